@@ -1,0 +1,1 @@
+"""Text and builders to expression trees."""

@@ -1,0 +1,1 @@
+"""Reading tables, encoding, and the built-in data sets."""

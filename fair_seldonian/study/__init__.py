@@ -1,0 +1,1 @@
+"""Repeated trials against a known population, and their summaries."""

@@ -1,0 +1,1 @@
+"""Prefect flows, MLflow tracking and the command line. No statistics live here."""
