@@ -1,0 +1,66 @@
+"""The data sets that come with the package."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+
+from fair_seldonian.errors import InputError
+
+MAX_SYNTHETIC_CELLS = 200_000_000
+_GROUP_SEPARATION = 3.0
+_LABEL_SEPARATION = 2.0
+
+
+def load_adult() -> pd.DataFrame:
+    """The Adult census table (credit in adult.md): label `income`, sensitive `sex` and `race`."""
+    with files("fair_seldonian.data").joinpath("adult.csv.gz").open("rb") as stream:
+        return pd.read_csv(stream, compression="gzip")
+
+
+def make_synthetic(
+    *,
+    rows: int = 40_000,
+    features: int = 5,
+    group_share: float = 0.5,
+    base_rates: Sequence[float] = (0.45, 0.65),
+    noise: float = 1.0,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Independent rows with columns x0.., `group` (0 or 1) and `label` (0 or 1).
+
+    `group_share` is the chance of group 1, and `base_rates` the chance of label 1 in groups 0 and 1.
+    x0 is a proxy for the group, so a model can close the gap without reading `group`; the other
+    features share the label's signal. Each feature gets Gaussian noise of standard deviation `noise`.
+    With the defaults, unconstrained logistic regression breaks the default constraint.
+    """
+    _check_settings(rows, features, group_share, base_rates, noise, seed)
+    # A stream for each part, so that more rows extend the table instead of changing it.
+    group_stream, label_stream, noise_stream = np.random.default_rng(seed).spawn(3)
+    group = (group_stream.random(rows) < group_share).astype(np.int64)
+    label = (label_stream.random(rows) < np.asarray(base_rates)[group]).astype(np.int64)
+    values = noise * noise_stream.standard_normal((rows, features))
+    values[:, 0] += _GROUP_SEPARATION * (group - 0.5)
+    values[:, 1:] += (_LABEL_SEPARATION / np.sqrt(features - 1) * (label - 0.5))[:, None]
+    frame = pd.DataFrame(values, columns=[f"x{index}" for index in range(features)])
+    return frame.assign(group=group, label=label)
+
+
+def _check_settings(
+    rows: int, features: int, group_share: float, base_rates: Sequence[float], noise: float, seed: int
+) -> None:
+    if rows < 1:
+        raise InputError(f"rows must be at least 1, not {rows}.")
+    if features < 2:
+        raise InputError(f"features must be at least 2 (one for the group, one for the label): {features}.")
+    if rows * features > MAX_SYNTHETIC_CELLS:
+        raise InputError(f"rows times features is {rows * features:,}; the limit is {MAX_SYNTHETIC_CELLS:,}.")
+    if not 0 < group_share < 1:
+        raise InputError(f"group_share must lie strictly between 0 and 1, not {group_share}.")
+    if len(base_rates) != 2 or not all(0 <= rate <= 1 for rate in base_rates):
+        raise InputError(f"base_rates must be two rates from 0 to 1, for groups 0 and 1: {list(base_rates)}.")
+    if not 0 <= noise < np.inf:
+        raise InputError(f"noise must be a finite number, 0 or more, not {noise}.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
