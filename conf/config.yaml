@@ -1,0 +1,84 @@
+# Every key and its default. The groups only fill some in, so a file of your own can be as short.
+defaults:
+  - _self_
+  - data: adult
+  - constraint: null
+  - algorithm: tight
+  - estimator: logistic
+  - executor: local
+  - experiment: null
+
+delta: 0.05
+seed: 0
+use_sensitive: false
+
+out: null
+home: outputs
+model: null
+certificate: null
+
+data:
+  name: null
+  path: null
+  label: null
+  positive: null
+  sensitive: null
+  drop: []
+  drop_missing: false
+  prediction: null
+  threshold: null
+  # How to read a file; null detects it.
+  separator: null
+  decimal: null
+  encoding: null
+  sheet: null
+  # For data=synthetic; null takes the generator's default.
+  rows: null
+  features: null
+  group_share: null
+  base_rates: null
+  noise: null
+  seed: null
+
+# With nothing chosen: demographic parity 0.05 on data=adult, the default string on other data.
+constraint:
+  name: null
+  epsilon: null
+  ratio: null
+  groups: null
+  reference: null
+  intersect: false
+  expression: null
+  all_of: null
+
+algorithm:
+  name: null
+  inequality: null
+  candidate_ratio: 0.4
+
+estimator: {}
+
+executor:
+  name: null
+  workers: null
+  address: null
+
+study:
+  sizes: [1000, 2000, 4000, 8000, 16000]
+  trials: 50
+  first_trial: 0
+  chunk_size: null
+
+plan:
+  shares: null
+  base_rate: 0.5
+  accuracy: 0.75
+
+schedule:
+  cron: null
+  timezone: UTC
+  interval: null
+
+ui:
+  mlflow_port: null
+  prefect_port: null

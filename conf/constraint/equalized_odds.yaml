@@ -1,0 +1,2 @@
+name: equalized_odds
+epsilon: 0.1

@@ -1,0 +1,2 @@
+name: error_rate
+epsilon: 0.1

@@ -1,0 +1,2 @@
+name: error_rate_parity
+epsilon: 0.1

@@ -1,0 +1,2 @@
+name: predictive_parity
+epsilon: 0.1

@@ -1,0 +1,2 @@
+# One process for each core, or executor.workers of them.
+name: local

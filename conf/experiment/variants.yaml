@@ -1,0 +1,10 @@
+# @package _global_
+# The six variants on the same samples.
+study:
+  sizes: [1000, 2000, 4000, 8000, 16000, 32000, 64000]
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      algorithm: base,mod,const,bound,opt,tight

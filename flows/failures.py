@@ -1,0 +1,5 @@
+"""The error for work that failed through no fault of the input."""
+
+
+class RunFailed(RuntimeError):
+    """A server, a worker or the disk gave out. The message says what was kept and what to do."""
