@@ -1,0 +1,155 @@
+"""Reading the columns that the guarantee is about: labels, groups and decisions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fair_seldonian.data.cell_text import MISSING, as_text, count, fold, listing, quote
+from fair_seldonian.data.numerals import matches
+from fair_seldonian.data.table_column import Column
+from fair_seldonian.data.tables import Table
+from fair_seldonian.errors import InputError
+
+_TRUTH = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "n", "0"), False
+)
+# Up to 15 digits survive a float, and a leading zero marks a code.
+_PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d)?$"
+
+
+def require_complete(table: Table, positions: Sequence[int], *, drop: bool) -> None:
+    """Refuse rows with no value in one of these columns, or with `drop`, remove them and note it."""
+    incomplete = np.zeros(len(table.cells), dtype=bool)
+    gaps = []
+    for column in map(table.column, positions):
+        missing = column.among(MISSING)
+        if rows := int(column.counts[missing].sum()):
+            incomplete |= missing[column.codes]
+            gaps.append(
+                f"{quote(column.name)} is missing in {count(rows, 'row')} (first: {column.first(missing)})"
+            )
+    if not gaps:
+        return
+    found = "; ".join(gaps)
+    if incomplete.all():
+        raise InputError(f"{found}. That leaves no rows.")
+    if not drop:
+        raise InputError(
+            f"{found}. Fill in or rename those values, or set data.drop_missing=true to leave the rows out; "
+            "the certificate then covers only the rest."
+        )
+    table.notes.append(f"Dropped {int(incomplete.sum()):,} of {len(incomplete):,} rows: {found}.")
+    table.keep_rows(~incomplete)
+
+
+def read_categories(table: Table, position: int) -> pd.Series:
+    """A complete label or group column, with each value in one spelling."""
+    column = table.column(position)
+    if column.is_boolean and set(column.texts.to_pylist()) <= {"True", "False"}:
+        values = column.among(frozenset({"true"}))
+    elif matches(column.texts, _PLAIN_NUMBER).all():
+        values = table.distinct_numbers(column)
+        if (values == np.round(values)).all() and np.abs(values).max() < 2**53:
+            values = values.astype(np.int64)
+        _merge_spellings(column, values.tolist(), table.notes)
+    else:
+        keys = [_spelling_key(text) for text in column.texts.to_pylist()]
+        values = _merge_spellings(column, keys, table.notes)
+    return pd.Series(values[column.codes], name=column.name)
+
+
+def _spelling_key(value: object) -> str:
+    text = fold(as_text(value))
+    whole, point, zeros = text.partition(".")
+    if point and whole.isdigit() and not zeros.strip("0"):
+        return whole
+    return text.removesuffix(".") or text
+
+
+def _merge_spellings(column: Column, keys: Sequence[object], notes: list[str]) -> np.ndarray:
+    """For each distinct cell, the commonest spelling among those with its key."""
+    spellings: dict[object, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for key, text, rows in zip(keys, column.texts.to_pylist(), column.counts, strict=True):
+        spellings[key][text] += int(rows)
+    chosen = {key: max(sorted(rows), key=rows.__getitem__) for key, rows in spellings.items()}
+    merges = [
+        f"{listing(sorted(set(rows) - {chosen[key]}), 5)} as {quote(chosen[key])}"
+        for key, rows in spellings.items()
+        if len(rows) > 1
+    ]
+    if merges:
+        notes.append(f"In {quote(column.name)}, read {'; '.join(sorted(merges))}.")
+    return np.array([chosen[key] for key in keys], dtype=object)
+
+
+def find_positive(labels: pd.Series, positive: object) -> object:
+    """The label that `data.positive` means, in the labels' own type."""
+    classes = sorted(labels.unique().tolist())
+    name, shown = quote(str(labels.name)), listing(classes, 10)
+    if len(classes) != 2:
+        raise InputError(f"the label {name} must have two classes, but has {len(classes):,}: {shown}.")
+    if positive is None:
+        if {_spelling_key(label) for label in classes} not in ({"0", "1"}, {"false", "true"}):
+            raise InputError(
+                f"the label {name} has the values {shown}. Say which is the positive one with data.positive."
+            )
+        positive = True
+    found = _match(positive, classes)
+    if found is None:
+        raise InputError(f"data.positive={positive} is not a value of {name}, which has {shown}.")
+    return found
+
+
+def _match(value: object, classes: Sequence[object]) -> object | None:
+    keys = [_spelling_key(label) for label in classes]
+    key = _spelling_key(value)
+    for same in (lambda own: own == key, lambda own: own.replace(" ", "") == key.replace(" ", "")):
+        if sum(map(same, keys)) == 1:
+            return next(label for label, own in zip(classes, keys, strict=True) if same(own))
+    # YAML turns yes and on into true, so a truth value finds its like, if both classes are truth values.
+    truths = [_TRUTH.get(own) for own in keys]
+    if key in _TRUTH and set(truths) == {True, False}:
+        return classes[truths.index(_TRUTH[key])]
+    return None
+
+
+def read_decisions(
+    table: Table, position: int, labels: pd.Series, positive: object, threshold: float | None
+) -> np.ndarray:
+    """For each row, whether the decision is the positive label."""
+    name = quote(table.names[position])
+    if threshold is not None:
+        scores = table.values(position, numeric=True)
+        if np.isnan(scores).any():
+            line = table.cells.index[np.argmax(np.isnan(scores))]
+            raise InputError(
+                f"column {name} has no score in {table.place} {line}. Fill in or empty the cell."
+            )
+        decisions = scores >= threshold
+        if decisions.all() or not decisions.any():
+            # A threshold on the wrong scale would be certified, since one decision for all is even-handed.
+            raise InputError(
+                f"data.threshold={threshold:g} gives every row the same decision: "
+                f"{name} runs from {scores.min():g} to {scores.max():g}."
+            )
+        table.notes.append(f"A decision is {quote(str(positive))} where {name} is at least {threshold:g}.")
+        return decisions
+    written = read_categories(table, position)
+    classes, values = sorted(labels.unique().tolist()), sorted(written.unique().tolist())
+    meanings = {value: _match(value, classes) for value in values}
+    if None in meanings.values():
+        advice = (
+            "If it is a score, set data.threshold: a score at or above it is the positive decision."
+            if table.column(position).is_numeric
+            else "Write the decisions in the label's values."
+        )
+        raise InputError(
+            f"the decisions in {name} are {listing(values, 10)}, "
+            f"but the label has {listing(classes)}. {advice}"
+        )
+    for value, label in meanings.items():
+        if _spelling_key(value) != _spelling_key(label):
+            table.notes.append(f"In {name}, read {quote(str(value))} as {quote(str(label))}.")
+    return written.isin([value for value, label in meanings.items() if label == positive]).to_numpy()
