@@ -41,7 +41,6 @@ class Request:
     configs: list[Config]
     labels: list[str]
     is_sweep: bool
-    overrides: list[list[str]]
     loader: ConfigLoaderImpl
     hydra_config: DictConfig
 
@@ -84,7 +83,7 @@ def compose(
         raise InputError("A sweep has one home= and one out=, which gets a folder for each job.")
     if len(set(labels)) < len(labels):
         raise InputError(f"The sweep has the same job twice: {max(labels, key=labels.count)}.")
-    return Request(configs, labels, is_sweep, jobs, loader, whole)
+    return Request(configs, labels, is_sweep, loader, whole)
 
 
 def _loader(config_dir: Path | None) -> ConfigLoaderImpl:

@@ -49,6 +49,18 @@ class ConstraintConfig(BaseModel):
     def chosen(self) -> bool:
         return not (self.name is None and self.expression is None and self.all_of is None)
 
+    @property
+    def title(self) -> str:
+        """A few words for run names and figure titles."""
+        if self.expression is not None:
+            return self.expression if len(self.expression) <= 60 else f"{self.expression[:57]}..."
+        if self.all_of is not None:
+            return f"{len(self.all_of)} constraints"
+        if self.name in (None, "default"):
+            return "default constraint"
+        tolerance = self.ratio if self.name == "disparate_impact" else self.epsilon
+        return f"{self.name}".replace("_", " ") + ("" if tolerance is None else f" {tolerance:g}")
+
     def build(self) -> Any:
         """None stands for the default string. An expression replaces whatever else is selected."""
         if self.expression is not None:

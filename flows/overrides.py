@@ -57,6 +57,10 @@ def _quote_value(key: str, text: str) -> str:
             return f"[{','.join(_quote_value(key, item) for item in items)}]"
         pairs = (item.partition(":") for item in items)
         return f"{{{','.join(f'{name}:{_quote_value(key, value.strip())}' for name, _, value in pairs)}}}"
+    return quoted(text)
+
+
+def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -66,9 +70,9 @@ def _split_at_commas(text: str) -> list[str]:
     while position < len(text):
         character = text[position]
         # A quote in the middle of a word, as in O'Brien, opens nothing.
-        quoted = None if text[position - 1 : position].isalnum() else _QUOTED.match(text, position)
-        if quoted:
-            position = quoted.end()
+        in_quotes = None if text[position - 1 : position].isalnum() else _QUOTED.match(text, position)
+        if in_quotes:
+            position = in_quotes.end()
             continue
         if character in "([{":
             depth += 1

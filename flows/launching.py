@@ -1,0 +1,89 @@
+"""Runs a command's jobs: in turn, or through a Hydra launcher such as joblib's."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from hydra.core.hydra_config import HydraConfig
+from joblib import cpu_count
+from omegaconf import DictConfig, open_dict, read_write
+
+from .composing import Request
+from .home import check_writable
+from .jobs import Job
+from .overrides import quoted
+from .parent_watch import exit_with
+from .prefect_server import PrefectApi, prefect_api, send_pending_records
+from .terminal import waiting
+
+Result = TypeVar("Result")
+
+
+@contextmanager
+def services(home: Path, *, lasting_port: int | None = None) -> Iterator[PrefectApi]:
+    """One Prefect server and a checked MLflow store, for all of a command's jobs."""
+    check_writable(home, "home")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # those that bear on the result are on the certificate
+        if os.environ.get("MLFLOW_TRACKING_URI"):
+            _prepare_tracking(home)  # a wrong address should not cost a server's start
+        with prefect_api(home, lasting_port=lasting_port) as api:
+            with waiting("Starting MLflow and Prefect" if api.server else None):
+                _prepare_tracking(home)  # while the server starts
+                api.wait()
+            with api.connected():
+                yield api
+
+
+def _prepare_tracking(home: Path) -> None:
+    from .tracking_store import prepare_store
+
+    prepare_store(home)
+
+
+def launch(request: Request, jobs: list[Job], run_job: Callable[[Job], Result]) -> list[Result]:
+    launcher = request.hydra_config.hydra.launcher
+    if not request.is_sweep or launcher._target_.endswith(".BasicLauncher"):
+        return [run_job(job) for job in jobs]
+    asked = launcher.get("n_jobs") or 1
+    at_once = max(1, min(len(jobs), asked if asked > 0 else cpu_count() + 1 + asked))
+    jobs = [job.model_copy(update={"side_by_side": at_once}) for job in jobs]
+    return _through_launcher(request, len(jobs), partial(_launched_job, run_job, jobs, os.getpid()))
+
+
+def _through_launcher(request: Request, count: int, function: Callable[[DictConfig], Result]) -> list[Result]:
+    from hydra._internal.callbacks import Callbacks
+    from hydra.core.plugins import Plugins
+    from hydra.types import HydraContext
+
+    config = request.hydra_config
+    # Results go to out= and MLflow, so Hydra's own folders and logs are not wanted.
+    with tempfile.TemporaryDirectory() as scratch:
+        with read_write(config), open_dict(config):
+            config.hydra.sweep.dir = scratch
+            config.hydra.hydra_logging = {"version": 1, "disable_existing_loggers": False}
+        quiet = [f"hydra.sweep.dir={quoted(scratch)}", "hydra.output_subdir=null", "hydra/job_logging=none"]
+        launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=HydraContext(config_loader=request.loader, callbacks=Callbacks(config)),
+            task_function=function,
+            config=config,
+        )
+        return [job.return_value for job in launcher.launch([quiet] * count, initial_job_idx=0)]
+
+
+def _launched_job(run_job: Callable[[Job], Result], jobs: list[Job], driver: int, _: DictConfig) -> Result:
+    from .local_workers import stop_workers
+
+    if os.getpid() != driver:
+        exit_with(os.getppid())
+        warnings.simplefilter("ignore")
+    try:
+        return run_job(jobs[HydraConfig.get().job.num])
+    finally:
+        stop_workers()
+        send_pending_records()

@@ -1,0 +1,145 @@
+"""Which Prefect server a command uses: the user's, the one that `ui` or `schedule` runs, or its own."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fair_seldonian.errors import InputError
+from fair_seldonian.files import write_text
+
+from .environment import exported
+from .servers import Server, answers, started
+
+USUAL_PORT = 4200
+_FORMAT_VERSION = 1
+_SERVER_VARIABLES = {
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",  # server_main migrates, under a lock
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "60",  # two commands may share the database
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+    # One write for each task event would cost a study more than its bookkeeping may.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
+}
+_TEMPORARY_VARIABLES = {
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
+_RECORDING_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class PrefectApi:
+    url: str
+    server: Server | None  # None if it is not ours to stop
+
+    @property
+    def ui_url(self) -> str:
+        return self.url.rstrip("/").removesuffix("/api")
+
+    def wait(self) -> None:
+        from prefect import get_client  # slow, so done while the server starts
+
+        if self.server is not None:
+            self.server.wait_until_it_answers("/api/health")
+            return
+        with self._selected(), get_client(sync_client=True) as client:
+            if (problem := client.api_healthcheck()) is not None:
+                raise InputError(
+                    f"The Prefect server at {self.url} cannot be reached ({problem}). "
+                    "Start it, or unset PREFECT_API_URL to use a temporary one."
+                )
+
+    def _selected(self) -> AbstractContextManager[object]:
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        return temporary_settings({PREFECT_API_URL: self.url})
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Send the block's flow runs to this server, and all their records before the block ends."""
+        with self._selected():
+            try:
+                yield
+            finally:
+                send_pending_records()
+                if self.server is not None:
+                    time.sleep(_RECORDING_SECONDS)  # task records cross a queue inside the server
+
+
+def send_pending_records() -> None:
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=10)
+    APILogWorker.drain_all(timeout=10)
+
+
+@contextmanager
+def prefect_api(home: Path, *, lasting_port: int | None = None) -> Iterator[PrefectApi]:
+    """Find or start a server, and export its address for every process that the block starts.
+
+    With `lasting_port`, a server that we start has its UI and scheduler, and other commands use it.
+    """
+    folder = home / "prefect"
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.enter_context(exported({"PREFECT_HOME": os.environ.get("PREFECT_HOME") or str(folder)}))
+        if url := os.environ.get("PREFECT_API_URL") or _advertised(folder):
+            api = PrefectApi(url, None)
+        else:
+            variables = _SERVER_VARIABLES | {
+                "PREFECT_HOME": str(folder),
+                "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
+                "PREFECT_SERVER_UI_API_URL": "/api",
+                "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
+                # The default lets any web page that the user visits call the API.
+                "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
+            }
+            if lasting_port is None:
+                variables |= _TEMPORARY_VARIABLES
+            server = stack.enter_context(
+                started("Prefect", lasting_port or 0, variables, folder / "server.log")
+            )
+            api = PrefectApi(f"{server.url}/api", server)
+            if lasting_port is not None:
+                stack.enter_context(_advertising(folder, api.url))
+        stack.enter_context(exported({"PREFECT_API_URL": api.url}))
+        yield api
+
+
+@contextmanager
+def _advertising(folder: Path, url: str) -> Iterator[None]:
+    """The note counts only while its lock is held, so a killed command leaves no false one."""
+    lock = FileLock(folder / "server.lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        yield  # another command's server got there first
+        return
+    try:
+        write_text(folder / "server.json", json.dumps({"format_version": _FORMAT_VERSION, "api_url": url}))
+        yield
+    finally:
+        (folder / "server.json").unlink(missing_ok=True)
+        lock.release()
+
+
+def _advertised(folder: Path) -> str | None:
+    try:
+        note = json.loads((folder / "server.json").read_text(encoding="utf-8"))
+        with FileLock(folder / "server.lock", timeout=0):
+            return None
+    except Timeout:
+        usable = note.get("format_version") == _FORMAT_VERSION and answers(f"{note['api_url']}/health", 120)
+        return note["api_url"] if usable else None
+    except (OSError, ValueError):
+        return None
