@@ -151,5 +151,11 @@ def read_decisions(
         )
     for value, label in meanings.items():
         if _spelling_key(value) != _spelling_key(label):
+            if _TRUTH.get(_spelling_key(positive)) is False:
+                raise InputError(
+                    f"{quote(str(value))} in {name} could mean the label {quote(str(label))} or its opposite, "
+                    f"since the positive label is {quote(str(positive))}. Write the decisions in the label's "
+                    "values, or set data.threshold=1 if 1 is the positive decision."
+                )
             table.notes.append(f"In {name}, read {quote(str(value))} as {quote(str(label))}.")
     return written.isin([value for value, label in meanings.items() if label == positive]).to_numpy()
