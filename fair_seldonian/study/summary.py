@@ -1,0 +1,76 @@
+"""From a study's trials to one row of figures for each algorithm and size."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+CONFIDENCE = 0.95
+
+RATES = ("nsf_rate", "solution_rate", "violation_rate", "useful_rate")
+BOUNDS = ("predicted_bound", "actual_bound")
+MEANS = (*BOUNDS, "true_g", "accuracy")
+COLUMNS = (
+    "algorithm",
+    "n",
+    "trials",
+    "errors",
+    *(name + suffix for name in (*RATES, *MEANS) for suffix in ("", "_low", "_high")),
+    *(f"{name}_infinite" for name in BOUNDS),
+)
+
+Estimate = tuple[float, float, float]  # the figure, then the ends of its interval
+_UNKNOWN: Estimate = (np.nan, np.nan, np.nan)
+
+
+def summarize(trials: pd.DataFrame) -> pd.DataFrame:
+    """Algorithms keep the order in which they first appear, and sizes rise.
+
+    A trial that raised counts in `trials` and `errors` and in nothing else. Rates have exact
+    (Clopper-Pearson) intervals. Means are over finite values, with Student's t intervals.
+    """
+    rows = [
+        {"algorithm": algorithm, "n": n, **_figures(at_size)}
+        for algorithm, of_algorithm in trials.groupby("algorithm", sort=False, observed=True)
+        for n, at_size in of_algorithm.groupby("n")
+    ]
+    return pd.DataFrame(rows, columns=list(COLUMNS))
+
+
+def rate_with_interval(events: int, total: int) -> Estimate:
+    if total == 0:
+        return _UNKNOWN
+    interval = stats.binomtest(events, total).proportion_ci(CONFIDENCE, method="exact")
+    return events / total, float(interval.low), float(interval.high)
+
+
+def _mean_with_interval(values: np.ndarray) -> Estimate:
+    finite = values[np.isfinite(values)]
+    if len(finite) == 0:
+        return _UNKNOWN
+    mean = float(finite.mean())
+    if len(finite) == 1:
+        return mean, np.nan, np.nan
+    standard_error = finite.std(ddof=1) / np.sqrt(len(finite))
+    margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(finite) - 1) * standard_error)
+    return mean, mean - margin, mean + margin
+
+
+def _figures(trials: pd.DataFrame) -> dict[str, float]:
+    finished = trials[trials["error"].fillna("") == ""]
+    total, solutions = len(finished), int(finished["solution_found"].sum())
+    values = {name: finished[name].to_numpy(dtype=float, na_value=np.nan) for name in MEANS}
+    estimates = {
+        "nsf_rate": rate_with_interval(total - solutions, total),
+        "solution_rate": rate_with_interval(solutions, total),
+        "violation_rate": rate_with_interval(int(finished["violation"].sum()), total),
+        "useful_rate": rate_with_interval(int(finished["useful"].sum()), total),
+        **{name: _mean_with_interval(values[name]) for name in MEANS},
+    }
+    figures: dict[str, float] = {"trials": len(trials), "errors": len(trials) - total}
+    for name, (figure, low, high) in estimates.items():
+        figures |= {name: figure, f"{name}_low": low, f"{name}_high": high}
+    for name in ("accuracy_low", "accuracy_high"):
+        figures[name] = float(np.clip(figures[name], 0, 1))
+    for name in BOUNDS:
+        figures[f"{name}_infinite"] = float(np.isinf(values[name]).mean()) if total else np.nan
+    return figures
