@@ -1,8 +1,10 @@
 """`fair-seldonian COMMAND [Hydra overrides]`."""
 
 import argparse
+import gc
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,7 +14,7 @@ from pathlib import Path
 from fair_seldonian.errors import InputError
 
 from .environment import apply_defaults
-from .failures import RunFailed
+from .failures import PrefectLost, RunFailed
 from .usage import COMMANDS
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -28,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = _command_parser().parse_args(arguments[:1]).command
     options = _option_parser(name).parse_intermixed_args(arguments[1:])
     apply_defaults()
+    if argv is None:
+        gc.set_threshold(50_000)  # the imports make a million objects, and collecting as usual slows them
     # Being told to stop cleans up as Ctrl-C does.
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -37,6 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except (RunFailed, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        if isinstance(error, PrefectLost) and argv is None:
+            sys.stdout.flush()
+            os._exit(FAILED)  # at a normal exit, Prefect retries each unsent record for seconds
         return FAILED
     except KeyboardInterrupt:
         resumes = " The same command continues from the finished trials." if name == "study" else ""

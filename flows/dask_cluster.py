@@ -82,8 +82,6 @@ def check_cluster(address: str) -> None:
 
 
 def check_workers_reach(address: str, api_url: str) -> None:
-    if api_url.startswith("https://api.prefect.cloud"):
-        return  # it answers only with a key, which the workers get with their first task
     reached = _on_workers(address, answers, f"{api_url.rstrip('/')}/health")
     if cut_off := [worker for worker, answered in reached.items() if not answered]:
         raise InputError(f"The Dask worker {cut_off[0]} cannot reach Prefect at {api_url}. {_NEEDS_API}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from hydra.core.hydra_config import HydraConfig
 from joblib import cpu_count
@@ -21,6 +21,9 @@ from .parent_watch import exit_with
 from .prefect_server import PrefectApi, prefect_api, send_pending_records
 from .terminal import waiting
 
+if TYPE_CHECKING:
+    from .tracking_store import Store
+
 Result = TypeVar("Result")
 
 
@@ -30,20 +33,21 @@ def services(home: Path, *, lasting_port: int | None = None) -> Iterator[Prefect
     check_writable(home, "home")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # those that bear on the result are on the certificate
-        if os.environ.get("MLFLOW_TRACKING_URI"):
-            _prepare_tracking(home)  # a wrong address should not cost a server's start
+        # An address of the user's is tried before a server is started; our own store opens while it starts.
+        store = _prepare_store(home) if os.environ.get("MLFLOW_TRACKING_URI") else None
         with prefect_api(home, lasting_port=lasting_port) as api:
             with waiting("Starting MLflow and Prefect" if api.server else None):
-                _prepare_tracking(home)  # while the server starts
+                abandoned = (store or _prepare_store(home)).close_abandoned_runs()
                 api.wait()
             with api.connected():
+                api.mark_crashed(abandoned)
                 yield api
 
 
-def _prepare_tracking(home: Path) -> None:
+def _prepare_store(home: Path) -> "Store":
     from .tracking_store import prepare_store
 
-    prepare_store(home)
+    return prepare_store(home)
 
 
 def launch(request: Request, jobs: list[Job], run_job: Callable[[Job], Result]) -> list[Result]:
@@ -66,7 +70,7 @@ def _through_launcher(request: Request, count: int, function: Callable[[DictConf
     with tempfile.TemporaryDirectory() as scratch:
         with read_write(config), open_dict(config):
             config.hydra.sweep.dir = scratch
-            config.hydra.hydra_logging = {"version": 1, "disable_existing_loggers": False}
+            config.hydra.hydra_logging = {"root": None}  # leaves logging as it is
         quiet = [f"hydra.sweep.dir={quoted(scratch)}", "hydra.output_subdir=null", "hydra/job_logging=none"]
         launcher = Plugins.instance().instantiate_launcher(
             hydra_context=HydraContext(config_loader=request.loader, callbacks=Callbacks(config)),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
@@ -12,7 +14,7 @@ class CertifiedModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.classifier = load_model(context.artifacts["model"])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> np.ndarray:
         """Decisions in the labels' own values, for raw rows."""
         return self.classifier.predict(model_input)
 

@@ -1,12 +1,14 @@
 """Which Prefect server a command uses: the user's, the one that `ui` or `schedule` runs, or its own."""
 
+import importlib
 import json
 import os
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import UUID
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +16,7 @@ from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
 
 from .environment import exported
+from .failures import PrefectLost
 from .servers import Server, answers, started
 
 USUAL_PORT = 4200
@@ -34,6 +37,7 @@ _TEMPORARY_VARIABLES = {
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
 }
 _RECORDING_SECONDS = 0.5
+_BUSY_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -46,17 +50,36 @@ class PrefectApi:
         return self.url.rstrip("/").removesuffix("/api")
 
     def wait(self) -> None:
-        from prefect import get_client  # slow, so done while the server starts
+        importlib.import_module("prefect.flow_engine")  # slow, so done while the server starts
 
         if self.server is not None:
             self.server.wait_until_it_answers("/api/health")
             return
+        if (problem := self._problem()) is not None:
+            raise InputError(
+                f"The Prefect server at {self.url} cannot be reached ({problem}). "
+                "Start it, or unset PREFECT_API_URL to use a temporary one."
+            )
+
+    def _problem(self) -> Exception | None:
+        from prefect import get_client
+
+        # Prefect's own client knows the keys and certificates that a user's server wants.
         with self._selected(), get_client(sync_client=True) as client:
-            if (problem := client.api_healthcheck()) is not None:
-                raise InputError(
-                    f"The Prefect server at {self.url} cannot be reached ({problem}). "
-                    "Start it, or unset PREFECT_API_URL to use a temporary one."
-                )
+            return client.api_healthcheck()
+
+    def mark_crashed(self, flow_runs: Iterable[str]) -> None:
+        """Close the flow runs of killed commands, which Prefect would show as running for ever."""
+        from prefect import get_client
+        from prefect.exceptions import ObjectNotFound
+        from prefect.states import Crashed
+
+        for flow_run in map(UUID, flow_runs):
+            with self._selected(), get_client(sync_client=True) as client, suppress(ObjectNotFound):
+                if (state := client.read_flow_run(flow_run).state) and state.is_running():
+                    client.set_flow_run_state(
+                        flow_run, Crashed(message="Its command was killed."), force=True
+                    )
 
     def _selected(self) -> AbstractContextManager[object]:
         from prefect.settings import PREFECT_API_URL, temporary_settings
@@ -69,10 +92,23 @@ class PrefectApi:
         with self._selected():
             try:
                 yield
-            finally:
-                send_pending_records()
-                if self.server is not None:
-                    time.sleep(_RECORDING_SECONDS)  # task records cross a queue inside the server
+            except KeyboardInterrupt:
+                self._send_records()
+                raise
+            except Exception as error:
+                self._send_records(error)
+                raise
+            self._send_records()
+
+    def _send_records(self, failure: Exception | None = None) -> None:
+        if self._problem() is not None:
+            raise PrefectLost(
+                f"The Prefect server at {self.url} stopped answering. "
+                "The same command continues from what was finished."
+            ) from failure
+        send_pending_records()
+        if self.server is not None:
+            time.sleep(_RECORDING_SECONDS)  # task records cross a queue inside the server
 
 
 def send_pending_records() -> None:
@@ -139,7 +175,9 @@ def _advertised(folder: Path) -> str | None:
         with FileLock(folder / "server.lock", timeout=0):
             return None
     except Timeout:
-        usable = note.get("format_version") == _FORMAT_VERSION and answers(f"{note['api_url']}/health", 120)
+        usable = note.get("format_version") == _FORMAT_VERSION and answers(
+            f"{note['api_url']}/health", _BUSY_SECONDS
+        )
         return note["api_url"] if usable else None
     except (OSError, ValueError):
         return None

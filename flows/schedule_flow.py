@@ -72,7 +72,7 @@ def scheduled_study(configs: list[Config], labels: list[str], is_sweep: bool, na
             job.tags = job.tags | {"schedule": name}
         note(f"\nFiring {folder.name}, from trial {first}")
         check_studies(jobs)
-        prepare_store(home)
+        prepare_store(home).close_abandoned_runs()
         run_studies(jobs, folder, lambda each, run_job: [run_job(job) for job in each])
     except (InputError, RunFailed, OSError) as error:
         note(f"Error: {error}\nThis firing failed; the schedule goes on.")

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
 
 from fair_seldonian.errors import InputError
 
@@ -44,6 +45,8 @@ def answers(url: str, seconds: float = 10) -> bool:
     try:
         with urllib.request.urlopen(url, timeout=seconds):
             return True
+    except HTTPError as error:
+        return error.code in (401, 403)  # it is there, and wants the key that its own client sends
     except (OSError, HTTPException, ValueError):
         return False
 

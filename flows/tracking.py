@@ -15,9 +15,10 @@ from prefect.runtime import flow_run
 from fair_seldonian.settings import Settings
 
 from .cache_keys import code_digest
+from .environment import exported
 from .failures import RunFailed
 from .jobs import Job
-from .tracking_store import OWNER_TAG, Store, brief, open_store
+from .tracking_store import FLOW_RUN_TAG, OWNER_TAG, Store, brief, open_store
 
 _MAX_PARAM_LENGTH = 6000
 _MODEL_REQUIREMENTS = ("fair-seldonian-pipeline", "mlflow", "numpy", "pandas", "scikit-learn", "skops")
@@ -54,7 +55,7 @@ class TrackedRun:
             **job.tags,
             "command": command,
             "code_digest": code_digest(),
-            "prefect_flow_run": str(flow_run.id),
+            FLOW_RUN_TAG: str(flow_run.id),
             "folder": str(job.folder.absolute()),
         }
 
@@ -127,8 +128,7 @@ class TrackedRun:
 
     def log_model(self, folder: Path) -> None:
         def log(store: Store) -> None:
-            mlflow.set_tracking_uri(store.uri)
-            with mlflow.start_run(self.run_id):
+            with exported({"MLFLOW_TRACKING_URI": store.uri}), mlflow.start_run(self.run_id):
                 mlflow.pyfunc.log_model(
                     name="model",
                     python_model=str(Path(__file__).with_name("mlflow_model.py")),

@@ -17,6 +17,7 @@ from fair_seldonian.errors import InputError
 from .cache_keys import digest
 
 EXPERIMENT = "fair-seldonian"
+FLOW_RUN_TAG = "prefect_flow_run"
 OWNER_TAG = "fair_seldonian.owner"
 
 
@@ -29,7 +30,7 @@ class Store:
 
     @contextmanager
     def ownership(self) -> Iterator["Owner"]:
-        """A lock held while our runs are open. The system frees it when we die, which tells the next start."""
+        """A lock held while our runs are open. If we die it comes free, which tells the next start."""
         with _home_lock(self.home):
             owner = Owner(self.home / "open-runs" / f"{digest(self.uri)[:8]}-{uuid.uuid4().hex}")
             owner.marker.parent.mkdir(exist_ok=True)
@@ -40,7 +41,12 @@ class Store:
         finally:
             owner.lock.release()
 
-    def close_abandoned_runs(self) -> None:
+    def close_abandoned_runs(self) -> set[str]:
+        """Returns the Prefect flow runs that they belonged to."""
+        with _home_lock(self.home), _explained(self.uri):
+            return set(self._close_abandoned_runs())
+
+    def _close_abandoned_runs(self) -> Iterator[str]:
         for marker in (self.home / "open-runs").glob(f"{digest(self.uri)[:8]}-{'?' * 32}"):
             owner = Owner(marker)
             try:
@@ -48,6 +54,7 @@ class Store:
                     query = f"attributes.status = 'RUNNING' and tags.`{OWNER_TAG}` = '{marker.name}'"
                     for run in self.client.search_runs([self.experiment_id], query):
                         self.client.set_terminated(run.info.run_id, "KILLED")
+                        yield run.data.tags[FLOW_RUN_TAG]
             except Timeout:
                 continue  # still at work
             owner.forget()
@@ -75,12 +82,15 @@ def without_password(text: str) -> str:
 
 def prepare_store(home: Path) -> Store:
     """Check at the start of a command that runs can be logged."""
-    uri = tracking_uri(home)
+    _open.cache_clear()
+    with _explained(tracking_uri(home)):
+        return open_store(home)
+
+
+@contextmanager
+def _explained(uri: str) -> Iterator[None]:
     try:
-        _open.cache_clear()
-        store = _open(home, uri)
-        with _home_lock(home):
-            store.close_abandoned_runs()
+        yield
     except Exception as error:  # each kind of store has errors of its own
         advice = (
             "Start it, or unset MLFLOW_TRACKING_URI to log in home."
@@ -92,7 +102,6 @@ def prepare_store(home: Path) -> Store:
                 f"The MLflow tracking store at {uri} cannot be reached: {brief(error)}\n{advice}"
             ).strip()
         ) from error
-    return store
 
 
 def open_store(home: Path) -> Store:

@@ -41,6 +41,7 @@ def run(config: Config) -> int:
                 mlflow_url = mlflow.url
                 servers.append(mlflow)
             prefect.wait()
+            prefect.mark_crashed(store.close_abandoned_runs())
 
         # Without workflowType, MLflow opens in its view for language models.
         print(f"MLflow:  {mlflow_url}/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning")

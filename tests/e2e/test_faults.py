@@ -1,0 +1,112 @@
+import signal
+import socket
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+STUDY = (
+    "data=synthetic",
+    "data.rows=5000",
+    "constraint=demographic_parity",
+    "study.sizes=[1000]",
+    "executor.workers=1",
+)
+LONG = (*STUDY, "study.trials=80", "study.chunk_size=2")
+
+
+def finished_chunks(home):
+    return list(Path(home).glob("task-cache/trials/*/*/[0-9]*.parquet"))
+
+
+@pytest.fixture
+def closed_port():
+    """A port of ours on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_two_first_commands_share_a_home_and_kill_9_loses_nothing(run, start, tracked, tmp_path):
+    home = tmp_path / "outputs"
+    together = [
+        start("train", "data=synthetic", "constraint=demographic_parity", f"seed={seed}") for seed in (1, 2)
+    ]
+    for command in together:
+        assert command.finish() == 0, command.output
+    assert [each.info.status for each in tracked(home, home)] == ["FINISHED"] * 2
+    with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:
+        assert database.execute("select state_name from task_run").fetchall() == [("Completed",)] * 6
+
+    killed = start("study", *LONG, "out=s1")
+    killed.wait_for(lambda: finished_chunks(home), "a finished chunk")
+    killed.send(signal.SIGKILL)
+    killed.finish()
+    killed.wait_for_helpers_to_end()
+    kept = 2 * len(finished_chunks(home))
+    assert [each.info.status for each in tracked("s1", home)] == ["RUNNING"]
+
+    resumed = start("study", *LONG, "out=s1")
+    assert resumed.finish() == 0, resumed.output
+    assert 0 < kept < 80 and f"{80 - kept} computed, {kept} from the cache" in resumed.output
+    assert [each.info.status for each in tracked("s1", home)] == ["KILLED", "FINISHED"]
+    with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:
+        states = database.execute("select state_name from flow_run order by created").fetchall()
+    assert states[2:] == [("Crashed",), ("Completed",)]
+    run("study", *LONG, "study.chunk_size=80", "out=s2")
+    assert_frame_equal(pd.read_parquet("s1/trials.parquet"), pd.read_parquet("s2/trials.parquet"))
+
+
+@pytest.mark.parametrize("stop", ["ctrl-c", "sigterm"])
+def test_an_interrupted_study_cleans_up_and_continues(run, start, tracked, ui, stop):
+    study = (*LONG, f"seed={len(stop)}", "out=s1")
+    before = len(finished_chunks(ui.home))
+    interrupted = start("study", *study, f"home={ui.home}")
+    interrupted.wait_for(lambda: len(finished_chunks(ui.home)) > before, "a finished chunk")
+    interrupted.press_ctrl_c() if stop == "ctrl-c" else interrupted.send(signal.SIGTERM)
+
+    assert interrupted.finish() == 130, interrupted.output
+    assert "Interrupted" in interrupted.output and "Traceback" not in interrupted.output
+    interrupted.wait_for_helpers_to_end()
+    assert [each.info.status for each in tracked("s1")] == ["KILLED"]
+    kept = 2 * (len(finished_chunks(ui.home)) - before)
+    assert f"{kept} from the cache" in run("study", *study, "study.chunk_size=80").out
+
+
+@pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "PREFECT_API_URL"])
+def test_an_unreachable_server_is_named_before_the_work(run, monkeypatch, closed_port, variable):
+    monkeypatch.setenv(variable, f"http://127.0.0.1:{closed_port}")
+    finished = run("study", *STUDY, "out=s1", status=2)
+
+    assert f"127.0.0.1:{closed_port} cannot be reached" in finished.err and variable in finished.err
+    assert "trials" not in finished.err and not Path("s1").exists()
+
+
+def test_a_tracking_server_that_dies_midway_costs_no_results(run, start, tracked, ui, tmp_path, monkeypatch):
+    store = tmp_path / "remote"
+    server = start("ui", f"home={store}", "ui.mlflow_port=0", PREFECT_API_URL=ui.api)
+    address = server.wait_for_output(r"MLflow:\s+(http://[^/]+)")[1]
+    study = (*LONG, "seed=11", "out=s1", f"home={ui.home}")
+    before = len(finished_chunks(ui.home))
+    command = start("study", *study, MLFLOW_TRACKING_URI=address, MLFLOW_HTTP_REQUEST_MAX_RETRIES="0")
+    command.wait_for(lambda: len(finished_chunks(ui.home)) > before, "a finished chunk")
+    command.send(signal.SIGSTOP)
+    server.press_ctrl_c()
+    assert server.finish() == 0
+    server.wait_for_helpers_to_end()
+    command.send(signal.SIGCONT)
+
+    assert command.finish() == 1
+    assert "The results are safe in s1" in command.output and "Traceback" not in command.output
+    assert len(pd.read_parquet("s1/trials.parquet")) == 80
+
+    port = address.rpartition(":")[2]
+    start("ui", f"home={store}", f"ui.mlflow_port={port}", PREFECT_API_URL=ui.api).wait_for_output("Ctrl-C")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+    assert "0 computed" in run("study", *study).out
+    abandoned, logged = tracked("s1", store)
+    assert (abandoned.info.status, logged.info.status) == ("KILLED", "FINISHED")
+    assert "nsf_rate" in logged.data.metrics

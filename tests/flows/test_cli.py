@@ -1,0 +1,112 @@
+import re
+import socket
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from fair_seldonian.flows.cli import main
+from fair_seldonian.flows.config import Config
+from fair_seldonian.flows.dask_cluster import is_this_machine
+from fair_seldonian.flows.usage import COMMANDS
+
+FILE = ("data.path=loans.csv", "data.label=repaid", "data.sensitive=sex")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"{row},{'FM'[row % 2]},{row % 3 % 2}" for row in range(60)]
+    Path("loans.csv").write_text("\n".join(["income,sex,repaid", *rows]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("train", "delta=1"), "delta=1: it should be less than 1"),
+        (("train", "delta=nan"), "delta=nan"),
+        (("train", "seed=-1"), "seed=-1"),
+        (("train", "constraint.epsilom=0.1"), "Did you mean constraint.epsilon?"),
+        (("train", "epsilon=0.1"), "Did you mean constraint.epsilon?"),
+        (("train", "+colour=red"), "Unknown setting colour"),
+        (("train", "algorithm=best"), "Choose from: base, bound"),
+        (("train", "algorithm.inequality=markov"), "markov"),
+        (("train", "algorithm=base,opt"), "add -m"),
+        (("train", "algorithm=unconstrained"), "baseline with no safety test"),
+        (("train", "loans.csv"), "Expected key=value"),
+        (("train", "seed=[1"), "Cannot read"),
+        (("train", "out=${nowhere}"), "nowhere"),
+        (("train", "out=loans.csv"), "is a file"),
+        (("train", "home=loans.csv/state"), "is a file"),
+        (("train", "--config-dir", "absent"), "no folder absent"),
+        (("train", "estimator=boosting", "estimator.depth=3"), "depth"),
+        (("train", "estimator=boosting", "estimator.max_depth=-3"), "max_depth"),
+        (("train", "constraint=disparate_impact", "constraint.epsilon=0.1"), "takes constraint.ratio"),
+        (("train", "constraint.expression=PR(Male) <= 0.5", "constraint.epsilon=0.1"), "no effect"),
+        (("train", "constraint.expression=PR(Male) <="), "PR(Male) <="),
+        (("train", *FILE), "constraint=demographic_parity"),
+        (("train", *FILE, "constraint.epsilon=0.1"), "constraint=demographic_parity"),
+        (("train", *FILE, "constraint=error_rate", "data.label=paid"), "paid"),
+        (("train", *FILE, "constraint=error_rate", "constraint.groups=[F,X]"), "X"),
+        (("train", "-m", "delta=0.05,2"), "delta=2"),
+        (("train", "-m", "seed=1,1"), "same job twice"),
+        (("train", "-m", "out=a,b"), "one out="),
+        (("train", "-m", "seed=range(2000)"), "limit"),
+        (("study", *FILE, "-m", "constraint=error_rate,default"), "In the job for tight, default"),
+        (("study", "study.trials=0"), "study.trials=0"),
+        (("study", "study.sizes=[]"), "study.sizes"),
+        (("study", "executor=dask"), "executor.address="),
+        (("study", "executor.address=tcp://127.0.0.1:8786"), "needs executor=dask"),
+        (("schedule",), "schedule.interval="),
+        (("schedule", "schedule.cron=at two"), "minute, hour"),
+        (("schedule", "schedule.cron=0 2 * * *", "schedule.timezone=Mars"), "Mars"),
+        (("audit", "-m", "seed=1,2"), "Only train, study and schedule sweep"),
+    ],
+)
+def test_bad_input_exits_2_before_anything_starts(arguments, message, capsys):
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["loans.csv"]
+
+
+def test_a_port_in_use_is_refused(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["ui", f"ui.mlflow_port={taken.getsockname()[1]}"]) == 2
+    assert "in use" in capsys.readouterr().err
+
+
+def test_a_remote_cluster_is_told_from_a_local_one_by_its_address():
+    assert all(map(is_this_machine, ["tcp://127.0.0.1:8786", "localhost:8786", "tls://[::1]:1"]))
+    assert not any(map(is_this_machine, ["tcp://203.0.113.9:8786", "scheduler.invalid:8786"]))
+
+
+def printed(arguments, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code == 0
+    return capsys.readouterr().out
+
+
+def test_version_and_the_list_of_commands(capsys):
+    assert printed(["--version"], capsys) == f"fair-seldonian {version('fair-seldonian-pipeline')}\n"
+    listing = printed(["--help"], capsys)
+    assert all(f"\n  {name} " in listing for name in COMMANDS)
+
+
+def all_keys():
+    for name, value in Config().model_dump().items():
+        yield name
+        yield from (f"{name}.{inner}" for inner in (value if isinstance(value, dict) else ()))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_names_only_real_keys(name, capsys):
+    named = set(re.findall(r"(?<![\w.])([a-z_.]+)=", printed([name, "--help"], capsys)))
+    assert named - {"key"}
+    assert named - {"key", "experiment", "estimator.max_depth"} <= set(all_keys())
+
+
+def test_the_reference_lists_every_key():
+    reference = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
+    # A group's `name` is set by choosing the group.
+    assert [key for key in all_keys() if f"`{key}" not in reference and not key.endswith(".name")] == []

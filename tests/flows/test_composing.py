@@ -1,0 +1,146 @@
+from pathlib import Path
+
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+
+import fair_seldonian.conf
+from fair_seldonian import InputError, demographic_parity, equal_opportunity
+from fair_seldonian.flows.composing import compose
+from fair_seldonian.settings import Settings
+
+CONF = Path(fair_seldonian.conf.__file__).parent
+OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONF.glob("*/*.yaml"))
+
+
+def one(*arguments, **options):
+    (config,) = compose(arguments, **options).configs
+    return config
+
+
+def same_constraints(config, constraints):
+    return config.settings().describe() == Settings(constraints=constraints).describe()
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_every_option_of_every_group_composes(option):
+    extra = ["executor.address=tcp://127.0.0.1:8786"] if option == "executor=dask" else []
+    for config in compose([option, *extra]).configs:
+        assert config.settings().variant == config.algorithm.name
+
+
+def test_adult_brings_its_constraint_and_a_file_does_not():
+    assert one().algorithm.name == "tight"
+    assert same_constraints(one(), demographic_parity(0.05))
+    assert same_constraints(one("constraint.epsilon=0.2"), demographic_parity(0.2))
+    assert same_constraints(one("constraint=equal_opportunity"), equal_opportunity(0.1))
+    for arguments in (["data.path=loans.csv"], ["data=synthetic"], ["constraint=default"]):
+        assert same_constraints(one(*arguments), None)
+
+
+@pytest.mark.parametrize("selected", [(), ("constraint=disparate_impact",), ("experiment=qsa",)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "TP(1) TP(0) - abs 0.25 TP(1) * -",
+        "max(PR(sex=Female, race='Asian, other'), 0.1) <= 0.5; ERR(\"O'Brien\") <= 0.3",
+    ],
+)
+def test_an_expression_replaces_any_selected_constraint(selected, text):
+    assert one(*selected, f"constraint.expression={text}").constraint.build() == text
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("data.positive", ">50K", ">50K"),
+        ("data.positive", "yes", "yes"),
+        ("data.positive", "1", 1),
+        ("data.positive", "01", "01"),
+        ("data.positive", "'a, b'", "a, b"),
+        ("data.path", "export (1).csv", Path("export (1).csv")),
+        ("data.path", "C:\\loans\\O'Brien, 2024=[final].csv", Path("C:\\loans\\O'Brien, 2024=[final].csv")),
+        ("data.label", "2024", "2024"),
+        ("data.separator", ";", ";"),
+        ("data.decimal", ",", ","),
+        ("data.sensitive", "[sex, Größe (cm)]", ["sex", "Größe (cm)"]),
+        ("data.drop", "[Loan ID,'a, b',7]", ["Loan ID", "a, b", "7"]),
+        ("constraint.groups", "[1,White (non-Hispanic)]", [1, "White (non-Hispanic)"]),
+        (
+            "constraint.groups",
+            "[{sex:Female,age:>40},{sex:Male,age:1}]",
+            [{"sex": "Female", "age": ">40"}, {"sex": "Male", "age": 1}],
+        ),
+        ("constraint.reference", "Non-binary / other", "Non-binary / other"),
+        ("schedule.cron", "*/5 1,13 * * *", "*/5 1,13 * * *"),
+    ],
+)
+@pytest.mark.parametrize("multirun", [False, True])
+def test_free_text_needs_only_the_shells_quotes(key, text, value, multirun):
+    if multirun and "O'Brien," in text:
+        assert len(compose([f"{key}={text}"], multirun=True).configs) == 2
+        return
+    section, name = key.split(".")
+    assert getattr(getattr(one(f"{key}={text}", multirun=multirun), section), name) == value
+
+
+def test_a_sweep_is_the_product_with_a_label_for_each_job():
+    request = compose(
+        ["algorithm=base,opt", "algorithm.inequality=hoeffding,betting", "seed=7"], multirun=True
+    )
+    assert request.labels == ["base, hoeffding", "base, betting", "opt, hoeffding", "opt, betting"]
+    assert {config.seed for config in request.configs} == {7}
+
+    texts = ["max(PR(a), PR(b)) <= 0.5", "ERR(a) <= 0.2"]
+    request = compose([f"constraint.expression={','.join(texts)}"], multirun=True)
+    assert [config.constraint.expression for config in request.configs] == texts
+
+
+def test_the_comparison_overlays_sweep_by_themselves_and_yield_to_the_command_line():
+    assert compose(["experiment=variants"]).labels == ["base", "mod", "const", "bound", "opt", "tight"]
+    assert compose(["experiment=variants", "algorithm=base,tight"]).labels == ["base", "tight"]
+    assert len({each.algorithm.inequality for each in compose(["experiment=inequalities"]).configs}) == 5
+
+
+def test_estimator_parameters_are_open():
+    assert one().settings().estimator is None
+    boosting = one("estimator=boosting", "estimator.max_depth=3").settings().estimator
+    assert isinstance(boosting, HistGradientBoostingClassifier) and boosting.max_depth == 3
+    logistic = one("estimator.C=0.1").settings().estimator
+    assert isinstance(logistic, LogisticRegression) and logistic.C == 0.1
+
+
+def test_a_users_own_files(tmp_path):
+    files = {
+        "constraint/lending.yaml": """
+            all_of:
+              - {name: demographic_parity, epsilon: 0.05, reference: Male}
+              - ERR(Female) <= 0.3
+            """,
+        "estimator/scaled.yaml": """
+            _target_: sklearn.pipeline.make_pipeline
+            _args_:
+              - _target_: sklearn.preprocessing.StandardScaler
+              - _target_: sklearn.naive_bayes.GaussianNB
+            """,
+        "bank.yaml": """
+            defaults: [config, _self_]
+            delta: 0.01
+            """,
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    listed = [demographic_parity(0.05, reference="Male"), "ERR(Female) <= 0.3"]
+    assert same_constraints(one("constraint=lending", config_dir=tmp_path), listed)
+    assert isinstance(one("estimator=scaled", config_dir=tmp_path).settings().estimator, Pipeline)
+    assert one(config_dir=tmp_path, config_name="bank").delta == 0.01
+
+    (tmp_path / "constraint/typo.yaml").write_text("all_of: [{name: error_rate, epsilom: 0.2}]")
+    with pytest.raises(InputError, match="Unknown setting epsilom in constraint.all_of"):
+        one("constraint=typo", config_dir=tmp_path)
+    (tmp_path / "constraint/broken.yaml").write_text("all_of: [")
+    with pytest.raises(InputError, match="broken.yaml"):
+        one("constraint=broken", config_dir=tmp_path)

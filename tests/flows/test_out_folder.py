@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from fair_seldonian import InputError
+from fair_seldonian.flows.out_folder import (
+    TRAIN_FILES,
+    check_folder,
+    claim_for_sweep,
+    clear_folder,
+    publishing,
+)
+
+
+def publish_model(folder):
+    with publishing(folder, "train") as draft:
+        (draft / "model").mkdir()
+        (draft / "model" / "model.json").write_text("model")
+        (draft / "certificate.json").write_text("certificate")
+
+
+def names(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+
+
+@pytest.mark.parametrize("name", ["model/weights.bin", "model", "report.html", "certificate.json"])
+def test_a_file_that_is_not_ours_is_refused_and_kept(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="will not be replaced"):
+        check_folder(tmp_path, "train", TRAIN_FILES)
+    clear_folder(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_our_own_results_are_replaced_until_the_user_adds_to_the_model(tmp_path):
+    publish_model(tmp_path)
+    check_folder(tmp_path, "train", TRAIN_FILES)
+    (tmp_path / "model" / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        check_folder(tmp_path, "train", TRAIN_FILES)
+
+
+def test_a_study_does_not_replace_a_model(tmp_path):
+    publish_model(tmp_path)
+    with pytest.raises(InputError, match="results of `train`"):
+        check_folder(tmp_path, "study", [])
+
+
+def test_a_failed_write_publishes_nothing(tmp_path):
+    with pytest.raises(OSError, match="disk"), publishing(tmp_path, "train") as draft:
+        (draft / "certificate.json").write_text("half")
+        raise OSError("disk full")
+    assert names(tmp_path) == []
+
+
+def test_an_earlier_sweep_is_cleared_around_the_users_files(tmp_path):
+    claim_for_sweep(tmp_path, "train", ["0-base", "1-opt"])
+    publish_model(tmp_path / "0-base")
+    publish_model(tmp_path / "1-opt")
+    (tmp_path / "1-opt" / "notes.txt").write_text("mine")
+    clear_folder(tmp_path)
+    assert names(tmp_path) == ["1-opt", "1-opt/notes.txt"]
+
+
+def test_nothing_outside_the_folder_is_deleted(tmp_path):
+    linked, edited, kept = tmp_path / "linked", tmp_path / "edited", tmp_path / "kept"
+    publish_model(linked)
+    (linked / "model").rename(kept)
+    (linked / "model").symlink_to(kept)
+    publish_model(edited)
+    listing = json.loads((edited / ".fair-seldonian.json").read_text())
+    (edited / ".fair-seldonian.json").write_text(json.dumps(listing | {"files": ["../kept/model.json"]}))
+
+    clear_folder(linked)
+    clear_folder(edited)
+    assert names(kept) == ["model.json"]
