@@ -1,13 +1,13 @@
 """The study figure: six panels against n, as wide as a two-column page. Draw inside `plot_style`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from ..study.summary import BOUNDS, CONFIDENCE
@@ -25,12 +25,15 @@ def study_figure(
     summary: pd.DataFrame, *, deltas: Sequence[float], majority_accuracy: float | None, title: str
 ) -> Figure:
     series = series_of(summary)
-    labels = fitted_labels([each.label for each in series], width=50, lines=2)
+    labels = fitted_labels([each.label for each in series], width=48, lines=2)
     columns = _legend_columns(labels)
     title, notes = fitted(title, width=80, lines=2), _notes(summary)
     legend_lines = math.ceil(len(labels) / columns) * max(label.count("\n") + 1.2 for label in labels)
     text_lines = legend_lines + title.count("\n") + len(notes) + 2
-    figure = Figure(figsize=(_WIDTH, _PANELS_HEIGHT + _TEXT_LINE * text_lines), layout="constrained")
+    figure = Figure(
+        figsize=(_WIDTH, _PANELS_HEIGHT + _TEXT_LINE * text_lines),
+        layout=ConstrainedLayoutEngine(hspace=0.05),
+    )
     figure.suptitle(title, fontsize=10, fontweight="bold")
     figure.supxlabel("\n".join(notes), fontsize=7, color=MUTED, linespacing=1.4)
 
@@ -49,9 +52,7 @@ def study_figure(
 
     _rate_panel(top[0], series, "solution_rate", "(a) Solution rate", ceiling=1)
     _rate_panel(top[1], series, "useful_rate", "(b) Useful rate", ceiling=1)
-    ceiling = min(1, np.nanmax([1.5 * max(deltas), summary["violation_rate_high"].max()]))
-    _rate_panel(top[2], series, "violation_rate", "(c) Violation rate", ceiling)
-    _reference_lines(top[2], deltas, "δ = " + fitted(", ".join(f"{delta:g}" for delta in deltas), 22))
+    _violation_panel(top[2], series, summary, deltas)
     _accuracy_panel(bottom[0], series, summary, majority_accuracy)
     _bound_panels(bottom[1], bottom[2], series, summary)
     return figure
@@ -84,12 +85,32 @@ def _rate_panel(axes: Axes, series: list[Series], column: str, title: str, ceili
     axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
 
 
+def _violation_panel(
+    axes: Axes, series: list[Series], summary: pd.DataFrame, deltas: Sequence[float]
+) -> None:
+    ceiling = min(1, np.nanmax([1.5 * max(deltas), summary["violation_rate_high"].max()]))
+    # A baseline that always violates would press the δ line, and all below it, into the axis.
+    if ceiling > max(0.4, 8 * max(deltas)):
+        axes.set_yscale("function", functions=(_signed_power(0.5), _signed_power(2)))
+        _rate_panel(axes, series, "violation_rate", "(c) Violation rate", ceiling=1)
+        axes.set_yticks([0, 0.01, 0.05, 0.1, 0.25, 0.5, 1])
+        axes.set_ylim(-(0.04**2), 1.04**2)
+        axes.set_ylabel("square-root scale", fontsize=7, color=MUTED, labelpad=0)
+    else:
+        _rate_panel(axes, series, "violation_rate", "(c) Violation rate", ceiling)
+    _reference_lines(axes, deltas, f"δ = {deltas[0]:g}" if len(deltas) == 1 else "each δ")
+
+
+def _signed_power(exponent: float) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda values: np.sign(values) * np.abs(values) ** exponent
+
+
 def _accuracy_panel(axes: Axes, series: list[Series], summary: pd.DataFrame, majority: float | None) -> None:
-    _draw(axes, series, ["accuracy"], "(d) Accuracy when returned", "No model was returned")
+    _draw(axes, series, ["accuracy"], "(d) Accuracy", "No model was returned")
     axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value <= 1 else "")
     _fit_vertical(axes, summary, ["accuracy"], majority)
     if majority is not None:
-        _reference_lines(axes, [majority], "majority class", below=True)
+        _reference_lines(axes, [majority], "majority class")
 
 
 def _bound_panels(left: Axes, right: Axes, series: list[Series], summary: pd.DataFrame) -> None:
@@ -98,21 +119,16 @@ def _bound_panels(left: Axes, right: Axes, series: list[Series], summary: pd.Dat
         _draw(right, series, ["actual_bound"], "(f) Actual bound on g", "No finite bound")
         _fit_vertical(right, summary, BOUNDS, 0)
     else:
-        if _draw(left, series, BOUNDS, "(e) Upper bound on g", "No finite bound"):
-            dashed = Line2D([], [], color=MUTED, lw=1.1, ls=(0, (3, 1.5)), marker="o", ms=3.6, mfc="white")
-            solid = Line2D([], [], color=MUTED, lw=1.1, marker="o", ms=3.6)
-            left.legend(
-                [dashed, solid], ["predicted", "actual"], fontsize=7, labelspacing=0.2, handlelength=2.6
-            )
-        _draw(right, series, ["true_g"], "(f) True g when returned", "No model with a finite g")
+        _draw(left, series, BOUNDS, "(e) Bounds", "No finite bound")
+        _key(left, "○ predicted  ● actual")
+        _draw(right, series, ["true_g"], "(f) True g of returned models", "No model with a finite g")
         _fit_vertical(right, summary, ["true_g"], 0)
     _fit_vertical(left, summary, BOUNDS, 0)
     for axes in (left, right):
         axes.axhline(0, color=MUTED, linewidth=0.8, linestyle=":", zorder=1)
 
 
-def _draw(axes: Axes, series: list[Series], columns: Sequence[str], title: str, if_empty: str) -> bool:
-    """Returns whether there was anything to draw."""
+def _draw(axes: Axes, series: list[Series], columns: Sequence[str], title: str, if_empty: str) -> None:
     axes.set_title(title)
     for each in series:
         for column in columns:
@@ -122,10 +138,8 @@ def _draw(axes: Axes, series: list[Series], columns: Sequence[str], title: str, 
         if len(infinite):
             on_top = np.full(len(infinite), 0.975)
             axes.plot(infinite, on_top, "^", color=each.colour, ms=3.6, transform=axes.get_xaxis_transform())
-    has_points = any(each.rows[list(columns)].notna().any(axis=None) for each in series)
-    if not has_points:
+    if not any(each.rows[list(columns)].notna().any(axis=None) for each in series):
         axes.text(0.5, 0.8, if_empty, transform=axes.transAxes, ha="center", color=MUTED, style="italic")
-    return has_points
 
 
 def _fit_vertical(axes: Axes, summary: pd.DataFrame, columns: Sequence[str], reference: float | None) -> None:
@@ -137,23 +151,18 @@ def _fit_vertical(axes: Axes, summary: pd.DataFrame, columns: Sequence[str], ref
         axes.set_ylim(0, 1)
         return
     ends = summary[[column + end for column in columns for end in ("_low", "_high")]].to_numpy(dtype=float)
-    span = max(means.max() - means.min(), 0.01)
+    span = max(means.max() - means.min(), 0.01) if len(means) > 1 else 0.4
     low = max(np.nanmin(ends, initial=means.min()), means.min() - span / 2)
     high = min(np.nanmax(ends, initial=means.max()), means.max() + span / 2)
     axes.set_ylim(low - 0.12 * span, high + 0.12 * span)
 
 
-def _reference_lines(axes: Axes, levels: Sequence[float], label: str, *, below: bool = False) -> None:
+def _reference_lines(axes: Axes, levels: Sequence[float], label: str) -> None:
     for level in levels:
         axes.axhline(level, color=MUTED, linewidth=0.8, linestyle=":", zorder=1)
-    axes.annotate(
-        label,
-        (1, max(levels)),
-        xycoords=axes.get_yaxis_transform(),
-        xytext=(-1, -2 if below else 2),
-        textcoords="offset points",
-        ha="right",
-        va="top" if below else "bottom",
-        fontsize=7,
-        color=MUTED,
-    )
+    _key(axes, f"···· {label}")
+
+
+def _key(axes: Axes, text: str) -> None:
+    """Beside the panel's title, where no data can run into it."""
+    axes.set_title(text, loc="right", fontsize=7, color=MUTED)

@@ -1,0 +1,83 @@
+"""The certificate as one self-contained page, for an auditor to read and print."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..study.summary import CONFIDENCE, rate_with_interval
+from .drawing import plot_style, rendered
+from .pages import data_uri, write_page
+from .rates_figure import MOST_GROUPS_IN_A_PLOT, GroupRate, rates_figure
+
+if TYPE_CHECKING:
+    from ..certificate.record import Certificate
+
+# Each measure's name, the rows that it is taken over, and the event that it counts.
+MEASURES = {
+    "TP": ("True positives", "rows", "positive and decided positive"),
+    "FP": ("False positives", "rows", "negative but decided positive"),
+    "TN": ("True negatives", "rows", "negative and decided negative"),
+    "FN": ("False negatives", "rows", "positive but decided negative"),
+    "PR": ("Positive rate", "rows", "decided positive"),
+    "NR": ("Negative rate", "rows", "decided negative"),
+    "TPR": ("True positive rate", "rows with the positive label", "decided positive"),
+    "FNR": ("False negative rate", "rows with the positive label", "decided negative"),
+    "FPR": ("False positive rate", "rows with the negative label", "decided positive"),
+    "TNR": ("True negative rate", "rows with the negative label", "decided negative"),
+    "ACC": ("Accuracy", "rows", "decided rightly"),
+    "ERR": ("Error rate", "rows", "decided wrongly"),
+    "PPV": ("Positive predictive value", "rows decided positive", "with the positive label"),
+    "NPV": ("Negative predictive value", "rows decided negative", "with the negative label"),
+}
+
+
+@dataclass(frozen=True)
+class _MeasureSection:
+    heading: str
+    meaning: str
+    rates: list[GroupRate]
+    plots: list[str]
+
+
+def write_certificate_page(certificate: "Certificate", path: Path) -> None:
+    record = certificate.to_dict()
+    kinds = dict.fromkeys(measure["kind"] for measure in record["measures"])
+    write_page(
+        Path(path),
+        "certificate.html",
+        record=record,
+        promise=certificate.promise(),
+        assumptions=certificate.assumptions(),
+        warnings=certificate.all_warnings(),
+        # The record cannot tell an infinite bound from an absent one.
+        predicted_bound=certificate.predicted_bound,
+        actual_bound=certificate.actual_bound,
+        sections=[_section(kind, record["measures"]) for kind in kinds],
+        comparisons=sorted(record["comparisons"], key=_worst_first),
+        confidence=f"{CONFIDENCE:.0%}",
+    )
+
+
+def _worst_first(comparison: dict[str, Any]) -> tuple[bool, float]:
+    estimate = comparison["estimate"]
+    return comparison["passed"], -math.inf if estimate is None else -estimate
+
+
+def _section(kind: str, measures: list[dict[str, Any]]) -> _MeasureSection:
+    name, rows, event = MEASURES[kind]
+    rates = [
+        GroupRate(
+            each["group"], each["events"], each["rows"], *rate_with_interval(each["events"], each["rows"])
+        )
+        for each in measures
+        if each["kind"] == kind
+    ]
+    heading = f"{name} ({kind})"
+    with plot_style():
+        plots = [
+            rendered(rates_figure(rates[start : start + MOST_GROUPS_IN_A_PLOT], heading), "svg")
+            for start in range(0, len(rates), MOST_GROUPS_IN_A_PLOT)
+        ]
+    meaning = f"Of a group's {rows}, the share {event}."
+    return _MeasureSection(heading, meaning, rates, [data_uri(plot, "image/svg+xml") for plot in plots])

@@ -1,0 +1,60 @@
+"""The certificate's plot of one measure in each group. Draw inside `plot_style`."""
+
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from .drawing import MUTED
+from .text import fitted_labels, percent
+
+MOST_GROUPS_IN_A_PLOT = 40  # as many as fit a printed page
+
+_COLOUR = "#0072B2"
+_WIDTH, _MARGINS, _ROW = 7.2, 0.55, 0.2  # inches
+
+
+@dataclass(frozen=True)
+class GroupRate:
+    """The rate and its interval are NaN for a group with no rows to count."""
+
+    group: str
+    events: int
+    rows: int
+    rate: float
+    low: float
+    high: float
+
+
+def rates_figure(rates: list[GroupRate], axis_label: str) -> Figure:
+    lines = 2 if len(rates) <= MOST_GROUPS_IN_A_PLOT // 2 else 1
+    labels = fitted_labels([each.group for each in rates], width=48, lines=lines)
+    row = _ROW * (1.6 if any("\n" in label for label in labels) else 1)
+    figure = Figure(figsize=(_WIDTH, _MARGINS + row * (len(rates) + 0.4)), layout="constrained")
+    axes = figure.subplots()
+    places = range(len(rates))
+    axes.hlines(places, [each.low for each in rates], [each.high for each in rates], _COLOUR, linewidth=1.2)
+    axes.plot([each.rate for each in rates], places, "o", color=_COLOUR, markersize=4.5, clip_on=False)
+
+    # From zero, so that the eye judges ratios and gaps at their true size.
+    highest = max((each.high for each in rates if each.rows), default=1.0)
+    axes.set_xlim(0, min(1.0, 1.1 * highest))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    axes.set_xlabel(axis_label)
+    axes.set_ylim(len(rates) - 0.3, -0.7)
+    axes.set_yticks(places, labels)
+    axes.tick_params(axis="y", length=0, pad=6)
+    axes.grid()
+    for place, each in enumerate(rates):
+        axes.annotate(
+            percent(each.rate) if each.rows else "no rows",
+            (1, place),
+            xycoords=axes.get_yaxis_transform(),
+            xytext=(40, 0),
+            textcoords="offset points",
+            ha="right",
+            va="center",
+            color=MUTED,
+        )
+    return figure
