@@ -37,7 +37,8 @@ def study_figure(
     figure.suptitle(title, fontsize=10, fontweight="bold")
     figure.supxlabel("\n".join(notes), fontsize=7, color=MUTED, linespacing=1.4)
 
-    panels, key = figure.subfigures(2, 1, height_ratios=[_PANELS_HEIGHT, _TEXT_LINE * (legend_lines + 0.5)])
+    grid = figure.add_gridspec(2, 1, height_ratios=[_PANELS_HEIGHT, _TEXT_LINE * (legend_lines + 0.5)])
+    panels, key = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     # Handles and labels are given outright: left to itself, a legend drops labels that start with "_".
     handles = [each.line(_NO_POINTS, _NO_POINTS) for each in series]
     key.legend(handles, labels, loc="center", ncols=columns, columnspacing=1.6, borderaxespad=0)
