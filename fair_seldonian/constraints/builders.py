@@ -1,0 +1,142 @@
+"""The common fairness definitions. Each covers every pair of its groups."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from numbers import Real
+
+from ..errors import InputError
+from ..guarantee.expression import Constant, Expression, Measure, apply
+from ..guarantee.measures import Group
+from ..spelling import value_text
+from .text import group_text
+
+Groups = Iterable[object] | None
+
+_KINDS = {
+    "demographic_parity": ("PR",),
+    "equal_opportunity": ("TPR",),
+    "predictive_equality": ("FPR",),
+    "equalized_odds": ("TPR", "FPR"),
+    "predictive_parity": ("PPV",),
+    "error_rate_parity": ("ERR",),
+    "error_rate": ("ERR",),
+    "disparate_impact": ("PR",),
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A builder's result. It learns its groups only when it meets data, and never keeps them."""
+
+    name: str
+    tolerance: float
+    groups: tuple[Group, ...] | None
+    reference: Group | None
+    intersect: bool
+
+    def __repr__(self) -> str:
+        arguments = [f"{'ratio' if self.name == 'disparate_impact' else 'epsilon'}={self.tolerance}"]
+        if self.groups is not None:
+            arguments.append(f"groups=[{'; '.join(map(group_text, self.groups))}]")
+        if self.reference is not None:
+            arguments.append(f"reference=({group_text(self.reference)})")
+        if self.intersect:
+            arguments.append("intersect=True")
+        return f"{self.name}({', '.join(arguments)})"
+
+    @property
+    def compares_groups(self) -> bool:
+        return self.name != "error_rate"
+
+    def comparisons(self, groups: list[Group], reference: Group | None) -> list[Expression]:
+        tolerance = Constant(self.tolerance)
+        if not self.compares_groups:
+            return [apply("-", Measure("ERR", group), tolerance) for group in groups]
+        if reference is None:
+            pairs = list(combinations(groups, 2))
+        else:
+            pairs = [(group, reference) for group in groups if group != reference]
+        measured = [(Measure(kind, a), Measure(kind, b)) for kind in _KINDS[self.name] for a, b in pairs]
+        if self.name == "disparate_impact":
+            both_ways = [way for a, b in measured for way in ((a, b), (b, a))]
+            return [apply("-", apply("*", tolerance, b), a) for a, b in both_ways]
+        return [apply("-", apply("abs", apply("-", a, b)), tolerance) for a, b in measured]
+
+
+def _group(group: object) -> Group:
+    if isinstance(group, Mapping):
+        return tuple((str(column), value_text(value)) for column, value in group.items())
+    if isinstance(group, tuple | list):
+        return tuple((None, value_text(value)) for value in group)
+    return ((None, value_text(group)),)
+
+
+def _define(name: str, tolerance: float, groups: Groups, reference: object, intersect: bool) -> Definition:
+    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool) and math.isfinite(tolerance)
+    if not (is_number and 0 <= tolerance <= 1):
+        what = "ratio" if name == "disparate_impact" else "epsilon"
+        raise InputError(f"{name}: {what} must be a number from 0 to 1, not {tolerance!r}.")
+    if isinstance(groups, str | Mapping) or not isinstance(groups, Iterable | None):
+        raise InputError(f"{name}: groups must be a list, such as ['Female', 'Male'], not {groups!r}.")
+    chosen = None if groups is None else tuple(map(_group, groups))
+    if chosen == ():
+        raise InputError(f"{name}: groups is empty. Leave it out to cover every group.")
+    return Definition(
+        name, float(tolerance), chosen, None if reference is None else _group(reference), intersect
+    )
+
+
+def demographic_parity(
+    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' rates of positive decisions (PR) differ by at most `epsilon`."""
+    return _define("demographic_parity", epsilon, groups, reference, intersect)
+
+
+def equal_opportunity(
+    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' true positive rates (TPR) differ by at most `epsilon`."""
+    return _define("equal_opportunity", epsilon, groups, reference, intersect)
+
+
+def predictive_equality(
+    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' false positive rates (FPR) differ by at most `epsilon`."""
+    return _define("predictive_equality", epsilon, groups, reference, intersect)
+
+
+def equalized_odds(
+    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' TPRs differ by at most `epsilon`, and so do their FPRs."""
+    return _define("equalized_odds", epsilon, groups, reference, intersect)
+
+
+def predictive_parity(
+    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' precisions (PPV) differ by at most `epsilon`."""
+    return _define("predictive_parity", epsilon, groups, reference, intersect)
+
+
+def error_rate_parity(
+    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' error rates (ERR) differ by at most `epsilon`."""
+    return _define("error_rate_parity", epsilon, groups, reference, intersect)
+
+
+def error_rate(epsilon: float = 0.1, groups: Groups = None, *, intersect: bool = False) -> Definition:
+    """Each group's error rate (ERR) is at most `epsilon`."""
+    return _define("error_rate", epsilon, groups, None, intersect)
+
+
+def disparate_impact(
+    ratio: float = 0.8, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """Each group's rate of positive decisions (PR) is at least `ratio` times each other's."""
+    return _define("disparate_impact", ratio, groups, reference, intersect)

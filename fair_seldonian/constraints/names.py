@@ -1,0 +1,51 @@
+"""Matches the groups that a constraint names to the groups in the data."""
+
+from collections.abc import Sequence
+
+from ..errors import InputError
+from ..guarantee.expression import Expression, Measure, Operation
+from ..guarantee.measures import Group
+from ..guarantee.tally import Strata
+from ..spelling import folded, listing
+from .text import group_text
+
+
+def resolve_expression(expression: Expression, table: Strata) -> Expression:
+    if isinstance(expression, Measure):
+        return Measure(expression.kind, resolve_group(expression.group, table))
+    if isinstance(expression, Operation):
+        operands = tuple(resolve_expression(operand, table) for operand in expression.operands)
+        return Operation(expression.operator, operands)
+    return expression
+
+
+def resolve_group(group: Group, table: Strata) -> Group:
+    """The same group in the data's own spelling, each value with its column, in one fixed order."""
+    conditions = sorted({_resolve_condition(column, value, table) for column, value in group})
+    if len({column for column, _ in conditions}) < len(conditions):
+        raise InputError(
+            f"The group ({group_text(group)}) asks for two values of one column, so no row is in it. "
+            "Put a value that holds a comma in double quotes."
+        )
+    return tuple(conditions)
+
+
+def _resolve_condition(column: str | None, value: str, table: Strata) -> tuple[str, str]:
+    columns = list(table.columns) if column is None else _matching(column, table.columns)
+    if column is not None and len(columns) != 1:
+        raise InputError(f"{column!r} is not one of the sensitive columns: {listing(table.columns)}.")
+    values = {name: sorted({row[table.columns.index(name)] for row in table.values}) for name in columns}
+    matches = [(name, match) for name in columns for match in _matching(value, values[name])]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        choices = " or ".join(group_text((match,)) for match in matches)
+        raise InputError(f"The group {value!r} is ambiguous: write {choices}.")
+    present = "; ".join(f"{name} has {listing(found)}" for name, found in values.items())
+    raise InputError(f"The constraint names the group {value!r}, which is not in the data: {present}.")
+
+
+def _matching(name: str, candidates: Sequence[str]) -> list[str]:
+    if name in candidates:
+        return [name]
+    return [candidate for candidate in candidates if folded(candidate) == folded(name)]

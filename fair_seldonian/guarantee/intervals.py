@@ -1,0 +1,101 @@
+"""Interval arithmetic, on one interval or on an array of them (one for each model).
+
+Inside the tree "may be undefined" is NaN, which no operator can absorb. Carried as (-inf, inf) it
+would vanish in `0 * x`, `-abs(x)` or `min(x, -1)`, and an undefined constraint would pass.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from .expression import Constant, Expression, Measure
+
+Interval = tuple[Any, Any]
+
+
+def enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:
+    """Bounds on the expression over its leaves' intervals; (-inf, inf) if it may be undefined.
+
+    `leaf_interval` is called once for each occurrence of a measure, from left to right.
+    """
+    with np.errstate(all="ignore"):
+        low, high = _enclose(expression, leaf_interval)
+    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+
+
+def evaluate(expression: Expression, leaf_value: Callable[[Measure], Any]) -> Any:
+    """The expression's value, or +inf where it is undefined, since that breaks a constraint."""
+    return enclose(expression, lambda measure: (leaf_value(measure),) * 2)[1]
+
+
+def possible_range(expression: Expression) -> tuple[float, float]:
+    """Bounds that hold whatever the measures are."""
+    low, high = enclose(expression, lambda _: (0.0, 1.0))
+    return float(low), float(high)
+
+
+def _enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:
+    if isinstance(expression, Constant):
+        low = high = np.float64(expression.value)
+    elif isinstance(expression, Measure):
+        low, high = (np.asarray(end, dtype=float) for end in leaf_interval(expression))  # type: ignore[assignment]
+    else:
+        operands = [_enclose(operand, leaf_interval) for operand in expression.operands]
+        low, high = _RULES[expression.operator](*operands)
+    return _unless(~(np.isfinite(low) & np.isfinite(high)), (low, high))
+
+
+def _unless(undefined: Any, interval: Interval) -> Interval:
+    if not undefined.any():
+        return interval
+    return np.where(undefined, np.nan, interval[0]), np.where(undefined, np.nan, interval[1])
+
+
+def _corners(function: Callable[[Any, Any], Any], left: Interval, right: Interval) -> Interval:
+    values = [function(a, b) for a in left for b in right]
+    return reduce(np.minimum, values), reduce(np.maximum, values)
+
+
+def _holds_zero(interval: Interval) -> Any:
+    return (interval[0] <= 0) & (interval[1] >= 0)
+
+
+def _absolute(operand: Interval) -> Interval:
+    low, high = operand
+    return np.maximum(0.0, np.maximum(low, -high)), np.maximum(-low, high)
+
+
+def _power(base: Interval, exponent: Interval) -> Interval:
+    whole = (exponent[0] == exponent[1]) & (exponent[0] == np.floor(exponent[0]))
+    defined = np.where(
+        whole,
+        (exponent[0] >= 0) | ~_holds_zero(base),
+        (base[0] > 0) | ((base[0] == 0) & (exponent[0] > 0)),
+    )
+    low, high = _corners(np.power, base, exponent)
+    # An even power across 0 is least there, not at a corner.
+    low = np.where(whole & (exponent[0] > 0) & _holds_zero(base), np.minimum(low, 0.0), low)
+    # NaN ** 0 and 1 ** NaN are 1 in floating point.
+    return _unless(~defined | np.isnan(base[0]) | np.isnan(exponent[0]), (low, high))
+
+
+def _endwise(function: Callable[[Any, Any], Any]) -> Callable[..., Interval]:
+    return lambda *operands: (
+        reduce(function, [low for low, _ in operands]),
+        reduce(function, [high for _, high in operands]),
+    )
+
+
+_RULES: dict[str, Callable[..., Interval]] = {
+    "+": _endwise(np.add),
+    "-": lambda left, right: (left[0] - right[1], left[1] - right[0]),
+    "*": lambda left, right: _corners(np.multiply, left, right),
+    "/": lambda left, right: _unless(_holds_zero(right), _corners(np.divide, left, right)),
+    "^": _power,
+    "abs": _absolute,
+    "neg": lambda operand: (-operand[1], -operand[0]),
+    "min": _endwise(np.minimum),
+    "max": _endwise(np.maximum),
+}

@@ -1,0 +1,91 @@
+"""What the safety test may see: how each model's decisions fell, by label and group."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .inequalities import Inequality, betting_upper, upper_from_counts
+from .measures import Group, Rate
+
+
+@dataclass(frozen=True)
+class Strata:
+    """The combinations of sensitive values that occur. Every group is a union of them."""
+
+    columns: tuple[str, ...]
+    values: tuple[tuple[str, ...], ...]
+
+    def members(self, group: Group) -> np.ndarray:
+        wanted = [(self.columns.index(column), value) for column, value in group]
+        return np.array([all(row[at] == value for at, value in wanted) for row in self.values], dtype=bool)
+
+    def groups(self, columns: tuple[str, ...]) -> list[Group]:
+        """The groups that these columns form together."""
+        positions = {column: self.columns.index(column) for column in sorted(columns)}
+        return sorted({tuple((column, row[at]) for column, at in positions.items()) for row in self.values})
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in the order of the seeded shuffle: a stratum and a 0/1 label each, decisions by model."""
+
+    stratum: np.ndarray
+    labels: np.ndarray
+    decisions: np.ndarray
+
+
+class Tally:
+    """`counts[model, stratum, cell]`, and the rows themselves where betting needs their order."""
+
+    def __init__(self, strata: Strata, counts: np.ndarray, rows: Rows | None = None) -> None:
+        self.strata, self.counts, self.rows = strata, counts, rows
+        self._cells: dict[Group, np.ndarray] = {}
+
+    @classmethod
+    def of(cls, strata: Strata, rows: Rows) -> "Tally":
+        if rows.decisions.dtype != bool:
+            raise TypeError("decisions must be booleans")
+        kind = 2 * rows.stratum.astype(np.int64) + rows.labels
+        totals = np.bincount(kind, minlength=2 * len(strata.values))
+        by_kind, present = np.argsort(kind, kind="stable"), totals > 0
+        starts = (np.cumsum(totals) - totals)[present]
+        accepted = np.zeros((len(rows.decisions), len(totals)), dtype=np.int64)
+        for model, decisions in enumerate(rows.decisions):
+            accepted[model, present] = np.add.reduceat(decisions.take(by_kind), starts, dtype=np.int64)
+        counts = np.stack([totals - accepted, accepted], axis=-1)
+        return cls(strata, counts.reshape(len(accepted), -1, 4), rows)
+
+    def only(self, models: Any) -> "Tally":
+        """The same evidence for some of the models."""
+        rows = self.rows and Rows(self.rows.stratum, self.rows.labels, self.rows.decisions[models])
+        return Tally(self.strata, self.counts[models], rows)
+
+    def cells(self, group: Group) -> np.ndarray:
+        """The group's confusion counts, by model."""
+        if group not in self._cells:
+            self._cells[group] = self.counts[:, self.strata.members(group)].sum(axis=1)
+        return self._cells[group]
+
+    def count(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
+        """Events and n, by model."""
+        cells = self.cells(rate.group)
+        return cells[:, sorted(rate.event)].sum(axis=1), cells[:, sorted(rate.rows)].sum(axis=1)
+
+    def estimate(self, rate: Rate) -> np.ndarray:
+        events, n = self.count(rate)
+        return np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
+
+    def upper(self, rate: Rate, inequality: Inequality, delta: float) -> np.ndarray:
+        """A one-sided bound for each model, NaN where the rate has no rows."""
+        if inequality is not Inequality.BETTING:
+            return upper_from_counts(inequality, *self.count(rate), delta)
+        if self.rows is None:
+            raise ValueError("betting needs the rows in order; an order rebuilt from counts is invalid")
+        in_group = self.strata.members(rate.group)[self.rows.stratum]
+        cells = 2 * self.rows.labels[in_group] + self.rows.decisions[:, in_group]
+        counted, happened = (np.isin(np.arange(4), list(chosen)) for chosen in (rate.rows, rate.event))
+        return np.array([betting_upper(happened[row[counted[row]]].astype(float), delta) for row in cells])
+
+    def lower(self, rate: Rate, inequality: Inequality, delta: float) -> np.ndarray:
+        return 1 - self.upper(Rate(rate.group, rate.rows, rate.rows - rate.event), inequality, delta)

@@ -1,0 +1,29 @@
+"""How users' values are written down and compared."""
+
+import re
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+import numpy as np
+
+
+def value_text(value: object) -> str:
+    """One spelling for 1, 1.0 and "1"."""
+    if isinstance(value, bool | np.bool_):
+        return str(bool(value))
+    if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
+        return str(int(value))  # type: ignore[call-overload]
+    return str(value).strip()
+
+
+def folded(value: object) -> str:
+    """A key under which spellings match: letter case, spacing, a trailing ".0", and True for 1."""
+    text = " ".join(value_text(value).split()).casefold()
+    if text.endswith("0") and re.fullmatch(r"-?\d+\.0+", text):
+        return text.partition(".")[0]
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def listing(values: Iterable[object], most: int = 20) -> str:
+    shown = [repr(value_text(value)) for value in values]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
