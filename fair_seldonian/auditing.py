@@ -1,0 +1,94 @@
+"""The safety test alone, for decisions made elsewhere, and an interval for a single mean."""
+
+import hashlib
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .attempts import record_attempt
+from .certificate.issuing import issue_audit_certificate
+from .certificate.record import Certificate
+from .data.dataset import Dataset, check_alignment, make_dataset
+from .data.labels import read_decisions
+from .data.sensitive import sensitive_columns
+from .errors import GuaranteeWarning, InputError
+from .guarantee.inequalities import Inequality, upper_from_samples
+from .guarantee.safety import Plan, safety_test
+from .guarantee.split import shuffled_order
+from .guarantee.tally import Rows, Tally
+from .settings import Settings, check_delta, check_seed
+from .stages import check_constraints, make_claim, refuse_baseline
+
+
+def audit(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    constraints: Any,
+    delta: float = 0.05,
+    variant: str = "tight",
+    inequality: str | None = None,
+    pos_label: Any = None,
+    random_state: int = 0,
+) -> Certificate:
+    """Certify decisions from a model that was fixed without seeing these rows."""
+    settings = Settings(constraints, delta, variant, inequality, seed=random_state)
+    dataset = make_dataset(None, y_true, sensitive_features, pos_label=pos_label)
+    check_alignment({"y_true": y_true, "y_pred": y_pred} | sensitive_columns(sensitive_features))
+    certificate = audit_dataset(dataset, y_pred, settings)
+    warn_about(certificate)
+    return certificate
+
+
+def audit_dataset(
+    dataset: Dataset, y_pred: Any, settings: Settings, *, ledger: Path | None = None
+) -> Certificate:
+    refuse_baseline(settings)
+    decisions = read_decisions(y_pred, dataset.classes, len(dataset))
+    check_constraints(dataset, settings)
+    claim = make_claim(dataset, settings, dataset.strata)
+    plan = Plan.for_one_model(claim)
+    digest = hashlib.sha256(np.packbits(decisions).tobytes()).hexdigest()
+    attempts = record_attempt(dataset, settings.describe() | {"decisions": digest}, ledger)
+    order = shuffled_order(len(dataset), int(settings.seed))
+    tally = Tally.of(
+        dataset.strata, Rows(dataset.stratum[order], dataset.labels[order], decisions[None, order])
+    )
+    verdict = safety_test(claim, plan, tally)
+    return issue_audit_certificate(dataset, settings, claim, plan, tally, verdict, digest).with_attempts(
+        attempts
+    )
+
+
+def warn_about(certificate: Certificate) -> None:
+    for text in certificate.all_warnings() if certificate.passed else []:
+        warnings.warn(text, GuaranteeWarning, stacklevel=3)
+
+
+def confidence_interval(
+    values: Any, delta: float, inequality: str, *, random_state: int = 0
+) -> tuple[float, float]:
+    """A two-sided interval for the mean of independent values in [0, 1], with delta / 2 on each side."""
+    chosen = Inequality.named(inequality)
+    check_delta(delta)
+    check_seed(random_state)
+    try:
+        samples = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("values must be numbers.") from None
+    if samples.ndim != 1 or not ((samples >= 0) & (samples <= 1)).all():
+        raise InputError("values must be a flat list of numbers from 0 to 1, with none missing.")
+    if chosen is Inequality.EXACT and not np.isin(samples, (0, 1)).all():
+        raise InputError("The exact inequality takes only zeros and ones; use betting for other values.")
+    if len(samples) == 0:
+        return -np.inf, np.inf
+    if chosen is Inequality.BETTING:
+        samples = samples[shuffled_order(len(samples), random_state)]
+    low, high = (
+        1 - upper_from_samples(chosen, 1 - samples, delta / 2),
+        upper_from_samples(chosen, samples, delta / 2),
+    )
+    return min(low, high), max(low, high)

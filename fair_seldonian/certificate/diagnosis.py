@@ -1,0 +1,123 @@
+"""Why there is no solution, and what might give one. Nothing here affects a verdict."""
+
+import math
+
+from ..constraints.text import constraint_text, group_name, infix
+from ..guarantee.budgets import TIGHT
+from ..guarantee.expression import Constant, Expression, Operation, measures_in
+from ..guarantee.measures import FN, FP, TN, TP
+from ..guarantee.safety import Claim, Plan, Verdict
+from ..guarantee.tally import Tally
+from ..selection.candidate import Candidate
+from ..selection.forecast import PieceModel
+from ..selection.needs import TARGET_CHANCE, needs_of
+from ..selection.predicted import Sizes, published_bounds
+from .findings import conjuncts, estimate_of
+
+_MOST_LISTED = 6
+_CLEARLY = 2.0  # standard errors
+
+
+def reasons(claim: Claim, plan: Plan, tally: Tally, verdict: Verdict) -> list[str]:
+    reported = tally.only([verdict.model])
+    found = [
+        f"The group {group_name(group)} occurs only in the safety rows, so it is too small to certify. "
+        "Name the groups to cover, or merge it with another."
+        for group in claim.unforeseen_groups(tally.strata)
+    ]
+    for measure in measures_in(claim.expression):
+        if reported.count(measure.rate)[1][0] == 0:
+            which = _rows_wanted(measure.rate.rows) if reported.cells(measure.group).any() else "rows"
+            found.append(
+                f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} in the safety data."
+            )
+    if found:
+        return found
+    found = _failed_comparisons(claim, plan, reported)
+    if len(found) > _MOST_LISTED:
+        found[_MOST_LISTED:] = [f"{len(found) - _MOST_LISTED} more comparison(s) failed."]
+    return found or [
+        "The model reported here passes by itself, but a model before it in the fixed testing order did not, "
+        "so it was never reached. The data is only just too thin."
+        if claim.variant == TIGHT
+        else f"The upper bound on g is {verdict.bound:.3g}, above 0: the data is too thin for this variant."
+    ]
+
+
+def _rows_wanted(cells: frozenset[int]) -> str:
+    side = "positive" if TP in cells else "negative"
+    if cells in ({TP, FN}, {TN, FP}):
+        return f"rows with the {side} label"
+    return f"{side} decisions"
+
+
+def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally) -> list[str]:
+    pieces = PieceModel(claim, reported.strata)
+    forecast = pieces.forecast(reported.counts, Sizes(1, 1))
+    values, spreads = forecast.values[0], forecast.spread[0]
+    if claim.variant == TIGHT:
+        failed = [
+            claim.pieces.index(t.piece) for t in plan.piece_tests(claim) if not t.leading_passes(reported)
+        ]
+    else:
+        # These variants bound the tree whole; a piece is blamed if the tree's width would sink it.
+        width = float(published_bounds(claim, reported, (1,))[0]) - estimate_of(claim.expression, reported)
+        failed = [
+            at for at, piece in enumerate(claim.pieces) if not estimate_of(piece, reported) + width <= 0
+        ]
+    sentences = []
+    for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
+        piece = claim.pieces[at]
+        estimate = estimate_of(piece, reported)
+        limiting = pieces.rates[pieces.term_rates[at, abs(forecast.term_spread[0, at]).argmax()]]
+        thinnest = (
+            f"{group_name(limiting.group)} limits it, with {reported.count(limiting)[1][0]:,} row(s) counted"
+        )
+        if not math.isfinite(estimate):
+            cause = "It is undefined on the safety rows (a zero divisor, or a power with no value)"
+        elif values[at] > _CLEARLY * spreads[at]:
+            cause = f"The model looks unfair: the safety rows are {estimate:.3f} over the limit, more than chance explains"
+        elif estimate > 0:
+            cause = f"The safety rows are {estimate:.3f} over the limit, within chance. The data is too thin to tell"
+        else:
+            cause = f"The safety rows are {abs(estimate):.3f} inside the limit, but the data is too thin to be sure"
+        sentences.append(f"Not shown: {constraint_text(piece)}. {cause}; {thinnest}.")
+    return sentences
+
+
+def advice(candidate: Candidate, n_rows: int) -> list[str]:
+    chance, growth, slack = needs_of(candidate)
+    if chance >= TARGET_CHANCE:
+        lines = ["By the candidate rows this test was likely to pass; somewhat more rows would give it room."]
+    elif growth is not None:
+        lines = [
+            f"By the candidate rows, roughly {rounded(growth * n_rows):,} rows would do (there are {n_rows:,})."
+        ]
+    else:
+        lines = [
+            "By the candidate rows, more rows alone would not do: no model that was found looks fair on them."
+        ]
+    if slack is not None:
+        lines.append(f"With as many rows as now, {_loosened(candidate.claim, slack)} might pass.")
+    return [*lines, "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."]
+
+
+def rounded(rows: float) -> int:
+    """Up, to two significant figures."""
+    unit = 10 ** max(0, int(math.log10(rows)) - 1)
+    return math.ceil(rows / unit) * unit
+
+
+def _loosened(claim: Claim, slack: float) -> str:
+    limits = {_limit(part) for tree in claim.constraints for part in conjuncts(tree)}
+    limit = limits.pop() if len(limits) == 1 else None
+    if limit is not None:
+        return f"a tolerance of about {limit + slack:.2g} in place of {limit:g}"
+    return f"the constraint with about {slack:.2g} added to its right-hand side"
+
+
+def _limit(comparison: Expression) -> float | None:
+    if isinstance(comparison, Operation) and comparison.operator == "-":
+        right = comparison.operands[1]
+        return right.value if isinstance(right, Constant) else None
+    return None

@@ -1,0 +1,140 @@
+"""Puts a verdict, its evidence and its circumstances on one record."""
+
+import platform
+from dataclasses import replace
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from ..data.dataset import Dataset
+from ..guarantee.budgets import TIGHT
+from ..guarantee.measures import FP, TP
+from ..guarantee.safety import Claim, Plan, Verdict
+from ..guarantee.tally import Tally
+from ..selection.candidate import Candidate
+from ..settings import Settings
+from ..spelling import value_text
+from .diagnosis import advice, reasons
+from .evidence import write_evidence
+from .findings import findings, finite
+from .record import FORMAT_VERSION, Certificate
+
+_NEARLY_ALL = 0.98
+
+
+def issue_audit_certificate(
+    dataset: Dataset,
+    settings: Settings,
+    claim: Claim,
+    plan: Plan,
+    tally: Tally,
+    verdict: Verdict,
+    decisions: str,
+) -> Certificate:
+    record = _record("audit", dataset, settings, claim, plan, tally, verdict, None)
+    record["digests"]["decisions"] = decisions
+    return Certificate(record)
+
+
+def issue_training_certificate(
+    dataset: Dataset,
+    settings: Settings,
+    candidate: Candidate,
+    tally: Tally,
+    verdict: Verdict,
+    model: str | None,
+) -> Certificate:
+    claim, plan, unconstrained = candidate.claim, candidate.plan, candidate.path.unconstrained
+    predicted = candidate.predicted_bound(verdict.model)
+    if claim.variant != TIGHT:
+        # One model was tested, so the rest of the path is no part of the evidence.
+        tally, verdict = tally.only([verdict.model, unconstrained]), replace(verdict, model=0)
+        plan, unconstrained = Plan.for_one_model(claim), 1
+    record = _record("train", dataset, settings, claim, plan, tally, verdict, unconstrained)
+    record["predicted_bound"] = finite(predicted)
+    record["model"] = candidate.scorer.description
+    record["digests"]["model"] = model
+    record["notes"] += candidate.notes
+    if settings.use_sensitive:
+        record["notes"].append("The model reads the sensitive column(s) when it decides.")
+    if verdict.passed:
+        record["warnings"] += _about_the_estimator(settings.estimator)
+    else:
+        record["advice"] = advice(candidate, len(dataset))
+    return Certificate(record)
+
+
+def _record(
+    kind: str,
+    dataset: Dataset,
+    settings: Settings,
+    claim: Claim,
+    plan: Plan,
+    tally: Tally,
+    verdict: Verdict,
+    unconstrained: int | None,
+) -> dict[str, Any]:
+    safety_rows = int(tally.counts[0].sum())
+    found = findings(claim, plan, tally, verdict, unconstrained)
+    return {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "passed": found["passed"],
+        "predicted_bound": None,
+        "actual_bound": found["actual_bound"],
+        "delta": claim.delta,
+        "variant": claim.variant,
+        "inequality": str(claim.inequality),
+        "seed": int(settings.seed),
+        "attempts": 1,
+        "rows": {"total": len(dataset), "candidate": len(dataset) - safety_rows, "safety": safety_rows},
+        "labels": {"negative": value_text(dataset.classes[0]), "positive": value_text(dataset.classes[1])},
+        **found,
+        "model": None,
+        "notes": list(dataset.notes),
+        "warnings": _about_usefulness(tally, verdict, found["accuracy"]) if verdict.passed else [],
+        "reasons": [] if verdict.passed else reasons(claim, plan, tally, verdict),
+        "advice": [],
+        "digests": {"data": dataset.digest, "model": None},
+        "versions": dict(_versions()),
+        "evidence": write_evidence(claim, plan, tally, unconstrained),
+    }
+
+
+def _about_usefulness(tally: Tally, verdict: Verdict, accuracy: dict[str, Any]) -> list[str]:
+    cells = tally.cells(())[verdict.model]
+    positive = (cells[TP] + cells[FP]) / cells.sum()
+    same = max(positive, 1 - positive)
+    if same >= _NEARLY_ALL:
+        return [
+            f"The model is nearly constant: it gives {same:.1%} of the safety rows the same decision. "
+            "A constant model meets most fairness constraints, and is of no use."
+        ]
+    if accuracy["model"] <= accuracy["majority"]:
+        return [
+            f"The model is no more accurate than always giving the commoner label ({accuracy['majority']:.1%})."
+        ]
+    return []
+
+
+def _about_the_estimator(estimator: Any) -> list[str]:
+    if estimator is None:
+        return []
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    if any(type(part).__name__ == "FrozenEstimator" for part in parts):
+        return [
+            "The estimator holds a part that was fitted beforehand. If it saw these rows, the promise is void."
+        ]
+    return []
+
+
+@cache
+def _versions() -> dict[str, str]:
+    names = ("fair-seldonian-pipeline", "numpy", "scipy", "pandas", "scikit-learn")
+    versions = {"python": platform.python_version()}
+    for name in names:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            versions[name] = "not installed"
+    return versions

@@ -1,0 +1,85 @@
+"""The certificate: the outcome of one safety test, passed or not."""
+
+import copy
+import json
+import math
+import re
+from typing import Any
+
+from ..errors import InputError
+from . import wording
+
+FORMAT_VERSION = 1
+_REQUIRED = (
+    "kind passed predicted_bound actual_bound delta variant inequality approximate seed attempts rows labels "
+    "constraints measures groups comparisons spending accuracy model notes warnings reasons advice digests "
+    "versions evidence"
+)
+
+
+class Certificate:
+    def __init__(self, record: dict[str, Any]) -> None:
+        self._record = record
+
+    @property
+    def passed(self) -> bool:
+        return self._record["passed"] is True
+
+    @property
+    def actual_bound(self) -> float:
+        """The safety rows' upper bound on g; infinite where a measure is unknown."""
+        return _bound(self._record["actual_bound"])
+
+    @property
+    def predicted_bound(self) -> float | None:
+        """The same figure as the candidate rows foretold it; None for an audit."""
+        return None if self._record["kind"] == "audit" else _bound(self._record["predicted_bound"])
+
+    def explain(self) -> str:
+        return wording.summary(self._record)
+
+    def promise(self) -> str:
+        return wording.promise(self._record)
+
+    def assumptions(self) -> list[str]:
+        return wording.assumptions(self._record)
+
+    def all_warnings(self) -> list[str]:
+        return wording.warnings(self._record)
+
+    def with_attempts(self, attempts: int) -> "Certificate":
+        return Certificate(self._record | {"attempts": attempts})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON, so an infinite bound is None."""
+        return copy.deepcopy(self._record)
+
+    def to_json(self) -> str:
+        text = json.dumps(self._record, indent=1, allow_nan=False)
+        # Lists of counts go on one line each. Only the layout has real line breaks, never a string.
+        return re.sub(r"\[\n[\d\s,]+\]", lambda counts: re.sub(r"\s+", "", counts[0]), text) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str) -> "Certificate":
+        try:
+            record = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"The certificate is damaged: it is not JSON ({error}).") from None
+        if not isinstance(record, dict) or "format_version" not in record:
+            raise InputError("This is not a certificate: it has no format_version.")
+        if record["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"The certificate's format version is {record['format_version']!r}, and this release reads "
+                f"up to {FORMAT_VERSION}. Upgrade Fair-Seldonian."
+            )
+        missing = [key for key in _REQUIRED.split() if key not in record]
+        if missing:
+            raise InputError(f"The certificate is damaged: it lacks {', '.join(missing)}.")
+        return cls(record)
+
+    def __repr__(self) -> str:
+        return f"<Certificate: {'passed' if self.passed else 'not passed'}, actual bound {self.actual_bound:.4g}>"
+
+
+def _bound(stored: float | None) -> float:
+    return math.inf if stored is None else stored

@@ -1,0 +1,46 @@
+"""Runs the safety test again from a certificate's own evidence.
+
+This shows that the verdict and the figures follow from the counts. It cannot show that the counts
+are true, or that the plan was fixed before they were seen.
+"""
+
+import math
+from typing import Any
+
+from ..guarantee.safety import safety_test
+from .evidence import read_evidence
+from .findings import findings
+from .record import Certificate
+
+
+def verify_certificate(certificate: Certificate) -> list[str]:
+    """The discrepancies; none if the certificate holds."""
+    record = certificate.to_dict()
+    try:
+        claim, plan, tally = read_evidence(record)
+        verdict = safety_test(claim, plan, tally)
+        recomputed = findings(claim, plan, tally, verdict, record["evidence"]["unconstrained"])
+        safety_rows, candidate_rows = int(tally.counts[0].sum()), record["rows"]["candidate"]
+        recomputed["rows"] = {
+            "total": candidate_rows + safety_rows,
+            "candidate": candidate_rows,
+            "safety": safety_rows,
+        }
+    except (ValueError, KeyError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
+        return [f"The evidence cannot be used: {error if isinstance(error, ValueError) else repr(error)}"]
+    return [problem for key, value in recomputed.items() for problem in _differences(key, record[key], value)]
+
+
+def _differences(path: str, stated: Any, found: Any) -> list[str]:
+    if isinstance(found, dict) and isinstance(stated, dict) and stated.keys() == found.keys():
+        return [each for key in found for each in _differences(f"{path}.{key}", stated[key], found[key])]
+    if isinstance(found, list) and isinstance(stated, list) and len(stated) == len(found):
+        return [
+            each for at in range(len(found)) for each in _differences(f"{path}[{at}]", stated[at], found[at])
+        ]
+    if isinstance(found, float) and isinstance(stated, float | int):
+        # The bound comes from a root search, whose last digits vary by machine.
+        agrees = math.isclose(stated, found, rel_tol=1e-9, abs_tol=2e-4 if path == "actual_bound" else 1e-12)
+    else:
+        agrees = type(stated) is type(found) and stated == found
+    return [] if agrees else [f"{path} is stated as {stated!r}, but the evidence gives {found!r}"]

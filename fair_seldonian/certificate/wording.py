@@ -1,0 +1,104 @@
+"""A certificate in words."""
+
+import textwrap
+from typing import Any
+
+Record = dict[str, Any]
+_MOST_LINES = 24
+_WIDTH = 100
+
+
+def promise(record: Record) -> str:
+    is_audit, attempts = record["kind"] == "audit", record["attempts"]
+    if not record["passed"]:
+        if is_audit:
+            return "Not certified. These rows do not show that the decisions meet the constraints."
+        return "No Solution Found. These rows do not show that any model tried meets the constraints."
+    subject = "decisions that break" if is_audit else "a model whose decisions break"
+    text = (
+        f"Certified. Over all the samples that could have been drawn, this procedure certifies {subject} any of "
+        f"the constraints at most {'about ' * record['approximate']}{_percent(record['delta'])} of the time."
+    )
+    if attempts > 1:
+        overall = _percent(min(1.0, attempts * record["delta"]))
+        text += f" That is for one attempt; these rows have had {attempts}, which makes it {overall} at best."
+    return text
+
+
+def assumptions(record: Record) -> list[str]:
+    listed = [
+        "The rows are independent draws from the population that the decisions will be made on, "
+        "and their labels and groups are right.",
+        "Whatever made the decisions was fixed without seeing these rows, and decides each row by itself."
+        if record["kind"] == "audit"
+        else "Nothing that shaped the features or the estimator beforehand learned from these rows.",
+        "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
+        "The promise is about the 0/1 decisions, and covers only the groups, merged spellings and rows listed here.",
+    ]
+    if record["variant"] == "tight":
+        listed.append("Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics.")
+    return listed
+
+
+def warnings(record: Record) -> list[str]:
+    listed = list(record["warnings"])
+    if record["approximate"]:
+        listed.append("The t test is approximate: with few rows or rare events the error rate can exceed δ.")
+    if record["attempts"] > 1:
+        k = record["attempts"]
+        listed.append(
+            f"These rows have had k = {k} attempts. Attempts fixed in advance weaken δ to k·δ = "
+            f"{min(1.0, k * record['delta']):.3g}; one shaped by an earlier result has no guarantee."
+        )
+    return listed
+
+
+def summary(record: Record) -> str:
+    rows, accuracy = record["rows"], record["accuracy"]
+    width = max(len(measure["name"]) for measure in record["measures"])
+    rates = [
+        f"{m['name']:<{width}}  {'unknown' if m['rate'] is None else format(m['rate'], '.3f')}"
+        f"  ({m['events']:,} of {m['rows']:,})"
+        for m in record["measures"]
+    ]
+    beside = [
+        f"{name} {accuracy[name]:.3f}" for name in ("unconstrained", "majority") if accuracy[name] is not None
+    ]
+    bounds = f"actual {_bound(record['actual_bound'])}"
+    if record["kind"] != "audit":
+        bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
+    whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
+    lines = [
+        _wrapped(promise(record), "", ""),
+        f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
+        *_shortened(record["constraints"]),
+        f"On {rows['safety']:,} safety rows, with {record['labels']['positive']!r} as positive{whose}:",
+        *_shortened(rates),
+        f"  Accuracy {accuracy['model']:.3f} ({', '.join(beside)})",
+        f"  Bound on g: {bounds}",
+    ]
+    sections = {
+        "Why": record["reasons"],
+        "Next": record["advice"],
+        "Warning": warnings(record),
+        "Note": record["notes"],
+    }
+    lines += [_wrapped(text, f"{heading}: ", "  ") for heading, texts in sections.items() for text in texts]
+    return "\n".join(lines)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def _bound(value: float | None) -> str:
+    return "infinite" if value is None else f"{value:.4f}"
+
+
+def _wrapped(text: str, first: str, rest: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False)
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - _MOST_LINES} more, on the certificate"] if len(lines) > _MOST_LINES else []
+    return [f"  {line}" for line in [*lines[:_MOST_LINES], *more]]

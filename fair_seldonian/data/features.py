@@ -1,0 +1,126 @@
+"""Feature columns in a form that is quick to subset. Nothing is learned here."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy import sparse
+
+from ..errors import InputError
+from ..spelling import folded, listing
+
+MISSING_CODE = -1
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Floats with NaN for missing, or, when `levels` is set, codes into it."""
+
+    name: str
+    values: np.ndarray
+    levels: np.ndarray | None = None
+    is_date: bool = False
+
+    def take(self, rows: Any) -> "Feature":
+        return Feature(self.name, self.values[rows], self.levels, self.is_date)
+
+
+@dataclass(frozen=True)
+class Features:
+    columns: tuple[Feature, ...]
+    n_rows: int
+    given: Any = None  # as the user passed it, for a pipeline that does its own encoding
+    given_rows: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, table: Any) -> "Features":
+        table = as_table(table)
+        if isinstance(table, pd.DataFrame):
+            columns = [_read_column(str(name), values) for name, values in table.items()]
+        else:
+            columns = [
+                _read_column(f"x{index}", pd.Series(table[:, index])) for index in range(table.shape[1])
+            ]
+        return cls(tuple(columns), len(table), table)
+
+    def take(self, rows: np.ndarray) -> "Features":
+        given_rows = rows if self.given_rows is None else self.given_rows[rows]
+        return Features(
+            tuple(column.take(rows) for column in self.columns), len(rows), self.given, given_rows
+        )
+
+    def without(self, names: Collection[str]) -> "Features":
+        unwanted = {folded(name) for name in names}
+        if not isinstance(self.given, pd.DataFrame):
+            return self
+        kept = [at for at, column in enumerate(self.columns) if folded(column.name) not in unwanted]
+        if len(kept) == len(self.columns):
+            return self
+        return replace(self, columns=tuple(self.columns[at] for at in kept), given=self.given.iloc[:, kept])
+
+    def joined(self, extra: list[Feature]) -> "Features":
+        """With more columns, which take the place of any of the same name."""
+        names = {folded(column.name) for column in extra}
+        return replace(self, columns=(*(c for c in self.columns if folded(c.name) not in names), *extra))
+
+    def as_given(self) -> Any:
+        if self.given_rows is None:
+            return self.given
+        return self.given.take(self.given_rows, axis=0)
+
+
+def as_table(table: Any) -> Any:
+    """A DataFrame with distinct column names, or a two-dimensional array."""
+    if sparse.issparse(table):
+        raise InputError("X is a sparse matrix, which is not supported. Pass a dense array or a DataFrame.")
+    if not isinstance(table, pd.DataFrame) and hasattr(table, "to_pandas"):
+        table = table.to_pandas()
+    if isinstance(table, pd.DataFrame):
+        repeated = [name for name, count in Counter(map(str, table.columns)).items() if count > 1]
+        if repeated:
+            raise InputError(f"X has more than one column named {listing(repeated)}.")
+        return table
+    array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows and columns, but has {array.ndim} dimension(s). "
+            "Reshape your data with X.reshape(-1, 1) if it is a single feature."
+        )
+    return array
+
+
+def _read_column(name: str, column: pd.Series) -> Feature:
+    dtype = column.dtype
+    if types.is_complex_dtype(dtype):
+        raise InputError(f"Complex data not supported, as in the feature {name!r}.")
+    if types.is_datetime64_any_dtype(dtype) or isinstance(dtype, pd.PeriodDtype):
+        return Feature(name, np.zeros(len(column)), is_date=True)
+    if types.is_timedelta64_dtype(dtype):
+        column = column.dt.total_seconds()
+    if types.is_numeric_dtype(column.dtype):
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        infinite = int(np.isinf(values).sum())
+    else:
+        try:
+            codes, uniques = pd.factorize(column)
+        except TypeError:
+            raise InputError(
+                f"The feature {name!r} holds values that are neither numbers nor text."
+            ) from None
+        levels = np.asarray(uniques, dtype=object)
+        is_text = isinstance(dtype, pd.StringDtype)
+        endless = (
+            [] if is_text else [at for at, v in enumerate(levels) if isinstance(v, float) and np.isinf(v)]
+        )
+        if not endless:
+            return Feature(name, codes.astype(np.int32), levels)
+        infinite = int(np.isin(codes, endless).sum())
+    if infinite:
+        raise InputError(
+            f"The feature {name!r} is infinite in {infinite:,} row(s). Make those finite or missing."
+        )
+    return Feature(name, values)

@@ -1,0 +1,86 @@
+"""The user's two labels, and decisions given in them, as 0 and 1."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..spelling import folded, listing, value_text
+
+
+def coded_column(values: Any, description: str) -> tuple[np.ndarray, list[Any]]:
+    """Codes and the distinct values they stand for. A missing or blank value is an error."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+        if values.ndim != 1:
+            raise InputError(f"{description} must be one column, but has the shape {values.shape}.")
+    try:
+        codes, uniques = pd.factorize(values)
+    except TypeError:
+        raise InputError(f"{description} holds values that are neither numbers nor text.") from None
+    levels = [
+        each.item() if isinstance(each, np.number | np.bool_ | np.str_) else each for each in list(uniques)
+    ]
+    blank = [at for at, level in enumerate(levels) if isinstance(level, str) and not level.strip()]
+    missing = int((codes < 0).sum() + (np.isin(codes, blank).sum() if blank else 0))
+    if missing:
+        raise InputError(
+            f"{description} is missing (NaN or blank) in {missing:,} of {len(codes):,} rows. "
+            "Fill those in, or drop them yourself: the promise then covers only the rows that are kept."
+        )
+    return codes, levels
+
+
+def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], str]:
+    """0/1 labels, the (negative, positive) classes, and the column's name."""
+    if y is None:
+        raise InputError("Training requires y to be passed, but the target y is None.")
+    name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+    codes, levels = coded_column(y, f"The label {name!r}")
+    if len(codes) == 0:
+        raise InputError("There are no rows: found 0 sample(s).")
+    found = listing(sorted(levels, key=value_text))
+    if len(levels) != 2:
+        is_continuous = any(isinstance(level, float) and not level.is_integer() for level in levels)
+        raise InputError(
+            f"The label {name!r} has {len(levels):,} class{'es' * (len(levels) > 1)}: {found}. "
+            "Only binary classification is supported." + " These look continuous." * is_continuous
+        )
+    if pos_label is None and (any(isinstance(level, str) for level in levels) or set(levels) != {0, 1}):
+        raise InputError(
+            f"The label {name!r} has the classes {found}. Say which is positive with pos_label= "
+            "(on the command line, data.positive=): a wrong guess would swap TPR and TNR."
+        )
+    positive = _position(1 if pos_label is None else pos_label, levels)
+    if positive is None:
+        raise InputError(f"The positive label {pos_label!r} is not one of the classes of {name!r}: {found}.")
+    return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name
+
+
+def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.ndarray:
+    """Whether each decision is the positive label. Booleans mean that, unless the labels are booleans too."""
+    codes, levels = coded_column(y_pred, "y_pred")
+    if len(codes) != n_rows:
+        raise InputError(f"y_pred has {len(codes):,} rows but y_true has {n_rows:,}.")
+    if all(isinstance(level, bool) for level in levels) and not isinstance(classes[0], bool):
+        return np.array(levels)[codes]
+    positions = [_position(level, list(classes)) for level in levels]
+    strangers = [level for level, position in zip(levels, positions, strict=True) if position is None]
+    if strangers:
+        raise InputError(
+            f"y_pred must hold decisions in the labels' values ({listing(classes)}), but has "
+            f"{listing(strangers, 5)}. Turn scores into the decisions that are really deployed first."
+        )
+    return (np.array(positions) == 1)[codes]
+
+
+def _position(value: Any, levels: list[Any]) -> int | None:
+    for spelling in (value_text, folded):
+        matches = [at for at, level in enumerate(levels) if spelling(level) == spelling(value)]
+        if len(matches) == 1:
+            return matches[0]
+    return None

@@ -1,0 +1,137 @@
+"""The scikit-learn face of the three stages."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .attempts import record_attempt
+from .auditing import warn_about
+from .certificate.record import Certificate
+from .data.dataset import make_dataset
+from .errors import NoSolutionFound
+from .model import Model
+from .settings import Settings
+from .stages import check_problem, run_safety_test, select_candidate, split_data
+from .storage import read_model, save_model
+
+
+class SeldonianClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose decisions meet the constraints, or No Solution Found.
+
+    Over the training sample, the chance that `fit` finds a model which breaks any constraint is at
+    most `delta`. That is void if an earlier step learned from the same rows: put learned steps
+    inside `estimator`. docs/python.md describes every parameter.
+    """
+
+    def __init__(
+        self,
+        constraints: Any = None,
+        delta: float = 0.05,
+        variant: str = "tight",
+        inequality: str | None = None,
+        candidate_ratio: float | str = 0.4,
+        estimator: Any = None,
+        use_sensitive: bool = False,
+        pos_label: Any = None,
+        random_state: int = 0,
+    ) -> None:
+        self.constraints = constraints
+        self.delta = delta
+        self.variant = variant
+        self.inequality = inequality
+        self.candidate_ratio = candidate_ratio
+        self.estimator = estimator
+        self.use_sensitive = use_sensitive
+        self.pos_label = pos_label
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> "SeldonianClassifier":
+        # A fit that fails must not leave an older model looking current.
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
+            delattr(self, name)
+        settings = Settings(
+            self.constraints,
+            self.delta,
+            self.variant,
+            self.inequality,
+            self.candidate_ratio,
+            self.estimator,
+            self.use_sensitive,
+            self.random_state,
+        )
+        dataset = make_dataset(X, y, sensitive_features, pos_label=self.pos_label)
+        check_problem(dataset, settings)
+        split = split_data(len(dataset), settings)
+        selection = select_candidate(dataset, split, settings)
+        attempts = record_attempt(dataset, settings.describe(), None)
+        outcome = run_safety_test(dataset, split, selection)
+        self._adopt(outcome.model, outcome.certificate.with_attempts(attempts), dataset.classes)
+        warn_about(self.certificate_)
+        return self
+
+    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Positive exactly where `predict` gives `classes_[1]`, the positive label."""
+        model = self._certified_model()
+        return model.score(model.read(X, sensitive_features))
+
+    def predict(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
+        """The certified decisions, in the labels that `fit` was given."""
+        positive = self.decision_function(X, sensitive_features=sensitive_features) > 0
+        return self.classes_[positive.astype(int)]
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Scores that agree with `predict`. They are not calibrated, and no other threshold is certified."""
+        score = self.decision_function(X, sensitive_features=sensitive_features)
+        chance = self._certified_model().scorer.probability(score)
+        chance = np.where(score > 0, np.maximum(chance, 0.5 + 1e-15), np.minimum(chance, 0.5 - 1e-15))
+        return np.column_stack([1 - chance, chance])
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model and its certificate; `load_model` reads them back."""
+        save_model(self._certified_model(), self.certificate_, folder)
+
+    def _certified_model(self) -> Model:
+        check_is_fitted(self)
+        if self._model is None:
+            raise NoSolutionFound(self.certificate_.explain())
+        return self._model
+
+    def _adopt(self, model: Model | None, certificate: Certificate, classes: tuple[Any, Any]) -> None:
+        self._model = model
+        self.certificate_ = certificate
+        self.solution_found_ = model is not None
+        self.classes_ = np.array(classes, dtype=None if type(classes[0]) is type(classes[1]) else object)
+        if model is not None:
+            self.n_features_in_ = len(model.columns)
+            self.sensitive_names_ = list(model.sensitive_names)
+            if model.has_names:
+                self.feature_names_in_ = np.array(model.columns, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+def load_model(folder: str | Path, *, trusted: Iterable[str] = ()) -> SeldonianClassifier:
+    """Read a saved model. `trusted` names types from outside scikit-learn that its estimator may hold."""
+    model, certificate = read_model(folder, trusted)
+    record = certificate.to_dict()
+    classifier = SeldonianClassifier(
+        record["constraints"],
+        record["delta"],
+        record["variant"],
+        record["inequality"],
+        record["rows"]["candidate"] / record["rows"]["total"],
+        getattr(model.scorer, "estimator", None),
+        model.use_sensitive,
+        model.classes[1],
+        record["seed"],
+    )
+    classifier._adopt(model, certificate, model.classes)
+    return classifier

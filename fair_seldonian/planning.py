@@ -1,0 +1,134 @@
+"""How many rows a constraint needs, worked out before any safety data is spent."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+from scipy.special import ndtr, ndtri
+
+from .certificate.diagnosis import rounded
+from .certificate.findings import conjuncts
+from .constraints.text import constraint_text
+from .data.dataset import Dataset, make_dataset
+from .errors import InputError
+from .selection.candidate import Learner
+from .selection.needs import MOST_ROWS, TARGET_CHANCE, least_enough
+from .selection.predicted import Sizes
+from .settings import Settings
+from .spelling import value_text
+from .stages import check_problem, make_claim
+
+_MADE_UP_ROWS = 40_000
+_SMALLEST_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    """`rows` is None when no number of rows is expected to do."""
+
+    rows: int | None
+    constraints: tuple[str, ...]
+    basis: str
+
+    def explain(self) -> str:
+        if self.rows is None:
+            answer = "No number of rows is expected to do: no model that was found meets"
+        else:
+            answer = f"About {self.rows:,} rows give an {TARGET_CHANCE:.0%} chance of certifying"
+        return "\n".join([f"{answer}:", *(f"  {text}" for text in self.constraints), self.basis])
+
+
+def plan(
+    constraints: Any,
+    *,
+    shares: Mapping[Any, float] | None = None,
+    pilot: tuple[Any, Any, Any] | None = None,
+    base_rate: float = 0.5,
+    accuracy: float = 0.75,
+    pos_label: Any = None,
+    delta: float = 0.05,
+    variant: str = "tight",
+    inequality: str | None = None,
+    candidate_ratio: float | str = 0.4,
+) -> RowPlan:
+    """The rows needed, from each group's share or from a pilot `(X, y, sensitive_features)`."""
+    if (shares is None) == (pilot is None):
+        raise InputError(
+            "Give either shares, such as {'Female': 0.33, 'Male': 0.67}, or a pilot, but not both."
+        )
+    settings = Settings(constraints, delta, variant, inequality, candidate_ratio)
+    if pilot is not None:
+        return plan_from_pilot(make_dataset(*pilot, pos_label=pos_label), settings)
+    return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy)
+
+
+def plan_from_pilot(dataset: Dataset, settings: Settings) -> RowPlan:
+    basis = f"From a pilot of {len(dataset):,} rows. Keep them out of the data to be certified: they shaped this plan."
+    return _plan(dataset, settings, basis)
+
+
+def plan_from_shares(
+    shares: Mapping[Any, float], settings: Settings, *, base_rate: float = 0.5, accuracy: float = 0.75
+) -> RowPlan:
+    """Plans on a made-up pilot, in which one score separates the labels equally well in every group."""
+    if not shares or not all(
+        isinstance(share, Real) and 0 < float(share) < math.inf for share in shares.values()
+    ):
+        raise InputError(f"The shares must map each group to a positive number, not {dict(shares)!r}.")
+    total = sum(shares.values())
+    if min(shares.values()) < _SMALLEST_SHARE * total:
+        raise InputError(f"A share below {_SMALLEST_SHARE:.1%} is too small to plan for.")
+    if not (0.001 <= base_rate <= 0.999 and 0.5 < accuracy < 1):
+        raise InputError(
+            "base_rate must lie between 0.001 and 0.999, and accuracy strictly between 0.5 and 1."
+        )
+    majority = max(base_rate, 1 - base_rate)
+    if accuracy <= majority:
+        raise InputError(
+            f"With a base rate of {base_rate:g}, the expected accuracy must be above {majority:g}."
+        )
+    separation = _separation(base_rate, accuracy)
+    scores, labels, groups = [], [], []
+    for group, share in shares.items():
+        for label, part in enumerate((1 - base_rate, base_rate)):
+            count = max(20, round(_MADE_UP_ROWS * share / total * part))
+            scores.append(ndtri((np.arange(count) + 0.5) / count) + label * separation)
+            labels += [label] * count
+            groups += [value_text(group)] * count
+    order = np.random.default_rng(0).permutation(len(labels))
+    pilot = make_dataset(
+        np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order]
+    )
+    basis = (
+        f"From the shares alone, with a base rate of {base_rate:g}, an accuracy of {accuracy:g} and a model "
+        "that can be tuned to parity. A pilot file gives a closer figure."
+    )
+    return _plan(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
+
+
+def _separation(base_rate: float, accuracy: float) -> float:
+    """The distance between two unit normals at which the best rule is this accurate."""
+
+    def excess(distance: float) -> float:
+        threshold = distance / 2 + math.log((1 - base_rate) / base_rate) / distance
+        return base_rate * ndtr(distance - threshold) + (1 - base_rate) * ndtr(threshold) - accuracy
+
+    return float(optimize.brentq(excess, 1e-9, 40))
+
+
+def _plan(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
+    check_problem(pilot, settings)
+    claim = make_claim(pilot, settings, pilot.strata)
+    learner = Learner.fit(pilot, claim, settings.estimator, settings.use_sensitive, int(settings.seed))
+
+    def is_enough(rows: float) -> bool:
+        share, growth = settings.candidate_share(round(rows)), rows / len(pilot)
+        return learner.propose(Sizes(share * growth, (1 - share) * growth))[1] >= TARGET_CHANCE
+
+    rows = least_enough(is_enough, 100, MOST_ROWS)
+    texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))
+    return RowPlan(None if rows is None else rounded(rows), texts, basis)

@@ -1,0 +1,97 @@
+"""The logistic family. A tilt is the Newton direction of a rate with its decisions smoothed to sigmoid(z)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import expit
+
+from ..data.encoding import Encoder
+from ..data.features import Features
+from .family import Family
+
+_INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the rows hold one class; the other weights have 1
+_CONVERGED = 1e-3  # the Newton decrement, in units of summed log loss
+_WARM_START_ROWS = 4000
+_BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class LogisticScorer:
+    encoder: Encoder
+    weights: np.ndarray  # base, tilt
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        base, tilt = self.encoder.products(features, self.weights)
+        return base, tilt
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return expit(score)
+
+    @property
+    def columns(self) -> list[str]:
+        return [part.name for part in self.encoder.parts]
+
+    @property
+    def description(self) -> str:
+        return f"logistic regression on {len(self.columns)} column(s): {', '.join(self.columns)}"
+
+
+def logistic_family(features: Features, labels: np.ndarray, kind: np.ndarray, costs: np.ndarray) -> Family:
+    """`costs[kind]` is what deciding 1 for a row adds to each of the counts to be steered."""
+    encoder = Encoder.fit(features)
+    matrix = encoder.matrix(features, may_be_sparse=True)
+    weights, hessian_factor = fit_logistic(matrix, labels)
+    base = matrix @ weights
+    probability = expit(base)
+    gradients = matrix.T @ (costs[kind] * (probability * (1 - probability))[:, None])
+    directions = linalg.cho_solve(hessian_factor, gradients, check_finite=False)
+    return Family(
+        base,
+        matrix @ directions,
+        np.abs(2 * probability - 1),
+        lambda mix: LogisticScorer(encoder, np.stack([weights, directions @ mix])),
+        encoder.notes,
+    )
+
+
+def fit_logistic(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, Any]:
+    """Ridge logistic regression by damped Newton steps: the weights and the Hessian's Cholesky factor."""
+    n, width = matrix.shape
+    ridge = np.r_[_INTERCEPT_RIDGE, np.ones(width - 1)]
+    weights = np.zeros(width)
+    if n > 4 * _WARM_START_ROWS:
+        weights = fit_logistic(matrix[: n // 8], labels[: n // 8])[0]
+
+    def loss(candidate: np.ndarray) -> tuple[float, np.ndarray]:
+        score = matrix @ candidate
+        softplus = np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score)))
+        return float(softplus.sum() - score @ labels + ridge @ candidate**2 / 2), score
+
+    current, score = loss(weights)
+    for _ in range(100):
+        probability = expit(score)
+        gradient = matrix.T @ (probability - labels) + ridge * weights
+        hessian = _weighted_gram(matrix, probability * (1 - probability)) + np.diag(ridge)
+        factor = linalg.cho_factor(hessian, check_finite=False)
+        step = linalg.cho_solve(factor, gradient, check_finite=False)
+        if gradient @ step < _CONVERGED * width:
+            return weights - step, factor
+        for _ in range(30):
+            reached, score = loss(weights - step)
+            if reached < current:
+                break
+            step /= 2
+        weights, current = weights - step, reached
+    return weights, factor
+
+
+def _weighted_gram(matrix: Any, row_weights: np.ndarray) -> np.ndarray:
+    if sparse.issparse(matrix):
+        return (matrix.T @ (matrix * row_weights[:, None])).toarray()
+    gram, roots = np.zeros((matrix.shape[1],) * 2), np.sqrt(row_weights)[:, None]
+    for start in range(0, len(matrix), _BLOCK_ROWS):
+        block = matrix[start : start + _BLOCK_ROWS] * roots[start : start + _BLOCK_ROWS]
+        gram += block.T @ block
+    return gram
