@@ -15,7 +15,7 @@ from fair_seldonian.settings import Settings
 
 from .config import Config
 
-_NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn")
+_DISTRIBUTIONS = ("fair-seldonian-pipeline", "numpy", "scipy", "pandas", "scikit-learn")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def stage_keys(command: str, config: Config, settings: Settings, dataset: Datase
         config.estimator,
         sorted(_estimator_sources(config.estimator)),
         _version("fairlearn") if config.algorithm.name == "fairlearn" else None,
-        dataset.notes,
+        (dataset.label_name, dataset.notes),  # outside the digest, but on the certificate
     )
     return StageKeys(split, selection, _key("safety", selection))
 
@@ -56,7 +56,7 @@ def code_digest() -> str:
     sources["flows/chunk_work.py"] = Path(__file__).with_name("chunk_work.py")
     return digest(
         {name: _file_digest(path) for name, path in sources.items()},
-        [version(name) for name in _NUMERICAL_LIBRARIES],
+        [version(name) for name in _DISTRIBUTIONS],
         sys.version_info[:2],
     )
 

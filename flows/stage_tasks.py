@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from prefect import task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
@@ -22,10 +22,10 @@ def _run(work: Callable[[], Any], key: str | None) -> Any:
 
 
 _CACHED = {
-    name: task(_run, name=name, cache_key_fn=_given_key, persist_result=True, cache_result_in_memory=False)
+    name: Task(_run, name=name, cache_key_fn=_given_key, persist_result=True, cache_result_in_memory=False)
     for name in (SPLIT, SELECT, TEST)
 }
-_UNCACHED = {name: task(_run, name=name, cache_policy=NO_CACHE, persist_result=False) for name in _CACHED}
+_UNCACHED = {name: Task(_run, name=name, cache_policy=NO_CACHE, persist_result=False) for name in _CACHED}
 
 
 def run_stage(name: str, key: str | None, work: Callable[[], Result]) -> tuple[Result, bool]:

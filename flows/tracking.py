@@ -122,9 +122,11 @@ class TrackedRun:
         self._attempt(log)
 
     def log_files(self, paths: Iterable[Path]) -> None:
-        self._attempt(
-            lambda store: [store.client.log_artifact(str(self.run_id), str(path)) for path in paths]
-        )
+        def log(store: Store) -> None:
+            for path in paths:
+                store.client.log_artifact(str(self.run_id), str(path))
+
+        self._attempt(log)
 
     def log_model(self, folder: Path) -> None:
         def log(store: Store) -> None:

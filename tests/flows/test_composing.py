@@ -1,13 +1,13 @@
 from pathlib import Path
 
+import fair_seldonian.conf
 import pytest
+from fair_seldonian.flows.composing import compose
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
-import fair_seldonian.conf
 from fair_seldonian import InputError, demographic_parity, equal_opportunity
-from fair_seldonian.flows.composing import compose
 from fair_seldonian.settings import Settings
 
 CONF = Path(fair_seldonian.conf.__file__).parent

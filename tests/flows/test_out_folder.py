@@ -1,8 +1,6 @@
 import json
 
 import pytest
-
-from fair_seldonian import InputError
 from fair_seldonian.flows.out_folder import (
     TRAIN_FILES,
     check_folder,
@@ -10,6 +8,8 @@ from fair_seldonian.flows.out_folder import (
     clear_folder,
     publishing,
 )
+
+from fair_seldonian import InputError
 
 
 def publish_model(folder):

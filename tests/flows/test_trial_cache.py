@@ -1,7 +1,6 @@
 import sys
 
 import pytest
-
 from fair_seldonian.flows.cache_keys import stage_keys
 from fair_seldonian.flows.chunks import plan_chunks
 from fair_seldonian.flows.composing import compose
@@ -13,7 +12,7 @@ from fair_seldonian.flows.trial_store import TrialStore
 @pytest.fixture
 def store(tmp_path):
     store = TrialStore(tmp_path, "key")
-    for trials in (range(0, 4), range(2, 6), range(10, 12)):
+    for trials in (range(4), range(2, 6), range(10, 12)):
         store.add(100, trials, [{"trial": trial} for trial in trials])
     return store
 
