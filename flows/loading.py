@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from fair_seldonian.data.dataset import Dataset, make_dataset
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
 
 from fair_seldonian.data.builtin import load_adult, make_synthetic
 from fair_seldonian.data.cell_text import MISSING, fold, listing, tidy
+from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.table_roles import find_positive, read_categories, read_decisions, require_complete
 from fair_seldonian.data.tables import Table, naming, read_table
 from fair_seldonian.errors import InputError

@@ -19,17 +19,22 @@ _TRUTH = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
 _PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d)?$"
 
 
+def describe_gap(column: Column) -> str | None:
+    missing = column.among(MISSING)
+    rows = int(column.counts[missing].sum())
+    if not rows:
+        return None
+    return f"{quote(column.name)} is missing in {count(rows, 'row')} (first: {column.first(missing)})"
+
+
 def require_complete(table: Table, positions: Sequence[int], *, drop: bool) -> None:
     """Refuse rows with no value in one of these columns, or with `drop`, remove them and note it."""
     incomplete = np.zeros(len(table.cells), dtype=bool)
     gaps = []
     for column in map(table.column, positions):
-        missing = column.among(MISSING)
-        if rows := int(column.counts[missing].sum()):
-            incomplete |= missing[column.codes]
-            gaps.append(
-                f"{quote(column.name)} is missing in {count(rows, 'row')} (first: {column.first(missing)})"
-            )
+        if gap := describe_gap(column):
+            incomplete |= column.among(MISSING)[column.codes]
+            gaps.append(gap)
     if not gaps:
         return
     found = "; ".join(gaps)
@@ -153,7 +158,7 @@ def read_decisions(
         if _spelling_key(value) != _spelling_key(label):
             if _TRUTH.get(_spelling_key(positive)) is False:
                 raise InputError(
-                    f"{quote(str(value))} in {name} could mean the label {quote(str(label))} or its opposite, "
+                    f"{quote(str(value))} in {name} could mean the label {quote(str(label))} or the other, "
                     f"since the positive label is {quote(str(positive))}. Write the decisions in the label's "
                     "values, or set data.threshold=1 if 1 is the positive decision."
                 )
