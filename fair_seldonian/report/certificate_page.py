@@ -3,15 +3,14 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..certificate.record import Certificate
+from ..guarantee.budgets import TIGHT
 from ..study.summary import CONFIDENCE, rate_with_interval
 from .drawing import plot_style, rendered
 from .pages import data_uri, write_page
-from .rates_figure import MOST_GROUPS_IN_A_PLOT, GroupRate, rates_figure
-
-if TYPE_CHECKING:
-    from ..certificate.record import Certificate
+from .rates_figure import GroupRate, rates_figures
 
 # Each measure's name, the rows that it is taken over, and the event that it counts.
 MEASURES = {
@@ -40,7 +39,7 @@ class _MeasureSection:
     plots: list[str]
 
 
-def write_certificate_page(certificate: "Certificate", path: Path) -> None:
+def write_certificate_page(certificate: Certificate, path: Path) -> None:
     record = certificate.to_dict()
     kinds = dict.fromkeys(measure["kind"] for measure in record["measures"])
     write_page(
@@ -54,9 +53,16 @@ def write_certificate_page(certificate: "Certificate", path: Path) -> None:
         predicted_bound=certificate.predicted_bound,
         actual_bound=certificate.actual_bound,
         sections=[_section(kind, record["measures"]) for kind in kinds],
-        comparisons=sorted(record["comparisons"], key=_worst_first),
+        comparisons=_comparisons(record),
         confidence=f"{CONFIDENCE:.0%}",
     )
+
+
+def _comparisons(record: dict[str, Any]) -> list[dict[str, Any]]:
+    if record["variant"] != TIGHT and len(record["constraints"]) > 1:
+        # The one comparison is every constraint under a `max`, which can run to pages.
+        return [comparison | {"text": "g"} for comparison in record["comparisons"]]
+    return sorted(record["comparisons"], key=_worst_first)
 
 
 def _worst_first(comparison: dict[str, Any]) -> tuple[bool, float]:
@@ -75,9 +81,6 @@ def _section(kind: str, measures: list[dict[str, Any]]) -> _MeasureSection:
     ]
     heading = f"{name} ({kind})"
     with plot_style():
-        plots = [
-            rendered(rates_figure(rates[start : start + MOST_GROUPS_IN_A_PLOT], heading), "svg")
-            for start in range(0, len(rates), MOST_GROUPS_IN_A_PLOT)
-        ]
+        plots = [rendered(figure, "svg") for figure in rates_figures(rates, heading)]
     meaning = f"Of a group's {rows}, the share {event}."
     return _MeasureSection(heading, meaning, rates, [data_uri(plot, "image/svg+xml") for plot in plots])

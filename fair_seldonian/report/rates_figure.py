@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..study.summary import CONFIDENCE
 from .drawing import MUTED
 from .text import fitted_labels, percent
 
-MOST_GROUPS_IN_A_PLOT = 40  # as many as fit a printed page
-
+_GROUPS_ON_A_PAGE = 40
 _COLOUR = "#0072B2"
 _WIDTH, _MARGINS, _ROW = 7.2, 0.55, 0.2  # inches
 
@@ -26,9 +26,16 @@ class GroupRate:
     high: float
 
 
-def rates_figure(rates: list[GroupRate], axis_label: str) -> Figure:
-    lines = 2 if len(rates) <= MOST_GROUPS_IN_A_PLOT // 2 else 1
+def rates_figures(rates: list[GroupRate], axis_label: str) -> list[Figure]:
+    """One figure for each printed page of groups, all on the same scale."""
+    lines = 2 if len(rates) <= _GROUPS_ON_A_PAGE // 2 else 1
     labels = fitted_labels([each.group for each in rates], width=48, lines=lines)
+    highest = max((each.high for each in rates if each.rows), default=1.0)
+    pages = [slice(start, start + _GROUPS_ON_A_PAGE) for start in range(0, len(rates), _GROUPS_ON_A_PAGE)]
+    return [_figure(rates[page], labels[page], axis_label, highest) for page in pages]
+
+
+def _figure(rates: list[GroupRate], labels: list[str], axis_label: str, highest: float) -> Figure:
     row = _ROW * (1.6 if any("\n" in label for label in labels) else 1)
     figure = Figure(figsize=(_WIDTH, _MARGINS + row * (len(rates) + 0.4)), layout="constrained")
     axes = figure.subplots()
@@ -37,11 +44,10 @@ def rates_figure(rates: list[GroupRate], axis_label: str) -> Figure:
     axes.plot([each.rate for each in rates], places, "o", color=_COLOUR, markersize=4.5, clip_on=False)
 
     # From zero, so that the eye judges ratios and gaps at their true size.
-    highest = max((each.high for each in rates if each.rows), default=1.0)
     axes.set_xlim(0, min(1.0, 1.1 * highest))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
-    axes.set_xlabel(axis_label)
+    axes.set_xlabel(f"{axis_label}, with descriptive {CONFIDENCE:.0%} intervals")
     axes.set_ylim(len(rates) - 0.3, -0.7)
     axes.set_yticks(places, labels)
     axes.tick_params(axis="y", length=0, pad=6)

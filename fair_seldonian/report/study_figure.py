@@ -18,6 +18,7 @@ from .text import count, fitted, fitted_labels
 _WIDTH, _PANELS_HEIGHT, _TEXT_LINE = 7.2, 4.4, 0.15  # inches
 _LEGEND_CHARACTERS = 112
 _MOST_OVERLAID = 3  # past this many configurations, the two bounds get a panel each
+_LINEAR_UP_TO = 3
 _NO_POINTS = np.array([])
 
 
@@ -152,10 +153,21 @@ def _fit_vertical(axes: Axes, summary: pd.DataFrame, columns: Sequence[str], ref
         axes.set_ylim(0, 1)
         return
     ends = summary[[column + end for column in columns for end in ("_low", "_high")]].to_numpy(dtype=float)
+    if means.abs().max() > _LINEAR_UP_TO:
+        _span_magnitudes(axes, means)
+        return
     span = max(means.max() - means.min(), 0.01) if len(means) > 1 else 0.4
     low = max(np.nanmin(ends, initial=means.min()), means.min() - span / 2)
     high = min(np.nanmax(ends, initial=means.max()), means.max() + span / 2)
     axes.set_ylim(low - 0.12 * span, high + 0.12 * span)
+
+
+def _span_magnitudes(axes: Axes, means: pd.Series) -> None:
+    """A ratio's bound on few rows can be in the hundreds, which would flatten all that happens near 0."""
+    axes.set_yscale("symlog", linthresh=0.1)
+    axes.set_ylim(min(3 * means.min(), -0.1), max(3 * means.max(), 0.1))
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}".replace("-", "−"))
+    axes.set_ylabel("log scale beyond ±0.1", fontsize=7, color=MUTED, labelpad=0)
 
 
 def _reference_lines(axes: Axes, levels: Sequence[float], label: str) -> None:

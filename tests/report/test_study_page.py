@@ -132,3 +132,13 @@ def test_pyplot_and_its_windows_are_never_loaded():
     subprocess.run(
         [sys.executable, "-c", f"{imports}; assert 'matplotlib.pyplot' not in sys.modules"], check=True
     )
+
+
+def test_extreme_results_change_the_scale_and_say_so():
+    ordinary = figure_of(*[trials_of()] * 50)
+    extreme = figure_of(trials_of(violation=True, actual_bound=400.0))
+    for panel in (2, 4):
+        assert (ordinary.axes[panel].get_yscale(), ordinary.axes[panel].get_ylabel()) == ("linear", "")
+        assert extreme.axes[panel].get_yscale() != "linear"
+        assert "scale" in extreme.axes[panel].get_ylabel()
+    assert extreme.axes[4].get_ylim()[1] > 400

@@ -1,0 +1,158 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fair_seldonian import Certificate, SeldonianClassifier, audit, demographic_parity, equal_opportunity
+from fair_seldonian.guarantee.measures import ROWS_AND_EVENT
+from fair_seldonian.report.certificate_page import MEASURES, write_certificate_page
+from fair_seldonian.report.drawing import plot_style
+from fair_seldonian.report.rates_figure import GroupRate, rates_figures
+
+# Other tests may have made attempts on the same rows in this process.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::fair_seldonian.GuaranteeWarning")
+
+
+@pytest.fixture
+def page_of(tmp_path, read_page):
+    def write_and_read(certificate, attempts=1):
+        write_certificate_page(certificate.with_attempts(attempts), tmp_path / "report.html")
+        return read_page(tmp_path / "report.html")
+
+    return write_and_read
+
+
+def audited(cells, constraints, **settings):
+    """`cells` gives each group's true positives, false positives, true negatives and false negatives."""
+    outcomes = [(1, 1), (0, 1), (0, 0), (1, 0)]
+    rows = pd.DataFrame(
+        [
+            (group, *outcome)
+            for group, counts in cells.items()
+            for outcome, count in zip(outcomes, counts, strict=True)
+            for _ in range(count)
+        ],
+        columns=["band", "label", "decision"],
+    )
+    return audit(rows.label, rows.decision, sensitive_features=rows.band, constraints=constraints, **settings)
+
+
+def trained(rows, epsilon):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, 2))
+    y = X[:, 0] + random.normal(size=rows) > 0
+    model = SeldonianClassifier(constraints=demographic_parity(epsilon))
+    return model.fit(X, y, sensitive_features=random.choice(["a", "b"], rows)).certificate_
+
+
+def plot_texts(page):
+    texts = "{http://www.w3.org/2000/svg}text"
+    return [each.text for image in page.images for each in ElementTree.fromstring(image).iter(texts)]
+
+
+TWO_GROUPS = {"a": (400, 100, 1300, 200), "b": (200, 60, 700, 40)}
+
+
+def test_a_certified_model_has_all_that_an_auditor_needs(page_of):
+    certificate = trained(3000, 0.2).with_attempts(1)
+    record, page = certificate.to_dict(), page_of(certificate)
+    assert certificate.passed
+    expected = [
+        "Fair-Seldonian: Certified",
+        certificate.promise().removeprefix("Certified. "),
+        *record["constraints"],
+        *certificate.assumptions(),
+        *(each["on"] for each in record["spending"]),
+        record["digests"]["data"],
+        record["digests"]["model"],
+        f"numpy {np.__version__}",
+        "The numeric bounds are diagnostics",
+        "carry no guarantee",
+    ]
+    assert [text for text in expected if text not in page.text] == []
+    accuracies = [row[1] for row in page.rows if len(row) == 2][:3]
+    assert accuracies == [
+        f"{record['accuracy'][name]:.1%}" for name in ("model", "unconstrained", "majority")
+    ]
+    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"]
+
+
+def test_no_solution_found_never_reads_as_a_certificate(page_of):
+    certificate = trained(300, 0.001)
+    record, page = certificate.to_dict(), page_of(certificate)
+    assert "Fair-Seldonian: No Solution Found" in page.text
+    assert "Certified" not in page.text
+    assert "certified model" not in page.text
+    for sentence in (record["reasons"][0], record["advice"][0]):
+        assert sentence in page.text
+
+
+def test_an_audit_shows_each_count_under_its_own_heading(page_of):
+    certificate = audited(TWO_GROUPS, demographic_parity(0.1))
+    page = page_of(certificate)
+    assert ["band=a", "500", "2,000", "25.0%", "23.1% to 27.0%"] in page.rows
+    headings = ["Group", "Rows", "True positives", "False positives", "True negatives", "False negatives"]
+    at = page.rows.index([*headings, "Accuracy"])
+    assert page.rows[at + 1] == ["band=a", "2,000", "400", "100", "1,300", "200", "85.0%"]
+    assert [row[1:] for row in page.rows if row[-1] == "passed"] == [
+        ["−0.0900", "0.05", "passed"],
+        ["−0.1100", "0.05", "passed"],
+    ]
+    assert {"band=a", "25.0%", "band=b", "26.0%"} <= set(plot_texts(page))
+    assert certificate.to_dict()["digests"]["decisions"] in page.text
+    assert "Predicted bound" not in page.text
+
+
+def test_what_weakens_the_promise_comes_before_the_figures(page_of):
+    certificate = audited(TWO_GROUPS, demographic_parity(0.1), variant="base", inequality="t_test")
+    page = page_of(certificate, attempts=3)
+    top = page.text.partition("Constraints, as parsed")[0]
+    assert "Certified, with warnings" in top
+    assert "k = 3" in top
+    assert "approximate" in top
+    assert "The other 0.025 falls on constants" in page.text
+
+
+def test_users_text_stays_text_and_an_empty_group_reads_as_unknown(page_of):
+    names = ["<b>bold</b>", "$x^$ to $75K", "_first", "女性", "{{ 7 * 7 }}", "a\x01b", "long " * 30 + "end"]
+    cells = dict.fromkeys(names, (30, 10, 50, 10)) | {"none": (0, 10, 50, 0)}
+    page = page_of(audited(cells, equal_opportunity(0.1)))
+    assert "b" not in page.tags
+    for name in names[:5]:
+        assert any(name in row[0] for row in page.rows)
+        assert any(name in text for text in plot_texts(page))
+    assert names[-1] in page.text
+    assert max(map(len, plot_texts(page))) < 80
+    assert ["band=none", "0", "0", "unknown", "no rows"] in page.rows
+    assert "Actual bound on g∞" in page.text
+
+
+def test_many_groups_are_all_listed_with_the_failures_first(page_of):
+    cells = {f"g{number}": (300, 100, 500, 100) for number in range(7)} | {"odd": (700, 100, 100, 100)}
+    page = page_of(audited(cells, demographic_parity(0.2)))
+    results = [row[-1] for row in page.rows if row[-1].endswith("passed")]
+    assert results == ["not passed"] * 7 + ["passed"] * 49
+    assert "49 of 56 passed" in page.text
+    assert {f"band={group}" for group in cells} <= set(plot_texts(page))
+
+
+def test_groups_past_a_printed_page_go_in_another_plot_on_the_same_scale():
+    rates = [GroupRate(f"g{k}", k, 100, k / 100, k / 200, k / 50) for k in range(1, 42)]
+    with plot_style():
+        first, second = (figure.axes[0] for figure in rates_figures(rates, "PR"))
+    assert first.get_xlim() == second.get_xlim()
+    assert [label.get_text() for label in second.get_yticklabels()] == ["g41"]
+    assert second.lines[0].get_xydata().tolist() == [[0.41, 0]]
+    assert second.collections[0].get_segments()[0][:, 0].tolist() == [0.205, 0.82]
+
+
+def test_a_stored_certificate_gives_the_same_page(tmp_path):
+    certificate = audited(TWO_GROUPS, "ERR <= 0.3")
+    write_certificate_page(certificate, tmp_path / "first.html")
+    write_certificate_page(Certificate.from_json(certificate.to_json()), tmp_path / "again.html")
+    assert (tmp_path / "first.html").read_bytes() == (tmp_path / "again.html").read_bytes()
+
+
+def test_every_measure_has_its_words():
+    assert MEASURES.keys() == ROWS_AND_EVENT.keys()
