@@ -10,12 +10,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -93,8 +95,19 @@ def _loader(config_dir: Path | None) -> ConfigLoaderImpl:
     if config_dir is not None:
         if not config_dir.is_dir():
             raise InputError(f"--config-dir: there is no folder {config_dir}.")
-        search_path.append("command-line", f"file://{os.path.abspath(config_dir)}")
+        _refuse_hidden_files(config_dir)
+        folder = f"file://{os.path.abspath(config_dir)}"
+        search_path.prepend("command-line", folder, SearchPathQuery(provider="schema"))
     return ConfigLoaderImpl(search_path)
+
+
+def _refuse_hidden_files(config_dir: Path) -> None:
+    """Hydra would take the built-in file of the same name, and drop the user's without a word."""
+    built_in = Path(str(files("fair_seldonian.conf")))
+    for ours in built_in.rglob("*.yaml"):
+        theirs = config_dir / ours.relative_to(built_in)
+        if theirs.is_file() and theirs.read_bytes() != ours.read_bytes():
+            raise InputError(f"{theirs} has the name of a built-in file and would be ignored. Rename it.")
 
 
 def _checked(composed: DictConfig) -> Config:

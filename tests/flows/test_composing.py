@@ -139,8 +139,11 @@ def test_a_users_own_files(tmp_path):
     assert one(config_dir=tmp_path, config_name="bank").delta == 0.01
 
     (tmp_path / "constraint/typo.yaml").write_text("all_of: [{name: error_rate, epsilom: 0.2}]")
-    with pytest.raises(InputError, match="Unknown setting epsilom in constraint.all_of"):
+    with pytest.raises(InputError, match=r"Unknown setting epsilom in constraint\.all_of"):
         one("constraint=typo", config_dir=tmp_path)
     (tmp_path / "constraint/broken.yaml").write_text("all_of: [")
-    with pytest.raises(InputError, match="broken.yaml"):
+    with pytest.raises(InputError, match=r"broken\.yaml"):
         one("constraint=broken", config_dir=tmp_path)
+    (tmp_path / "constraint/error_rate.yaml").write_text("epsilon: 0.01")
+    with pytest.raises(InputError, match="name of a built-in file"):
+        one("constraint=error_rate", config_dir=tmp_path)
