@@ -9,6 +9,8 @@ import numpy as np
 
 def value_text(value: object) -> str:
     """One spelling for 1, 1.0 and "1"."""
+    if isinstance(value, str):
+        return str(value).strip()
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):

@@ -59,7 +59,7 @@ class Dataset:
             digest.update(
                 repr((column.name, None if column.levels is None else column.levels.tolist())).encode()
             )
-            digest.update(np.ascontiguousarray(column.values))
+            digest.update(np.ascontiguousarray(column.values).data)
         return digest.hexdigest()
 
 

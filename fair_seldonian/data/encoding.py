@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -73,9 +73,16 @@ class Encoder:
 
     @classmethod
     def fit(cls, features: Features) -> "Encoder":
-        notes: list[str] = []
-        learned = [_learn(column, notes) for column in features.columns]
-        encoder = cls(tuple(part for part in learned if part is not None), tuple(notes))
+        parts, notes = [], []
+        for column in features.columns:
+            learned = _learn(column)
+            if isinstance(learned, str):
+                notes.append(f"The column {column.name!r} was left out of the features: {learned}.")
+                continue
+            parts.append(learned)
+            if learned.width == MAX_CATEGORIES:
+                notes.append(f"Only the {MAX_CATEGORIES} commonest values of {column.name!r} are told apart.")
+        encoder = cls(tuple(parts), tuple(notes))
         if encoder.width > MAX_ENCODED_COLUMNS:
             raise InputError(
                 f"The features encode to {encoder.width:,} columns; the limit is {MAX_ENCODED_COLUMNS:,}. "
@@ -117,7 +124,7 @@ class Encoder:
             offset += part.width
 
     def to_list(self) -> list[dict[str, Any]]:
-        return [asdict(part) for part in self.parts]
+        return [dict(vars(part)) for part in self.parts]
 
     @classmethod
     def from_list(cls, parts: list[dict[str, Any]]) -> "Encoder":
@@ -158,12 +165,10 @@ def _numbers(feature: Feature) -> np.ndarray:
     return numbers[feature.values]
 
 
-def _learn(feature: Feature, notes: list[str]) -> Quantity | Category | None:
-    def left_out(reason: str) -> None:
-        notes.append(f"The column {feature.name!r} was left out of the features: {reason}.")
-
+def _learn(feature: Feature) -> Quantity | Category | str:
+    """How to encode the column, or why it is left out."""
     if feature.is_date:
-        return left_out("it holds dates")
+        return "it holds dates"
     if feature.levels is not None:
         occurrences = np.bincount(feature.values + 1, minlength=1)
         present = np.flatnonzero(occurrences[1:])
@@ -174,23 +179,22 @@ def _learn(feature: Feature, notes: list[str]) -> Quantity | Category | None:
                 counts[folded(level)] += count
             texts = sorted(text for text in counts if text)
             if texts and sum(bool(_DATE.fullmatch(text)) for text in texts[:50]) > 0.8 * len(texts[:50]):
-                return left_out("it holds dates")
+                return "it holds dates"
             if len(texts) > max(20, (len(feature.values) - counts[_MISSING]) / 2):
-                return left_out("nearly every row has its own value, as in an id or free text")
+                return "nearly every row has its own value, as in an id or free text"
             frequent = sorted(
                 (text for text in counts if counts[text] > 1), key=lambda text: (-counts[text], text)
             )
-            if len(frequent) > MAX_CATEGORIES:
-                notes.append(
-                    f"Only the {MAX_CATEGORIES} commonest values of {feature.name!r} are told apart."
-                )
-            return Category(feature.name, sorted(frequent[:MAX_CATEGORIES])) if frequent else None
+
+            return (
+                Category(feature.name, sorted(frequent[:MAX_CATEGORIES])) if frequent else "no value repeats"
+            )
     values = _numbers(feature)
     known = values[~np.isnan(values)]
     if len(known) == 0:
-        return left_out("it is empty in the candidate rows")
+        return "it is empty in the candidate rows"
     if _is_numbering(feature.name, known):
-        return left_out("it numbers the rows, as an id does")
+        return "it numbers the rows, as an id does"
     size = float(np.abs(known).max()) or 1.0  # squares of very large values would overflow
     spread = float((known / size).std()) * size if np.ptp(known / size) > 0 else size
     return Quantity(feature.name, float((known / size).mean()) * size, spread, len(known) < len(values))

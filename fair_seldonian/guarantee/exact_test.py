@@ -19,7 +19,7 @@ from .inequalities import clopper_pearson_upper
 
 NUISANCE_SHARE = 1 / 50  # gamma / delta
 _COARSE_CELLS = 16
-_FINE_CELLS_IN_EACH = 14
+_FINE_CELLS_IN_EACH = 12
 _TIE_TOLERANCE = 1e-6  # in events
 _ROUNDING_PER_ROW = 1e-13  # log-factorials lose absolute precision in proportion to n
 
@@ -55,8 +55,6 @@ class JointTest:
         coarse = edges[::_FINE_CELLS_IN_EACH]
         chances = self._chances(coarse[:-1], coarse[1:])
         doubtful = np.flatnonzero(~(chances <= self.allowed_chance))
-        if len(doubtful) == 0 or len(self.x1) > 1:
-            return len(doubtful) == 0
         # The worst coarse cell goes first, because it settles most failures.
         doubtful = doubtful[np.argsort(-chances[doubtful], kind="stable")]
         for batch in (doubtful[:1], doubtful[1:]):
@@ -64,6 +62,13 @@ class JointTest:
             if len(fine) and not self._chances(edges[fine], edges[fine + 1]).max() <= self.allowed_chance:
                 return False
         return True
+
+    def rough_margins(self) -> np.ndarray:
+        """By how many standard errors each sample clears a normal test. It accepts nothing."""
+        p1, p0 = (self.x1 + 1) / (self.n1 + 2), (self.x0 + 1) / (self.n0 + 2)
+        error = np.sqrt(self.a**2 * p1 * (1 - p1) / self.n1 + self.b**2 * p0 * (1 - p0) / self.n0)
+        estimate = self.a * self.x1 / self.n1 + self.b * self.x0 / self.n0 + self.c
+        return special.ndtri(self.delta) - estimate / error
 
     def rough_chance(self) -> float:
         """The largest chance in a sample of the fine cells. It guides searches and accepts nothing."""
@@ -94,10 +99,10 @@ class JointTest:
         return np.where(least_p1 > 1, 0.0, 1 - larger + _ROUNDING_PER_ROW * (self.n1 + self.n0))
 
     def _likely_counts(self, n: int, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The counts that hold all but about delta / 1000 of each binomial, and their probabilities."""
+        """The counts that hold all but a sliver of each binomial, and their probabilities."""
         rates = np.clip(rates, 1e-300, 1 - 1e-16)
-        log_term = np.log(1000 / self.delta)
-        reach = np.sqrt(2 * log_term * n * rates * (1 - rates)) + log_term
+        log_term = np.log(100 / self.delta)
+        reach = np.sqrt(2 * log_term * n * rates * (1 - rates)) + log_term / 2
         first, last = max(0, int((n * rates - reach).min())), min(n, int((n * rates + reach).max()) + 1)
         counts = np.arange(first, last + 1)
         log_mass = np.multiply.outer(special.logit(rates), counts)

@@ -31,6 +31,14 @@ class LinearForm:
 
 def linear_form(piece: Expression, level: float = 0.0) -> LinearForm | None:
     """The form of `piece - level`, or None if that is not linear."""
+    form = _form_at(piece, 0.0)
+    if form is None or level == 0:
+        return form
+    return _form_at(piece, level) if form.divisor else LinearForm(form.terms, form.constant - level, None)
+
+
+@lru_cache(maxsize=4096)
+def _form_at(piece: Expression, level: float) -> LinearForm | None:
     parts = _as_sum(piece)
     if parts is None:
         return None

@@ -38,7 +38,7 @@ class PieceTest:
         if not self.is_joint:
             usable &= self.upper(tally) <= 0
         count = len(usable) if usable.all() else int(np.argmin(usable))
-        return self._leading_joint_passes(tally, 0, count) if self.is_joint and count else count
+        return self._leading_joint_passes(tally, count) if self.is_joint and count else count
 
     def is_defined(self, tally: Tally) -> np.ndarray:
         """One row proves that a measure exists, and one event that a divisor is positive."""
@@ -81,16 +81,25 @@ class PieceTest:
         intervals = {measure: interval(measure) for measure in measures_in(self.piece)}
         return enclose(self.piece, intervals.__getitem__)[1] - np.full(len(tally.counts), self.level)
 
-    def _leading_joint_passes(self, tally: Tally, start: int, stop: int) -> int:
+    def _leading_joint_passes(self, tally: Tally, count: int) -> int:
         """No model is skipped: a stretch passes at once only on a bound that covers each model in it."""
-        test = self.joint_test(tally, slice(start, stop))
-        if test is not None and test.passes():
-            return stop
-        if stop - start == 1:
-            return start
-        middle = (start + stop) // 2
-        reached = self._leading_joint_passes(tally, start, middle)
-        return reached if reached < middle else self._leading_joint_passes(tally, middle, stop)
+        together = self.joint_test(tally, slice(count)) if count > 1 else None
+        stops = list(range(1, count + 1))
+        if together is not None:
+            # The normal approximation only chooses the stretches: the clear models, then the close ones.
+            margins = np.minimum.accumulate(together.rough_margins())
+            clear, close = (int((margins > each).sum()) for each in (1.0, 0.2))
+            stops = sorted({clear, close, *stops[close:]} - {0})
+        start = 0
+        while stops:
+            test = self.joint_test(tally, slice(start, stops[0]))
+            if test is not None and test.passes():
+                start = stops.pop(0)
+            elif stops[0] - start > 1:
+                stops.insert(0, (start + stops[0]) // 2)
+            else:
+                break
+        return start
 
 
 def needed_sides(expression: Expression, side: int = UPPER) -> set[tuple[Measure, int]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import optimize, special
@@ -11,7 +12,7 @@ from .intervals import evaluate
 from .piece_test import PieceTest
 from .tally import Tally
 
-_TOLERANCE = 1e-5
+_TOLERANCE = 2e-5
 _FARTHEST = 1e6
 
 
@@ -37,6 +38,7 @@ def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
     if test.form is None or (test.form.divisor is None and not test.is_joint):
         return float(test.upper(tally)[0])
 
+    @cache
     def shortfall(level: float) -> float:
         shifted = replace(test, level=level)
         joint = shifted.joint_test(tally) if shifted.is_joint else None

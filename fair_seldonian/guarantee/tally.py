@@ -41,6 +41,7 @@ class Tally:
     def __init__(self, strata: Strata, counts: np.ndarray, rows: Rows | None = None) -> None:
         self.strata, self.counts, self.rows = strata, counts, rows
         self._cells: dict[Group, np.ndarray] = {}
+        self._counted: dict[Rate, tuple[np.ndarray, np.ndarray]] = {}
 
     @classmethod
     def of(cls, strata: Strata, rows: Rows) -> "Tally":
@@ -69,8 +70,13 @@ class Tally:
 
     def count(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
         """Events and n, by model."""
-        cells = self.cells(rate.group)
-        return cells[:, sorted(rate.event)].sum(axis=1), cells[:, sorted(rate.rows)].sum(axis=1)
+        if rate not in self._counted:
+            cells = self.cells(rate.group)
+            self._counted[rate] = (
+                cells[:, list(rate.event)].sum(axis=1),
+                cells[:, list(rate.rows)].sum(axis=1),
+            )
+        return self._counted[rate]
 
     def estimate(self, rate: Rate) -> np.ndarray:
         events, n = self.count(rate)

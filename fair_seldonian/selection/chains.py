@@ -12,7 +12,7 @@ from .path import Path
 _DRAWS = 128
 _MOST_SIMULATED = 40  # pieces; the safer rest are taken to pass
 _MOST_CHAINS = 8
-_OWN_NOISE = 0.2  # the part of a piece's noise that does not move with the rest of the path
+_OWN_NOISE = 0.08  # the part of a piece's noise that does not move with the rest of the path
 _SURELY = 3.5
 USEFUL_REGRET = 0.5
 

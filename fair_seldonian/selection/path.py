@@ -78,6 +78,6 @@ class Line:
 
     def between(self, first: float, last: float, count: int) -> Path:
         """Models between two multipliers, about the same number of flipped decisions apart."""
-        ends = np.array([self.position_of(first), self.position_of(last)])
-        shares = np.linspace(*(ends * np.abs(ends)), count)
+        start, stop = self.position_of(first), self.position_of(last)
+        shares = np.linspace(start * abs(start), stop * abs(stop), count)
         return self.at(np.sign(shares) * np.sqrt(np.abs(shares)))
