@@ -110,6 +110,7 @@ def load_decisions(config: DataConfig) -> tuple[Dataset, np.ndarray]:
         if config.prediction is None:
             raise _unset("data.prediction", "the decisions or scores to audit", table)
         position = table.find(config.prediction, "data.prediction")
+        _positions(table, config.drop, "data.drop")  # nothing to drop, but a misspelt name is still an error
         outcomes = _read_outcomes(table, config, also_complete=[position])
         if position in outcomes.positions:
             raise InputError(f"data.prediction={config.prediction} is also the label or a sensitive column.")
@@ -169,11 +170,14 @@ def _read_outcomes(table: Table, config: DataConfig, also_complete: list[int]) -
     return _Outcomes(labels, find_positive(labels, config.positive), pd.DataFrame(groups), positions)
 
 
+def _positions(table: Table, names: list[str], key: str) -> set[int]:
+    """Every column with one of the names, so that columns which share a name can be dropped."""
+    return {position for name in names for position in table.matching(name) or [table.find(name, key)]}
+
+
 def _read_features(table: Table, config: DataConfig, taken: list[int]) -> pd.DataFrame:
-    dropped = set()
-    for key, names in (("data.drop", config.drop), ("data.prediction", filter(None, [config.prediction]))):
-        for name in names:
-            dropped.update(table.matching(name) or [table.find(name, key)])
+    dropped = _positions(table, config.drop, "data.drop")
+    dropped |= _positions(table, [config.prediction] if config.prediction else [], "data.prediction")
     if dropped := dropped - set(taken):
         table.notes.append(f"Left out as asked: {listing(table.names[at] for at in sorted(dropped))}.")
     features = {}
@@ -182,7 +186,10 @@ def _read_features(table: Table, config: DataConfig, taken: list[int]) -> pd.Dat
             continue
         if name:
             table.find(name, "a feature")  # refuses a name that two columns share
-            features[name] = table.values(position)
+            try:
+                features[name] = table.values(position)
+            except InputError as error:
+                raise InputError(f"{error} If the column is not needed, list it in data.drop.") from None
         elif not table.column(position).among(MISSING).all():
             table.notes.append(f"Left out column {position + 1}, which has no name.")
     if not features:

@@ -25,10 +25,10 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
 # What other encodings look like when read as Windows-1252: long runs of accents, symbols inside words,
-# capitals after small letters, and the two-character remains of UTF-8.
+# capitals after small letters, the two-character remains of UTF-8, and words made of accents alone.
 _GARBLED = re.compile(
     r"[^\x00-\x7f\xa0]{4}|[A-Za-z][¡-¬¯¸¹³¼-¿×÷†‡ˆ‰‹›ƒ˜][A-Za-z]|[£¥¦¨¯³¹¼½¾][^\x00-\x7f\xa0]"
-    r"|[a-z][À-ÞŠŒŽŸ]|[A-Z]Ÿ[a-z]|[ÂÃ][^\x00-\x7fÀ-ÿ]|â€"
+    r"|[a-z][À-ÞŠŒŽŸ]|[A-Z]Ÿ[a-z]|[ÂÃ][^\x00-\x7fÀ-ÿ]|â€|(?<!\w)[À-ÿ][^\x00-\x7f\xa0]+(?!\w)"
 )
 
 

@@ -15,6 +15,7 @@ from fair_seldonian.data.cell_text import (
     MISSING_NUMBER,
     SPREADSHEET_ERRORS,
     as_text,
+    count,
     quote,
     tidy,
 )
@@ -58,7 +59,8 @@ class Column:
         return ~self.among(MISSING_NUMBER)
 
     @cached_property
-    def _unit(self) -> str:
+    def unit(self) -> str:
+        """What most of the numbers carry: a currency, "%", a word or nothing."""
         units = self.numerals.units[self.numerals.is_number]
         if (units == "").all():
             return ""
@@ -71,8 +73,8 @@ class Column:
     def _is_number(self) -> np.ndarray:
         """The numbers in the column's own unit. A bare one passes among money, and a bare zero anywhere."""
         numerals = self.numerals
-        unit_optional = is_currency(self._unit) | (numerals.by_point == 0) | ~np.isnan(self._stored)
-        return numerals.is_number & ((numerals.units == self._unit) | (numerals.units == "") & unit_optional)
+        unit_optional = is_currency(self.unit) | (numerals.by_point == 0) | ~np.isnan(self._stored)
+        return numerals.is_number & ((numerals.units == self.unit) | (numerals.units == "") & unit_optional)
 
     @property
     def is_boolean(self) -> bool:
@@ -83,6 +85,8 @@ class Column:
     def is_numeric(self) -> bool:
         """Whether the column is meant as numbers, even if some cells are not."""
         strays = self._present & ~self._is_number
+        if self.unit not in ("", "%") and not is_currency(self.unit) and self._present.sum() <= _FEW_VALUES:
+            return False  # as categories, "3 years" can never be taken for "3 months"
         if not strays.any():
             return bool(self._is_number.any() or self.among(MISSING).all())
         units = set(self.numerals.units[self.numerals.is_number])
@@ -99,8 +103,21 @@ class Column:
         """The decimal marks that some cell proves, as 12,5 proves the comma."""
         return {mark for mark in ".," if (self.numerals.only_with(mark) & self._is_number).any()}
 
-    def count_errors(self) -> int:
-        return int(self.counts[self.among(SPREADSHEET_ERRORS)].sum())
+    def remarks(self, *, numeric: bool) -> list[str]:
+        """What a user might not expect of reading the column this way."""
+        name, remarks = quote(self.name), []
+        if errors := int(self.counts[self.among(SPREADSHEET_ERRORS)].sum()):
+            remarks.append(f"Read {count(errors, 'spreadsheet error')} in {name} as missing.")
+        if numeric and self.unit == "%":
+            remarks.append(f"Read the percentages in {name} as fractions: 12% is 0.12.")
+        elif numeric and self.unit and not is_currency(self.unit):
+            remarks.append(f"Read {name} as plain numbers, without the unit {quote(self.unit)}.")
+        return remarks
+
+    def first_text_among_numbers(self) -> str | None:
+        bare = self.numerals.is_number & (self.numerals.units == "")
+        strays = self._present & ~bare
+        return self.first(strays) if self.counts[bare].sum() > self.counts[strays].sum() > 0 else None
 
     def numbers(self, decimal: str | None, settle: Callable[["Column"], str]) -> np.ndarray:
         """Each distinct cell's value, NaN if missing. `settle` gives the decimal mark if it is in doubt."""
@@ -108,7 +125,7 @@ class Column:
             return np.where(self.among(MISSING), np.nan, self.among(frozenset({"true"})))
         strays = self._present & ~self._is_number
         if strays.any():
-            kind = f"numbers in {quote(self._unit)}" if self._unit else "numbers"
+            kind = f"numbers in {quote(self.unit)}" if self.unit else "numbers"
             rows = int(self.counts[strays].sum())
             others = f" and {rows - 1:,} more such" if rows > 1 else ""
             raise InputError(

@@ -42,8 +42,8 @@ def require_complete(table: Table, positions: Sequence[int], *, drop: bool) -> N
         raise InputError(f"{found}. That leaves no rows.")
     if not drop:
         raise InputError(
-            f"{found}. Fill in or rename those values, or set data.drop_missing=true to leave the rows out; "
-            "the certificate then covers only the rest."
+            f"{found}. Fill in those values, remove rows that are not data, or set data.drop_missing=true "
+            "to leave the rows out; the certificate then covers only the rest."
         )
     table.notes.append(f"Dropped {int(incomplete.sum()):,} of {len(incomplete):,} rows: {found}.")
     table.keep_rows(~incomplete)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from fair_seldonian.data.cell_text import count, fold, fold_name, listing, quote, tidy
+from fair_seldonian.data.cell_text import fold, fold_name, listing, quote, tidy
 from fair_seldonian.data.decoding import decode, read_bytes
 from fair_seldonian.data.delimited import read_delimited
 from fair_seldonian.data.layout import Grid
@@ -28,6 +28,12 @@ class Table:
         self.names = [tidy(name) for name in grid.header]
         self.separator, self.encoding, self._decimal = separator, encoding, decimal
         self._columns: dict[int, Column] = {}
+        self._by_name: dict[str, list[int]] = {}
+        self._by_loose_name: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            if name:
+                self._by_name.setdefault(fold(name), []).append(position)
+                self._by_loose_name.setdefault(fold_name(name), []).append(position)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Table":
@@ -35,11 +41,7 @@ class Table:
 
     def matching(self, name: str) -> list[int]:
         """The columns with this name, case and spaces aside."""
-        for key in (fold, fold_name):
-            found = [position for position, own in enumerate(self.names) if own and key(own) == key(name)]
-            if found:
-                return found
-        return []
+        return self._by_name.get(fold(name)) or self._by_loose_name.get(fold_name(name), [])
 
     def find(self, name: str, purpose: str) -> int:
         found = self.matching(name)
@@ -58,7 +60,7 @@ class Table:
                 self._columns[position] = Column(self.names[position], cells, self.place)
             except pa.ArrowNotImplementedError:
                 raise InputError(
-                    f"column {quote(self.names[position])} holds lists or records. Add it to data.drop."
+                    f"column {quote(self.names[position])} holds lists or records, not single values."
                 ) from None
         return self._columns[position]
 
@@ -69,12 +71,11 @@ class Table:
     def values(self, position: int, *, numeric: bool | None = None) -> np.ndarray:
         """The column as floats or as text. With `numeric` None its cells decide which."""
         column = self.column(position)
-        if errors := column.count_errors():
-            self.notes.append(
-                f"Read {count(errors, 'spreadsheet error')} in {quote(column.name)} as missing."
-            )
         if numeric is None:
             numeric = column.is_boolean or column.is_numeric
+            if not numeric and (text := column.first_text_among_numbers()):
+                self.notes.append(f"Read {quote(column.name)} as categories, not numbers: it has {text}.")
+        self.notes += column.remarks(numeric=numeric)
         return (self.distinct_numbers(column) if numeric else column.text())[column.codes]
 
     def distinct_numbers(self, column: Column) -> np.ndarray:

@@ -22,6 +22,7 @@ from ..home import check_writable
 from ..loading import describe_source, open_table
 
 _DECISION = "decision"
+_SUSPICIOUS_DEVIATIONS = 10
 
 
 def run(config: Config) -> int:
@@ -33,8 +34,8 @@ def run(config: Config) -> int:
             "decision."
         )
     out = config.out or config.run_folder("predict") / "scored.csv"
-    _check_target(out, config.data.path, config.model)
     model, _ = read_model(config.model)
+    _check_target(out, config.data.path, config.model)
     sensitive = model.sensitive_names if model.use_sensitive else ()
     with naming(describe_source(config.data)):
         table = open_table(config.data, [*model.needed_columns, *sensitive])
@@ -101,6 +102,13 @@ def _read_feature(table: Table, name: str, part: Quantity | Category | None) -> 
         values = np.where(is_known[column.codes], texts[column.codes], values)
     if pd.isna(values).all():
         table.notes.append(f"The column {quote(name)} has no values; every row was scored as missing it.")
+    elif isinstance(part, Quantity):
+        typical = float(np.nanmedian(values))
+        if abs(typical - part.centre) > _SUSPICIOUS_DEVIATIONS * part.scale:
+            table.notes.append(
+                f"{quote(name)} is about {typical:g} here, but was about {part.centre:g} in training. "
+                "Check its unit and decimal mark."
+            )
     return values
 
 

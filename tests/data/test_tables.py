@@ -130,6 +130,7 @@ REFUSED = {
     "unknown column": (CLEAN.replace("city", "town"), "'income', 'town', 'sex', 'repaid'"),
     "cyrillic": ((HEADER + "1,Москва,Male,no\n").encode("cp1251"), "line 2 .*data.encoding="),
     "polish": ((HEADER + "1,Łódź,Male,no\n").encode("cp1250"), "data.encoding="),
+    "chinese": ((HEADER + "1,Leeds,男,no\n").encode("gbk"), "data.encoding="),
     "two encodings": (CLEAN.encode() + ROWS.encode("cp1252"), "line 5 is not UTF-8 but other lines are"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "cut parquet": (EXPECTED.to_parquet()[:-50], "cut short"),
@@ -253,3 +254,22 @@ def test_a_known_kind_overrides_what_one_row_suggests(read_column):
     assert read_column(["NA"], numeric=False) == [None]
     with pytest.raises(InputError, match="'abc' in line 2"):
         read_column(["abc"], numeric=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "first", "remark"),
+    [
+        (["12%", "5%"], 0.12, "12% is 0.12"),
+        ([f"{weight} kg" for weight in range(50, 90)], 50, "without the unit 'kg'"),
+        (["1", "2", "unknown"], "1", "as categories, not numbers: it has 'unknown' in line 4"),
+        (["1", "#REF!"], 1, "1 spreadsheet error"),
+    ],
+)
+def test_a_reading_that_may_surprise_is_noted(read, cells, first, remark):
+    table = read("x,sex\n" + "".join(f"{cell},F\n" for cell in cells))
+    assert table.values(0)[0] == first
+    assert remark in table.notes[0]
+
+
+def test_a_few_values_with_a_unit_are_categories(read_column):
+    assert read_column(["36 months", "60 months"]) == ["36 months", "60 months"]
