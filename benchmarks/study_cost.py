@@ -79,7 +79,7 @@ def study(overrides: list[str], trials: int, home: Path) -> Cost:
     if driver.returncode != 0:
         sys.exit(f"The study failed with status {driver.returncode}.")
     with closing(sqlite3.connect(home / "mlflow.db")) as database:
-        query = "select end_time - start_time from runs where name not like '%| n=%' order by start_time desc"
+        query = "select end_time - start_time from runs where name like 'study %' order by start_time desc"
         (milliseconds,) = database.execute(query).fetchone()
     return Cost(whole, milliseconds / 1000, peak / 1e6)
 

@@ -11,6 +11,9 @@ from fair_seldonian.data.dataset import Dataset
 from .config import Config, fresh_name
 from .loading import DataConfig, load_dataset
 
+# Okabe and Ito's. MLflow picks a run's colour by its id, and often gives two curves the same.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
 
 class Job(BaseModel):
     config: Config
@@ -35,9 +38,14 @@ def make_jobs(configs: list[Config], labels: list[str], folder: Path, *, is_swee
     _dataset.cache_clear()
     if not is_sweep:
         return [Job(config=configs[0], label=labels[0], folder=folder)]
-    tags, width = {"sweep": fresh_name("sweep")}, len(str(len(configs) - 1))
+    sweep, width = fresh_name("sweep"), len(str(len(configs) - 1))
     return [
-        Job(config=config, label=label, folder=folder / f"{number:0{width}}-{_slug(label)}", tags=tags)
+        Job(
+            config=config,
+            label=label,
+            folder=folder / f"{number:0{width}}-{_slug(label)}",
+            tags={"sweep": sweep, "mlflow.runColor": _COLOURS[number % len(_COLOURS)]},
+        )
         for number, (config, label) in enumerate(zip(configs, labels, strict=True))
     ]
 

@@ -40,7 +40,7 @@ def serve_study(
     name = f"study-{digest(values)[:8]}"
     # One firing at a time, since each uses every core.
     runner = Runner(name=name, limit=1, query_seconds=min(_POLL_SECONDS, timing.interval or _POLL_SECONDS))
-    deployment = runner.add_flow(
+    runner.add_flow(
         scheduled_study,
         name=name,
         description=f"{configs[0].data_name}, {configs[0].constraint.title}: {'; '.join(labels)}",
@@ -52,7 +52,7 @@ def serve_study(
         enforce_parameter_schema=False,  # pydantic checks them when the flow starts
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    announce(str(deployment))
+    announce(f"{scheduled_study.name}/{name}")
     with suppress(KeyboardInterrupt):
         asyncio.run(runner.start())
 

@@ -79,4 +79,5 @@ def _metrics(summary: pd.DataFrame) -> dict[int, dict[str, float]]:
     names = [
         name for name in summary if name not in ("algorithm", "n") and not name.endswith(("_low", "_high"))
     ]
+    names.sort(key=lambda name: name != "nsf_rate")  # MLflow's comparison opens on the first
     return {int(row["n"]): {name: float(row[name]) for name in names} for row in summary.to_dict("records")}

@@ -1,5 +1,6 @@
 """A whole study or sweep of studies, as the `study` command and each scheduled firing run it."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -65,14 +66,30 @@ def run_studies(jobs: list[Job], folder: Path, launch: Launch) -> None:
         raise RunFailed("Every trial raised an error, so the study measured nothing.")
 
 
+def _with_interval(rate: float, low: float, high: float) -> str:
+    """Over a few trials, a rate above δ is often chance."""
+    return "-" if math.isnan(rate) else f"{rate:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
 def _print_results(summary: "pd.DataFrame", results: list["StudyResult"], folder: Path) -> None:
     print_table(
-        ["algorithm", "n", "NSF", "violation", "useful", "accuracy", "predicted\nbound", "actual\nbound"],
+        [
+            "algorithm",
+            "n",
+            "NSF",
+            "violation\n(95% interval)",
+            "useful",
+            "accuracy",
+            "predicted\nbound",
+            "actual\nbound",
+        ],
         (
             [
                 row["algorithm"],
                 f"{row['n']:,}",
-                *(figure(row[name], ".1%") for name in ("nsf_rate", "violation_rate", "useful_rate")),
+                figure(row["nsf_rate"], ".0%"),
+                _with_interval(row["violation_rate"], row["violation_rate_low"], row["violation_rate_high"]),
+                figure(row["useful_rate"], ".0%"),
                 *(figure(row[name]) for name in ("accuracy", "predicted_bound", "actual_bound")),
             ]
             for row in summary.to_dict("records")

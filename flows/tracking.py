@@ -34,8 +34,7 @@ def parameters(job: Job, settings: Settings) -> dict[str, object]:
     if config.constraint.expression is not None:
         constraint = {"expression": config.constraint.expression}
     return {
-        "algorithm": config.algorithm.name,
-        **settings.describe(),
+        **{"algorithm" if key == "variant" else key: value for key, value in settings.describe().items()},
         **{f"constraint.{key}": value for key, value in constraint.items()},
         **{f"estimator.{key}": value for key, value in config.estimator.items() if key != "_target_"},
         **{f"data.{key}": value for key, value in data.items()},
@@ -50,7 +49,7 @@ class TrackedRun:
     def __init__(self, job: Job, command: str, params: Mapping[str, object]) -> None:
         self.run_id: str | None = None
         self.error: str | None = None
-        self._job, self._params = job, dict(params)
+        self._job, self._params, self._name = job, dict(params), f"{command} {job.run_name}"
         self._tags = {
             **job.tags,
             "command": command,
@@ -76,7 +75,7 @@ class TrackedRun:
     def _running(self, store: Store) -> Iterator[None]:
         with store.ownership() as owner:
             self._tags[OWNER_TAG] = owner.marker.name
-            self.run_id = self._create(store, self._job.run_name, self._params, self._tags)
+            self.run_id = self._create(store, self._name, self._params, self._tags)
             status = "KILLED"
             try:
                 self._attempt(self._log_dataset)
@@ -104,7 +103,7 @@ class TrackedRun:
     def _log_dataset(self, store: Store) -> None:
         path, name = self._job.config.data.path, self._job.config.data_name
         source = json.dumps({"uri": name if path is None else str(path.absolute())})
-        dataset = Dataset(name, self._job.dataset.digest[:32], "local", source)
+        dataset = Dataset(name, self._job.dataset.digest[:12], "local", source)
         store.client.log_inputs(str(self.run_id), [DatasetInput(dataset, tags=[])])
 
     def log_metrics(self, by_rows: Mapping[int, Mapping[str, float]]) -> None:
@@ -115,7 +114,7 @@ class TrackedRun:
     def log_child(self, rows: int, values: Mapping[str, float]) -> None:
         def log(store: Store) -> None:
             tags = self._tags | {"mlflow.parentRunId": str(self.run_id)}
-            child = self._create(store, f"{self._job.label} | n={rows}", self._params | {"n": rows}, tags)
+            child = self._create(store, f"n={rows} | {self._job.label}", self._params | {"n": rows}, tags)
             store.client.log_batch(child, metrics=_metrics(values, rows))
             store.client.set_terminated(child)
 

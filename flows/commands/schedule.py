@@ -35,9 +35,9 @@ def run(request: Request) -> int:
         check_clusters_reach_prefect(jobs)
         from ..schedule_flow import serve_study
 
-        def announce(deployment_id: str) -> None:
-            print(f"Serving the study {timing}.")
-            print(f"Prefect: {api.ui_url}/deployments/deployment/{deployment_id}")
+        def announce(deployment: str) -> None:
+            print(f"Serving the deployment {deployment} {timing}.")
+            print(f"Prefect: {api.ui_url}")
             print(f"Results: a folder for each firing in {first.out or first.home / 'runs'}")
             print("Press Ctrl-C to stop.")
 

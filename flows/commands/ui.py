@@ -32,6 +32,7 @@ def run(config: Config) -> int:
                     "_MLFLOW_SERVER_FILE_STORE": store.uri,
                     "_MLFLOW_SERVER_REGISTRY_STORE": store.uri,
                     "_MLFLOW_SERVER_ARTIFACT_ROOT": (home / "artifacts").as_uri(),
+                    "MLFLOW_ENABLE_AI_GATEWAY": "false",
                     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
                 }
                 mlflow = stack.enter_context(
@@ -45,7 +46,7 @@ def run(config: Config) -> int:
 
         # Without workflowType, MLflow opens in its view for language models.
         print(f"MLflow:  {mlflow_url}/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning")
-        print(f"Prefect: {prefect.ui_url}/runs")
+        print(f"Prefect: {prefect.ui_url}")
         if servers:
             print("Press Ctrl-C to stop.")
         with suppress(KeyboardInterrupt):

@@ -116,7 +116,7 @@ class Ui:
 
     @property
     def api(self):
-        return self.prefect_link.removesuffix("/runs") + "/api"
+        return f"{self.prefect_link}/api"
 
     def prefect(self, path, **body):
         response = httpx.post(f"{self.api}/{path}", json=body, timeout=PATIENCE_SECONDS)

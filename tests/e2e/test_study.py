@@ -94,7 +94,7 @@ def test_a_sweep_ends_with_one_table_and_figure(run, tracked):
         "2-fairlearn",
     }
     logged = tracked("s1")
-    assert [each.info.run_name.split(" | ")[0] for each in logged] == labels
+    assert [each.info.run_name.split()[1] for each in logged] == labels
     assert "sweep/study.png" in {
         file.path for file in tracked.client.list_artifacts(logged[0].info.run_id, "sweep")
     }

@@ -53,7 +53,7 @@ def test_adult_is_certified_written_and_tracked(run, tracked):
     (logged,) = tracked("run1")
     assert (logged.info.status, logged.info.run_name) == (
         "FINISHED",
-        "tight | demographic parity 0.05 | adult",
+        "train tight | demographic parity 0.05 | adult",
     )
     assert logged.data.metrics["actual_bound"] == pytest.approx(written["actual_bound"])
     assert logged.data.metrics["predicted_bound"] == pytest.approx(written["predicted_bound"])
