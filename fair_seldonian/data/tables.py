@@ -146,7 +146,8 @@ def read_table(
 def _read_parquet(content: bytes) -> Grid:
     try:
         table = pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"the Parquet file is damaged or cut short ({error}).") from None
     if table.num_rows == 0:
         raise InputError("there are columns but no rows of data.")

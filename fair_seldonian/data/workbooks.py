@@ -23,7 +23,17 @@ from fair_seldonian.data.layout import (
 from fair_seldonian.errors import InputError
 
 # XML parsers raise subclasses of SyntaxError.
-_DAMAGE = (KeyError, OSError, SyntaxError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    EOFError,
+    KeyError,
+    NotImplementedError,
+    OSError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def read_workbook(content: bytes, wanted: Sequence[str], sheet_name: str | None) -> Grid:

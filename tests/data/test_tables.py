@@ -134,6 +134,7 @@ REFUSED = {
     "two encodings": (CLEAN.encode() + ROWS.encode("cp1252"), "line 5 is not UTF-8 but other lines are"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "cut parquet": (EXPECTED.to_parquet()[:-50], "cut short"),
+    "damaged parquet": (EXPECTED.to_parquet(compression=None).replace(b"Paulo", b"Paul\xff"), "damaged"),
     "cut xlsx": (workbook(Loans=SHEET)[:-50], "cut short"),
     "xls": (b"\xd0\xcf\x11\xe0" + bytes(99), "xlsx or CSV"),
     "json": (EXPECTED.to_json(orient="records"), "JSON"),
