@@ -38,16 +38,16 @@ def audit(
     settings = Settings(constraints, delta, variant, inequality, seed=random_state)
     dataset = make_dataset(None, y_true, sensitive_features, pos_label=pos_label)
     check_alignment({"y_true": y_true, "y_pred": y_pred} | sensitive_columns(sensitive_features))
-    certificate = audit_dataset(dataset, y_pred, settings)
+    certificate = audit_dataset(dataset, read_decisions(y_pred, dataset.classes, len(dataset)), settings)
     warn_about(certificate)
     return certificate
 
 
 def audit_dataset(
-    dataset: Dataset, y_pred: Any, settings: Settings, *, ledger: Path | None = None
+    dataset: Dataset, decisions: np.ndarray, settings: Settings, *, ledger: Path | None = None
 ) -> Certificate:
+    """`decisions` are booleans, True for the positive label."""
     refuse_baseline(settings)
-    decisions = read_decisions(y_pred, dataset.classes, len(dataset))
     check_constraints(dataset, settings)
     claim = make_claim(dataset, settings, dataset.strata)
     plan = Plan.for_one_model(claim)
@@ -77,7 +77,7 @@ def confidence_interval(
     check_seed(random_state)
     try:
         samples = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError("values must be numbers.") from None
     if samples.ndim != 1 or not ((samples >= 0) & (samples <= 1)).all():
         raise InputError("values must be a flat list of numbers from 0 to 1, with none missing.")

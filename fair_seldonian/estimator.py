@@ -1,11 +1,13 @@
 """The scikit-learn face of the three stages."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .attempts import record_attempt
@@ -63,6 +65,12 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
             self.use_sensitive,
             self.random_state,
         )
+        if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.",
+                DataConversionWarning,
+                stacklevel=2,
+            )
         dataset = make_dataset(X, y, sensitive_features, pos_label=self.pos_label)
         check_problem(dataset, settings)
         split = split_data(len(dataset), settings)

@@ -10,8 +10,9 @@ from .data.dataset import check_alignment, with_groups
 from .data.features import Features, as_table
 from .data.sensitive import read_groups, sensitive_columns
 from .errors import InputError
+from .guarantee.tally import Strata
 from .selection.family import Scorer, tilted
-from .spelling import folded, listing
+from .spelling import folded, listing, matching
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Model:
     columns: tuple[str, ...]  # of X in training, in order
     has_names: bool
     sensitive_names: tuple[str, ...]
+    groups: tuple[tuple[str, ...], ...]  # each sensitive column's values in training
     use_sensitive: bool
 
     def score(self, inputs: Features) -> np.ndarray:
@@ -38,7 +40,18 @@ class Model:
         columns = self._sensitive_columns(table, sensitive_features)
         check_alignment({"X": X} | columns)
         stratum, strata, _ = read_groups(columns, features.n_rows)
-        return with_groups(features, stratum, strata)
+        values = tuple(tuple(map(self._known_group, range(len(row)), row)) for row in strata.values)
+        return with_groups(features, stratum, Strata(strata.columns, values))
+
+    def _known_group(self, column: int, value: str) -> str:
+        """A group that the model does not know would silently lose its correction, so it is an error."""
+        matches = matching(value, self.groups[column])
+        if len(matches) != 1:
+            raise InputError(
+                f"The model reads {self.sensitive_names[column]!r} and knows the groups "
+                f"{listing(self.groups[column])}, but not {value!r}."
+            )
+        return matches[0]
 
     @property
     def needed_columns(self) -> list[str]:
@@ -78,14 +91,11 @@ class Model:
 
 
 def _find(names: list[str], labels: list[Any], where: str) -> list[Any]:
-    matches = [
-        [label for label in labels if str(label) == name]
-        or [label for label in labels if folded(label) == folded(name)]
-        for name in names
-    ]
+    by_text = {str(label): label for label in labels}
+    matches = [matching(name, by_text) for name in names]
     missing = [name for name, found in zip(names, matches, strict=True) if len(found) != 1]
     if missing:
         raise InputError(
             f"{where} must have one column for each of {listing(missing)}; it has {listing(labels)}."
         )
-    return [found[0] for found in matches]
+    return [by_text[found[0]] for found in matches]

@@ -62,6 +62,8 @@ def plan(
         )
     settings = Settings(constraints, delta, variant, inequality, candidate_ratio)
     if pilot is not None:
+        if not isinstance(pilot, tuple | list) or len(pilot) != 3:
+            raise InputError("pilot must be (X, y, sensitive_features).")
         return plan_from_pilot(make_dataset(*pilot, pos_label=pos_label), settings)
     return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy)
 
@@ -75,19 +77,26 @@ def plan_from_shares(
     shares: Mapping[Any, float], settings: Settings, *, base_rate: float = 0.5, accuracy: float = 0.75
 ) -> RowPlan:
     """Plans on a made-up pilot, in which one score separates the labels equally well in every group."""
-    if not shares or not all(
-        isinstance(share, Real) and 0 < float(share) < math.inf for share in shares.values()
+    if (
+        not isinstance(shares, Mapping)
+        or not shares
+        or not all(isinstance(share, Real) and 0 < float(share) < math.inf for share in shares.values())
     ):
-        raise InputError(f"The shares must map each group to a positive number, not {dict(shares)!r}.")
+        raise InputError(f"The shares must map each group to a positive number, not {shares!r}.")
     total = sum(shares.values())
     if min(shares.values()) < _SMALLEST_SHARE * total:
         raise InputError(f"A share below {_SMALLEST_SHARE:.1%} is too small to plan for.")
-    if not (0.001 <= base_rate <= 0.999 and 0.5 < accuracy < 1):
+    if not (
+        isinstance(base_rate, Real)
+        and isinstance(accuracy, Real)
+        and 0.001 <= base_rate <= 0.999
+        and 0.5 < accuracy < 1
+    ):
         raise InputError(
             "base_rate must lie between 0.001 and 0.999, and accuracy strictly between 0.5 and 1."
         )
     majority = max(base_rate, 1 - base_rate)
-    if accuracy <= majority:
+    if accuracy <= majority + 1e-6:
         raise InputError(
             f"With a base rate of {base_rate:g}, the expected accuracy must be above {majority:g}."
         )

@@ -10,6 +10,7 @@ from .guarantee.budgets import PUBLISHED_VARIANTS, TIGHT
 from .guarantee.inequalities import Inequality
 
 VARIANTS = (*PUBLISHED_VARIANTS, TIGHT)
+SMALLEST_DELTA = 1e-12
 BASELINES = ("unconstrained", "fairlearn")  # for studies; they certify nothing
 
 
@@ -77,6 +78,8 @@ def _is_proportion(value: Any) -> bool:
 def check_delta(delta: Any) -> None:
     if not _is_proportion(delta):
         raise InputError(f"delta must lie strictly between 0 and 1, not {delta!r}.")
+    if delta < SMALLEST_DELTA:
+        raise InputError(f"delta is {delta!r}; the least that can be computed reliably is {SMALLEST_DELTA}.")
 
 
 def check_seed(seed: Any) -> None:

@@ -1,7 +1,7 @@
 """How users' values are written down and compared."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
 import numpy as np
@@ -24,6 +24,11 @@ def folded(value: object) -> str:
     if text.endswith("0") and re.fullmatch(r"-?\d+\.0+", text):
         return text.partition(".")[0]
     return {"true": "1", "false": "0"}.get(text, text)
+
+
+def matching(name: str, candidates: Collection[str]) -> list[str]:
+    """The name itself if it is there, and otherwise all that fold alike."""
+    return [name] if name in candidates else [each for each in candidates if folded(each) == folded(name)]
 
 
 def listing(values: Iterable[object], most: int = 20) -> str:

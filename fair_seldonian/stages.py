@@ -99,6 +99,7 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         tuple(column.name for column in dataset.features.columns),
         isinstance(dataset.features.given, pd.DataFrame),
         dataset.strata.columns,
+        tuple(tuple(sorted(set(values))) for values in zip(*dataset.strata.values, strict=True)),
         use_sensitive,
     )
     if verdict.passed and selection.settings.estimator is not None:

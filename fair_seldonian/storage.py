@@ -31,6 +31,10 @@ def save_model(model: Model, certificate: Certificate, folder: str | Path) -> No
         raise InputError(
             f"{folder} exists and holds something other than a saved model. Choose another folder."
         )
+    if not all(isinstance(each, str | int | float) for each in model.classes):
+        raise InputError(
+            f"Only labels that are text, numbers or booleans can be saved, not {model.classes!r}."
+        )
     files = {_CERTIFICATE: certificate.to_json().encode()}
     if not isinstance(model.scorer, LogisticScorer):
         from .estimator_storage import dump_estimators
@@ -97,6 +101,7 @@ def _read(folder: Path, trusted: Iterable[str]) -> tuple[Model, Certificate]:
         tuple(definition["columns"]),
         definition["has_names"],
         tuple(definition["sensitive_names"]),
+        tuple(map(tuple, definition["groups"])),
         definition["use_sensitive"],
     )
     return model, certificate
@@ -109,6 +114,7 @@ def _definition(model: Model) -> dict[str, Any]:
         "columns": list(model.columns),
         "has_names": model.has_names,
         "sensitive_names": list(model.sensitive_names),
+        "groups": [list(values) for values in model.groups],
         "use_sensitive": model.use_sensitive,
         "multiplier": model.multiplier,
         "encoder": scorer.encoder.to_list(),

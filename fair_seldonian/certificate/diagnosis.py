@@ -5,6 +5,7 @@ import math
 from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.budgets import TIGHT
 from ..guarantee.expression import Constant, Expression, Operation, measures_in
+from ..guarantee.intervals import evaluate
 from ..guarantee.measures import FN, FP, TN, TP
 from ..guarantee.safety import Claim, Plan, Verdict
 from ..guarantee.tally import Tally
@@ -15,6 +16,8 @@ from ..selection.predicted import Sizes, published_bounds
 from .findings import conjuncts, estimate_of
 
 _MOST_LISTED = 6
+_FEWEST_TO_JUDGE = 30
+_FRESH_ROWS = "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."
 _CLEARLY = 2.0  # standard errors
 
 
@@ -29,11 +32,11 @@ def reasons(claim: Claim, plan: Plan, tally: Tally, verdict: Verdict) -> list[st
         if reported.count(measure.rate)[1][0] == 0:
             which = _rows_wanted(measure.rate.rows) if reported.cells(measure.group).any() else "rows"
             found.append(
-                f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} in the safety data."
+                f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} among the tested rows."
             )
     if found:
         return found
-    found = _failed_comparisons(claim, plan, reported)
+    found = _failed_comparisons(claim, plan, reported, tally)
     if len(found) > _MOST_LISTED:
         found[_MOST_LISTED:] = [f"{len(found) - _MOST_LISTED} more comparison(s) failed."]
     return found or [
@@ -51,7 +54,7 @@ def _rows_wanted(cells: frozenset[int]) -> str:
     return f"{side} decisions"
 
 
-def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally) -> list[str]:
+def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally, everything: Tally) -> list[str]:
     pieces = PieceModel(claim, reported.strata)
     forecast = pieces.forecast(reported.counts, Sizes(1, 1))
     values, spreads = forecast.values[0], forecast.spread[0]
@@ -65,6 +68,9 @@ def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally) -> list[str]:
         failed = [
             at for at, piece in enumerate(claim.pieces) if not estimate_of(piece, reported) + width <= 0
         ]
+    some_look_fair = (
+        evaluate(claim.expression, lambda measure: everything.estimate(measure.rate)) <= 0
+    ).any()
     sentences = []
     for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
         piece = claim.pieces[at]
@@ -74,18 +80,32 @@ def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally) -> list[str]:
             f"{group_name(limiting.group)} limits it, with {reported.count(limiting)[1][0]:,} row(s) counted"
         )
         if not math.isfinite(estimate):
-            cause = "It is undefined on the safety rows (a zero divisor, or a power with no value)"
+            cause = "It is undefined on the tested rows (a zero divisor, or a power with no value)"
+        elif estimate > 0 and some_look_fair:
+            cause = (
+                f"This model is {estimate:.3f} over the limit on the tested rows. Others on its path are inside it, "
+                "but the data is too thin to certify one"
+            )
         elif values[at] > _CLEARLY * spreads[at]:
-            cause = f"The model looks unfair: the safety rows are {estimate:.3f} over the limit, more than chance explains"
+            cause = f"The model looks unfair: the tested rows are {estimate:.3f} over the limit, more than chance explains"
         elif estimate > 0:
-            cause = f"The safety rows are {estimate:.3f} over the limit, within chance. The data is too thin to tell"
+            cause = f"The tested rows are {estimate:.3f} over the limit, within chance. The data is too thin to tell"
         else:
-            cause = f"The safety rows are {abs(estimate):.3f} inside the limit, but the data is too thin to be sure"
-        sentences.append(f"Not shown: {constraint_text(piece)}. {cause}; {thinnest}.")
+            cause = f"The tested rows are {abs(estimate):.3f} inside the limit, but the data is too thin to be sure"
+        sentences.append(f"Not established: {constraint_text(piece)}. {cause}; {thinnest}.")
     return sentences
 
 
 def advice(candidate: Candidate, n_rows: int) -> list[str]:
+    counted = Tally(candidate.strata, candidate.path.counts[[candidate.path.unconstrained]])
+    sizes = {m: int(counted.count(m.rate)[1][0]) for m in measures_in(candidate.claim.expression)}
+    scarce = [f"{infix(measure)} has {n}" for measure, n in sizes.items() if n < _FEWEST_TO_JUDGE]
+    if scarce:
+        return [
+            f"Some measures have too few candidate rows to say what would do: {', '.join(scarce[:_MOST_LISTED])}. "
+            "Collect more rows for those groups, merge them with others, or name only the groups to cover.",
+            _FRESH_ROWS,
+        ]
     chance, growth, slack = needs_of(candidate)
     if chance >= TARGET_CHANCE:
         lines = ["By the candidate rows this test was likely to pass; somewhat more rows would give it room."]
@@ -95,11 +115,11 @@ def advice(candidate: Candidate, n_rows: int) -> list[str]:
         ]
     else:
         lines = [
-            "By the candidate rows, more rows alone would not do: no model that was found looks fair on them."
+            "By the candidate rows, more rows alone may not do: no model that was found looks fair on them."
         ]
     if slack is not None:
         lines.append(f"With as many rows as now, {_loosened(candidate.claim, slack)} might pass.")
-    return [*lines, "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."]
+    return [*lines, _FRESH_ROWS]
 
 
 def rounded(rows: float) -> int:

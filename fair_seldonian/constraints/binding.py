@@ -43,9 +43,10 @@ def bind(
     complete: list[tuple[Group, ...]] = []
     for request in requests_in(constraints):
         if isinstance(request, Definition):
-            trees.append(_bind_definition(request, table, known))
-            if request.groups is None:
-                complete += [tuple(known.groups(columns)) for columns in _column_sets(request, table)]
+            reference = None if request.reference is None else resolve_group(request.reference, table)
+            groups, foreseen = _groups_of(request, table, known)
+            trees.append(_compare(request, groups, reference))
+            complete += foreseen
             continue
         try:
             trees += [resolve_expression(part, table) for part in request.parts]
@@ -59,24 +60,41 @@ def bind(
     return tuple(trees), tuple(dict.fromkeys(complete))
 
 
-def _column_sets(definition: Definition, table: Strata) -> list[tuple[str, ...]]:
-    return [table.columns] if definition.intersect else [(column,) for column in table.columns]
+def _groups_of(
+    definition: Definition, table: Strata, known: Strata
+) -> tuple[list[Group], list[tuple[Group, ...]]]:
+    """The groups to cover, and the lists outside which a safety row fails the test."""
+    if not table.columns:
+        raise InputError(f"{definition.name} has no groups to cover.")
+    named = [resolve_group(group, table) for group in definition.groups or ()]
+    selectors = [group for group in named if definition.intersect and len(group) < len(table.columns)]
+    if named and not selectors:
+        return named, []
+    # Values of single columns select among the intersections.
+    allowed: dict[str | None, set[str]] = defaultdict(set)
+    for column, value in (condition for group in selectors for condition in group):
+        allowed[column].add(value)
+
+    def is_wanted(group: Group) -> bool:
+        return all(column not in allowed or value in allowed[column] for column, value in group)
+
+    groups, foreseen = [group for group in named if group not in selectors], []
+    for columns in [table.columns] if definition.intersect else [(column,) for column in table.columns]:
+        seen, everywhere = (list(filter(is_wanted, each.groups(columns))) for each in (known, table))
+        for selector in selectors:
+            if not any(set(selector) <= set(group) for group in everywhere):
+                raise InputError(
+                    f"No row of {group_name(selector)} is in the intersections that {definition} selects."
+                )
+        # With one group seen there is no pair to write down; the table's others then fail the test.
+        groups += seen if len(seen) > 1 else everywhere
+        foreseen.append((*seen, *(group for group in table.groups(columns) if not is_wanted(group))))
+    return groups, foreseen
 
 
-def _bind_definition(definition: Definition, table: Strata, known: Strata) -> Expression:
-    reference = None if definition.reference is None else resolve_group(definition.reference, table)
-    if definition.groups is None:
-        # With one known group there is no pair to write down; the table's others then fail the test.
-        groups = [
-            group
-            for columns in _column_sets(definition, table)
-            for group in (known if len(known.groups(columns)) > 1 else table).groups(columns)
-        ]
-    else:
-        groups = [resolve_group(group, table) for group in definition.groups]
-        if definition.intersect:
-            groups = _intersections(groups, table)
-        groups += [] if reference is None else [reference]
+def _compare(definition: Definition, groups: list[Group], reference: Group | None) -> Expression:
+    if reference is not None and definition.groups is not None:
+        groups = [*groups, reference]
     families: dict[tuple[str | None, ...], list[Group]] = defaultdict(list)
     for group in dict.fromkeys(groups):
         families[_columns(group)].append(group)
@@ -102,17 +120,3 @@ def _bind_definition(definition: Definition, table: Strata, known: Strata) -> Ex
 
 def _columns(group: Group) -> tuple[str | None, ...]:
     return tuple(column for column, _ in group)
-
-
-def _intersections(chosen: list[Group], table: Strata) -> list[Group]:
-    """Groups of all the columns stand; values of single columns select among the intersections."""
-    whole = [group for group in chosen if len(group) == len(table.columns)]
-    allowed: dict[str | None, set[str]] = defaultdict(set)
-    for column, value in (condition for group in chosen if group not in whole for condition in group):
-        allowed[column].add(value)
-    selected = [
-        group
-        for group in (table.groups(table.columns) if allowed else [])
-        if all(column not in allowed or value in allowed[column] for column, value in group)
-    ]
-    return whole + selected

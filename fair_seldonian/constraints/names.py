@@ -1,12 +1,10 @@
 """Matches the groups that a constraint names to the groups in the data."""
 
-from collections.abc import Sequence
-
 from ..errors import InputError
 from ..guarantee.expression import Expression, Measure, Operation
 from ..guarantee.measures import Group
 from ..guarantee.tally import Strata
-from ..spelling import folded, listing
+from ..spelling import listing, matching
 from .text import group_text
 
 
@@ -31,11 +29,11 @@ def resolve_group(group: Group, table: Strata) -> Group:
 
 
 def _resolve_condition(column: str | None, value: str, table: Strata) -> tuple[str, str]:
-    columns = list(table.columns) if column is None else _matching(column, table.columns)
+    columns = list(table.columns) if column is None else matching(column, table.columns)
     if column is not None and len(columns) != 1:
         raise InputError(f"{column!r} is not one of the sensitive columns: {listing(table.columns)}.")
     values = {name: sorted({row[table.columns.index(name)] for row in table.values}) for name in columns}
-    matches = [(name, match) for name in columns for match in _matching(value, values[name])]
+    matches = [(name, match) for name in columns for match in matching(value, values[name])]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -43,9 +41,3 @@ def _resolve_condition(column: str | None, value: str, table: Strata) -> tuple[s
         raise InputError(f"The group {value!r} is ambiguous: write {choices}.")
     present = "; ".join(f"{name} has {listing(found)}" for name, found in values.items())
     raise InputError(f"The constraint names the group {value!r}, which is not in the data: {present}.")
-
-
-def _matching(name: str, candidates: Sequence[str]) -> list[str]:
-    if name in candidates:
-        return [name]
-    return [candidate for candidate in candidates if folded(candidate) == folded(name)]

@@ -139,12 +139,9 @@ def _coded(feature: Feature) -> tuple[np.ndarray, Any]:
 
 
 def _number(level: object) -> float | None:
-    if isinstance(level, Real | np.bool_):
-        return float(level)
-    text = folded(level)
     try:
-        number = float(text or "nan")
-    except ValueError:
+        number = float(level if isinstance(level, Real | np.bool_) else folded(level) or "nan")
+    except (ValueError, OverflowError):
         return None
     return None if np.isinf(number) else number
 

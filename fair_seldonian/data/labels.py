@@ -43,6 +43,8 @@ def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], st
     codes, levels = coded_column(y, f"The label {name!r}")
     if len(codes) == 0:
         raise InputError("There are no rows: found 0 sample(s).")
+    if any(isinstance(level, complex) for level in levels):
+        raise InputError(f"Complex data not supported, as in the label {name!r}.")
     found = listing(sorted(levels, key=value_text))
     if len(levels) != 2:
         is_continuous = any(isinstance(level, float) and not level.is_integer() for level in levels)
@@ -62,11 +64,16 @@ def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], st
 
 
 def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.ndarray:
-    """Whether each decision is the positive label. Booleans mean that, unless the labels are booleans too."""
+    """Whether each decision is the positive label. For labels other than 0 and 1, True means that it is."""
     codes, levels = coded_column(y_pred, "y_pred")
     if len(codes) != n_rows:
         raise InputError(f"y_pred has {len(codes):,} rows but y_true has {n_rows:,}.")
     if all(isinstance(level, bool) for level in levels) and not isinstance(classes[0], bool):
+        if folded(classes[1]) == "0" or folded(classes[0]) == "1":
+            raise InputError(
+                f"y_pred holds booleans and the positive label is {classes[1]!r}, so True could mean either "
+                f"label. Give the decisions as {listing(classes)}."
+            )
         return np.array(levels)[codes]
     positions = [_position(level, list(classes)) for level in levels]
     strangers = [level for level, position in zip(levels, positions, strict=True) if position is None]

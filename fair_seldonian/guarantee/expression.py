@@ -38,6 +38,8 @@ def apply(operator: str, *operands: Expression) -> Operation:
 
 def worst_of(expressions: list[Expression]) -> Expression:
     """The one constraint that holds when all of these do."""
+    if not expressions:
+        raise ValueError("an empty constraint would certify anything")
     return expressions[0] if len(expressions) == 1 else apply("max", *expressions)
 
 

@@ -2,6 +2,7 @@
 
 Inside the tree "may be undefined" is NaN, which no operator can absorb. Carried as (-inf, inf) it
 would vanish in `0 * x`, `-abs(x)` or `min(x, -1)`, and an undefined constraint would pass.
+Inexact results are rounded outwards, so that neither underflow nor a huge constant hides a measure.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .expression import Constant, Expression, Measure
+from .constants import exact_value
+from .expression import Constant, Expression, Measure, is_constant
 
 Interval = tuple[Any, Any]
 
@@ -39,6 +41,8 @@ def possible_range(expression: Expression) -> tuple[float, float]:
 def _enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:
     if isinstance(expression, Constant):
         low = high = np.float64(expression.value)
+    elif is_constant(expression) and (value := exact_value(expression)) is not None:
+        low = high = np.float64(value)
     elif isinstance(expression, Measure):
         low, high = (np.asarray(end, dtype=float) for end in leaf_interval(expression))  # type: ignore[assignment]
     else:
@@ -53,9 +57,24 @@ def _unless(undefined: Any, interval: Interval) -> Interval:
     return np.where(undefined, np.nan, interval[0]), np.where(undefined, np.nan, interval[1])
 
 
+def _outwards(value: Any, is_exact: Any, direction: float) -> Any:
+    return np.where(is_exact | np.isinf(value), value, np.nextafter(value, direction))
+
+
+def _sum(left: Interval, right: Interval) -> Interval:
+    def end(a: Any, b: Any, direction: float) -> Any:
+        total = a + b
+        return _outwards(total, (total - a == b) & (total - b == a), direction)
+
+    return end(left[0], right[0], -np.inf), end(left[1], right[1], np.inf)
+
+
 def _corners(function: Callable[[Any, Any], Any], left: Interval, right: Interval) -> Interval:
-    values = [function(a, b) for a in left for b in right]
-    return reduce(np.minimum, values), reduce(np.maximum, values)
+    corners = [(function(a, b), (a == 0) | (b == 0) | (b == 1)) for a in left for b in right]
+    return (
+        reduce(np.minimum, [_outwards(*corner, -np.inf) for corner in corners]),
+        reduce(np.maximum, [_outwards(*corner, np.inf) for corner in corners]),
+    )
 
 
 def _holds_zero(interval: Interval) -> Any:
@@ -89,8 +108,8 @@ def _endwise(function: Callable[[Any, Any], Any]) -> Callable[..., Interval]:
 
 
 _RULES: dict[str, Callable[..., Interval]] = {
-    "+": _endwise(np.add),
-    "-": lambda left, right: (left[0] - right[1], left[1] - right[0]),
+    "+": _sum,
+    "-": lambda left, right: _sum(left, (-right[1], -right[0])),
     "*": lambda left, right: _corners(np.multiply, left, right),
     "/": lambda left, right: _unless(_holds_zero(right), _corners(np.divide, left, right)),
     "^": _power,

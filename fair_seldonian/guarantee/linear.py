@@ -1,13 +1,12 @@
 """Recognises a piece as a weighted sum of binomial rates. The algebra is in exact fractions."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
+from .constants import exact_value
 from .expression import Constant, Expression, Measure, is_constant
-from .intervals import possible_range
 from .measures import Cells, Group, Rate
 
 # Weights by (measure, divisor); None stands for 1 in either place.
@@ -85,8 +84,8 @@ def _as_sum(expression: Expression) -> _Sum | None:
     if isinstance(expression, Measure):
         return {(expression, None): Fraction(1)}
     if isinstance(expression, Constant) or is_constant(expression):
-        value = possible_range(expression)[1]
-        return {_ONE: Fraction(repr(value))} if math.isfinite(value) else None
+        value = exact_value(expression)
+        return None if value is None else {_ONE: value}
     operator = expression.operator
     operands = [parts for parts in map(_as_sum, expression.operands) if parts is not None]
     if len(operands) < len(expression.operands):

@@ -3,11 +3,9 @@
 Every part of g survives in some piece, so where g is undefined a piece is too.
 """
 
-import math
-
 from ..errors import InputError
+from .constants import exact_value
 from .expression import Expression, Measure, Operation, apply, is_constant
-from .intervals import possible_range
 
 MAX_PIECES = 2000
 
@@ -44,8 +42,8 @@ def _fixed_sign(factor: Expression) -> int:
     """+1 for a measure (never negative), a constant's sign, and 0 where it is not known."""
     if isinstance(factor, Measure):
         return 1
-    value = possible_range(factor)[1] if is_constant(factor) else 0.0
-    return int(math.copysign(1, value)) if value and math.isfinite(value) else 0
+    value = exact_value(factor) or 0
+    return (value > 0) - (value < 0)
 
 
 def _negated(expression: Expression) -> Expression:

@@ -79,6 +79,8 @@ class PieceModel:
             for at, (measure, column) in enumerate(zip(measures, columns, strict=True))
         }
         values = np.clip(evaluate(piece, nudged.__getitem__), -HOPELESS, HOPELESS)
+        if not measures:
+            return values, np.zeros((len(rates), 1))
         return values[:, 0], np.clip(
             (values[:, 1:] - values[:, :1]) / inward[:, columns], -HOPELESS, HOPELESS
         )

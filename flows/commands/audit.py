@@ -1,7 +1,5 @@
 """`fair-seldonian audit`: the safety test alone, for decisions made elsewhere."""
 
-import numpy as np
-
 from fair_seldonian.auditing import audit_dataset
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
@@ -29,8 +27,7 @@ def run(config: Config) -> int:
     check_folder(folder, "audit", _FILES)
     check_writable(config.home, "home")
     dataset, decisions = load_decisions(config.data)
-    in_labels = np.array(dataset.classes, dtype=object)[decisions.astype(int)]
-    certificate = audit_dataset(dataset, in_labels, settings, ledger=attempt_ledger(config.home))
+    certificate = audit_dataset(dataset, decisions, settings, ledger=attempt_ledger(config.home))
     with publishing(folder, "audit") as draft:
         write_text(draft / "certificate.json", certificate.to_json())
         write_certificate_page(certificate, draft / "report.html")

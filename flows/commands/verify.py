@@ -38,7 +38,10 @@ def run(config: Config) -> int:
     print(f"The certificate is consistent: its plan and counts give its verdict, which is {verdict}.")
     if own is not None:
         print(f"It describes the model in {config.model}.")
-    print("This does not show that the counts are true, or that the plan was fixed before they were seen.")
+    print(
+        "This does not show that the counts are true or that the plan was fixed before they were seen, and it\n"
+        "takes the rest (label names, attempts, notes, the predicted bound) as stated."
+    )
     return 0
 
 
