@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+# The folder with adult.csv.gz, gpa.csv.gz and compas.csv.gz; see docs/benchmarks.md.
+DATA ?= data
+BIN := $(VENV)/bin
+PEER := .venv-peer
+BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python
+
+.PHONY: install demo test lint bench
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/fair-seldonian train data=adult out=outputs/demo/model
+	$(BIN)/fair-seldonian study data=adult 'study.sizes=[1500,2000,3000,6000]' study.trials=25 out=outputs/demo/study
+
+test: install
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# An unrelated project with our import name, so it gets an environment of its own.
+$(PEER)/installed:
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/python -m pip install --quiet fair-seldonian==3.1.0
+	touch $@
+
+bench: install $(PEER)/installed
+	$(BENCH) benchmarks/data_needed.py --data-dir $(DATA)
+	$(BENCH) benchmarks/accuracy.py --data-dir $(DATA)
+	$(BENCH) benchmarks/validity.py --data-dir $(DATA)
+	$(BENCH) benchmarks/speed.py --data-dir $(DATA) --peer-python $(PEER)/bin/python
+	$(BENCH) benchmarks/scale.py --data-dir $(DATA)
+	$(BENCH) benchmarks/study_cost.py --data-dir $(DATA)

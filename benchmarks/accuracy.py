@@ -1,0 +1,121 @@
+"""What the guarantee costs in accuracy, and how much of that cost is the search's."""
+
+from pathlib import Path
+
+import numpy as np
+from harness import arguments, print_header, print_row, study
+from joblib import Parallel, delayed
+from scipy import optimize
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import train_test_split
+from tables import load, population
+
+from fair_seldonian import SeldonianClassifier, demographic_parity
+from fair_seldonian.data.encoding import Encoder
+from fair_seldonian.selection.logistic import fit_logistic
+from fair_seldonian.settings import Settings
+from fair_seldonian.stages import judge
+from fair_seldonian.study.trial import select_trial, split_trial
+
+COMPAS_ROWS = 4000
+HELD_OUT_SEEDS = 5
+
+
+def converged_fit(matrix: np.ndarray, labels: np.ndarray, costs: np.ndarray, limit: float) -> np.ndarray:
+    """Log loss under a smoothed gap of at most `limit`, by SLSQP, as the smoothing is sharpened."""
+
+    def loss(weights: np.ndarray) -> float:
+        score = matrix @ weights
+        return float((np.logaddexp(0, score) - labels * score).sum() + weights[1:] @ weights[1:] / 2) / len(
+            labels
+        )
+
+    def room(weights: np.ndarray, sharpness: float) -> float:
+        score = matrix @ weights
+        return limit - float(costs @ expit(sharpness * score / score.std()))
+
+    weights = fit_logistic(matrix, labels)[0]
+    for sharpness in (2, 4, 8, 16, 32):
+        constraint = {"type": "ineq", "fun": room, "args": (sharpness,)}
+        options = {"maxiter": 500, "ftol": 1e-10}
+        weights = optimize.minimize(loss, weights, method="SLSQP", constraints=constraint, options=options).x
+    return weights
+
+
+def compare_searches(folder: Path, trial: int) -> list[float] | None:
+    """Accuracy and true gap of our model, and of a converged fit held to our gap on the same candidate rows."""
+    table, settings = population(folder, "compas"), Settings(demographic_parity(0.1))
+    dataset, split = table.dataset, split_trial(table, settings, COMPAS_ROWS, trial)
+    verdict, _, model = judge(dataset, split.rows, select_trial(table, settings, split))
+    if not verdict.passed:
+        return None
+    rows = dataset.take(split.rows.candidate)
+    encoder = Encoder.fit(rows.features)
+
+    def costs(stratum: np.ndarray) -> np.ndarray:
+        return (stratum == 0) / (stratum == 0).sum() - (stratum == 1) / (stratum == 1).sum()
+
+    our_gap = costs(rows.stratum) @ (model.score(rows.features) > 0)
+    weights = converged_fit(encoder.matrix(rows.features), rows.labels, costs(rows.stratum), our_gap)
+    both = (model.score(dataset.features) > 0, encoder.matrix(dataset.features) @ weights > 0)
+    return [
+        value for each in both for value in ((each == dataset.labels).mean(), costs(dataset.stratum) @ each)
+    ]
+
+
+def main() -> None:
+    options = arguments(__doc__, 200).parse_args()
+    adult, compas = population(options.data_dir, "adult"), population(options.data_dir, "compas")
+    print_header("Adult, demographic parity 0.05", ["Model", "Rows", "Certified", "Accuracy"])
+    results = study(adult, Settings(demographic_parity(0.05)), len(adult.dataset), options.trials)
+    print_row(
+        "logistic",
+        f"{len(adult.dataset):,}",
+        f"{results.solution_found.mean():.0%}",
+        f"{results.accuracy.mean():.4f}",
+    )
+    scores = []
+    for seed in range(HELD_OUT_SEEDS):
+        X, X_test, y, y_test, sex, _ = train_test_split(
+            *load(options.data_dir, "adult"), test_size=0.2, random_state=seed
+        )
+        model = SeldonianClassifier(demographic_parity(0.05), estimator=HistGradientBoostingClassifier())
+        if model.fit(X, y, sensitive_features=sex).solution_found_:
+            scores.append(model.score(X_test, y_test))
+    spread = f"{np.mean(scores):.4f} ({min(scores):.4f} to {max(scores):.4f})"
+    print_row("boosting, on a held-out fifth", f"{len(X):,}", f"{len(scores)} of {HELD_OUT_SEEDS}", spread)
+
+    print_header(
+        f"COMPAS, demographic parity 0.1, n = {COMPAS_ROWS:,}",
+        ["Model", "Accuracy", "True gap", "Violations"],
+    )
+    pairs = Parallel(-1)(
+        delayed(compare_searches)(options.data_dir, trial) for trial in range(options.trials)
+    )
+    figures = np.array([pair for pair in pairs if pair is not None])
+    for name, (accuracy, gap) in (
+        ("`tight`", figures.T[:2]),
+        ("converged fit at the same candidate gap", figures.T[2:]),
+    ):
+        print_row(
+            name,
+            f"{accuracy.mean():.3f}",
+            f"{gap.mean():.3f}",
+            f"{(abs(gap) > 0.1).sum() / options.trials:.1%}",
+        )
+    for name, settings in (
+        ("`tight`, `candidate_ratio=auto`", Settings(demographic_parity(0.1), candidate_ratio="auto")),
+        ("Fairlearn at 0.1", Settings(demographic_parity(0.1), variant="fairlearn")),
+        (
+            "Fairlearn at `tight`'s true gap",
+            Settings(demographic_parity(figures[:, 1].mean()), variant="fairlearn"),
+        ),
+    ):
+        results = study(compas, settings, COMPAS_ROWS, options.trials)
+        gap = results.true_g + settings.constraints.tolerance
+        print_row(name, f"{results.accuracy.mean():.3f}", f"{gap.mean():.3f}", f"{(gap > 0.1).mean():.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""The rows that each variant needs for a useful rate of 80%, and how well `plan` foretells them."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from harness import arguments, print_header, print_row, study, with_interval
+from matplotlib.figure import Figure
+from tables import TASKS, Task, population
+
+from fair_seldonian.planning import plan_from_pilot, plan_from_shares
+from fair_seldonian.settings import VARIANTS, Settings
+from fair_seldonian.study.population import Population
+
+GOAL = 0.8
+STEP = 1.15
+SCOUTING_TRIALS = 20
+PILOT_ROWS = 2000
+
+
+def rows_needed(table: Population, settings: Settings, trials: int) -> int:
+    """Walks a geometric grid to the two sizes that straddle the goal, and interpolates between them."""
+    start = plan_from_pilot(table.dataset, settings).rows or 1000
+    step = 0
+    for count in (SCOUTING_TRIALS, trials):
+        rates: dict[int, float] = {}
+        while not (rates.get(step, 1) < GOAL <= rates.get(step + 1, 0)):
+            at = step + 1 if step in rates else step
+            rates[at] = study(table, settings, round(start * STEP**at), count).useful.mean()
+            if rates[step] >= GOAL:
+                step -= 1
+            elif rates.get(step + 1, 1) < GOAL:
+                step += 1
+            if abs(step) > 25:
+                raise RuntimeError(f"No size gives a useful rate of {GOAL} under {settings}")
+    return round(start * STEP ** (step + (GOAL - rates[step]) / (rates[step + 1] - rates[step])))
+
+
+def planned_rows(table: Population, task: Task) -> tuple[int | None, list[int]]:
+    """From the shares alone, and from each of five pilots."""
+    dataset, settings = table.dataset, Settings(task.constraint)
+    shares = {values[0]: (dataset.stratum == at).mean() for at, values in enumerate(dataset.strata.values)}
+    from_shares = plan_from_shares(
+        shares, settings, base_rate=dataset.labels.mean(), accuracy=table.reference_accuracy
+    )
+    pilots = [
+        np.random.default_rng(seed).choice(len(dataset), PILOT_ROWS, replace=False) for seed in range(5)
+    ]
+    return from_shares.rows, [plan_from_pilot(dataset.take(rows), settings).rows or 0 for rows in pilots]
+
+
+def draw(needed: dict[str, list[int]], path: Path) -> None:
+    figure = Figure(figsize=(8, 3.1), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(TASKS))
+    axes.hlines(places, needed["tight"], needed["base"], color="0.85", zorder=0)
+    for name, colour, marker in (("tight", "#0072B2", "o"), ("opt", "#E69F00", "s"), ("base", "0.35", "D")):
+        axes.scatter(needed[name], places, color=colour, marker=marker, label=name)
+    for place, few, many in zip(places, needed["tight"], needed["base"], strict=True):
+        for rows, offset, side in ((few, -7, "right"), (many, 7, "left")):
+            axes.annotate(
+                rounded(rows), (rows, place), (offset, 0), textcoords="offset points", ha=side, va="center"
+            )
+    axes.set(
+        xscale="log", xlim=(400, 250_000), xlabel="Rows needed for a useful, certified model in 80% of trials"
+    )
+    axes.set_yticks(places, [task.name for task in TASKS])
+    axes.set_ylim(len(TASKS) - 0.5, -0.5)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+def rounded(rows: int) -> str:
+    return f"{float(f'{rows:.2g}'):,.0f}"
+
+
+def main() -> None:
+    parser = arguments(__doc__, 200)
+    parser.add_argument("--plot", type=Path, default=Path("docs/rows-needed.png"))
+    options = parser.parse_args()
+    tables = [population(options.data_dir, task.table) for task in TASKS]
+    print_header(
+        "`tight` with default settings", ["Task", "n", "Useful (95% interval)", "Violations", "Accuracy"]
+    )
+    for task, table in zip(TASKS, tables, strict=True):
+        results = study(table, Settings(task.constraint), task.rows, options.trials)
+        figures = (f"{results.violation.mean():.1%}", f"{results.accuracy.mean():.3f}")
+        print_row(task.name, f"{task.rows:,}", with_interval(results.useful), *figures)
+
+    configurations: dict[str, dict[str, object]] = {name: {"variant": name} for name in VARIANTS}
+    configurations |= {f"tight, ratio {ratio}": {"candidate_ratio": ratio} for ratio in (0.1, 0.2, "auto")}
+    print_header(
+        "Rows for a useful rate of 80%", ["Variant", *(task.name for task in TASKS), "`base` ÷ this"]
+    )
+    needed: dict[str, list[int]] = {}
+    for name, choices in configurations.items():
+        needed[name] = [
+            rows_needed(table, Settings(task.constraint, **choices), options.trials)
+            for task, table in zip(TASKS, tables, strict=True)
+        ]
+        saving = math.exp(np.log(np.divide(needed["base"], needed[name])).mean())
+        print_row(f"`{name}`", *map(rounded, needed[name]), f"{saving:.1f}")
+    draw(needed, options.plot)
+
+    print_header("`plan`", ["Task", "Measured", "From shares", f"From five pilots of {PILOT_ROWS:,} rows"])
+    for task, table, measured in zip(TASKS, tables, needed["tight"], strict=True):
+        from_shares, from_pilots = planned_rows(table, task)
+        print_row(
+            task.name, rounded(measured), f"{from_shares:,}", f"{min(from_pilots):,} to {max(from_pilots):,}"
+        )
+
+
+if __name__ == "__main__":
+    main()

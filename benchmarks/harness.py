@@ -1,0 +1,48 @@
+"""Running trials on every core, and printing the results as Markdown."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from scipy.stats import binomtest
+
+from fair_seldonian.settings import Settings
+from fair_seldonian.study.population import Population
+from fair_seldonian.study.trial import run_trial
+
+
+def arguments(description: str | None, trials: int) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data-dir", type=Path, required=True, help="holds {adult,gpa,compas}.csv.gz")
+    parser.add_argument("--trials", type=int, default=trials)
+    return parser
+
+
+def _run(population: Population, settings: Settings, n: int, trials: range) -> list[dict[str, object]]:
+    return [run_trial(population, settings, n, trial) for trial in trials]
+
+
+def study(population: Population, settings: Settings, n: int, trials: int) -> pd.DataFrame:
+    workers = cpu_count()
+    jobs = (delayed(_run)(population, settings, n, range(first, trials, workers)) for first in range(workers))
+    results = pd.DataFrame([row for rows in Parallel(workers, max_nbytes=None)(jobs) for row in rows])
+    if (results.error != "").any():
+        raise RuntimeError(f"Trials raised: {set(results.error)}")
+    return results
+
+
+def with_interval(outcomes: pd.Series) -> str:
+    low, high = binomtest(int(outcomes.sum()), len(outcomes)).proportion_ci()
+    return f"{outcomes.mean():.1%} ({low:.1%} to {high:.1%})"
+
+
+def print_header(title: str, columns: Sequence[str]) -> None:
+    print(f"\n{title}\n")
+    print_row(*columns)
+    print("|" + "---|" * len(columns), flush=True)
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

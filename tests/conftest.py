@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from fair_seldonian.guarantee.expression import Constant, Measure, Operation
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def make_loans():
+    """X, y and sex, where the most accurate model approves men far more often."""
+
+    def make(rows=4000, seed=0):
+        random = np.random.default_rng(seed)
+        male = random.random(rows) < 0.6
+        merit = random.normal(0.6 * male - 0.3, 1)
+        X = pd.DataFrame(
+            {
+                "income": 50_000 + 15_000 * merit,
+                "years": np.where(random.random(rows) < 0.05, np.nan, random.normal(8 + 3 * male, 2)),
+                "job": np.where(
+                    random.random(rows) < 0.2 + 0.5 * male, "Trade", random.choice(["Care", "Office"], rows)
+                ),
+            }
+        )
+        y = pd.Series((random.random(rows) < expit(2.5 * merit)).astype(int), name="repaid")
+        return X, y, pd.Series(np.where(male, "Male", "Female"), name="sex")
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def trees():
+    """A strategy of trees with every operator, over the given measures."""
+
+    def strategy(measures):
+        constants = st.sampled_from([0.0, 1.0, 2.0, 3.0, -1.0, -2.0, 0.5, -0.25, 0.1]).map(Constant)
+
+        def branches(children):
+            def node(operators, least, most):
+                operands = st.lists(children, min_size=least, max_size=most).map(tuple)
+                return st.builds(Operation, st.sampled_from(operators), operands)
+
+            return node(list("+-*/^"), 2, 2) | node(["abs", "neg"], 1, 1) | node(["min", "max"], 2, 3)
+
+        def has_measure(tree):
+            return isinstance(tree, Measure) or any(map(has_measure, getattr(tree, "operands", ())))
+
+        return st.recursive(st.sampled_from(measures) | constants, branches, max_leaves=7).filter(has_measure)
+
+    return strategy

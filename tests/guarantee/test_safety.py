@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+from fair_seldonian import Inequality, audit, demographic_parity, equal_opportunity, parse_constraint
+from fair_seldonian.guarantee.piece_test import PieceTest
+from fair_seldonian.guarantee.safety import Chain, Claim, Plan, safety_test
+from fair_seldonian.guarantee.tally import Strata, Tally
+from fair_seldonian.settings import VARIANTS
+
+pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
+
+GAP = Claim(parse_constraint("abs(PR(g=a) - PR(g=b)) <= 0.1").parts, 0.05, "tight", Inequality.EXACT)
+
+
+def tally_of(accepted, n=1000):
+    """Models that accept these many of group a's rows, and half of group b's."""
+    counts = [[[n - count, count, 0, 0], [n // 2, n // 2, 0, 0]] for count in accepted]
+    return Tally(Strata(("g",), (("a",), ("b",))), np.array(counts))
+
+
+def test_a_chain_stops_at_its_first_failure_and_skips_nothing():
+    plan = Plan((Chain((0, 1), (0, 1, 2, 3), 0.05),), (3, 2, 1, 0), 0)
+    verdict = safety_test(GAP, plan, tally_of([500, 510, 700, 505]))
+    assert (verdict.passed, verdict.model, verdict.accepted) == (True, 1, (2,))
+    assert not safety_test(GAP, plan, tally_of([700, 500, 500, 500])).passed
+
+
+def test_a_model_must_be_accepted_by_every_chain():
+    plan = Plan((Chain((0,), (0, 1, 2), 0.025), Chain((1,), (2, 1, 0), 0.025)), (2, 1, 0), 0)
+    assert safety_test(GAP, plan, tally_of([300, 500, 700])).model == 1
+    assert not safety_test(GAP, plan, tally_of([300, 420, 700])).passed
+
+
+@pytest.mark.parametrize(
+    "chains",
+    [[((0,), 0.05), ((1,), 0.05)], [((0,), 0.05)], [((0,), 0.06), ((1,), -0.01)], [((0, 1), np.nan)], []],
+)
+def test_a_plan_that_overspends_or_leaves_out_a_piece_is_refused(chains):
+    plan = Plan(tuple(Chain(pieces, (0,), share) for pieces, share in chains), (0,), 0)
+    with pytest.raises(ValueError, match="chain"):
+        safety_test(GAP, plan, tally_of([500]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_stretches_accept_what_single_models_do(seed):
+    accepted = 450 + np.cumsum(np.random.default_rng(seed).integers(-2, 6, 120))
+    tally, test = tally_of(accepted), PieceTest(GAP.pieces[0], Inequality.EXACT, 0.025)
+    one_by_one = [test.leading_passes(tally.only([model])) for model in range(120)]
+    assert test.leading_passes(tally) == one_by_one.index(0)
+
+
+def test_the_reported_bound_is_the_least_tolerance_that_passes():
+    y, d, group = np.random.default_rng(1).random((3, 3000)) < 0.4
+    bound = audit(y, d, sensitive_features=group, constraints=demographic_parity(0.0)).actual_bound
+    passes = [
+        audit(y, d, sensitive_features=group, constraints=demographic_parity(bound + change)).passed
+        for change in (-3e-4, 0)
+    ]
+    assert passes == [False, True]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("inequality", list(Inequality))
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        equal_opportunity(1.0),
+        "0 * TPR(b) - 1",
+        "TPR(b) - TPR(b) - 1",
+        "min(TPR(b), -1)",
+        "-PR(a) / PR(b) - 1",
+        "0 / PR(b) - 1",
+        "-1 / (PR(a) - PR(a))^2",
+        "PR(a) / 0 - 1",
+        "-(PR(b) - 1)^0.5",
+        "PPV(b) <= 2",
+        "PR(a) / (0.1 + 0.2 - 0.3) >= 0",
+        "max(PR(a), 1 / 0) <= 1",
+    ],
+)
+def test_nothing_undefined_certifies(variant, inequality, constraint):
+    group = np.repeat(["a", "b"], 200)
+    y = (group == "a") & (np.arange(400) % 2 == 0)  # b has no positive labels and no positive decisions
+    certificate = audit(
+        y, y, sensitive_features=group, constraints=constraint, variant=variant, inequality=inequality
+    )
+    assert not certificate.passed
+    assert certificate.actual_bound == np.inf
+    assert certificate.to_dict()["reasons"]
+
+
+@pytest.mark.parametrize("variant", ["base", "tight"])
+@pytest.mark.parametrize(
+    "constraint",
+    ["PR + 1e17 - 1e17 <= 0.1", "PR * (1e17 + 1 - 1e17) <= 0.1", "PR * 1e-200 * 1e-200", "PR^20000"],
+)
+def test_rounding_certifies_nothing_false(variant, constraint):
+    y = np.arange(1000) % 2
+    assert not audit(y, y, sensitive_features=None, constraints=constraint, variant=variant).passed

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import fair_seldonian as fs
+from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.settings import Settings
+from fair_seldonian.stages import judge
+from fair_seldonian.study.population import Population
+from fair_seldonian.study.trial import check_study, run_trial, select_trial, split_trial
+
+PARITY = fs.demographic_parity(0.1)
+
+
+@pytest.fixture(scope="module")
+def loans(make_loans):
+    return make_loans(20_000)
+
+
+@pytest.fixture(scope="module")
+def population(loans):
+    return Population(make_dataset(*loans))
+
+
+def test_samples_depend_on_seed_size_and_trial_alone(population):
+    def sample(trial, **options):
+        rows = split_trial(population, Settings(PARITY, **options), 500, trial).rows
+        return [*rows.candidate, *rows.safety]
+
+    assert sample(3) == sample(3, variant="base", delta=0.2, candidate_ratio=0.2)
+    assert sample(3) != sample(4) != sample(4, seed=1)
+
+
+def test_the_truth_is_counted_on_the_whole_table(loans, population):
+    X, y, sex = loans
+    settings = Settings(PARITY)
+    split = split_trial(population, settings, 3000, 0)
+    model = judge(population.dataset, split.rows, select_trial(population, settings, split))[2]
+    decisions = model.score(model.read(X, None)) > 0
+    row = run_trial(population, settings, 3000, 0)
+    assert row["true_g"] == pytest.approx(
+        abs(decisions[sex == "Male"].mean() - decisions[sex == "Female"].mean()) - 0.1
+    )
+    assert row["accuracy"] == pytest.approx((decisions == y).mean())
+
+
+def test_a_sample_that_lacks_a_group_is_nsf(loans):
+    X, y, sex = loans
+    population = Population(make_dataset(X, y, sex.mask(sex.index == 0, "Rare")))
+    row = run_trial(population, Settings(fs.demographic_parity(0.9)), 300, 0)
+    assert (row["solution_found"], row["error"], row["actual_bound"]) == (False, "", np.inf)
+
+
+def test_a_trial_that_raises_is_an_error(population):
+    row = run_trial(population, Settings(PARITY, estimator=LogisticRegression(C=-1)), 500, 0)
+    assert "could not be fitted" in row["error"]
+    assert not row["solution_found"]
+
+
+@pytest.mark.parametrize(
+    "constraint", [PARITY, fs.equal_opportunity(0.03), fs.disparate_impact(0.8)], ids=str
+)
+def test_fairlearn_lands_near_the_converted_tolerance(population, constraint):
+    unconstrained = run_trial(population, Settings(constraint, variant="unconstrained"), 8000, 0)
+    reduced = run_trial(population, Settings(constraint, variant="fairlearn"), 8000, 0)
+    assert abs(reduced["true_g"]) < 0.03 < unconstrained["true_g"]
+
+
+def test_fairlearn_refuses_what_it_cannot_express(population):
+    with pytest.raises(fs.InputError, match="takes one of"):
+        check_study(population.dataset, Settings(fs.predictive_parity(), variant="fairlearn"))
+
+
+@pytest.mark.parametrize("variant", ["tight", "opt"])
+def test_plan_is_within_a_factor_of_the_study(loans, population, variant):
+    pilot = tuple(each[:4000] for each in loans)
+    from_pilot = fs.plan(PARITY, pilot=pilot, variant=variant).rows
+    from_shares = fs.plan(PARITY, shares={"F": 0.4, "M": 0.6}, accuracy=0.8, variant=variant).rows
+    settings = Settings(PARITY, variant=variant)
+
+    def solution_rate(rows):
+        return np.mean(
+            [run_trial(population, settings, int(rows), trial)["solution_found"] for trial in range(40)]
+        )
+
+    assert (
+        solution_rate(max(from_pilot, from_shares) / 1.5)
+        < 0.8
+        <= solution_rate(min(from_pilot, from_shares) * 1.5)
+    )
+
+
+def test_plan_says_when_no_number_of_rows_will_do(loans):
+    assert fs.plan("ERR <= 0.01", pilot=loans).rows is None

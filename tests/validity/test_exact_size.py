@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from exact_size import PIECES, passing_counts, size
+from scipy.stats import beta, binom
+
+from fair_seldonian.guarantee.exact_test import JointTest
+
+
+@pytest.mark.parametrize("kind", PIECES)
+@pytest.mark.parametrize("counts", [(22, 18), (3, 90), (70, 6)])
+def test_size_is_at_most_delta(kind, counts):
+    sizes = [size(passing_counts(*piece, *counts, 0.05), *piece) for piece in PIECES[kind]]
+    assert 0.01 < max(sizes) <= 0.05
+
+
+def test_the_enumeration_catches_a_wald_test():
+    p1, p0 = np.arange(71)[:, None] / 70, np.arange(7) / 6
+    passing = p1 - p0 - 0.1 + 1.645 * np.sqrt(p1 * (1 - p1) / 70 + p0 * (1 - p0) / 6) <= 0
+    assert size(passing, 1, -1, -0.1) > 0.09
+
+
+@pytest.mark.parametrize(("n1", "n0", "x0"), [(900, 1500, 700), (300, 4000, 3900), (2000, 2500, 30)])
+def test_large_counts_against_the_ideal_p_value(n1, n0, x0):
+    c, delta = -(x0 / n0 + 0.3), 0.025
+    p0 = np.linspace(beta.ppf(delta / 100, x0, n0 - x0 + 1), beta.isf(delta / 100, x0 + 1, n0 - x0), 60)[
+        :, None
+    ]
+    counts = np.arange(n0 + 1)
+
+    def ideal(x1):
+        largest = np.floor(x1 + n1 * (x0 - counts) / n0 + 1e-9)
+        return delta / 50 + (binom.pmf(counts, n0, p0) * binom.cdf(largest, n1, -c - p0)).sum(axis=1).max()
+
+    last = int(0.3 * n1)
+    while not JointTest.of([(1, np.array([last]), n1), (1, np.array([x0]), n0)], c, delta).passes():
+        last -= 1
+    assert ideal(last) <= delta < ideal(last + 2)
