@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 from harness import arguments, print_header, print_row, study
 from joblib import Parallel, delayed
-from scipy import optimize
-from scipy.special import expit
+from scipy import optimize, special
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 from tables import load, population
@@ -20,6 +19,7 @@ from fair_seldonian.study.trial import select_trial, split_trial
 
 COMPAS_ROWS = 4000
 HELD_OUT_SEEDS = 5
+LIMIT_SHIFTS = (-0.08, -0.05, -0.025, 0.0, 0.025, 0.06)
 
 
 def converged_fit(matrix: np.ndarray, labels: np.ndarray, costs: np.ndarray, limit: float) -> np.ndarray:
@@ -33,7 +33,7 @@ def converged_fit(matrix: np.ndarray, labels: np.ndarray, costs: np.ndarray, lim
 
     def room(weights: np.ndarray, sharpness: float) -> float:
         score = matrix @ weights
-        return limit - float(costs @ expit(sharpness * score / score.std()))
+        return limit - float(costs @ special.expit(sharpness * score / score.std()))
 
     weights = fit_logistic(matrix, labels)[0]
     for sharpness in (2, 4, 8, 16, 32):
@@ -44,7 +44,7 @@ def converged_fit(matrix: np.ndarray, labels: np.ndarray, costs: np.ndarray, lim
 
 
 def compare_searches(folder: Path, trial: int) -> list[float] | None:
-    """Accuracy and true gap of our model, and of a converged fit held to our gap on the same candidate rows."""
+    """Our model's true gap and accuracy, and a converged fit's accuracy at the same true gap."""
     table, settings = population(folder, "compas"), Settings(demographic_parity(0.1))
     dataset, split = table.dataset, split_trial(table, settings, COMPAS_ROWS, trial)
     verdict, _, model = judge(dataset, split.rows, select_trial(table, settings, split))
@@ -56,12 +56,14 @@ def compare_searches(folder: Path, trial: int) -> list[float] | None:
     def costs(stratum: np.ndarray) -> np.ndarray:
         return (stratum == 0) / (stratum == 0).sum() - (stratum == 1) / (stratum == 1).sum()
 
-    our_gap = costs(rows.stratum) @ (model.score(rows.features) > 0)
-    weights = converged_fit(encoder.matrix(rows.features), rows.labels, costs(rows.stratum), our_gap)
-    both = (model.score(dataset.features) > 0, encoder.matrix(dataset.features) @ weights > 0)
-    return [
-        value for each in both for value in ((each == dataset.labels).mean(), costs(dataset.stratum) @ each)
-    ]
+    def gap_and_accuracy(decisions: np.ndarray) -> tuple[float, float]:
+        return costs(dataset.stratum) @ decisions, (decisions == dataset.labels).mean()
+
+    gap, accuracy = gap_and_accuracy(model.score(dataset.features) > 0)
+    matrix, whole = encoder.matrix(rows.features), encoder.matrix(dataset.features)
+    fits = [converged_fit(matrix, rows.labels, costs(rows.stratum), gap + shift) for shift in LIMIT_SHIFTS]
+    frontier = np.array(sorted(gap_and_accuracy(whole @ weights > 0) for weights in fits))
+    return [gap, accuracy, np.interp(gap, *frontier.T)]
 
 
 def main() -> None:
@@ -93,23 +95,20 @@ def main() -> None:
     pairs = Parallel(-1)(
         delayed(compare_searches)(options.data_dir, trial) for trial in range(options.trials)
     )
-    figures = np.array([pair for pair in pairs if pair is not None])
-    for name, (accuracy, gap) in (
-        ("`tight`", figures.T[:2]),
-        ("converged fit at the same candidate gap", figures.T[2:]),
-    ):
-        print_row(
-            name,
-            f"{accuracy.mean():.3f}",
-            f"{gap.mean():.3f}",
-            f"{(abs(gap) > 0.1).sum() / options.trials:.1%}",
-        )
+    gaps, ours, converged = np.array([pair for pair in pairs if pair is not None]).T
+    print_row(
+        "`tight`",
+        f"{ours.mean():.3f}",
+        f"{gaps.mean():.3f}",
+        f"{(abs(gaps) > 0.1).sum() / options.trials:.1%}",
+    )
+    print_row("converged fit, read at the same true gap", f"{converged.mean():.3f}", f"{gaps.mean():.3f}", "")
     for name, settings in (
         ("`tight`, `candidate_ratio=auto`", Settings(demographic_parity(0.1), candidate_ratio="auto")),
         ("Fairlearn at 0.1", Settings(demographic_parity(0.1), variant="fairlearn")),
         (
-            "Fairlearn at `tight`'s true gap",
-            Settings(demographic_parity(figures[:, 1].mean()), variant="fairlearn"),
+            "Fairlearn, asked for `tight`'s true gap",
+            Settings(demographic_parity(gaps.mean()), variant="fairlearn"),
         ),
     ):
         results = study(compas, settings, COMPAS_ROWS, options.trials)

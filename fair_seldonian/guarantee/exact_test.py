@@ -4,7 +4,10 @@ The ideal p-value is gamma plus the largest chance, over the null with p0 in its
 interval at level gamma, of a statistic a*x1/n1 + b*x0/n0 no larger than the one seen. Everything
 computed here is an upper bound on that chance, so a shortcut can cost power but never validity:
 
-- The chance falls as either rate rises, so a cell of p0 is bounded by its worst corner.
+- The chance falls as either rate rises, so it is largest on the null's boundary, and on a cell of
+  p0 it is at most its value at the worst corner.
+- Along the boundary its logarithm cannot bend down faster than one outcome's can, so on a cell it is
+  also at most a known factor times its larger value at the two ends.
 - It rises with the statistic, so several samples are bounded by their largest statistic together
   with the hull of their intervals.
 - It is found as one minus a sum over likely counts, so what the sum leaves out counts against us.
@@ -18,8 +21,9 @@ from scipy import special
 from .inequalities import clopper_pearson_upper
 
 NUISANCE_SHARE = 1 / 50  # gamma / delta
-_COARSE_CELLS = 16
-_FINE_CELLS_IN_EACH = 12
+_FEWEST_CELLS, _MOST_CELLS = 16, 96  # at first; a cell in doubt is then cut up
+_PARTS, _ROUNDS = 4, 3
+_SMALL_BULGE, _LARGE_BULGE = 0.012, 0.1
 _TIE_TOLERANCE = 1e-6  # in events
 _ROUNDING_PER_ROW = 1e-13  # log-factorials lose absolute precision in proportion to n
 
@@ -51,17 +55,22 @@ class JointTest:
 
     def passes(self) -> bool:
         """Whether the p-value is at most delta; for several samples, True only if all of theirs are."""
-        edges = self._edges()
-        coarse = edges[::_FINE_CELLS_IN_EACH]
-        chances = self._chances(coarse[:-1], coarse[1:])
-        doubtful = np.flatnonzero(~(chances <= self.allowed_chance))
-        # The worst coarse cell goes first, because it settles most failures.
-        doubtful = doubtful[np.argsort(-chances[doubtful], kind="stable")]
-        for batch in (doubtful[:1], doubtful[1:]):
-            fine = (batch[:, None] * _FINE_CELLS_IN_EACH + np.arange(_FINE_CELLS_IN_EACH)).ravel()
-            if len(fine) and not self._chances(edges[fine], edges[fine + 1]).max() <= self.allowed_chance:
+        edges = self._edges()[None]
+        for _ in range(_ROUNDS):
+            at_edges = self._chances(edges.ravel(), edges.ravel()).reshape(edges.shape)
+            if not at_edges.max() <= self.allowed_chance:
                 return False
-        return True
+            low, high = edges[:, :-1].ravel(), edges[:, 1:].ravel()
+            at_ends = np.maximum(at_edges[:, :-1], at_edges[:, 1:]).ravel()
+            bulge = self._bulge(low, high)
+            cleared = np.isfinite(bulge) & (at_ends <= self.allowed_chance * np.exp(-bulge))
+            by_corner = ~cleared & (bulge > _LARGE_BULGE)
+            if by_corner.any():
+                cleared[by_corner] = self._chances(low[by_corner], high[by_corner]) <= self.allowed_chance
+            if cleared.all():
+                return True
+            edges = np.linspace(low[~cleared], high[~cleared], _PARTS + 1, axis=1)
+        return False
 
     def rough_margins(self) -> np.ndarray:
         """By how many standard errors each sample clears a normal test. It accepts nothing."""
@@ -71,21 +80,39 @@ class JointTest:
         return special.ndtri(self.delta) - estimate / error
 
     def rough_chance(self) -> float:
-        """The largest chance in a sample of the fine cells. It guides searches and accepts nothing."""
+        """About the largest chance. It guides the search for a bound and accepts nothing."""
         edges = self._edges()
-        fine = np.linspace(0, len(edges) - 2, _COARSE_CELLS).astype(int)
-        return float(self._chances(edges[fine], edges[fine + 1]).max())
+        return float(self._chances(edges, edges).max() * np.exp(_SMALL_BULGE))
 
     def _edges(self) -> np.ndarray:
         side = self.delta * NUISANCE_SHARE / 2
         low = 1 - clopper_pearson_upper(self.n0 - self.x0.min(), self.n0, side)
         high = clopper_pearson_upper(self.x0.max(), self.n0, side)
-        return np.linspace(low, high, _COARSE_CELLS * _FINE_CELLS_IN_EACH + 1)
+        # The bulge falls with the square of a cell's width.
+        cells = np.clip(np.ceil(np.sqrt(self._bulge(low, high) / _SMALL_BULGE)), _FEWEST_CELLS, _MOST_CELLS)
+        return np.linspace(low, high, int(cells) + 1)
+
+    def _least_p1(self, p0: np.ndarray) -> np.ndarray:
+        """The null's boundary, moved outwards by more than rounding can move it in."""
+        return (-self.c - self.b * p0 - 1e-14 * (self.a + self.b + abs(self.c))) / self.a
+
+    def _bulge(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """How far the log chance can rise inside a cell above its ends; infinite if a rate reaches 0 or 1.
+
+        With the cell run through in unit time, an outcome's log probability has a second derivative of
+        at least -K = -sum(n * (width / distance from 0 and 1) ** 2). Sums of log-convex functions are
+        log-convex, so the same holds for any event, and such a curve stays within K / 8 of its chord.
+        """
+        ranges = ((self.n0, low, high), (self.n1, self._least_p1(high), self._least_p1(low)))
+        bend = np.zeros(np.shape(low))
+        for n, least, most in ranges:
+            room = np.minimum(least, 1 - most)
+            bend += np.where(room > 1e-12, n * ((most - least) / np.maximum(room, 1e-12)) ** 2, np.inf)
+        return bend / 8
 
     def _chances(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """For each cell [low, high] of p0, the chance at its worst corner."""
-        rounding = 1e-14 * (self.a + self.b + abs(self.c))
-        least_p1 = (-self.c - self.b * high - rounding) / self.a
+        """For each cell [low, high] of p0, the chance at its worst corner; for a point, on the boundary."""
+        least_p1 = self._least_p1(high)
         counts0, mass0 = self._likely_counts(self.n0, low)
         counts1, mass1 = self._likely_counts(self.n1, least_p1)
         exchange = self.b * self.n1 / (self.a * self.n0)

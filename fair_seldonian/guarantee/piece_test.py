@@ -13,6 +13,7 @@ from .linear import LinearForm, linear_form
 from .tally import Tally
 
 UPPER, LOWER = +1, -1
+_CLEAR_MARGIN = 0.1  # standard errors
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,9 @@ class PieceTest:
         together = self.joint_test(tally, slice(count)) if count > 1 else None
         stops = list(range(1, count + 1))
         if together is not None:
-            # The normal approximation only chooses the stretches: the clear models, then the close ones.
-            margins = np.minimum.accumulate(together.rough_margins())
-            clear, close = (int((margins > each).sum()) for each in (1.0, 0.2))
-            stops = sorted({clear, close, *stops[close:]} - {0})
+            # The normal approximation only chooses how many models to try together first.
+            clear = int((np.minimum.accumulate(together.rough_margins()) > _CLEAR_MARGIN).sum())
+            stops = stops[max(clear - 1, 0) :]
         start = 0
         while stops:
             test = self.joint_test(tally, slice(start, stops[0]))

@@ -67,4 +67,4 @@ def _root_above(falling: Callable[[float], float], start: float, step: float) ->
         start, step = start + step, 2 * step
         if start > _FARTHEST:
             return math.inf
-    return float(optimize.brentq(falling, start, start + step, xtol=_TOLERANCE))
+    return float(optimize.brentq(falling, start, start + step, xtol=5 * _TOLERANCE))

@@ -111,8 +111,8 @@ class Forecast:
     def margins(self, share: float) -> np.ndarray:
         """How far below 0 a piece must be seen in order to pass."""
         pieces, claim = self.pieces, self.pieces.claim
-        # The allowance covers the exact test's nuisance share, cells and whole counts.
-        margins = 1.05 * max(0.0, -ndtri(share)) * self.spread / np.sqrt(self.sizes.safety)
+        # The allowance covers the exact test's nuisance share and whole counts.
+        margins = 1.025 * max(0.0, -ndtri(share)) * self.spread / np.sqrt(self.sizes.safety)
         sides = 1 if claim.variant == TIGHT else 2
         for count in np.unique(pieces.term_counts[~pieces.is_joint]):
             chosen = ~pieces.is_joint & (pieces.term_counts == count)

@@ -19,8 +19,15 @@ from fair_seldonian.guarantee.pieces import pieces_of
 A, B = (("g", "a"),), (("g", "b"),)
 MEASURES = [Measure("PR", A), Measure("TP", A), Measure("FP", A), Measure("PR", B), Measure("TPR", B)]
 FUNCTIONS = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow,
-    "abs": abs, "neg": operator.neg, "min": min, "max": max,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": math.pow,
+    "abs": abs,
+    "neg": operator.neg,
+    "min": min,
+    "max": max,
 }
 proportions = st.sampled_from([0.0, 1.0, 0.5]) | st.floats(0.001, 1)
 

@@ -35,3 +35,21 @@ def test_large_counts_against_the_ideal_p_value(n1, n0, x0):
     while not JointTest.of([(1, np.array([last]), n1), (1, np.array([x0]), n0)], c, delta).passes():
         last -= 1
     assert ideal(last) <= delta < ideal(last + 2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_chance_inside_a_cell_stays_under_the_bound_from_its_ends(seed):
+    random = np.random.default_rng(seed)
+    (n1, n0), (a, b), (p1, p0) = (
+        random.integers(5, 300, 2),
+        random.uniform(0.3, 2, 2),
+        random.uniform(0.2, 0.8, 2),
+    )
+    test = JointTest(a, b, -(a * p1 + b * p0), n1, n0, np.array([0]), np.array([0]), 0.05)
+    inside = p0 + np.linspace(-1, 1, 41) * 0.1 * min(1, a / b)
+    bulge = test._bulge(inside[0], inside[-1])
+    # The lemma is about every event, so it must hold for each single outcome.
+    logs = binom.logpmf(np.arange(n1 + 1)[:, None, None], n1, test._least_p1(inside))
+    logs = logs + binom.logpmf(np.arange(n0 + 1)[:, None], n0, inside)
+    excess = logs.max(axis=2) - np.maximum(logs[..., 0], logs[..., -1])
+    assert bulge / 20 < excess.max() <= bulge
