@@ -8,14 +8,14 @@ from fair_seldonian.errors import InputError
 from fair_seldonian.settings import Settings
 
 from .cache_keys import code_digest
-from .home import check_writable
+from .home import check_home
 from .jobs import Job
 from .out_folder import check_folder
 
 
 def check_jobs(jobs: list[Job], check_problem: Callable[[Dataset, Settings], None]) -> None:
     code_digest()  # taken now, while the source on disk is the source just imported
-    check_writable(jobs[0].config.home, "home")
+    check_home(jobs[0].config.home)
     for job in jobs:
         try:
             settings = job.config.settings()

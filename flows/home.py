@@ -18,6 +18,16 @@ def attempt_ledger(home: Path) -> Path:
     return home / "attempts"
 
 
+def check_home(home: Path) -> None:
+    """For the commands that keep databases there."""
+    check_writable(home, "home")
+    if {"%", "?"} & set(str(home)):
+        raise InputError(
+            f"home={home} has % or ? in its path, which the databases of MLflow and Prefect would "
+            "misread. Choose another home=."
+        )
+
+
 def check_writable(folder: Path, key: str) -> None:
     """Refuse, without creating it, a folder that could not be written."""
     absolute = Path(os.path.abspath(folder))

@@ -14,7 +14,6 @@ from joblib import cpu_count
 from omegaconf import DictConfig, open_dict, read_write
 
 from .composing import Request
-from .home import check_writable
 from .jobs import Job
 from .overrides import quoted
 from .parent_watch import exit_with
@@ -30,7 +29,6 @@ Result = TypeVar("Result")
 @contextmanager
 def services(home: Path, *, lasting_port: int | None = None) -> Iterator[PrefectApi]:
     """One Prefect server and a checked MLflow store, for all of a command's jobs."""
-    check_writable(home, "home")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # those that bear on the result are on the certificate
         # An address of the user's is tried before a server is started; our own store opens while it starts.

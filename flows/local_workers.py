@@ -7,6 +7,7 @@ never import Prefect start sooner.
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -48,6 +49,9 @@ class LocalWorkers:
         try:
             with self._submitting:
                 future = self._pool.submit(_compute, code_digest(), stage, *arguments)
+                # loky's own thread crashes if it is stopped with work that it has not yet picked up.
+                while not (future.running() or future.done()):
+                    time.sleep(0.001)
             return future.result()
         except BrokenProcessPool as error:
             raise RunFailed(

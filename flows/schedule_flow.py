@@ -2,10 +2,15 @@
 
 import asyncio
 import json
+import multiprocessing
 import os
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from pathlib import Path
 
 from filelock import FileLock
@@ -53,8 +58,28 @@ def serve_study(
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     announce(f"{scheduled_study.name}/{name}")
-    with suppress(KeyboardInterrupt):
-        asyncio.run(runner.start())
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        asyncio.run(_serve_until_ctrl_c(runner))
+
+
+async def _serve_until_ctrl_c(runner: Runner) -> None:
+    """Ctrl-C would reach a firing too, and print a traceback if it were still starting.
+
+    A blocked signal stays blocked in child processes, so the firing is stopped from here instead.
+    """
+    serving = asyncio.ensure_future(runner.start())
+
+    def stop() -> None:
+        serving.cancel()
+        for firing in multiprocessing.active_children():  # the runner would wait for it to finish
+            firing.terminate()
+
+    if sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
+        resource_tracker.ensure_running()  # started later, it would unblock the signal
+        threading.Thread(target=threading.Event().wait, daemon=True).start()  # this one still receives it
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    await serving
 
 
 @flow(name="scheduled-study", persist_result=False)

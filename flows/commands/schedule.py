@@ -34,6 +34,7 @@ def run(request: Request) -> int:
     with services(first.home, lasting_port=port) as api:
         check_clusters_reach_prefect(jobs)
         from ..schedule_flow import serve_study
+        from ..tracking_store import open_store
 
         def announce(deployment: str) -> None:
             print(f"Serving the deployment {deployment} {timing}.")
@@ -42,6 +43,7 @@ def run(request: Request) -> int:
             print("Press Ctrl-C to stop.")
 
         serve_study(configs, request.labels, request.is_sweep, announce)
+        api.mark_crashed(open_store(first.home).close_abandoned_runs())  # a firing that was cut short
     return 0
 
 
@@ -63,7 +65,7 @@ def _describe(schedule: ScheduleConfig) -> str:
     except (KeyError, ValueError, OSError) as error:
         raise InputError(f"schedule.timezone={schedule.timezone} is not a zone like Europe/Paris.") from error
     if schedule.cron is None:
-        return f"every {schedule.interval:g} seconds"
+        return f"every {schedule.interval:g} s"
     try:
         upcoming = next(CronSim(schedule.cron, datetime.now(UTC).astimezone(zone)))
     except (CronSimError, StopIteration) as error:

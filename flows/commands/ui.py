@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack, suppress
 
 from ..config import Config
-from ..home import check_writable
+from ..home import check_home
 from ..prefect_server import USUAL_PORT, prefect_api
 from ..servers import choose_port, started
 from ..terminal import waiting
@@ -14,7 +14,7 @@ _USUAL_MLFLOW_PORT = 5000
 
 def run(config: Config) -> int:
     home = config.home
-    check_writable(home, "home")
+    check_home(home)
     mlflow_port = choose_port(config.ui.mlflow_port, _USUAL_MLFLOW_PORT, "ui.mlflow_port")
     prefect_port = choose_port(config.ui.prefect_port, USUAL_PORT, "ui.prefect_port")
     with ExitStack() as stack:

@@ -21,7 +21,7 @@ import pytest
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.environment import apply_defaults
 
-PATIENCE_SECONDS = 300  # a bound on a hang, not a measure of speed
+PATIENCE_SECONDS = 240  # a bound on a hang, not a measure of speed
 SERVER_VARIABLES = ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI")
 
 

@@ -25,6 +25,7 @@ def test_a_dask_cluster_survives_a_killed_worker_and_agrees_with_local_cores(run
             "--no-nanny",
             f"--local-directory=w{number}",
             name="dask",
+            DASK_LOGGING__DISTRIBUTED="info",
         )
         for number in range(2)
     ]

@@ -37,6 +37,7 @@ def folder(tmp_path, monkeypatch):
         (("train", "out=${nowhere}"), "nowhere"),
         (("train", "out=loans.csv"), "is a file"),
         (("train", "home=loans.csv/state"), "is a file"),
+        (("train", "home=what?"), "Choose another home="),
         (("train", "--config-dir", "absent"), "no folder absent"),
         (("train", "estimator=boosting", "estimator.depth=3"), "depth"),
         (("train", "estimator=boosting", "estimator.max_depth=-3"), "max_depth"),
