@@ -27,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             # A terminal without δ must not lose the result, and a log file should not lag.
             stream.reconfigure(errors="replace", line_buffering=True)
+    if not arguments:
+        _command_parser().print_help(sys.stderr)
+        return BAD_INPUT
     name = _command_parser().parse_args(arguments[:1]).command
     options = _option_parser(name).parse_intermixed_args(arguments[1:])
     apply_defaults()

@@ -22,6 +22,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ((), "clear-cache"),
         (("train", "delta=1"), "delta=1: it should be less than 1"),
         (("train", "delta=nan"), "delta=nan"),
         (("train", "seed=-1"), "seed=-1"),
