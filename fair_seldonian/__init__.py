@@ -16,6 +16,7 @@ from .constraints.builders import (
     predictive_parity,
 )
 from .constraints.parsing import parse_constraint
+from .data.builtin import load_adult, make_synthetic
 from .errors import GuaranteeWarning, InputError, NoSolutionFound
 from .estimator import SeldonianClassifier, load_model
 from .guarantee.inequalities import Inequality
@@ -36,7 +37,9 @@ __all__ = [
     "equalized_odds",
     "error_rate",
     "error_rate_parity",
+    "load_adult",
     "load_model",
+    "make_synthetic",
     "parse_constraint",
     "plan",
     "predictive_equality",

@@ -8,9 +8,10 @@ from .constraints.binding import requests_in
 from .errors import InputError
 from .guarantee.budgets import PUBLISHED_VARIANTS, TIGHT
 from .guarantee.inequalities import Inequality
+from .spelling import estimator_text
 
 VARIANTS = (*PUBLISHED_VARIANTS, TIGHT)
-SMALLEST_DELTA = 1e-12
+SMALLEST_DELTA = 1e-6  # below it the exact test's allowance for rounding would use up delta
 BASELINES = ("unconstrained", "fairlearn")  # for studies; they certify nothing
 
 
@@ -111,4 +112,4 @@ def _describe_estimator(estimator: Any) -> str:
         fingerprint = joblib.hash(clone(estimator))[:12]
     except Exception:  # anything that cannot be pickled, such as a lambda in a pipeline
         fingerprint = f"{id(estimator):x}"
-    return f"{' '.join(repr(estimator).split())} #{fingerprint}"
+    return f"{estimator_text(estimator)} #{fingerprint}"

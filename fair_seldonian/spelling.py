@@ -34,3 +34,8 @@ def matching(name: str, candidates: Collection[str]) -> list[str]:
 def listing(values: Iterable[object], most: int = 20) -> str:
     shown = [repr(value_text(value)) for value in values]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def estimator_text(estimator: object) -> str:
+    """On one line, and without the memory addresses that differ from run to run."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(estimator).split()))

@@ -14,10 +14,10 @@ def promise(record: Record) -> str:
         if is_audit:
             return "Not certified. These rows do not show that the decisions meet the constraints."
         return "No Solution Found. These rows do not show that any model tried meets the constraints."
-    subject = "decisions that break" if is_audit else "a model whose decisions break"
     text = (
-        f"Certified. Over all the samples that could have been drawn, this procedure certifies {subject} any of "
-        f"the constraints at most {'about ' * record['approximate']}{_percent(record['delta'])} of the time."
+        f"Certified. The decisions passed the safety test. An unlucky sample can mislead "
+        "this procedure, but the chance of drawing one on which it certifies wrongly is at most "
+        f"{'about ' * record['approximate']}{_percent(record['delta'])}."
     )
     if attempts > 1:
         overall = _percent(min(1.0, attempts * record["delta"]))
@@ -67,12 +67,13 @@ def summary(record: Record) -> str:
     bounds = f"actual {_bound(record['actual_bound'])}"
     if record["kind"] != "audit":
         bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
+    tested = "audited" if record["kind"] == "audit" else "safety"
     whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
     lines = [
         _wrapped(promise(record), "", ""),
         f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
         *_shortened(record["constraints"]),
-        f"On {rows['safety']:,} safety rows, with {record['labels']['positive']!r} as positive{whose}:",
+        f"On {rows['safety']:,} {tested} rows, with {record['labels']['positive']!r} as positive{whose}:",
         *_shortened(rates),
         f"  Accuracy {accuracy['model']:.3f} ({', '.join(beside)})",
         f"  Bound on g: {bounds}",

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -16,7 +17,7 @@ MAX_LENGTH = 20_000
 MAX_DEPTH = 100
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?"
 _KINDS = "|".join(sorted(ROWS_AND_EVENT, key=len, reverse=True))
 _MEASURE = rf"""(?i:{_KINDS})\b(?:\s*\((?:{_QUOTED}|[^()"'])*\))?"""
 _NAME = rf"""{_QUOTED}|[^,="']+"""
@@ -160,9 +161,12 @@ def _build(text: str, node: Tree | Token, depth: int) -> Expression:
 
 def _leaf(text: str, word: str, position: int) -> Expression:
     if not word[0].isalpha():
-        if not math.isfinite(float(word)):
+        number = float(word)
+        if not math.isfinite(number):
             raise _error(text, position, "this number is too large.")
-        return Constant(float(word))
+        if Decimal(repr(number)) != Decimal(word) and not 1e-300 < abs(number) < 2**53:
+            raise _error(text, position, "floating point cannot hold this number.")
+        return Constant(number)
     kind, _, inside = word.partition("(")
     return Measure(kind.strip().upper(), _group(text, inside[:-1], position + len(kind) + 1))
 

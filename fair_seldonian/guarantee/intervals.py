@@ -6,6 +6,7 @@ Inexact results are rounded outwards, so that neither underflow nor a huge const
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -42,7 +43,8 @@ def _enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval
     if isinstance(expression, Constant):
         low = high = np.float64(expression.value)
     elif is_constant(expression) and (value := exact_value(expression)) is not None:
-        low = high = np.float64(value)
+        nearest = np.float64(value)
+        low, high = (_outwards(nearest, Fraction(float(nearest)) == value, way) for way in (-np.inf, np.inf))
     elif isinstance(expression, Measure):
         low, high = (np.asarray(end, dtype=float) for end in leaf_interval(expression))  # type: ignore[assignment]
     else:

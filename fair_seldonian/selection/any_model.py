@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from ..data.encoding import Encoder
 from ..data.features import Features
 from ..errors import InputError
+from ..spelling import estimator_text
 from .family import Family
 from .probes import make_probes
 
@@ -53,7 +54,7 @@ class EstimatorScorer:
     @property
     def description(self) -> str:
         reads = "the columns as given" if self.columns is None else ", ".join(self.columns)
-        return f"{' '.join(repr(self.estimator).split())}, with a threshold that varies by row, on {reads}"
+        return f"{estimator_text(self.estimator)}, with a threshold that varies by row, on {reads}"
 
 
 def estimator_family(

@@ -10,10 +10,14 @@ from typing import Protocol
 
 import numpy as np
 
+from ..data.encoding import Encoder
 from ..data.features import Features
 
 
 class Scorer(Protocol):
+    @property
+    def encoder(self) -> Encoder: ...
+
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Base and tilt for each row."""
 

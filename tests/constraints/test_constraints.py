@@ -55,6 +55,8 @@ def test_infix_means_what_it_says(text, expected):
         ("1 <= 2", "names no measure"),
         (" ", "empty"),
         ("PR <= 1e999", "too large"),
+        ("PR * 1e-400", "cannot hold"),
+        ("PR + 100000000000000001 - 1e17", "cannot hold"),
         ("PR + " * 5000 + "1", "limit is 20,000"),
         ("(" * 3000 + "PR" + ")" * 3000, "nested"),
         ("PR" + " abs" * 200, "nested"),

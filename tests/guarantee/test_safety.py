@@ -92,7 +92,15 @@ def test_nothing_undefined_certifies(variant, inequality, constraint):
 @pytest.mark.parametrize("variant", ["base", "tight"])
 @pytest.mark.parametrize(
     "constraint",
-    ["PR + 1e17 - 1e17 <= 0.1", "PR * (1e17 + 1 - 1e17) <= 0.1", "PR * 1e-200 * 1e-200", "PR^20000"],
+    [
+        "PR + 1e17 - 1e17 <= 0.1",
+        "PR * (1e17 + 1 - 1e17) <= 0.1",
+        "PR * 1e-200 * 1e-200",
+        "PR^20000",
+        "PR <= (-1)^(2^53+1)",
+        "max(PR, 1e17+1) <= 1e17",
+        "(PR-1)^(2+1e-20) <= 1",
+    ],
 )
 def test_rounding_certifies_nothing_false(variant, constraint):
     y = np.arange(1000) % 2
