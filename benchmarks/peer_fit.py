@@ -7,10 +7,10 @@ from contextlib import redirect_stdout
 
 import numpy as np
 import torch
-from fair_seldonian.algorithms import QSA
-from fair_seldonian.config import SeldonianConfig
 
 from fair_seldonian import demographic_parity
+from fair_seldonian.algorithms import QSA
+from fair_seldonian.config import SeldonianConfig
 
 torch.set_num_threads(1)
 for line in sys.stdin:

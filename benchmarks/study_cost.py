@@ -23,10 +23,10 @@ from typing import Any
 
 import pandas as pd
 import psutil
-from fair_seldonian.flows.composing import compose
-from fair_seldonian.flows.loading import load_dataset
 from threadpoolctl import threadpool_limits
 
+from fair_seldonian.flows.composing import compose
+from fair_seldonian.flows.loading import load_dataset
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import run_trial
 

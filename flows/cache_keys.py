@@ -80,18 +80,28 @@ def _version(distribution: str) -> str | None:
         return None
 
 
-def _estimator_sources(node: object) -> Iterator[str]:
-    """Digests of the packages behind `_target_`s from outside scikit-learn, which users may edit."""
+def uses_foreign_code(config: Config) -> bool:
+    """Such code can import anything, so no key can prove that a cached certificate still describes it."""
+    return any(_foreign_packages(config.estimator))
+
+
+def _foreign_packages(node: object) -> Iterator[str]:
     if isinstance(node, list):
         for item in node:
-            yield from _estimator_sources(item)
+            yield from _foreign_packages(item)
     elif isinstance(node, dict):
-        yield from _estimator_sources(list(node.values()))
+        yield from _foreign_packages(list(node.values()))
+        # Hydra's own targets, such as get_method, name the real one in `path`.
         package = str(node.get("_target_") or "").partition(".")[0]
-        if package not in ("", "sklearn", "numpy", "scipy") and (module := sys.modules.get(package)):
-            files = [
-                path for folder in getattr(module, "__path__", []) for path in Path(folder).rglob("*.py")
-            ]
-            if not files and getattr(module, "__file__", None):
-                files = [Path(str(module.__file__))]
-            yield from map(_file_digest, files)
+        package = str(node.get("path") or package).partition(".")[0] if package == "hydra" else package
+        if package not in ("", "sklearn", "numpy", "scipy"):
+            yield package
+
+
+def _estimator_sources(estimator: object) -> Iterator[str]:
+    """Digests of the packages behind `_target_`s from outside scikit-learn, which users may edit."""
+    for module in filter(None, map(sys.modules.get, _foreign_packages(estimator))):
+        files = [path for folder in getattr(module, "__path__", []) for path in Path(folder).rglob("*.py")]
+        if not files and getattr(module, "__file__", None):
+            files = [Path(str(module.__file__))]
+        yield from map(_file_digest, files)

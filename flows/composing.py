@@ -7,6 +7,7 @@ in the last job stop the command before any server starts, and lets the jobs sha
 import difflib
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
@@ -33,6 +35,14 @@ from .constraint_config import BUILDER_OPTIONS
 from .overrides import quote_override
 
 MAX_JOBS = 1000
+# What a group's file decides, and a later file could decide otherwise.
+_GROUP_IDENTITY = {
+    "constraint": ("name", "expression", "all_of"),
+    "algorithm": ("name",),
+    "data": ("name", "path"),
+    "estimator": ("_target_",),
+}
+_SEVERAL = "To require several constraints, join formulas with ; or list them under constraint.all_of."
 _SPEAKS_FOR_ITSELF = {"algorithm.inequality", "constraint", "data", "estimator", "experiment"}
 
 
@@ -68,8 +78,8 @@ def compose(
                 f"{key}={value}" for key, value in (whole.hydra.sweeper.get("params") or {}).items()
             ]
             given = [*parser.parse_overrides(from_files), *given]
+        _check_constraint_choices(given)
         given = list({each.get_key_element(): each for each in given}.values())
-        _refuse_ignored_options({each.key_or_group for each in given})
         jobs = BasicSweeper.split_arguments(given, None)[0] if is_sweep else [quoted]
         if len(jobs) > MAX_JOBS:
             raise InputError(f"The sweep has {len(jobs):,} jobs, and the limit is {MAX_JOBS:,}.")
@@ -77,6 +87,11 @@ def compose(
             _checked(loader.load_configuration(config_name, job, RunMode.RUN) if is_sweep else whole)
             for job in jobs
         ]
+        for config, job in zip(configs, jobs, strict=True):
+            typed = dict(choice.lstrip("+").partition("=")[::2] for choice in job)
+            _refuse_ignored_options(config, typed)
+            if config_dir is not None:
+                _refuse_overruled_groups(config, typed, loader)
     swept = [position for position, each in enumerate(given) if each.is_sweep_override()]
     labels = [_label(config, [job[at] for at in swept]) for config, job in zip(configs, jobs, strict=True)]
     if len({(config.home, config.out is None) for config in configs}) > 1 or any(
@@ -115,13 +130,40 @@ def _checked(composed: DictConfig) -> Config:
     return parse_config(OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
 
 
-def _refuse_ignored_options(keys: set[str]) -> None:
-    for option in BUILDER_OPTIONS:
-        if {"constraint.expression", f"constraint.{option}"} <= keys:
+def _check_constraint_choices(given: list[Override]) -> None:
+    """Hydra keeps only the last of several, and a pass must not seem to cover the others."""
+    chosen = [each for each in given if each.key_or_group in ("constraint", "constraint.expression")]
+    for each in chosen:
+        if each.key_or_group == "constraint" and isinstance(each.value(), list):
+            raise InputError(f"constraint= takes one name. {_SEVERAL}")
+    if len({each.input_line for each in chosen} - {"constraint=default"}) > 1:
+        used = max(reversed(chosen), key=lambda each: each.key_or_group == "constraint.expression")
+        print(f"Warning: only {used.input_line} is used. {_SEVERAL}", file=sys.stderr)
+
+
+def _refuse_ignored_options(config: Config, typed: dict[str, str]) -> None:
+    for option in (*BUILDER_OPTIONS, "all_of"):
+        if config.constraint.expression is not None and f"constraint.{option}" in typed:
             raise InputError(
                 f"constraint.{option} has no effect on constraint.expression, which states the whole "
                 "constraint. Leave one of them out."
             )
+
+
+def _refuse_overruled_groups(config: Config, typed: dict[str, str], loader: ConfigLoaderImpl) -> None:
+    """A user's file is merged after the groups, so it could undo a choice typed on the command line."""
+    groups = [group for group in _GROUP_IDENTITY if typed.get(group, "null") != "null"]
+    if not groups:
+        return
+    alone = _checked(loader.load_configuration("config", [f"{g}={typed[g]}" for g in groups], RunMode.RUN))
+    for group in groups:
+        wanted, found = (dict(getattr(each, group)) for each in (alone, config))
+        for key in _GROUP_IDENTITY[group]:
+            if f"{group}.{key}" not in typed and wanted.get(key) != found.get(key):
+                raise InputError(
+                    f"{group}={typed[group]} would be overruled by {group}.{key} in your config file. "
+                    f"Take it out of the file, or type {group}.{key}= instead."
+                )
 
 
 def _label(config: Config, choices: list[str]) -> str:

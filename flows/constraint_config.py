@@ -82,6 +82,8 @@ class ConstraintConfig(BaseModel):
         tolerance, other = ("ratio", "epsilon") if self.name == "disparate_impact" else ("epsilon", "ratio")
         if other in options:
             raise InputError(f"{self.name} takes constraint.{tolerance}, not constraint.{other}.")
+        if self.name == "error_rate" and "reference" in options:
+            raise InputError("error_rate compares no groups, so it takes no constraint.reference.")
         return getattr(fair_seldonian, self.name)(**options)
 
     def _build_list(self, items: list["ConstraintConfig"], options: dict[str, Any]) -> list[Any]:

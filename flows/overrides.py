@@ -55,7 +55,9 @@ def _quote_value(key: str, text: str) -> str:
         items = [item.strip() for item in _split_at_commas(text[1:-1]) if item.strip()]
         if text[0] == "[":
             return f"[{','.join(_quote_value(key, item) for item in items)}]"
-        pairs = (item.partition(":") for item in items)
+        pairs = [item.partition(":") for item in items]
+        if len({name.strip() for name, _, _ in pairs}) < len(pairs):
+            raise InputError(f"{key}: the group {text} names a column twice.")
         return f"{{{','.join(f'{name}:{_quote_value(key, value.strip())}' for name, _, value in pairs)}}}"
     return quoted(text)
 

@@ -14,7 +14,7 @@ from fair_seldonian.report.certificate_page import write_certificate_page
 from fair_seldonian.stages import run_safety_test, select_candidate, split_data
 from fair_seldonian.storage import save_model
 
-from .cache_keys import stage_keys
+from .cache_keys import stage_keys, uses_foreign_code
 from .home import attempt_ledger, stage_cache
 from .jobs import Job
 from .out_folder import clear_folder, publishing
@@ -41,11 +41,11 @@ def run_training(job: Job) -> TrainResult:
 def train(job: Job) -> TrainResult:
     settings, dataset = job.config.settings(), job.dataset
     keys = stage_keys("train", job.config, settings, dataset)
-    cached_stages = []
+    cached_stages, may_reuse = [], not uses_foreign_code(job.config)
 
     def stage(name: str, key: str, work: partial[Any]) -> Any:
         with waiting(f"{job.label}: {_ACTIVITIES[name]}", animate=job.side_by_side == 1):
-            result, was_cached = run_stage(name, key, work)
+            result, was_cached = run_stage(name, key if name == SPLIT or may_reuse else None, work)
         if was_cached:
             cached_stages.append(name)
         return result

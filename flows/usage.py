@@ -69,7 +69,7 @@ examples:
         """\
   model=FOLDER             the model/ folder that train wrote
   data.path=FILE           the rows to score
-  out=FILE                 the CSV to write
+  out=FILE                 the file to write: CSV, Parquet or xlsx
 
 example:
   fair-seldonian predict model=run1/model data.path=new.csv out=scored.csv""",

@@ -93,7 +93,7 @@ def _percent(share: float) -> str:
 
 
 def _bound(value: float | None) -> str:
-    return "infinite" if value is None else f"{value:.4f}"
+    return "infinite" if value is None else f"{value:.4f}" if abs(value) >= 5e-5 else f"{value:.1g}"
 
 
 def _wrapped(text: str, first: str, rest: str) -> str:

@@ -30,6 +30,8 @@ class TrialError:
 
     @classmethod
     def of(cls, error: Exception) -> "TrialError":
+        if isinstance(error, MemoryError):
+            raise error  # the machine's fault, not the trial's, so it must not be kept as a result
         return cls(f"{type(error).__name__}: {error}")
 
 

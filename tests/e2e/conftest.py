@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.environment import apply_defaults
 

@@ -10,11 +10,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.loading import DataConfig, load_dataset
 from sklearn.tree import DecisionTreeClassifier
 
 from fair_seldonian import InputError, SeldonianClassifier, audit, demographic_parity, load_model
+from fair_seldonian.flows.cli import main
+from fair_seldonian.flows.loading import DataConfig, load_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import pytest
-from fair_seldonian.flows.loading import DataConfig, load_dataset
 from pandas.testing import assert_frame_equal
 
 from fair_seldonian import demographic_parity
+from fair_seldonian.flows.loading import DataConfig, load_dataset
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import run_trial

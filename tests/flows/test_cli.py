@@ -4,6 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config import Config
 from fair_seldonian.flows.dask_cluster import is_this_machine

@@ -1,13 +1,14 @@
 from pathlib import Path
 
-import fair_seldonian.conf
 import pytest
-from fair_seldonian.flows.composing import compose
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
+import fair_seldonian.conf
 from fair_seldonian import InputError, demographic_parity, equal_opportunity
+from fair_seldonian.flows.cache_keys import uses_foreign_code
+from fair_seldonian.flows.composing import compose
 from fair_seldonian.settings import Settings
 
 CONF = Path(fair_seldonian.conf.__file__).parent
@@ -147,3 +148,35 @@ def test_a_users_own_files(tmp_path):
     (tmp_path / "constraint/error_rate.yaml").write_text("epsilon: 0.01")
     with pytest.raises(InputError, match="name of a built-in file"):
         one("constraint=error_rate", config_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "typed", "message"),
+    [
+        ("constraint: {name: demographic_parity}", "constraint=equal_opportunity", "would be overruled"),
+        ("algorithm: {name: base}", "algorithm=tight", "would be overruled"),
+        ("constraint: {expression: PR <= 1}", "constraint=equal_opportunity", "would be overruled"),
+        ("constraint: {expression: PR <= 1}", "constraint.epsilon=0.01", "has no effect"),
+    ],
+)
+def test_a_config_file_cannot_undo_what_is_typed(tmp_path, content, typed, message):
+    (tmp_path / "mine.yaml").write_text(f"defaults: [config, _self_]\n{content}\n")
+    assert one(config_dir=tmp_path, config_name="mine")
+    with pytest.raises(InputError, match=message):
+        one(typed, config_dir=tmp_path, config_name="mine")
+
+
+def test_no_typed_constraint_is_dropped_in_silence(capsys):
+    with pytest.raises(InputError, match="takes one name"):
+        one("constraint=[demographic_parity,equal_opportunity]")
+    with pytest.raises(InputError, match="names a column twice"):
+        one("constraint.groups=[{sex:Female,sex:Male}]")
+    with pytest.raises(InputError, match="compares no groups"):
+        one("constraint=error_rate", "constraint.reference=Male").settings()
+    one("constraint=demographic_parity", "constraint=equal_opportunity")
+    assert "only constraint=equal_opportunity is used" in capsys.readouterr().err
+
+
+def test_only_code_from_outside_scikit_learn_counts_as_foreign():
+    assert not uses_foreign_code(one("estimator=boosting"))
+    assert uses_foreign_code(one("estimator._target_=own_model.Own"))

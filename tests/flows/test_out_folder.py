@@ -1,6 +1,8 @@
 import json
 
 import pytest
+
+from fair_seldonian import InputError
 from fair_seldonian.flows.out_folder import (
     TRAIN_FILES,
     check_folder,
@@ -8,8 +10,6 @@ from fair_seldonian.flows.out_folder import (
     clear_folder,
     publishing,
 )
-
-from fair_seldonian import InputError
 
 
 def publish_model(folder):

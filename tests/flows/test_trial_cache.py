@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+
 from fair_seldonian.flows.cache_keys import stage_keys
 from fair_seldonian.flows.chunks import plan_chunks
 from fair_seldonian.flows.composing import compose
