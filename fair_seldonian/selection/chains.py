@@ -13,6 +13,7 @@ _DRAWS = 128
 _MOST_SIMULATED = 40  # pieces; the safer rest are taken to pass
 _MOST_CHAINS = 8
 _OWN_NOISE = 0.08  # the part of a piece's noise that does not move with the rest of the path
+_ROOM_TO_SPARE = 0.5  # standard deviations
 _SURELY = 3.5
 USEFUL_REGRET = 0.5
 
@@ -88,7 +89,9 @@ def _layouts(headroom: np.ndarray, centre: int) -> list[Layout]:
     eases = headroom[-1] > headroom[0]
     forward, backward = np.flatnonzero(eases).tolist(), np.flatnonzero(~eases).tolist()
     if forward and backward:
-        layouts += [[(forward, part), (backward, 1 - part)] for part in (0.5, 0.75, 0.25, 0.9375, 0.0625)]
+        # Uneven shares buy a little accuracy but narrow the stretch that passes, so they need room to spare.
+        parts = (0.5, 0.75, 0.25, 0.9375, 0.0625) if headroom[centre].min() > _ROOM_TO_SPARE else (0.5,)
+        layouts += [[(forward, part), (backward, 1 - part)] for part in parts]
     at_risk = np.flatnonzero(headroom[centre] < _SURELY).tolist()
     if 2 < len(at_risk) <= _MOST_CHAINS:
         own = [[piece] for piece in at_risk]

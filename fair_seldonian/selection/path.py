@@ -6,6 +6,7 @@ import numpy as np
 
 from .family import Family
 
+_TREND_POINTS = 9
 _FARTHEST = 0.99  # of the decisions that can flip; the last few need huge multipliers
 
 
@@ -48,15 +49,31 @@ class Line:
         self.totals = np.bincount(kind, minlength=kinds)
         self.at_far_left = np.bincount(kind[np.where(moves, tilt > 0, family.base > 0)], minlength=kinds)
         self.zero = int(np.searchsorted(self.crossings, 0.0))
+        self.knots = np.insert(self.crossings, self.zero, 0.0)
+        self.ranks = np.arange(len(self.knots))
         majority_margin = abs(2 * (kind % 2).mean() - 1)
         lead = max((family.confidence.mean() - majority_margin) / 2, 0.005)
         self.lost = np.r_[0, np.cumsum(family.confidence[moves][order])] / len(kind) / lead
 
-    def at(self, positions: np.ndarray) -> Path:
-        """Positions run from -1 to 1; a position's square is the share flipped of what can flip on its side."""
-        reach = np.where(positions < 0, -self.zero, len(self.crossings) - self.zero)
-        knots = np.r_[self.crossings[: self.zero], 0.0, self.crossings[self.zero :]]
-        multipliers = np.interp(self.zero + _FARTHEST * reach * positions**2, np.arange(len(knots)), knots)
+    def survey(self, count: int) -> Path:
+        """Over all that can flip on both sides, closest together near the unconstrained model."""
+        steps = np.linspace(-1, 1, count)
+        reach = np.where(steps < 0, -self.zero, len(self.crossings) - self.zero)
+        return self._at(np.interp(self.zero + _FARTHEST * reach * steps**2, self.ranks, self.knots))
+
+    def between(self, first: float, last: float, count: int) -> Path:
+        """Closest together in the middle, where the fair stretch most likely lies.
+
+        The spacing follows the trend of the crossings, not each one: the safety rows have crossings
+        of their own, also where the candidate rows happen to have none.
+        """
+        ends = np.interp([first, last], self.knots, self.ranks)
+        trend = np.interp(np.linspace(ends[0], ends[1], _TREND_POINTS), self.ranks, self.knots)
+        trend[[0, -1]] = first, last
+        steps = np.linspace(-1, 1, count)
+        return self._at(np.interp(0.55 * steps + 0.45 * steps**3, np.linspace(-1, 1, _TREND_POINTS), trend))
+
+    def _at(self, multipliers: np.ndarray) -> Path:
         # A hair past the crossing, so that rows which tie there are decided alike by every formula.
         multipliers = np.unique(np.r_[0.0, multipliers * (1 + 1e-9)])
         passed = np.searchsorted(self.crossings, multipliers)
@@ -67,17 +84,3 @@ class Line:
         accepted = self.at_far_left + np.cumsum(changes.reshape(-1, self.kinds), axis=0)[:-1].astype(np.int64)
         counts = np.stack([self.totals - accepted, accepted], axis=-1).reshape(len(passed), -1, 4)
         return Path(multipliers, counts, np.abs(self.lost[passed] - self.lost[self.zero]))
-
-    def position_of(self, multiplier: float) -> float:
-        knots = np.r_[self.crossings[: self.zero], 0.0, self.crossings[self.zero :]]
-        offset = float(np.interp(multiplier, knots, np.arange(len(knots)))) - self.zero
-        reach = max(1, self.zero if offset < 0 else len(self.crossings) - self.zero)
-        return (
-            float(np.sign(offset) * np.sqrt(min(1.0, abs(offset) / reach / _FARTHEST))) if multiplier else 0.0
-        )
-
-    def between(self, first: float, last: float, count: int) -> Path:
-        """Models between two multipliers, about the same number of flipped decisions apart."""
-        start, stop = self.position_of(first), self.position_of(last)
-        shares = np.linspace(start * abs(start), stop * abs(stop), count)
-        return self.at(np.sign(shares) * np.sqrt(np.abs(shares)))

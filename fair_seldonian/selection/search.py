@@ -16,8 +16,8 @@ from .forecast import Forecast, PieceModel
 from .path import Line, Path
 from .predicted import Sizes, published_bounds, published_predictions
 
-_SURVEY = np.linspace(-1, 1, 97)
-_PATH_MODELS = 128
+_SURVEY_MODELS = 97
+_PATH_MODELS = 160
 _SURELY = 3.5  # standard deviations
 
 
@@ -32,7 +32,7 @@ def search(family: Family, pieces: PieceModel, kind: np.ndarray, strata: Strata,
     proposals = []
     for mix in Aim(family, pieces, kind, sizes).mixes():
         line = Line(family, mix, kind, 2 * len(strata.values))
-        survey = line.at(_SURVEY)
+        survey = line.survey(_SURVEY_MODELS)
         if pieces.claim.variant == TIGHT:
             first, last = _plausible_stretch(survey, pieces.forecast(survey.counts, sizes))
         else:
