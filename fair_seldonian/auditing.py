@@ -64,7 +64,7 @@ def audit_dataset(
 
 
 def warn_about(certificate: Certificate) -> None:
-    for text in certificate.all_warnings() if certificate.passed else []:
+    for text in certificate.all_warnings():
         warnings.warn(text, GuaranteeWarning, stacklevel=3)
 
 
