@@ -1,13 +1,13 @@
 """Runs each page's `python` and `bash` blocks in order, in an empty folder."""
 
-import os
 import re
+import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -17,16 +17,19 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, ui, tmp_path):
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "OMP_NUM_THREADS": "1",  # boosting's threads crawl when the cores are shared
-        "PREFECT_API_URL": ui.api,
-    }
+def test_the_examples_run(page, run, ui, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", ui.api)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{ui.home / 'mlflow.db'}")
     for language, code in examples(page):
-        command = [sys.executable, "-c", code] if language == "python" else ["bash", "-ec", code]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+        if language == "python":
+            exec(code, {})
+            continue
+        # Our own commands run in this process, which saves their imports.
+        for part in re.split(r"^(fair-seldonian .*)$", code.replace("\\\n", ""), flags=re.M):
+            if part.startswith("fair-seldonian "):
+                run(*shlex.split(part)[1:], "home=outputs")
+            else:
+                subprocess.run(["bash", "-ec", part], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
