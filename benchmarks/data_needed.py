@@ -37,12 +37,12 @@ def rows_needed(table: Population, settings: Settings, trials: int) -> int:
 
 
 def planned_rows(table: Population, task: Task) -> tuple[int | None, list[int]]:
-    """From the shares alone, and from each of five pilots."""
+    """From the groups' shares and base rates, and from each of five pilots."""
     dataset, settings = table.dataset, Settings(task.constraint)
-    shares = {values[0]: (dataset.stratum == at).mean() for at, values in enumerate(dataset.strata.values)}
-    from_shares = plan_from_shares(
-        shares, settings, base_rate=dataset.labels.mean(), accuracy=table.reference_accuracy
-    )
+    members = {values[0]: dataset.stratum == at for at, values in enumerate(dataset.strata.values)}
+    shares = {group: rows.mean() for group, rows in members.items()}
+    base_rates = {group: dataset.labels[rows].mean() for group, rows in members.items()}
+    from_shares = plan_from_shares(shares, settings, base_rate=base_rates, accuracy=table.reference_accuracy)
     pilots = [
         np.random.default_rng(seed).choice(len(dataset), PILOT_ROWS, replace=False) for seed in range(5)
     ]

@@ -47,7 +47,7 @@ def plan(
     *,
     shares: Mapping[Any, float] | None = None,
     pilot: tuple[Any, Any, Any] | None = None,
-    base_rate: float = 0.5,
+    base_rate: float | Mapping[Any, float] = 0.5,
     accuracy: float = 0.75,
     pos_label: Any = None,
     delta: float = 0.05,
@@ -74,7 +74,11 @@ def plan_from_pilot(dataset: Dataset, settings: Settings) -> RowPlan:
 
 
 def plan_from_shares(
-    shares: Mapping[Any, float], settings: Settings, *, base_rate: float = 0.5, accuracy: float = 0.75
+    shares: Mapping[Any, float],
+    settings: Settings,
+    *,
+    base_rate: float | Mapping[Any, float] = 0.5,
+    accuracy: float = 0.75,
 ) -> RowPlan:
     """Plans on a made-up pilot, in which one score separates the labels equally well in every group."""
     if (
@@ -86,24 +90,23 @@ def plan_from_shares(
     total = sum(shares.values())
     if min(shares.values()) < _SMALLEST_SHARE * total:
         raise InputError(f"A share below {_SMALLEST_SHARE:.1%} is too small to plan for.")
-    if not (
-        isinstance(base_rate, Real)
-        and isinstance(accuracy, Real)
-        and 0.001 <= base_rate <= 0.999
-        and 0.5 < accuracy < 1
+    rates = base_rate if isinstance(base_rate, Mapping) else dict.fromkeys(shares, base_rate)
+    if set(rates) != set(shares) or not all(
+        isinstance(r, Real) and 0.001 <= float(r) <= 0.999 for r in rates.values()
     ):
         raise InputError(
-            "base_rate must lie between 0.001 and 0.999, and accuracy strictly between 0.5 and 1."
+            "base_rate must be a number from 0.001 to 0.999, or one for each group in the shares."
         )
-    majority = max(base_rate, 1 - base_rate)
-    if accuracy <= majority + 1e-6:
+    overall = sum(rates[group] * share for group, share in shares.items()) / total
+    majority = max(overall, 1 - overall)
+    if not (isinstance(accuracy, Real) and majority + 1e-6 < accuracy < 1):
         raise InputError(
-            f"With a base rate of {base_rate:g}, the expected accuracy must be above {majority:g}."
+            f"With a base rate of {overall:.3g}, the expected accuracy must be above {majority:.3g} and below 1."
         )
-    separation = _separation(base_rate, accuracy)
+    separation = _separation(overall, accuracy)
     scores, labels, groups = [], [], []
     for group, share in shares.items():
-        for label, part in enumerate((1 - base_rate, base_rate)):
+        for label, part in enumerate((1 - rates[group], rates[group])):
             count = max(20, round(_MADE_UP_ROWS * share / total * part))
             scores.append(ndtri((np.arange(count) + 0.5) / count) + label * separation)
             labels += [label] * count
@@ -112,9 +115,10 @@ def plan_from_shares(
     pilot = make_dataset(
         np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order]
     )
+    which = "overall" if isinstance(base_rate, Mapping) else "in every group"
     basis = (
-        f"From the shares alone, with a base rate of {base_rate:g}, an accuracy of {accuracy:g} and a model "
-        "that can be tuned to parity. A pilot file gives a closer figure."
+        f"From the shares alone, with a base rate of {overall:.3g} {which}, an accuracy of {accuracy:g}\n"
+        "and a model that can be tuned to parity. A pilot file gives a closer figure."
     )
     return _plan(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
 

@@ -73,7 +73,7 @@ class StudyConfig(_Section):
 
 class PlanConfig(_Section):
     shares: dict[str, float] | None = None
-    base_rate: float = 0.5
+    base_rate: float | dict[str, float] = 0.5
     accuracy: float = 0.75
 
 

@@ -16,7 +16,8 @@ def promise(record: Record) -> str:
         return "No Solution Found. These rows do not show that any model tried meets the constraints."
     text = (
         f"Certified. The decisions passed the safety test. An unlucky sample can mislead "
-        "this procedure, but the chance of drawing one on which it certifies wrongly is at most "
+        "this procedure, but the chance of drawing one on which it certifies decisions that break a "
+        "constraint is at most "
         f"{'about ' * record['approximate']}{_percent(record['delta'])}."
     )
     if attempts > 1:

@@ -92,3 +92,14 @@ def test_plan_is_within_a_factor_of_the_study(loans, population, variant):
 
 def test_plan_says_when_no_number_of_rows_will_do(loans):
     assert fs.plan("ERR <= 0.01", pilot=loans).rows is None
+
+
+def test_plan_counts_each_groups_own_positives():
+    def rows(base_rate):
+        return fs.plan(
+            fs.equal_opportunity(), shares={"F": 1, "M": 1}, base_rate=base_rate, accuracy=0.85
+        ).rows
+
+    assert rows({"F": 0.05, "M": 0.45}) > 2 * rows(0.25)
+    with pytest.raises(fs.InputError, match="one for each group"):
+        rows({"F": 0.05})
