@@ -69,7 +69,7 @@ class Namesake:
 
 
 def main() -> None:
-    parser = arguments(__doc__, 30)
+    parser = arguments(__doc__, 20)
     parser.add_argument(
         "--peer-python", type=Path, required=True, help="of an environment with fair-seldonian 3.1.0"
     )
