@@ -13,7 +13,7 @@ from .linear import LinearForm, linear_form
 from .tally import Tally
 
 UPPER, LOWER = +1, -1
-_CLEAR_MARGIN = 0.1  # standard errors
+_CLEAR_MARGIN = 0.04  # standard errors
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ from .tally import Tally
 
 _TOLERANCE = 2e-5
 _FARTHEST = 1e6
+_WIDEST_ERROR = 0.1
 
 
 def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
     """For a tally of one model. Each piece is tested at the share that its chain has."""
-    estimates = [float(evaluate(test.piece, lambda m: tally.estimate(m.rate)[0])) for test in tests]
+    estimates = [_estimate(test, tally) for test in tests]
     bound = -math.inf
     for estimate, test in sorted(zip(estimates, tests, strict=True), key=lambda pair: -pair[0]):
         if not test.is_defined(tally)[0] or not math.isfinite(estimate):
@@ -28,6 +29,14 @@ def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
         if bound == math.inf:
             break
     return bound
+
+
+def _estimate(test: PieceTest, tally: Tally) -> float:
+    if test.form is None or test.form.divisor is not None:
+        return float(evaluate(test.piece, lambda measure: tally.estimate(measure.rate)[0]))
+    return float(
+        test.form.constant + sum(weight * tally.estimate(rate)[0] for rate, weight in test.form.terms)
+    )
 
 
 def _passes(test: PieceTest, tally: Tally, level: float) -> bool:
@@ -48,8 +57,10 @@ def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
         chance = np.clip(joint.rough_chance(), 1e-300, 1 - 1e-9)
         return float(special.ndtri(chance) - special.ndtri(joint.allowed_chance))
 
-    fewest_rows = min((tally.count(rate)[1][0] for rate, _ in test.form.terms), default=1)
-    level = _root_above(shortfall, estimate, step=1.5 / math.sqrt(fewest_rows))
+    level = _root_near(shortfall, estimate, _standard_error(test, tally, estimate), test.share)
+    if level is None:
+        fewest_rows = min((tally.count(rate)[1][0] for rate, _ in test.form.terms), default=1)
+        level = _root_above(shortfall, estimate, step=1.5 / math.sqrt(fewest_rows))
     nudge = _TOLERANCE
     while level < _FARTHEST:
         level += nudge
@@ -58,6 +69,33 @@ def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
             return 0.0 if 0 < level < 4 * nudge and _passes(test, tally, 0.0) else level
         nudge *= 4
     return math.inf
+
+
+def _standard_error(test: PieceTest, tally: Tally, estimate: float) -> float | None:
+    """In the level's units, if the piece has a joint test."""
+    at_estimate = replace(test, level=estimate)
+    joint = at_estimate.joint_test(tally) if at_estimate.is_joint else None
+    if joint is None or test.form is None:
+        return None
+    return float(joint.rough_errors()[0] / (tally.estimate(test.form.divisor)[0] if test.form.divisor else 1))
+
+
+def _root_near(
+    falling: Callable[[float], float], estimate: float, error: float | None, share: float
+) -> float | None:
+    """Secant steps from the normal approximation. They settle at once unless the counts are small."""
+    if error is None or error > _WIDEST_ERROR:
+        return None
+    level = estimate - error * float(special.ndtri(share))
+    step = error * falling(level)
+    for _ in range(3):
+        if abs(step) < min(20 * _TOLERANCE, error / 20):
+            return level + step
+        fall = falling(level) - falling(level + step)
+        if not fall / step > 0:
+            break
+        level, step = level + step, falling(level + step) * step / fall
+    return None
 
 
 def _root_above(falling: Callable[[float], float], start: float, step: float) -> float:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from exact_size import PIECES, passing_counts, size
-from scipy.stats import beta, binom
+from scipy.stats import beta, binom, norm
 
 from fair_seldonian.guarantee.exact_test import JointTest
 
@@ -27,14 +27,39 @@ def test_large_counts_against_the_ideal_p_value(n1, n0, x0):
     ]
     counts = np.arange(n0 + 1)
 
+    def score(events, n):
+        z, rate = norm.isf(delta) * np.sqrt(1 / n / (1 / n1 + 1 / n0)), events / n
+        return rate + z * np.sqrt(rate * (1 - rate) / n + (z / n) ** 2)
+
+    statistic = score(np.arange(n1 + 1), n1)[:, None] + score(counts, n0)
+
     def ideal(x1):
-        largest = np.floor(x1 + n1 * (x0 - counts) / n0 + 1e-9)
+        largest = (statistic <= statistic[x1, x0]).sum(axis=0) - 1
         return delta / 50 + (binom.pmf(counts, n0, p0) * binom.cdf(largest, n1, -c - p0)).sum(axis=1).max()
 
     last = int(0.3 * n1)
     while not JointTest.of([(1, np.array([last]), n1), (1, np.array([x0]), n0)], c, delta).passes():
         last -= 1
     assert ideal(last) <= delta < ideal(last + 2)
+
+
+@pytest.mark.parametrize("delta", [1e-9, 0.025, 0.7])
+@pytest.mark.parametrize("n", [1, 2, 7, 400, 10**6])
+def test_the_statistic_rises_with_each_event(n, delta):
+    # The corner bound rests on this. A negligible second term gives the first the largest z.
+    test = JointTest(1, 1e-9, -0.5, n, 10, np.array([0]), np.array([0]), delta)
+    assert np.diff(test._score(1, n, np.arange(n + 1))).min() >= 0.499 / n
+
+
+def test_a_rare_event_costs_little_power():
+    # Equal rates of 0.05 in 300 rows each: the plain difference, as the statistic, passes 58% of samples.
+    likely = np.arange(36)
+    passing = [
+        [JointTest.of([(1, x1, 300), (-1, x0, 300)], -0.05, 0.025).passes() for x0 in likely[:, None]]
+        for x1 in likely[:, None]
+    ]
+    mass = binom.pmf(likely, 300, 0.05)
+    assert mass @ passing @ mass > 0.7
 
 
 @pytest.mark.parametrize("seed", range(20))
