@@ -1,6 +1,7 @@
 """The rows that each variant needs for a useful rate of 80%, and how well `plan` foretells them."""
 
 import math
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,21 +20,27 @@ PILOT_ROWS = 2000
 
 
 def rows_needed(table: Population, settings: Settings, trials: int) -> int:
-    """Walks a geometric grid to the two sizes that straddle the goal, and interpolates between them."""
+    """Walks a geometric grid to two sizes that straddle the goal, bisects twice, and interpolates.
+
+    The useful rate can go from 0 to 0.95 within one step, which a straight line would misread.
+    """
     start = plan_from_pilot(table.dataset, settings).rows or 1000
-    step = 0
+
+    @cache
+    def rate(step: float, count: int) -> float:
+        return study(table, settings, round(start * STEP**step), count).useful.mean()
+
+    short: float = 0
     for count in (SCOUTING_TRIALS, trials):
-        rates: dict[int, float] = {}
-        while not (rates.get(step, 1) < GOAL <= rates.get(step + 1, 0)):
-            at = step + 1 if step in rates else step
-            rates[at] = study(table, settings, round(start * STEP**at), count).useful.mean()
-            if rates[step] >= GOAL:
-                step -= 1
-            elif rates.get(step + 1, 1) < GOAL:
-                step += 1
-            if abs(step) > 25:
+        while not rate(short, count) < GOAL <= rate(short + 1, count):
+            short += -1 if rate(short, count) >= GOAL else 1
+            if abs(short) > 25:
                 raise RuntimeError(f"No size gives a useful rate of {GOAL} under {settings}")
-    return round(start * STEP ** (step + (GOAL - rates[step]) / (rates[step + 1] - rates[step])))
+    for width in (0.5, 0.25):
+        if rate(short + width, trials) < GOAL:
+            short += width
+    below, above = rate(short, trials), rate(short + width, trials)
+    return round(start * STEP ** (short + width * (GOAL - below) / (above - below)))
 
 
 def planned_rows(table: Population, task: Task) -> tuple[int | None, list[int]]:
