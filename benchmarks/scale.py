@@ -38,7 +38,7 @@ def measure(folder: Path, library: str, n: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    options = arguments(__doc__, 1).parse_args()
+    options = arguments(__doc__, 3).parse_args()
     runs = [
         (options.data_dir, library, n) for _ in range(options.trials) for library in LIBRARIES for n in SIZES
     ]

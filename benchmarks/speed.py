@@ -69,7 +69,7 @@ class Namesake:
 
 
 def main() -> None:
-    parser = arguments(__doc__, 20)
+    parser = arguments(__doc__, 40)
     parser.add_argument(
         "--peer-python", type=Path, required=True, help="of an environment with fair-seldonian 3.1.0"
     )
