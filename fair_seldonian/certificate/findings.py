@@ -84,13 +84,18 @@ def _comparisons(claim: Claim, plan: Plan, reported: Tally, verdict: Verdict) ->
     if claim.variant != TIGHT:
         return [entry(claim.expression, bool(verdict.passed), claim.delta, f"{claim.inequality} intervals")]
     return [
-        entry(test.piece, bool(verdict.passed or test.leading_passes(reported)), test.share, _method(test))
+        entry(
+            test.piece,
+            bool(verdict.passed or test.leading_passes(reported)),
+            test.share,
+            _method(test, reported),
+        )
         for test in plan.piece_tests(claim)
     ]
 
 
-def _method(test: PieceTest) -> str:
-    return "exact joint test" if test.is_joint else f"{test.inequality} bounds"
+def _method(test: PieceTest, tally: Tally) -> str:
+    return "exact joint test" if test.is_joint(tally) else f"{test.inequality} bounds"
 
 
 def _spending(claim: Claim, plan: Plan, verdict: Verdict) -> list[dict[str, Any]]:

@@ -31,7 +31,7 @@ _PARTS, _ROUNDS = 4, 3
 _SMALL_BULGE, _LARGE_BULGE = 0.012, 0.1
 _TIE_TOLERANCE = 1e-12  # relative
 _ROUGH_POINTS = 7
-_ROUNDING_PER_ROW = 1e-13  # log-factorials lose absolute precision in proportion to n
+ROUNDING_PER_ROW = 1e-13  # log-factorials lose absolute precision in proportion to n
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class JointTest:
         mass_of_top = np.zeros((len(low), len(counts1) + 1))
         np.cumsum(mass1[:, ::-1], axis=1, out=mass_of_top[:, 1:])
         larger = np.einsum("ij,ij->i", mass0, mass_of_top[:, above])
-        return np.where(least_p1 > 1, 0.0, 1 - larger + _ROUNDING_PER_ROW * (self.n1 + self.n0))
+        return np.where(least_p1 > 1, 0.0, 1 - larger + ROUNDING_PER_ROW * (self.n1 + self.n0))
 
     def _likely_counts(self, n: int, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counts that hold all but a sliver of each binomial, and their probabilities."""

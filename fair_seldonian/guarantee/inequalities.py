@@ -54,8 +54,28 @@ def upper_from_moments(inequality: Inequality, mean: Any, variance: Any, n: Any,
     return np.minimum(upper, 1.0)
 
 
+_ROOT_SLACK = 1e-6  # how far under delta a Clopper-Pearson bound's tail may be
+
+
 def clopper_pearson_upper(events: Any, n: Any, delta: float) -> Any:
-    return np.where(events < n, special.betainccinv(events + 1, np.maximum(n - events, 1), delta), 1.0)
+    """SciPy's inverse only proposes a bound: at 999 events in 70,081 rows, 1.17 gives a fifth of the truth."""
+    a, b = events + 1.0, np.maximum(n - events, 1.0)
+    upper = special.betainccinv(a, b, delta * (1 - _ROOT_SLACK / 2))
+    tail = special.betaincc(a, b, upper)
+    is_wrong = ~((delta * (1 - _ROOT_SLACK) <= tail) & (tail <= delta)) & (events < n)
+    if is_wrong.any():
+        upper, (a, b) = np.array(upper), np.broadcast_arrays(a, b)
+        upper[is_wrong] = _bisected_upper(a[is_wrong], b[is_wrong], delta)
+    return np.where(events < n, upper, 1.0)
+
+
+def _bisected_upper(a: np.ndarray, b: np.ndarray, delta: float) -> np.ndarray:
+    standing, refuted = np.zeros(len(a)), np.ones(len(a))
+    for _ in range(60):
+        rate = (standing + refuted) / 2
+        is_refuted = special.betaincc(a, b, rate) <= delta * (1 - _ROOT_SLACK / 2)
+        standing, refuted = np.where(is_refuted, standing, rate), np.where(is_refuted, rate, refuted)
+    return refuted
 
 
 def upper_from_counts(inequality: Inequality, events: Any, n: Any, delta: float) -> Any:

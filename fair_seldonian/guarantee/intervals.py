@@ -63,12 +63,13 @@ def _outwards(value: Any, is_exact: Any, direction: float) -> Any:
     return np.where(is_exact | np.isinf(value), value, np.nextafter(value, direction))
 
 
-def _sum(left: Interval, right: Interval) -> Interval:
-    def end(a: Any, b: Any, direction: float) -> Any:
-        total = a + b
-        return _outwards(total, (total - a == b) & (total - b == a), direction)
+def sum_upwards(a: Any, b: Any) -> Any:
+    total = a + b
+    return _outwards(total, (total - a == b) & (total - b == a), np.inf)
 
-    return end(left[0], right[0], -np.inf), end(left[1], right[1], np.inf)
+
+def _sum(left: Interval, right: Interval) -> Interval:
+    return 0.0 - sum_upwards(-left[0], -right[0]), sum_upwards(left[1], right[1])
 
 
 def _corners(function: Callable[[Any, Any], Any], left: Interval, right: Interval) -> Interval:

@@ -1,5 +1,6 @@
 """Recognises a piece as a weighted sum of binomial rates. The algebra is in exact fractions."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
@@ -60,9 +61,15 @@ def _form_at(piece: Expression, level: float) -> LinearForm | None:
     terms = []
     for same_rows in by_rows.values():
         merged, offset = _merge(same_rows)
-        terms += [(rate, float(weight)) for rate, weight in merged]
+        terms += [(rate, _rounded_up(weight)) for rate, weight in merged]
         constant += offset
-    return LinearForm(tuple(terms), float(constant), divisor.rate if divisor else None)
+    return LinearForm(tuple(terms), _rounded_up(constant), divisor.rate if divisor else None)
+
+
+def _rounded_up(value: Fraction) -> float:
+    """Rates are never negative, so this can only raise the piece."""
+    nearest = float(value)
+    return nearest if nearest >= value else math.nextafter(nearest, math.inf)
 
 
 def _merge(terms: list[tuple[Rate, Fraction]]) -> tuple[list[tuple[Rate, Fraction]], Fraction]:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .exact_test import JointTest
+from .exact_test import ROUNDING_PER_ROW, JointTest
 from .expression import Expression, Measure, Operation, is_constant, measures_in
 from .inequalities import Inequality
-from .intervals import Interval, enclose, possible_range
+from .intervals import Interval, enclose, possible_range, sum_upwards
 from .linear import LinearForm, linear_form
 from .tally import Tally
 
@@ -29,17 +29,18 @@ class PieceTest:
     def form(self) -> LinearForm | None:
         return linear_form(self.piece, self.level)
 
-    @property
-    def is_joint(self) -> bool:
-        return self.inequality is Inequality.EXACT and self.form is not None and self.form.is_two_binomials
+    def is_joint(self, tally: Tally) -> bool:
+        """With millions of rows and a tiny share, the joint test's allowance for rounding would eat the share."""
+        applies = self.inequality is Inequality.EXACT and self.form is not None and self.form.is_two_binomials
+        return applies and ROUNDING_PER_ROW * tally.n_rows < self.share / 2
 
     def leading_passes(self, tally: Tally) -> int:
         """How many of the tally's models pass, in order, before the first that does not."""
-        usable = self.is_defined(tally)
-        if not self.is_joint:
+        usable, is_joint = self.is_defined(tally), self.is_joint(tally)
+        if not is_joint:
             usable &= self.upper(tally) <= 0
         count = len(usable) if usable.all() else int(np.argmin(usable))
-        return self._leading_joint_passes(tally, count) if self.is_joint and count else count
+        return self._leading_joint_passes(tally, count) if is_joint and count else count
 
     def is_defined(self, tally: Tally) -> np.ndarray:
         """One row proves that a measure exists, and one event that a divisor is positive."""
@@ -67,7 +68,9 @@ class PieceTest:
             total = np.full(len(tally.counts), self.form.constant)
             for rate, weight in self.form.terms:
                 bound = tally.upper if weight > 0 else tally.lower
-                total += weight * bound(rate, self.inequality, self.share / len(self.form.terms))
+                total = sum_upwards(
+                    total, weight * bound(rate, self.inequality, self.share / len(self.form.terms))
+                )
             return total
         sides = needed_sides(self.piece)
 

@@ -1,4 +1,4 @@
-"""A `tight` model's numeric bound: the least t for which g <= t would pass. It decides nothing."""
+"""A `tight` model's numeric bound: about the least t for which g <= t would pass. It decides nothing."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from .piece_test import PieceTest
 from .tally import Tally
 
 _TOLERANCE = 2e-5
+_NEAR_ZERO = 1e-4
 _FARTHEST = 1e6
 _WIDEST_ERROR = 0.1
 
@@ -28,7 +29,11 @@ def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
             bound = max(bound, _piece_level(test, tally, estimate))
         if bound == math.inf:
             break
-    return bound
+    # A ratio's level enters its statistic, so it can pass just below 0 and yet fail at 0.
+    ratios = [test for test in tests if bound < 0 and test.form and test.form.divisor]
+    return max(
+        [bound, *(_passing_above(test, tally, 0.0) for test in ratios if not _passes(test, tally, 0.0))]
+    )
 
 
 def _estimate(test: PieceTest, tally: Tally) -> float:
@@ -44,13 +49,13 @@ def _passes(test: PieceTest, tally: Tally, level: float) -> bool:
 
 
 def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
-    if test.form is None or (test.form.divisor is None and not test.is_joint):
+    if test.form is None or (test.form.divisor is None and not test.is_joint(tally)):
         return float(test.upper(tally)[0])
 
     @cache
     def shortfall(level: float) -> float:
         shifted = replace(test, level=level)
-        joint = shifted.joint_test(tally) if shifted.is_joint else None
+        joint = shifted.joint_test(tally) if shifted.is_joint(tally) else None
         if joint is None:
             return float(np.minimum(shifted.upper(tally)[0], _FARTHEST))
         # On the normal scale this is nearly a straight line, so few steps find its root.
@@ -61,20 +66,28 @@ def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
     if level is None:
         fewest_rows = min((tally.count(rate)[1][0] for rate, _ in test.form.terms), default=1)
         level = _root_above(shortfall, estimate, step=1.5 / math.sqrt(fewest_rows))
+    level = _passing_above(test, tally, level)
+    # Rounding must not put the bound on the other side of 0 from the verdict.
+    return 0.0 if 0 < level < _NEAR_ZERO and _passes(test, tally, 0.0) else level
+
+
+def _passing_above(test: PieceTest, tally: Tally, failing: float) -> float:
     nudge = _TOLERANCE
-    while level < _FARTHEST:
-        level += nudge
-        if _passes(test, tally, level):
-            # Rounding must not put the bound on the other side of 0 from the verdict.
-            return 0.0 if 0 < level < 4 * nudge and _passes(test, tally, 0.0) else level
-        nudge *= 4
-    return math.inf
+    while failing < _FARTHEST and not _passes(test, tally, failing + nudge):
+        failing, nudge = failing + nudge, 4 * nudge
+    if failing >= _FARTHEST:
+        return math.inf
+    passing = failing + nudge
+    while passing - failing > 5 * _TOLERANCE:
+        middle = (failing + passing) / 2
+        failing, passing = (failing, middle) if _passes(test, tally, middle) else (middle, passing)
+    return passing
 
 
 def _standard_error(test: PieceTest, tally: Tally, estimate: float) -> float | None:
     """In the level's units, if the piece has a joint test."""
     at_estimate = replace(test, level=estimate)
-    joint = at_estimate.joint_test(tally) if at_estimate.is_joint else None
+    joint = at_estimate.joint_test(tally) if at_estimate.is_joint(tally) else None
     if joint is None or test.form is None:
         return None
     return float(joint.rough_errors()[0] / (tally.estimate(test.form.divisor)[0] if test.form.divisor else 1))

@@ -57,6 +57,10 @@ class Tally:
         counts = np.stack([totals - accepted, accepted], axis=-1)
         return cls(strata, counts.reshape(len(accepted), -1, 4), rows)
 
+    @property
+    def n_rows(self) -> int:
+        return int(self.counts[0].sum())
+
     def only(self, models: Any) -> "Tally":
         """The same evidence for some of the models."""
         rows = self.rows and Rows(self.rows.stratum, self.rows.labels, self.rows.decisions[models])

@@ -42,6 +42,10 @@ class ExpectedTally(Tally):
         super().__init__(candidate.strata, candidate.counts)
         self.scale = scale
 
+    @property
+    def n_rows(self) -> int:
+        return round(super().n_rows * self.scale)
+
     def count(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
         events, n = super().count(rate)
         expected = np.rint(n * self.scale)

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..guarantee.inequalities import clopper_pearson_upper
+
 CONFIDENCE = 0.95
 
 RATES = ("nsf_rate", "solution_rate", "violation_rate", "useful_rate")
@@ -39,8 +41,8 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
 def rate_with_interval(events: int, total: int) -> Estimate:
     if total == 0:
         return _UNKNOWN
-    interval = stats.binomtest(events, total).proportion_ci(CONFIDENCE, method="exact")
-    return events / total, float(interval.low), float(interval.high)
+    mirrored, high = clopper_pearson_upper(np.array([total - events, events]), total, (1 - CONFIDENCE) / 2)
+    return events / total, float(1 - mirrored), float(high)
 
 
 def _mean_with_interval(values: np.ndarray) -> Estimate:

@@ -43,6 +43,21 @@ def test_coverage_by_enumeration(inequality, n, delta):
     assert (binom.pmf(counts, n, rates) * (upper < rates)).sum(axis=1).max() <= delta
 
 
+@pytest.mark.parametrize("delta", [0.05, 0.025, 0.00025])
+@pytest.mark.parametrize("events", [998, 999, 1000])
+def test_exact_bounds_hold_where_scipys_inverse_goes_astray(events, delta):
+    n = np.r_[9056, 10_089, 35_233, 70_081, np.arange(1001, 120_000, 997)]
+    for count in (np.full(len(n), events), n - events):
+        upper = upper_from_counts(Inequality.EXACT, count, n, delta)
+        tails = np.array(
+            [
+                binom.pmf(np.arange(x + 1)[-2000:], *each).sum()
+                for x, *each in zip(count, n, upper, strict=True)
+            ]
+        )
+        assert (delta * 0.9999 < tails).all() and (tails <= delta).all()
+
+
 def test_betting_coverage_over_every_sequence():
     n = 9
     sequences = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(float)

@@ -59,6 +59,35 @@ def test_the_reported_bound_is_the_least_tolerance_that_passes():
     assert passes == [False, True]
 
 
+def verdict_on(constraint, a, b, delta):
+    """`a` and `b` are each a group's accepted rows and all its rows."""
+    claim = Claim(parse_constraint(constraint).parts, delta, "tight", Inequality.EXACT)
+    counts = np.array([[[n - accepted, accepted, 0, 0] for accepted, n in (a, b)]])
+    return safety_test(claim, Plan.for_one_model(claim), Tally(Strata(("g",), (("a",), ("b",))), counts))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "a", "b", "delta"),
+    [
+        ("PR(g=a) <= 0.005", (999, 70_081), (50, 100), 0.05),
+        ("PR(g=a) - 0.1 * PR(g=b) <= 0.1", (999, 9056), (0, 10), 0.025),
+    ],
+)
+def test_a_wrong_beta_quantile_certifies_nothing(constraint, a, b, delta):
+    assert not verdict_on(constraint, a, b, delta).passed
+
+
+def test_a_ratios_bound_is_on_the_side_of_its_verdict():
+    for ratio in np.linspace(0.655, 0.67, 61):
+        verdict = verdict_on(f"PR(g=a) / PR(g=b) >= {ratio:.5f}", (20, 37), (45, 77), 0.05)
+        assert verdict.passed == (verdict.bound <= 0)
+
+
+def test_millions_of_rows_pass_at_a_tiny_delta():
+    half = (5 * 10**6, 10**7)
+    assert verdict_on("abs(PR(g=a) - PR(g=b)) <= 0.01", half, half, 1e-6).passed
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("inequality", list(Inequality))
 @pytest.mark.parametrize(
@@ -100,6 +129,9 @@ def test_nothing_undefined_certifies(variant, inequality, constraint):
         "PR <= (-1)^(2^53+1)",
         "max(PR, 1e17+1) <= 1e17",
         "(PR-1)^(2+1e-20) <= 1",
+        "TPR - 1 + 1e-17",
+        "TPR * (1 + 1e-17) <= 1",
+        "1e-17 * PR + TPR <= 1",
     ],
 )
 def test_rounding_certifies_nothing_false(variant, constraint):
