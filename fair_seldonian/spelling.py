@@ -31,8 +31,12 @@ def matching(name: str, candidates: Collection[str]) -> list[str]:
     return [name] if name in candidates else [each for each in candidates if folded(each) == folded(name)]
 
 
-def listing(values: Iterable[object], most: int = 20) -> str:
-    shown = [repr(value_text(value)) for value in values]
+def quote(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(values: Iterable[object], most: int = 40) -> str:
+    shown = [quote(value_text(value)) for value in values]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 

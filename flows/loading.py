@@ -11,11 +11,12 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
 
 from fair_seldonian.data.builtin import load_adult, make_synthetic
-from fair_seldonian.data.cell_text import MISSING, fold, listing, tidy
+from fair_seldonian.data.cell_text import MISSING, fold, tidy
 from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.table_roles import find_positive, read_categories, read_decisions, require_complete
 from fair_seldonian.data.tables import Table, naming, read_table
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import listing
 
 _BUILT_IN_ROLES = {"adult": ("income", ">50K", "sex"), "synthetic": ("label", 1, "group")}
 _SYNTHETIC_KEYS = {"rows", "features", "group_share", "base_rates", "noise", "seed"}

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from datetime import datetime, time
 
 import numpy as np
@@ -41,15 +40,6 @@ def fold(text: str) -> str:
 def fold_name(text: str) -> str:
     """As `fold`, and "Loan Amount" is also loan_amount and LoanAmount."""
     return re.sub(r"[\s_\-]+", "", fold(text))
-
-
-def quote(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listing(texts: Iterable[object], limit: int = 40) -> str:
-    shown = [quote(str(text)) for text in texts]
-    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if len(shown) > limit else "")
 
 
 def count(number: int, noun: str) -> str:

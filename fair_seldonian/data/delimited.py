@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from fair_seldonian.data.cell_text import quote
 from fair_seldonian.data.layout import (
     HEADER_SEARCH_ROWS,
     Grid,
@@ -21,6 +20,7 @@ from fair_seldonian.data.layout import (
     note_titles,
 )
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import quote
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}

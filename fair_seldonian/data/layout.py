@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fair_seldonian.data.cell_text import as_text, count, fold, fold_name, quote, tidy
+from fair_seldonian.data.cell_text import as_text, count, fold, fold_name, tidy
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import quote
 
 HEADER_SEARCH_ROWS = 100
 _FOOTER_SEARCH_ROWS = 20

@@ -16,11 +16,11 @@ from fair_seldonian.data.cell_text import (
     SPREADSHEET_ERRORS,
     as_text,
     count,
-    quote,
     tidy,
 )
 from fair_seldonian.data.numerals import Numerals, is_currency, matches, read_numerals
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import quote
 
 _UNTIDY = r"[^!-~ ]|^ | $|  "
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more|or less)|\d+ ?(-|to) ?\d+")

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fair_seldonian.data.cell_text import MISSING, as_text, count, fold, listing, quote
+from fair_seldonian.data.cell_text import MISSING, as_text, count, fold
 from fair_seldonian.data.numerals import matches
 from fair_seldonian.data.table_column import Column
 from fair_seldonian.data.tables import Table
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import listing, quote
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "n", "0"), False

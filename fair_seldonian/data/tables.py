@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from fair_seldonian.data.cell_text import fold, fold_name, listing, quote, tidy
+from fair_seldonian.data.cell_text import fold, fold_name, tidy
 from fair_seldonian.data.decoding import decode, read_bytes
 from fair_seldonian.data.delimited import read_delimited
 from fair_seldonian.data.layout import Grid
 from fair_seldonian.data.table_column import Column
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import listing, quote
 
 
 class Table:

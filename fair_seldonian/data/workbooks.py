@@ -11,7 +11,7 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from fair_seldonian.data.cell_text import as_text, fold, listing, quote
+from fair_seldonian.data.cell_text import as_text, fold
 from fair_seldonian.data.layout import (
     HEADER_SEARCH_ROWS,
     Grid,
@@ -21,6 +21,7 @@ from fair_seldonian.data.layout import (
     note_titles,
 )
 from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import listing, quote
 
 # XML parsers raise subclasses of SyntaxError.
 _DAMAGE = (

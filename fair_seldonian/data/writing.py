@@ -12,9 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from fair_seldonian.data.cell_text import as_text, listing
+from fair_seldonian.data.cell_text import as_text
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import replacing
+from fair_seldonian.spelling import listing
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".parquet", ".xlsx")
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fair_seldonian.data.cell_text import count, fold_name, listing, quote
+from fair_seldonian.data.cell_text import count, fold_name
 from fair_seldonian.data.encoding import Category, Quantity
 from fair_seldonian.data.table_roles import describe_gap, read_categories
 from fair_seldonian.data.tables import Table, naming
 from fair_seldonian.data.writing import check_ending, write_table
 from fair_seldonian.errors import InputError
 from fair_seldonian.model import Model
-from fair_seldonian.spelling import folded
+from fair_seldonian.spelling import folded, listing, quote
 from fair_seldonian.storage import read_model
 
 from ..config import Config
