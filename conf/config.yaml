@@ -72,7 +72,7 @@ study:
 plan:
   shares: null
   base_rate: 0.5
-  accuracy: 0.75
+  accuracy: null
 
 schedule:
   cron: null

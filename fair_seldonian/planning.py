@@ -1,8 +1,10 @@
 """How many rows a constraint needs, worked out before any safety data is spent."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -10,12 +12,14 @@ import numpy as np
 from scipy import optimize
 from scipy.special import ndtr, ndtri
 
-from .certificate.diagnosis import rounded
+from .certificate.diagnosis import rounded, scarcest_group
 from .certificate.findings import conjuncts
 from .constraints.text import constraint_text
 from .data.dataset import Dataset, make_dataset
 from .errors import InputError
+from .guarantee.tally import Rows, Tally
 from .selection.candidate import Learner
+from .selection.chains import Prospect
 from .selection.needs import MOST_ROWS, TARGET_CHANCE, least_enough
 from .selection.predicted import Sizes
 from .settings import Settings
@@ -24,6 +28,7 @@ from .stages import check_problem, make_claim
 
 _MADE_UP_ROWS = 40_000
 _SMALLEST_SHARE = 0.001
+_MANY_MORE = 1.25
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def plan(
     shares: Mapping[Any, float] | None = None,
     pilot: tuple[Any, Any, Any] | None = None,
     base_rate: float | Mapping[Any, float] = 0.5,
-    accuracy: float = 0.75,
+    accuracy: float | None = None,
     pos_label: Any = None,
     delta: float = 0.05,
     variant: str = "tight",
@@ -78,7 +83,7 @@ def plan_from_shares(
     settings: Settings,
     *,
     base_rate: float | Mapping[Any, float] = 0.5,
-    accuracy: float = 0.75,
+    accuracy: float | None = None,
 ) -> RowPlan:
     """Plans on a made-up pilot, in which one score separates the labels equally well in every group."""
     if (
@@ -99,6 +104,8 @@ def plan_from_shares(
         )
     overall = sum(rates[group] * share for group, share in shares.items()) / total
     majority = max(overall, 1 - overall)
+    if accuracy is None:
+        accuracy = (1 + majority) / 2
     if not (isinstance(accuracy, Real) and majority + 1e-6 < accuracy < 1):
         raise InputError(
             f"With a base rate of {overall:.3g}, the expected accuracy must be above {majority:.3g} and below 1."
@@ -117,7 +124,7 @@ def plan_from_shares(
     )
     which = "overall" if isinstance(base_rate, Mapping) else "in every group"
     basis = (
-        f"From the shares alone, with a base rate of {overall:.3g} {which}, an accuracy of {accuracy:g}\n"
+        f"From the shares alone, with a base rate of {overall:.3g} {which}, an accuracy of {accuracy:.3g}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
     )
     return _plan(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
@@ -138,10 +145,25 @@ def _plan(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
     claim = make_claim(pilot, settings, pilot.strata)
     learner = Learner.fit(pilot, claim, settings.estimator, settings.use_sensitive, int(settings.seed))
 
-    def is_enough(rows: float) -> bool:
+    @cache
+    def prospect(rows: float) -> Prospect:
         share, growth = settings.candidate_share(round(rows)), rows / len(pilot)
-        return learner.propose(Sizes(share * growth, (1 - share) * growth))[1] >= TARGET_CHANCE
+        return learner.propose(Sizes(share * growth, (1 - share) * growth))[1]
 
-    rows = least_enough(is_enough, 100, MOST_ROWS)
+    rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
+    useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
+    remarks = [basis]
+    if rows is not None and (useful is None or useful > _MANY_MORE * rows):
+        cure = (
+            "More rows may not help"
+            if useful is None
+            else f"Keeping half takes roughly {rounded(useful):,} rows"
+        )
+        remarks.append(
+            f"Such a model may lose over half of the unconstrained model's lead on the majority class.\n{cure}."
+        )
+    counted = Tally.of(pilot.strata, Rows(pilot.stratum, pilot.labels, pilot.labels[None] > 0))
+    if scarcest := scarcest_group(claim, counted):
+        remarks.append(textwrap.fill(scarcest, 100))
     texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))
-    return RowPlan(None if rows is None else rounded(rows), texts, basis)
+    return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks))

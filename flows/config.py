@@ -74,7 +74,7 @@ class StudyConfig(_Section):
 class PlanConfig(_Section):
     shares: dict[str, float] | None = None
     base_rate: float | dict[str, float] = 0.5
-    accuracy: float = 0.75
+    accuracy: float | None = None
 
 
 class ScheduleConfig(_Section):

@@ -100,7 +100,7 @@ example:
         f"""\
   plan.shares={{A:0.3,B:0.7}}  each group's share; or give a pilot file as data.path=
   plan.base_rate=0.5       with shares: the share of positive labels, or one for each group
-  plan.accuracy=0.75       with shares: the accuracy expected of the model
+  plan.accuracy=0.85       with shares: the accuracy expected of the model
 {_DATA}{_CONSTRAINT}
 example:
   fair-seldonian plan 'plan.shares={{Female:0.3,Male:0.7}}' constraint=equal_opportunity""",

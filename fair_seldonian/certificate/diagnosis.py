@@ -17,6 +17,7 @@ from .findings import conjuncts, estimate_of
 
 _MOST_LISTED = 6
 _FEWEST_TO_JUDGE = 30
+_SMALL_SHARE = 0.1
 _FRESH_ROWS = "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."
 _CLEARLY = 2.0  # standard errors
 
@@ -76,9 +77,7 @@ def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally, everything: T
         piece = claim.pieces[at]
         estimate = estimate_of(piece, reported)
         limiting = pieces.rates[pieces.term_rates[at, abs(forecast.term_spread[0, at]).argmax()]]
-        thinnest = (
-            f"{group_name(limiting.group)} limits it, with {reported.count(limiting)[1][0]:,} row(s) counted"
-        )
+        thinnest = f"; {group_name(limiting.group)} limits it, with {reported.count(limiting)[1][0]:,} row(s) counted"
         if not math.isfinite(estimate):
             cause = "It is undefined on the tested rows (a zero divisor, or a power with no value)"
         elif estimate > 0 and some_look_fair:
@@ -88,11 +87,12 @@ def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally, everything: T
             )
         elif values[at] > _CLEARLY * spreads[at]:
             cause = f"The model looks unfair: the tested rows are {estimate:.3f} over the limit, more than chance explains"
+            thinnest = ""
         elif estimate > 0:
             cause = f"The tested rows are {estimate:.3f} over the limit, within chance. The data is too thin to tell"
         else:
             cause = f"The tested rows are {abs(estimate):.3f} inside the limit, but the data is too thin to be sure"
-        sentences.append(f"Not established: {constraint_text(piece)}. {cause}; {thinnest}.")
+        sentences.append(f"Not established: {constraint_text(piece)}. {cause}{thinnest}.")
     return sentences
 
 
@@ -107,19 +107,36 @@ def advice(candidate: Candidate, n_rows: int) -> list[str]:
             _FRESH_ROWS,
         ]
     chance, growth, slack = needs_of(candidate)
+    scarcest = scarcest_group(candidate.claim, counted)
     if chance >= TARGET_CHANCE:
         lines = ["By the candidate rows this test was likely to pass; somewhat more rows would give it room."]
     elif growth is not None:
         lines = [
             f"By the candidate rows, roughly {rounded(growth * n_rows):,} rows would do (there are {n_rows:,})."
         ]
+    elif scarcest:
+        lines = ["The candidate rows are too few to say how many rows would do."]
     else:
         lines = [
             "By the candidate rows, more rows alone may not do: no model that was found looks fair on them."
         ]
     if slack is not None:
         lines.append(f"With as many rows as now, {_loosened(candidate.claim, slack)} might pass.")
-    return [*lines, _FRESH_ROWS]
+    return [*lines, *filter(None, [scarcest]), _FRESH_ROWS]
+
+
+def scarcest_group(claim: Claim, counted: Tally) -> str | None:
+    """A remark on a small group among several, which sets the rows needed and blurs any estimate of them."""
+    rows = {
+        measure.group: int(counted.cells(measure.group)[0].sum()) for measure in measures_in(claim.expression)
+    }
+    group = min(rows, key=rows.__getitem__, default=())
+    if len(rows) <= 2 or rows[group] >= _SMALL_SHARE * counted.n_rows:
+        return None
+    return (
+        f"The smallest group, {group_name(group)}, is {rows[group] / counted.n_rows:.1%} of the rows, so these "
+        "estimates are rough. Merging small groups, or naming the groups to cover (constraint.groups), needs fewer rows."
+    )
 
 
 def rounded(rows: float) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..guarantee.safety import Claim, Plan
 from ..guarantee.tally import Strata, Tally
+from .chains import Prospect
 from .family import Family, Scorer
 from .forecast import PieceModel
 from .logistic import logistic_family
@@ -60,11 +61,10 @@ class Learner:
             family = estimator_family(estimator, features, rows.labels, kind, costs, seed)
         return cls(family, pieces, kind, rows.strata)
 
-    def propose(self, sizes: Sizes) -> tuple[Candidate, float]:
-        """The candidate, and its estimated chance of passing."""
+    def propose(self, sizes: Sizes) -> tuple[Candidate, Prospect]:
         proposal = search(self.family, self.pieces, self.kind, self.strata, sizes)
         plan, scorer = proposal.prospect.plan, self.family.scorer(proposal.mix)
         candidate = Candidate(
             self.pieces.claim, plan, scorer, proposal.path, self.strata, sizes, self.family.notes
         )
-        return candidate, proposal.prospect.chance
+        return candidate, proposal.prospect

@@ -15,7 +15,6 @@ _MOST_CHAINS = 8
 _OWN_NOISE = 0.08  # the part of a piece's noise that does not move with the rest of the path
 _ROOM_TO_SPARE = 0.5  # standard deviations
 _SURELY = 3.5
-USEFUL_REGRET = 0.5
 
 Layout = list[tuple[list[int], float]]  # each chain's pieces and its part of delta
 
@@ -24,7 +23,8 @@ Layout = list[tuple[list[int], float]]  # each chain's pieces and its part of de
 class Prospect:
     plan: Plan
     worth: float  # expected worth of what is returned
-    chance: float  # of returning a model, and a useful one if any on the path is fair
+    chance: float  # of returning a model
+    useful_chance: float  # of returning one that keeps half the unconstrained model's lead
 
 
 def best_plan(path: Path, forecast: Forecast) -> Prospect:
@@ -36,9 +36,8 @@ def best_plan(path: Path, forecast: Forecast) -> Prospect:
     simulated[np.argsort(usual[centre], kind="stable")[:_MOST_SIMULATED]] = True
     noise = draw_noise(forecast, centre)
     preference = path.preference
-    wanted = useful_models(path, forecast)
 
-    def prospect(layout: Layout) -> tuple[float, float, Layout, list[np.ndarray]]:
+    def prospect(layout: Layout) -> tuple[float, np.ndarray, Layout, list[np.ndarray]]:
         accepted, orders = np.ones((_DRAWS, len(preference)), dtype=bool), []
         for pieces, part in layout:
             room = headroom(delta * part)
@@ -49,14 +48,11 @@ def best_plan(path: Path, forecast: Forecast) -> Prospect:
                 accepted &= noise[:, [piece]] <= limits[:, piece]
             orders.append(order)
         found, returned = accepted.any(axis=1), preference[accepted[:, preference].argmax(axis=1)]
-        return (
-            float((found * path.worth[returned]).mean()),
-            float((found & wanted[returned]).mean()),
-            layout,
-            orders,
-        )
+        return float((found * path.worth[returned]).mean()), returned[found], layout, orders
 
-    worth, chance, layout, orders = max(map(prospect, _layouts(usual, centre)), key=lambda option: option[0])
+    worth, returned, layout, orders = max(
+        map(prospect, _layouts(usual, centre)), key=lambda option: option[0]
+    )
     chains = tuple(
         Chain(tuple(pieces), tuple(order.tolist()), delta * part)
         for (pieces, part), order in zip(layout, orders, strict=True)
@@ -64,12 +60,8 @@ def best_plan(path: Path, forecast: Forecast) -> Prospect:
     bounds = -np.column_stack([headroom(chain.share)[:, piece] for chain in chains for piece in chain.pieces])
     scale = (forecast.noise / forecast.units)[:, [piece for chain in chains for piece in chain.pieces]]
     fallback = int(np.argmin((bounds * scale).max(axis=1)))
-    return Prospect(Plan(chains, tuple(preference.tolist()), fallback), worth, chance)
-
-
-def useful_models(path: Path, forecast: Forecast) -> np.ndarray:
-    useful = path.regret <= USEFUL_REGRET
-    return useful if (forecast.values[useful].max(axis=1) < 0).any() else np.ones_like(useful)
+    plan = Plan(chains, tuple(preference.tolist()), fallback)
+    return Prospect(plan, worth, len(returned) / _DRAWS, float(path.is_useful[returned].sum()) / _DRAWS)
 
 
 def draw_noise(forecast: Forecast, model: int) -> np.ndarray:

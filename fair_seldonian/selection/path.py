@@ -31,8 +31,9 @@ class Path:
     def worth(self) -> np.ndarray:
         return np.maximum(1 - self.regret, 0.02)
 
-    def only(self, models: list[int]) -> "Path":
-        return Path(self.multipliers[models], self.counts[models], self.regret[models])
+    @property
+    def is_useful(self) -> np.ndarray:
+        return self.regret <= 0.5
 
 
 class Line:

@@ -10,7 +10,7 @@ from ..guarantee.intervals import evaluate
 from ..guarantee.safety import Plan
 from ..guarantee.tally import Strata, Tally
 from .aiming import Aim
-from .chains import Prospect, best_plan, draw_noise, useful_models
+from .chains import Prospect, best_plan, draw_noise
 from .family import Family
 from .forecast import Forecast, PieceModel
 from .path import Line, Path
@@ -55,11 +55,9 @@ def prospect_of(path: Path, forecast: Forecast, strata: Strata, slack: float = 0
         estimate = evaluate(claim.expression, lambda measure: tally.estimate(measure.rate))
         width = published_bounds(claim, tally, (sizes.safety,)) - estimate
     headroom = -(forecast.values[model] + width * forecast.units[model]) / forecast.noise[model]
-    chance = (draw_noise(forecast, model) <= headroom).all(axis=1).mean() * useful_models(path, forecast)[
-        model
-    ]
+    chance = float((draw_noise(forecast, model) <= headroom).all(axis=1).mean())
     worth = float(path.worth[model]) if predicted <= 0 else -predicted
-    return Prospect(Plan((), (model,), model), worth, float(chance))
+    return Prospect(Plan((), (model,), model), worth, chance, chance if path.is_useful[model] else 0.0)
 
 
 def _published_choice(

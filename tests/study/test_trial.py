@@ -94,6 +94,17 @@ def test_plan_says_when_no_number_of_rows_will_do(loans):
     assert fs.plan("ERR <= 0.01", pilot=loans).rows is None
 
 
+def test_plan_tells_a_certificate_from_a_useful_one(loans):
+    assert "may lose over half" not in fs.plan(PARITY, pilot=loans).explain()
+    # Accepting so few can be certified, but no such model is accurate.
+    plan = fs.plan("PR <= 0.1", pilot=loans)
+    assert plan.rows is not None and "More rows may not help" in plan.explain()
+
+
+def test_plan_needs_no_accuracy_for_a_rare_label():
+    assert fs.plan(PARITY, shares={"F": 1, "M": 2}, base_rate=0.05).rows is not None
+
+
 def test_plan_counts_each_groups_own_positives():
     def rows(base_rate):
         return fs.plan(
