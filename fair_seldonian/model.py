@@ -96,6 +96,6 @@ def _find(names: list[str], labels: list[Any], where: str) -> list[Any]:
     missing = [name for name, found in zip(names, matches, strict=True) if len(found) != 1]
     if missing:
         raise InputError(
-            f"{where} must have one column for each of {listing(missing)}; it has {listing(labels)}."
+            f"{where} has no single column for {listing(missing)}. Its columns are {listing(labels)}."
         )
     return [by_text[found[0]] for found in matches]

@@ -223,6 +223,7 @@ def test_an_unfair_audit_says_so(loans):
     certificate = fs.audit(y, X.income > 50_000, sensitive_features=sex, constraints=PARITY)
     assert (certificate.passed, certificate.predicted_bound) == (False, None)
     assert "looks unfair" in certificate.to_dict()["reasons"][0]
+    assert "limits it" not in certificate.explain()
     with pytest.raises(InputError, match="Turn scores into"):
         fs.audit(y, X.income, sensitive_features=sex, constraints=PARITY)
 
@@ -242,6 +243,46 @@ def test_attempts_on_the_same_rows_are_counted(make_loans):
 def test_a_nearly_constant_model_warns(make_loans):
     with pytest.warns(GuaranteeWarning, match="nearly constant"):
         SeldonianClassifier("PR <= 0.02").fit(*make_loans(seed=98))
+
+
+def test_what_no_constraint_covers_is_named(make_loans):
+    X, y, sex = make_loans(seed=97)
+    groups = pd.DataFrame({"sex": sex, "region": np.resize(["N", "S", "W"], len(y))})
+    regions = fs.demographic_parity(0.2, groups=["N", "S"])
+    with pytest.warns(GuaranteeWarning, match="No constraint mentions the sensitive column 'sex'"):
+        trained = SeldonianClassifier(regions).fit(X, y, groups).certificate_
+    audited = fs.audit(y, y, sensitive_features=groups, constraints=regions)
+    for certificate in (trained, audited):
+        assert "sensitive column 'sex'" in certificate.all_warnings()[0]
+        assert "In region, no constraint mentions 'W'." in certificate.to_dict()["notes"]
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (
+            lambda X, y, s: (X.assign(outcome=y.map({0: "bad", 1: "good"})), y, s),
+            "'outcome' is a copy of the label",
+        ),
+        (lambda X, y, s: (X.assign(gender=(s == "Male") + 1), y, s), "'gender' is a copy of the sensitive"),
+        (lambda *rows: [pd.concat([each[:1000]] * 4) for each in rows], "3,000 of the 4,000 rows repeat"),
+        (lambda X, y, s: (X.assign(income=X.income.round(-4), years=X.years.round()), y, s), None),
+        (lambda X, y, s: (X.mask(X.years < 6), y, s), None),
+        (lambda X, y, s: (X.assign(sex=s, flag=1), y, s), None),
+    ],
+    ids=["label", "group", "copied rows", "coarse columns", "empty rows", "left out or constant"],
+)
+def test_copies_warn(loans, change, warning):
+    record = SeldonianClassifier(fs.demographic_parity(0.4)).fit(*change(*loans)).certificate_.to_dict()
+    assert record["passed"]
+    assert [warning in each for each in record["warnings"]] == ([True] if warning else [])
+
+
+def test_nsf_points_to_a_small_group(loans):
+    X, y, _ = loans
+    region = np.resize(["N", "S"] * 12 + ["Isles"], len(y))
+    explanation = SeldonianClassifier(fs.demographic_parity(0.05)).fit(X, y, region).certificate_.to_dict()
+    assert any("smallest group, group=Isles" in line for line in explanation["advice"])
 
 
 BY_NAME = make_column_transformer((OneHotEncoder(), ["job"]), (StandardScaler(), ["income"]))

@@ -8,18 +8,16 @@ from typing import Any
 
 from ..data.dataset import Dataset
 from ..guarantee.budgets import TIGHT
-from ..guarantee.measures import FP, TP
 from ..guarantee.safety import Claim, Plan, Verdict
 from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..settings import Settings
 from ..spelling import value_text
+from .cautions import about_the_estimator, about_the_rows, about_usefulness, uncovered
 from .diagnosis import advice, reasons
 from .evidence import write_evidence
 from .findings import findings, finite
 from .record import FORMAT_VERSION, Certificate
-
-_NEARLY_ALL = 0.98
 
 
 def issue_audit_certificate(
@@ -58,7 +56,8 @@ def issue_training_certificate(
     if settings.use_sensitive:
         record["notes"].append("The model reads the sensitive column(s) when it decides.")
     if verdict.passed:
-        record["warnings"] += _about_the_estimator(settings.estimator)
+        record["warnings"] += about_the_estimator(settings.estimator)
+        record["warnings"] += about_the_rows(dataset, settings.use_sensitive, candidate.scorer.columns)
     else:
         record["advice"] = advice(candidate, len(dataset))
     return Certificate(record)
@@ -74,8 +73,10 @@ def _record(
     verdict: Verdict,
     unconstrained: int | None,
 ) -> dict[str, Any]:
-    safety_rows = int(tally.counts[0].sum())
+    safety_rows = tally.n_rows
     found = findings(claim, plan, tally, verdict, unconstrained)
+    columns_left_out, groups_left_out = uncovered(claim, dataset.strata)
+    warnings = [*columns_left_out, *about_usefulness(tally, verdict, found["accuracy"])]
     return {
         "format_version": FORMAT_VERSION,
         "kind": kind,
@@ -91,41 +92,14 @@ def _record(
         "labels": {"negative": value_text(dataset.classes[0]), "positive": value_text(dataset.classes[1])},
         **found,
         "model": None,
-        "notes": list(dataset.notes),
-        "warnings": _about_usefulness(tally, verdict, found["accuracy"]) if verdict.passed else [],
+        "notes": [*dataset.notes, *groups_left_out] if verdict.passed else list(dataset.notes),
+        "warnings": warnings if verdict.passed else [],
         "reasons": [] if verdict.passed else reasons(claim, plan, tally, verdict),
         "advice": [],
         "digests": {"data": dataset.digest, "model": None},
         "versions": dict(_versions()),
         "evidence": write_evidence(claim, plan, tally, unconstrained),
     }
-
-
-def _about_usefulness(tally: Tally, verdict: Verdict, accuracy: dict[str, Any]) -> list[str]:
-    cells = tally.cells(())[verdict.model]
-    positive = (cells[TP] + cells[FP]) / cells.sum()
-    same = max(positive, 1 - positive)
-    if same >= _NEARLY_ALL:
-        return [
-            f"The model is nearly constant: it gives {same:.1%} of the safety rows the same decision. "
-            "A constant model meets most fairness constraints, and is of no use."
-        ]
-    if accuracy["model"] <= accuracy["majority"]:
-        return [
-            f"The model is no more accurate than always giving the commoner label ({accuracy['majority']:.1%})."
-        ]
-    return []
-
-
-def _about_the_estimator(estimator: Any) -> list[str]:
-    if estimator is None:
-        return []
-    parts = [estimator, *estimator.get_params(deep=True).values()]
-    if any(type(part).__name__ == "FrozenEstimator" for part in parts):
-        return [
-            "The estimator holds a part that was fitted beforehand. If it saw these rows, the promise is void."
-        ]
-    return []
 
 
 @cache

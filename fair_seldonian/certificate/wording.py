@@ -22,7 +22,10 @@ def promise(record: Record) -> str:
     )
     if attempts > 1:
         overall = _percent(min(1.0, attempts * record["delta"]))
-        text += f" That is for one attempt; these rows have had {attempts}, which makes it {overall} at best."
+        text += (
+            f" That is for one attempt. These rows have had {attempts}: the chance is at most {overall} if all "
+            "were fixed in advance, and otherwise there is no guarantee."
+        )
     return text
 
 
@@ -98,7 +101,14 @@ def _bound(value: float | None) -> str:
 
 
 def _wrapped(text: str, first: str, rest: str) -> str:
-    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False)
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _shortened(lines: list[str]) -> list[str]:

@@ -48,7 +48,11 @@ class Table:
         found = self.matching(name)
         if not found:
             columns = listing(own for own in self.names if own)
-            raise InputError(f"there is no column {quote(name)} ({purpose}). The columns are {columns}.")
+            is_list = "," in name and all(map(self.matching, name.split(",")))
+            hint = f" Several go in brackets: [{name}]." if is_list else ""
+            raise InputError(
+                f"there is no column {quote(name)} ({purpose}).{hint} The columns are {columns}."
+            )
         if len(found) > 1:
             places = " and ".join(str(position + 1) for position in found)
             raise InputError(f"columns {places} are each named {quote(name)}. Rename or remove one.")

@@ -21,6 +21,10 @@ from ..spelling import estimator_text
 from .family import Family
 from .probes import make_probes
 
+_HOW_IT_IS_FED = (
+    "\nAn estimator gets the labels as 0 and 1 (positive). To get the columns by name, put it in a Pipeline."
+)
+
 
 @dataclass(frozen=True)
 class EstimatorScorer:
@@ -92,7 +96,10 @@ def estimator_family(
         except (ValueError, TypeError) as error:
             failures.append(f"on the columns {'as given' if raw else 'encoded as numbers'}: {error}")
             if not raw:
-                raise InputError("The estimator could not be fitted " + "\nNor ".join(failures)) from error
+                hint = "" if _has_pipeline(estimator) else _HOW_IT_IS_FED
+                raise InputError(
+                    "The estimator could not be fitted " + "\nNor ".join(failures) + hint
+                ) from error
     notes = () if final.reads_raw_columns else final.encoder.notes
     if failures:
         notes += (f"The pipeline was given encoded columns, because it failed {failures[0].splitlines()[0]}",)

@@ -1,0 +1,108 @@
+"""What a reader should know before trusting a passed test. Nothing here affects a verdict."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data.dataset import Dataset
+from ..data.features import Feature
+from ..guarantee.expression import measures_in
+from ..guarantee.measures import FP, TP
+from ..guarantee.safety import Claim, Verdict
+from ..guarantee.tally import Strata, Tally
+from ..spelling import listing
+
+_NEARLY_ALL = 0.98
+_MANY_REPEATS = 0.05  # of the distinct rows
+_FEWEST_ROWS = 100  # below which copies and repeats can be chance
+
+
+def uncovered(claim: Claim, strata: Strata) -> tuple[list[str], list[str]]:
+    """The sensitive columns that no constraint mentions, and the other columns' groups that none does."""
+    named = {condition for measure in measures_in(claim.expression) for condition in measure.group}
+    columns, groups = [], []
+    for at, column in enumerate(strata.columns):
+        values = {row[at] for row in strata.values}
+        left_out = sorted(value for value in values if (column, value) not in named)
+        if len(left_out) == len(values):
+            columns.append(
+                f"No constraint mentions the sensitive column {column!r}, so the promise does not cover it."
+            )
+        elif left_out:
+            groups.append(f"In {column}, no constraint mentions {listing(left_out)}.")
+    return columns, groups
+
+
+def about_the_rows(dataset: Dataset, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:
+    if len(dataset) < _FEWEST_ROWS:
+        return []
+    originals = {f"the label {dataset.label_name!r}, which new rows will not have": dataset.labels}
+    for at, name in enumerate(() if use_sensitive else dataset.strata.columns):
+        groups = np.unique([row[at] for row in dataset.strata.values], return_inverse=True)[1]
+        originals[f"the sensitive column {name!r}, so the model reads the group"] = groups[dataset.stratum]
+    found = [
+        f"The feature {feature.name!r} is a copy of {what}."
+        for feature in dataset.inputs(use_sensitive).columns
+        if columns_read is None or feature.name in columns_read
+        for what, codes in originals.items()
+        if _is_copy(feature.values[:_FEWEST_ROWS], codes[:_FEWEST_ROWS])
+        and _is_copy(feature.values, codes)
+        and codes.any()
+    ]
+    if repeats := _unlikely_repeats([*dataset.features.columns, Feature("", dataset.labels)]):
+        found.append(
+            f"{repeats:,} of the {len(dataset):,} rows repeat another row exactly. If they are copies, as from a "
+            "join or oversampling, the rows are not independent and the promise is void."
+        )
+    return found
+
+
+def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the values are the codes under other names."""
+    names = np.zeros(codes.max() + 1, dtype=values.dtype)
+    names[codes] = values
+    return bool((names[codes] == values).all()) and len(np.unique(values)) == len(np.unique(codes))
+
+
+def _unlikely_repeats(columns: list[Feature]) -> int:
+    """Coarse columns repeat by chance, so repeats count only if some column tells nearly all other rows apart."""
+    if len(columns) <= 3:
+        return 0
+    keys = np.zeros(len(columns[0].values), dtype=np.uint64)
+    for column in columns:
+        keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + column.values.astype(
+            float
+        ).view(np.uint64)
+    _, first, copies = np.unique(keys, return_index=True, return_counts=True)
+    if len(first) < _FEWEST_ROWS or (copies > 1).mean() < _MANY_REPEATS:
+        return 0
+    some = first[:1000]
+    is_telling = any(len(np.unique(column.values[some])) > 0.9 * len(some) for column in columns)
+    return len(keys) - len(first) if is_telling else 0
+
+
+def about_usefulness(tally: Tally, verdict: Verdict, accuracy: dict[str, Any]) -> list[str]:
+    cells = tally.cells(())[verdict.model]
+    positive = (cells[TP] + cells[FP]) / cells.sum()
+    same = max(positive, 1 - positive)
+    if same >= _NEARLY_ALL:
+        return [
+            f"The model is nearly constant: it gives {same:.1%} of the safety rows the same decision. "
+            "A constant model meets most fairness constraints, and is of no use."
+        ]
+    if accuracy["model"] <= accuracy["majority"]:
+        return [
+            f"The model is no more accurate than always giving the commoner label ({accuracy['majority']:.1%})."
+        ]
+    return []
+
+
+def about_the_estimator(estimator: Any) -> list[str]:
+    if estimator is None:
+        return []
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    if any(type(part).__name__ == "FrozenEstimator" for part in parts):
+        return [
+            "The estimator holds a part that was fitted beforehand. If it saw these rows, the promise is void."
+        ]
+    return []
