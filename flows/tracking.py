@@ -10,6 +10,7 @@ from pathlib import Path
 
 import mlflow
 from mlflow.entities import Dataset, DatasetInput, Metric, Param
+from mlflow.exceptions import MlflowException
 from prefect.runtime import flow_run
 
 from fair_seldonian.settings import Settings
@@ -104,7 +105,7 @@ class TrackedRun:
         path, name = self._job.config.data.path, self._job.config.data_name
         source = json.dumps({"uri": name if path is None else str(path.absolute())})
         dataset = Dataset(name, self._job.dataset.digest[:12], "local", source)
-        store.client.log_inputs(str(self.run_id), [DatasetInput(dataset, tags=[])])
+        log_dataset(store, str(self.run_id), dataset)
 
     def log_metrics(self, by_rows: Mapping[int, Mapping[str, float]]) -> None:
         """The number of rows is the step, so that MLflow draws each metric against n."""
@@ -138,6 +139,15 @@ class TrackedRun:
                 )
 
         self._attempt(log)
+
+
+def log_dataset(store: Store, run_id: str, dataset: Dataset) -> None:
+    inputs = [DatasetInput(dataset, tags=[])]
+    try:
+        store.client.log_inputs(run_id, inputs)
+    except MlflowException:
+        # MLflow looks for the dataset and then inserts it, so of two runs that bring a new one, one can lose.
+        store.client.log_inputs(run_id, inputs)
 
 
 def _metrics(values: Mapping[str, float], step: int) -> list[Metric]:
