@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import sklearn
 
 from .certificate.record import Certificate
 from .data.encoding import Encoder
@@ -124,7 +124,7 @@ def _definition(model: Model) -> dict[str, Any]:
     return definition | {
         "costs": scorer.costs.tolist(),
         "reads_raw_columns": scorer.reads_raw_columns,
-        "scikit_learn": sklearn.__version__,
+        "scikit_learn": import_module("sklearn").__version__,
         "probes": scorer.probes,
     }
 

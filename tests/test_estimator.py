@@ -41,9 +41,10 @@ def gap(decisions, sex):
 
 def test_importing_loads_no_heavy_library():
     code = (
-        "import sys, fair_seldonian; print({'prefect', 'mlflow', 'hydra', 'matplotlib'} & set(sys.modules))"
+        "import sys, fair_seldonian.study.trial; print({'sklearn'} & set(sys.modules)); "
+        "from fair_seldonian import *; print({'prefect', 'mlflow', 'hydra', 'matplotlib'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["set()", "set()"]
 
 
 def test_the_certificate_counts_the_decisions_that_predict_makes(loans, model):

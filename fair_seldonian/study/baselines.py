@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from ..constraints.binding import requests_in
 from ..constraints.builders import Definition
@@ -13,7 +12,6 @@ from ..data.dataset import Dataset
 from ..data.encoding import Encoder
 from ..data.features import Features
 from ..errors import InputError
-from ..selection.any_model import seeded
 from ..selection.logistic import fit_logistic
 from ..settings import Settings
 
@@ -56,6 +54,10 @@ def fit_baseline(sample: Dataset, settings: Settings) -> Baseline:
     matrix = encoder.matrix(features)
     if settings.variant == "unconstrained" and settings.estimator is None:
         return Baseline(encoder, ((1.0, fit_logistic(matrix, sample.labels)[0]),))
+    from sklearn.linear_model import LogisticRegression  # slow to import, and most studies never get here
+
+    from ..selection.any_model import seeded
+
     estimator = LogisticRegression(max_iter=1000) if settings.estimator is None else settings.estimator
     estimator = seeded(estimator, settings.seed % 2**32)
     if settings.variant == "unconstrained":

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from ..guarantee.inequalities import clopper_pearson_upper
 
@@ -53,7 +53,7 @@ def _mean_with_interval(values: np.ndarray) -> Estimate:
     if len(finite) == 1:
         return mean, np.nan, np.nan
     standard_error = finite.std(ddof=1) / np.sqrt(len(finite))
-    margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(finite) - 1) * standard_error)
+    margin = float(special.stdtrit(len(finite) - 1, (1 + CONFIDENCE) / 2) * standard_error)
     return mean, mean - margin, mean + margin
 
 
