@@ -119,6 +119,11 @@ class Ui:
     def api(self):
         return f"{self.prefect_link}/api"
 
+    @property
+    def store(self):
+        """For a command with a home of its own: creating an MLflow store takes seconds."""
+        return f"sqlite:///{self.home / 'mlflow.db'}"
+
     def prefect(self, path, **body):
         response = httpx.post(f"{self.api}/{path}", json=body, timeout=PATIENCE_SECONDS)
         return response.raise_for_status().json()

@@ -34,7 +34,7 @@ def test_a_dask_cluster_survives_a_killed_worker_and_agrees_with_local_cores(run
 
     study = (*STUDY, "data=synthetic", "data.rows=5000", "study.trials=60", "study.chunk_size=5")
     cluster = ("executor=dask", f"executor.address={address}")
-    driver = start("study", *study, *cluster, "out=s1", PREFECT_API_URL=ui.api)
+    driver = start("study", *study, *cluster, "out=s1", PREFECT_API_URL=ui.api, MLFLOW_TRACKING_URI=ui.store)
     driver.wait_for(lambda: list(tmp_path.glob("outputs/task-cache/trials/*/*/[0-9]*")), "a finished chunk")
     workers[0].send(signal.SIGKILL)
     assert driver.finish() == 0, driver.output
@@ -47,7 +47,7 @@ def test_a_dask_cluster_survives_a_killed_worker_and_agrees_with_local_cores(run
     assert not Path("outputs/task-cache/stages").exists()
 
 
-def test_each_firing_rereads_the_data_and_takes_fresh_seeds(run, start, tracked, tmp_path):
+def test_each_firing_rereads_the_data_and_takes_fresh_seeds(run, start, tracked, ui, tmp_path):
     def export(seed):
         make_synthetic(rows=3000, seed=seed).to_csv(tmp_path / "draft.csv", index=False)
         (tmp_path / "draft.csv").replace(tmp_path / "today.csv")
@@ -55,7 +55,13 @@ def test_each_firing_rereads_the_data_and_takes_fresh_seeds(run, start, tracked,
     export(seed=0)
     study = (*STUDY, "data.path=today.csv", "data.label=label", "data.sensitive=group", "study.trials=3")
     served = start(
-        "schedule", *study, "executor.workers=1", "schedule.interval=3", "ui.prefect_port=0", "out=nightly"
+        "schedule",
+        *study,
+        "executor.workers=1",
+        "schedule.interval=3",
+        "ui.prefect_port=0",
+        "out=nightly",
+        MLFLOW_TRACKING_URI=ui.store,
     )
     served.wait_for_output("0/3 trials")
     export(seed=1)
@@ -65,7 +71,7 @@ def test_each_firing_rereads_the_data_and_takes_fresh_seeds(run, start, tracked,
     served.wait_for_helpers_to_end()
     assert "Traceback" not in served.output
 
-    first, second = tracked("nightly", tmp_path / "outputs")[:2]
+    first, second = tracked("nightly")[:2]
     assert first.data.params["data_digest"] != second.data.params["data_digest"]
     assert first.data.tags["schedule"] == second.data.tags["schedule"]
     start_of_block = second.data.params["study.first_trial"]

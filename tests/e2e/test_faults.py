@@ -1,7 +1,9 @@
 import signal
 import socket
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -60,13 +62,28 @@ def test_two_first_commands_share_a_home_and_kill_9_loses_nothing(run, start, tr
     assert_frame_equal(pd.read_parquet("s1/trials.parquet"), pd.read_parquet("s2/trials.parquet"))
 
 
-@pytest.mark.parametrize("stop", ["ctrl-c", "sigterm"])
-def test_an_interrupted_study_cleans_up_and_continues(run, start, tracked, ui, stop):
-    study = (*LONG, f"seed={len(stop)}", "out=s1")
+def test_runs_that_bring_the_same_new_dataset_at_once_all_log_it(ui, monkeypatch):
+    from mlflow.entities import Dataset
+
+    from fair_seldonian.flows.tracking import log_dataset
+    from fair_seldonian.flows.tracking_store import open_store
+
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    store = open_store(ui.home)
+    experiment = store.client.create_experiment("races")
+    runs = [store.client.create_run(experiment).info.run_id for _ in range(4)]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        for digest in "abcde":
+            list(pool.map(partial(log_dataset, store, dataset=Dataset("loans", digest, "local", "{}")), runs))
+    assert [len(store.client.get_run(each).inputs.dataset_inputs) for each in runs] == [5] * 4
+
+
+def test_an_interrupted_study_cleans_up_and_continues(run, start, tracked, ui):
+    study = (*LONG, "seed=6", "out=s1")
     before = len(finished_chunks(ui.home))
     interrupted = start("study", *study, f"home={ui.home}")
     interrupted.wait_for(lambda: len(finished_chunks(ui.home)) > before, "a finished chunk")
-    interrupted.press_ctrl_c() if stop == "ctrl-c" else interrupted.send(signal.SIGTERM)
+    interrupted.press_ctrl_c()
 
     assert interrupted.finish() == 130, interrupted.output
     assert "Interrupted" in interrupted.output and "Traceback" not in interrupted.output
@@ -94,7 +111,7 @@ def test_a_tracking_server_that_dies_midway_costs_no_results(run, start, tracked
     command = start("study", *study, MLFLOW_TRACKING_URI=address, MLFLOW_HTTP_REQUEST_MAX_RETRIES="0")
     command.wait_for(lambda: len(finished_chunks(ui.home)) > before, "a finished chunk")
     command.send(signal.SIGSTOP)
-    server.press_ctrl_c()
+    server.send(signal.SIGTERM)  # cleans up as Ctrl-C does
     assert server.finish() == 0
     server.wait_for_helpers_to_end()
     command.send(signal.SIGCONT)

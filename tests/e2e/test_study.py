@@ -104,7 +104,13 @@ def test_the_joblib_launcher_gives_the_same_sweep(run, start, tracked, ui):
     sweep = ("-m", *SMALL, "seed=5", "algorithm=opt", "algorithm.inequality=hoeffding,exact")
     # A home of its own has a cache of its own.
     launched = start(
-        "study", *sweep, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "out=s1", PREFECT_API_URL=ui.api
+        "study",
+        *sweep,
+        "hydra/launcher=joblib",
+        "hydra.launcher.n_jobs=2",
+        "out=s1",
+        PREFECT_API_URL=ui.api,
+        MLFLOW_TRACKING_URI=ui.store,
     )
     run("study", *sweep, "out=s2")
 
@@ -112,7 +118,7 @@ def test_the_joblib_launcher_gives_the_same_sweep(run, start, tracked, ui):
     assert "16 computed" in launched.output and "HYDRA" not in launched.output
     assert_frame_equal(trials("s1"), trials("s2"), check_exact=True)
     assert list(trials("s1")["algorithm"].unique()) == ["opt, hoeffding", "opt, exact"]
-    assert [each.info.status for each in tracked("s1", Path("outputs").absolute())] == ["FINISHED"] * 2
+    assert [each.info.status for each in tracked("s1")] == ["FINISHED"] * 2
     assert not Path("multirun").exists()
 
 

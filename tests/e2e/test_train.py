@@ -127,7 +127,7 @@ def test_the_mlflow_model_decides_alike_on_raw_rows(run, tracked, ui, loans, mon
     (logged,) = tracked("run1")
     shutil.rmtree("run1")
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{ui.home / 'mlflow.db'}")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", ui.store)
     model = mlflow.pyfunc.load_model(f"runs:/{logged.info.run_id}/model")
     assert list(model.predict(loans[loans.columns[::-1]])) == list(expected)
     assert (expected == loans["repaid"]).mean() > 0.7
