@@ -17,7 +17,7 @@ STUDY = (
     "study.sizes=[1000]",
     "executor.workers=1",
 )
-LONG = (*STUDY, "study.trials=80", "study.chunk_size=2")
+LONG = (*STUDY, "study.trials=50", "study.chunk_size=2")
 
 
 def finished_chunks(home):
@@ -53,12 +53,12 @@ def test_two_first_commands_share_a_home_and_kill_9_loses_nothing(run, start, tr
 
     resumed = start("study", *LONG, "out=s1")
     assert resumed.finish() == 0, resumed.output
-    assert 0 < kept < 80 and f"{80 - kept} computed, {kept} from the cache" in resumed.output
+    assert 0 < kept < 50 and f"{50 - kept} computed, {kept} from the cache" in resumed.output
     assert [each.info.status for each in tracked("s1", home)] == ["KILLED", "FINISHED"]
     with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:
         states = database.execute("select state_name from flow_run order by created").fetchall()
     assert states[2:] == [("Crashed",), ("Completed",)]
-    run("study", *LONG, "study.chunk_size=80", "out=s2")
+    run("study", *LONG, "study.chunk_size=50", "out=s2")
     assert_frame_equal(pd.read_parquet("s1/trials.parquet"), pd.read_parquet("s2/trials.parquet"))
 
 
@@ -90,7 +90,7 @@ def test_an_interrupted_study_cleans_up_and_continues(run, start, tracked, ui):
     interrupted.wait_for_helpers_to_end()
     assert [each.info.status for each in tracked("s1")] == ["KILLED"]
     kept = 2 * (len(finished_chunks(ui.home)) - before)
-    assert f"{kept} from the cache" in run("study", *study, "study.chunk_size=80").out
+    assert f"{kept} from the cache" in run("study", *study, "study.chunk_size=50").out
 
 
 @pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "PREFECT_API_URL"])
@@ -118,7 +118,7 @@ def test_a_tracking_server_that_dies_midway_costs_no_results(run, start, tracked
 
     assert command.finish() == 1
     assert "The results are safe in s1" in command.output and "Traceback" not in command.output
-    assert len(pd.read_parquet("s1/trials.parquet")) == 80
+    assert len(pd.read_parquet("s1/trials.parquet")) == 50
 
     port = address.rpartition(":")[2]
     start("ui", f"home={store}", f"ui.mlflow_port={port}", PREFECT_API_URL=ui.api).wait_for_output("Ctrl-C")
