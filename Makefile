@@ -3,10 +3,11 @@ VENV ?= .venv
 # The folder with adult.csv.gz, gpa.csv.gz and compas.csv.gz; see docs/benchmarks.md.
 DATA ?= data
 BIN := $(VENV)/bin
+TEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 PEER := .venv-peer
 BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-quick lint bench
 
 install: $(VENV)/installed
 
@@ -21,7 +22,10 @@ demo: install
 
 # In the order of the folders, so that the slow end-to-end files do not come last.
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(TEST)
+
+test-quick: install
+	$(TEST) -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

@@ -7,6 +7,8 @@ defaults:
   - estimator: logistic
   - executor: local
   - experiment: null
+  - override /hydra/hydra_logging: none
+  - override /hydra/job_logging: none
 
 delta: 0.05
 seed: 0
@@ -53,8 +55,10 @@ constraint:
 
 algorithm:
   name: null
-  inequality: null
+  inequality: null  # a name, or {_target_: mine.Bound}
   candidate_ratio: 0.4
+  inflation: 2.0
+  selector: null  # for studies: {_target_: mine.Selector}
 
 estimator: {}
 
@@ -68,6 +72,7 @@ study:
   trials: 50
   first_trial: 0
   chunk_size: null
+  objective: nsf_rate
 
 plan:
   shares: null
@@ -82,3 +87,11 @@ schedule:
 ui:
   mlflow_port: null
   prefect_port: null
+
+# Hydra works in the results' folder: `out`, or a new one in `home`.
+hydra:
+  run:
+    dir: ${results_folder:${out},${home}}
+  sweep:
+    dir: ${results_folder:${out},${home}}
+    subdir: ${job_folder:${hydra.job.num}}

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .attempts import record_attempt
+from .certificate.evidence import Evidence
 from .certificate.issuing import issue_audit_certificate
 from .certificate.record import Certificate
 from .data.dataset import Dataset, check_alignment, make_dataset
 from .data.labels import read_decisions
 from .data.sensitive import sensitive_columns
 from .errors import GuaranteeWarning, InputError
-from .guarantee.inequalities import Inequality, upper_from_samples
-from .guarantee.safety import Plan, safety_test
+from .guarantee.inequalities import bound_for
+from .guarantee.safety import safety_test
 from .guarantee.split import shuffled_order
-from .guarantee.tally import Rows, Tally
 from .settings import Settings, check_delta, check_seed
-from .stages import check_constraints, make_claim, refuse_baseline
+from .stages import check_constraints, make_claim, require_certifiable
+from .storage.attempts import record_attempt
 
 
 def audit(
@@ -30,7 +30,7 @@ def audit(
     constraints: Any,
     delta: float = 0.05,
     variant: str = "tight",
-    inequality: str | None = None,
+    inequality: Any = None,
     pos_label: Any = None,
     random_state: int = 0,
 ) -> Certificate:
@@ -47,20 +47,17 @@ def audit_dataset(
     dataset: Dataset, decisions: np.ndarray, settings: Settings, *, ledger: Path | None = None
 ) -> Certificate:
     """`decisions` are booleans, True for the positive label."""
-    refuse_baseline(settings)
+    require_certifiable(settings)
     check_constraints(dataset, settings)
     claim = make_claim(dataset, settings, dataset.strata)
-    plan = Plan.for_one_model(claim)
+    procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256(np.packbits(decisions).tobytes()).hexdigest()
     attempts = record_attempt(dataset, settings.describe() | {"decisions": digest}, ledger)
     order = shuffled_order(len(dataset), int(settings.seed))
-    tally = Tally.of(
-        dataset.strata, Rows(dataset.stratum[order], dataset.labels[order], decisions[None, order])
-    )
-    verdict = safety_test(claim, plan, tally)
-    return issue_audit_certificate(dataset, settings, claim, plan, tally, verdict, digest).with_attempts(
-        attempts
-    )
+    tally = dataset.take(order).tally(decisions[None, order])
+    evidence = Evidence(settings.chosen_variant, claim, procedure, tally, None)
+    verdict = safety_test(claim, procedure, tally)
+    return issue_audit_certificate(dataset, settings, evidence, verdict, digest).with_attempts(attempts)
 
 
 def warn_about(certificate: Certificate) -> None:
@@ -69,10 +66,10 @@ def warn_about(certificate: Certificate) -> None:
 
 
 def confidence_interval(
-    values: Any, delta: float, inequality: str, *, random_state: int = 0
+    values: Any, delta: float, inequality: Any, *, random_state: int = 0
 ) -> tuple[float, float]:
     """A two-sided interval for the mean of independent values in [0, 1], with delta / 2 on each side."""
-    chosen = Inequality.named(inequality)
+    chosen = bound_for(inequality)
     check_delta(delta)
     check_seed(random_state)
     try:
@@ -81,14 +78,11 @@ def confidence_interval(
         raise InputError("values must be numbers.") from None
     if samples.ndim != 1 or not ((samples >= 0) & (samples <= 1)).all():
         raise InputError("values must be a flat list of numbers from 0 to 1, with none missing.")
-    if chosen is Inequality.EXACT and not np.isin(samples, (0, 1)).all():
+    if chosen.is_binomial and not np.isin(samples, (0, 1)).all():
         raise InputError("The exact inequality takes only zeros and ones; use betting for other values.")
     if len(samples) == 0:
         return -np.inf, np.inf
-    if chosen is Inequality.BETTING:
+    if chosen.needs_order:
         samples = samples[shuffled_order(len(samples), random_state)]
-    low, high = (
-        1 - upper_from_samples(chosen, 1 - samples, delta / 2),
-        upper_from_samples(chosen, samples, delta / 2),
-    )
+    low, high = 1 - chosen.upper(1 - samples, delta / 2), chosen.upper(samples, delta / 2)
     return min(low, high), max(low, high)

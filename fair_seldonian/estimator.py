@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .attempts import record_attempt
 from .auditing import warn_about
 from .certificate.record import Certificate
 from .data.dataset import make_dataset
 from .errors import NoSolutionFound
-from .model import Model
+from .models.model import Model
 from .settings import Settings
 from .stages import check_problem, run_safety_test, select_candidate, split_data
-from .storage import read_model, save_model
+from .storage.attempts import record_attempt
+from .storage.model_folder import read_model, save_model
 
 
 class SeldonianClassifier(ClassifierMixin, BaseEstimator):
@@ -34,12 +34,14 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
         constraints: Any = None,
         delta: float = 0.05,
         variant: str = "tight",
-        inequality: str | None = None,
+        inequality: Any = None,
         candidate_ratio: float | str = 0.4,
         estimator: Any = None,
         use_sensitive: bool = False,
         pos_label: Any = None,
         random_state: int = 0,
+        *,
+        inflation: float = 2.0,
     ) -> None:
         self.constraints = constraints
         self.delta = delta
@@ -50,6 +52,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
         self.use_sensitive = use_sensitive
         self.pos_label = pos_label
         self.random_state = random_state
+        self.inflation = inflation
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> "SeldonianClassifier":
         # A fit that fails must not leave an older model looking current.
@@ -64,6 +67,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
             self.estimator,
             self.use_sensitive,
             self.random_state,
+            self.inflation,
         )
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             warnings.warn(
@@ -128,7 +132,10 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
 
 def load_model(folder: str | Path, *, trusted: Iterable[str] = ()) -> SeldonianClassifier:
     """Read a saved model. `trusted` names types from outside scikit-learn that its estimator may hold."""
-    model, certificate = read_model(folder, trusted)
+    return fitted_classifier(*read_model(folder, trusted))
+
+
+def fitted_classifier(model: Model, certificate: Certificate) -> SeldonianClassifier:
     record = certificate.to_dict()
     classifier = SeldonianClassifier(
         record["constraints"],
@@ -140,6 +147,7 @@ def load_model(folder: str | Path, *, trusted: Iterable[str] = ()) -> SeldonianC
         model.use_sensitive,
         model.classes[1],
         record["seed"],
+        inflation=record.get("inflation", 2.0),
     )
     classifier._adopt(model, certificate, model.classes)
     return classifier

@@ -17,14 +17,12 @@ from .certificate.findings import conjuncts
 from .constraints.text import constraint_text
 from .data.dataset import Dataset, make_dataset
 from .errors import InputError
-from .guarantee.tally import Rows, Tally
-from .selection.candidate import Learner
-from .selection.chains import Prospect
 from .selection.needs import MOST_ROWS, TARGET_CHANCE, least_enough
 from .selection.predicted import Sizes
+from .selection.variant import Prospect
 from .settings import Settings
 from .spelling import value_text
-from .stages import check_problem, make_claim
+from .stages import check_problem, fit_learner, make_claim
 
 _MADE_UP_ROWS = 40_000
 _SMALLEST_SHARE = 0.001
@@ -57,15 +55,16 @@ def plan(
     pos_label: Any = None,
     delta: float = 0.05,
     variant: str = "tight",
-    inequality: str | None = None,
+    inequality: Any = None,
     candidate_ratio: float | str = 0.4,
+    inflation: float = 2.0,
 ) -> RowPlan:
     """The rows needed, from each group's share or from a pilot `(X, y, sensitive_features)`."""
     if (shares is None) == (pilot is None):
         raise InputError(
             "Give either shares, such as {'Female': 0.33, 'Male': 0.67}, or a pilot, but not both."
         )
-    settings = Settings(constraints, delta, variant, inequality, candidate_ratio)
+    settings = Settings(constraints, delta, variant, inequality, candidate_ratio, inflation=inflation)
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or len(pilot) != 3:
             raise InputError("pilot must be (X, y, sensitive_features).")
@@ -75,7 +74,7 @@ def plan(
 
 def plan_from_pilot(dataset: Dataset, settings: Settings) -> RowPlan:
     basis = f"From a pilot of {len(dataset):,} rows. Keep them out of the data to be certified: they shaped this plan."
-    return _plan(dataset, settings, basis)
+    return _rows_needed(dataset, settings, basis)
 
 
 def plan_from_shares(
@@ -127,7 +126,7 @@ def plan_from_shares(
         f"From the shares alone, with a base rate of {overall:.3g} {which}, an accuracy of {accuracy:.3g}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
     )
-    return _plan(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
+    return _rows_needed(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
 
 
 def _separation(base_rate: float, accuracy: float) -> float:
@@ -140,10 +139,10 @@ def _separation(base_rate: float, accuracy: float) -> float:
     return float(optimize.brentq(excess, 1e-9, 40))
 
 
-def _plan(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
+def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
     check_problem(pilot, settings)
     claim = make_claim(pilot, settings, pilot.strata)
-    learner = Learner.fit(pilot, claim, settings.estimator, settings.use_sensitive, int(settings.seed))
+    learner = fit_learner(pilot, claim, settings)
 
     @cache
     def prospect(rows: float) -> Prospect:
@@ -151,18 +150,15 @@ def _plan(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
         return learner.propose(Sizes(share * growth, (1 - share) * growth))[1]
 
     rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
-    useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
     remarks = [basis]
-    if rows is not None and (useful is None or useful > _MANY_MORE * rows):
-        cure = (
-            "More rows may not help"
-            if useful is None
-            else f"Keeping half takes roughly {rounded(useful):,} rows"
-        )
-        remarks.append(
-            f"Such a model may lose over half of the unconstrained model's lead on the majority class.\n{cure}."
-        )
-    counted = Tally.of(pilot.strata, Rows(pilot.stratum, pilot.labels, pilot.labels[None] > 0))
+    if rows is not None:
+        useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
+        loss = "Such a model may lose over half of the unconstrained model's lead on the majority class."
+        if useful is None:
+            remarks += [loss, "More rows may not help."]
+        elif useful > _MANY_MORE * rows:
+            remarks += [loss, f"Keeping half takes roughly {rounded(useful):,} rows."]
+    counted = pilot.tally(pilot.labels[None] > 0)
     if scarcest := scarcest_group(claim, counted):
         remarks.append(textwrap.fill(scarcest, 100))
     texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))

@@ -1,39 +1,49 @@
 """The algorithm's settings, checked once."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 from .constraints.binding import requests_in
 from .errors import InputError
-from .guarantee.budgets import PUBLISHED_VARIANTS, TIGHT
-from .guarantee.inequalities import Inequality
+from .guarantee.inequalities import Bound, bound_for
+from .guarantee.inequalities.supplied import Supplied
+from .selection.variant import PUBLISHED_INFLATION, Variant
 from .spelling import estimator_text
+from .variants import variant_named
 
-VARIANTS = (*PUBLISHED_VARIANTS, TIGHT)
 SMALLEST_DELTA = 1e-6  # below it the exact test's allowance for rounding would use up delta
-BASELINES = ("unconstrained", "fairlearn")  # for studies; they certify nothing
+BASELINES = ("unconstrained", "fairlearn")  # for studies: they have no safety test
 
 
 @dataclass(frozen=True)
 class Settings:
     constraints: Any = None
     delta: float = 0.05
-    variant: str = TIGHT
-    inequality: str | None = None
+    variant: str = "tight"
+    inequality: Any = None  # a name, or a user's object with `upper`
     candidate_ratio: float | str = 0.4
     estimator: Any = None
     use_sensitive: bool = False
     seed: int = 0
+    inflation: float = PUBLISHED_INFLATION
+    selector: Any = None  # a user's, in place of our search; for studies
 
     def __post_init__(self) -> None:
         requests_in(self.constraints)
         check_delta(self.delta)
         check_seed(self.seed)
-        if self.variant not in VARIANTS + BASELINES:
-            raise InputError(f"Unknown variant {self.variant!r}. Choose from: {', '.join(VARIANTS)}.")
-        if self.inequality is not None:
-            Inequality.named(self.inequality)
+        if not (isinstance(self.inflation, Real) and 0 <= float(self.inflation) < math.inf):
+            raise InputError(f"inflation must be a number, 0 or more, not {self.inflation!r}.")
+        if not self.has_safety_test and self.inflation != PUBLISHED_INFLATION:
+            raise InputError(
+                f"inflation has no effect on {self.variant}, which has no safety test to predict."
+            )
+        self.chosen_variant  # noqa: B018  (choosing it checks it)
+        if self.inequality is not None:  # kept, so that copies for other seeds share what it has worked out
+            object.__setattr__(self, "inequality", bound_for(self.inequality))
         if self.candidate_ratio != "auto" and not _is_proportion(self.candidate_ratio):
             raise InputError(
                 f"candidate_ratio must lie strictly between 0 and 1, or be 'auto', not {self.candidate_ratio!r}."
@@ -44,10 +54,17 @@ class Settings:
             _check_estimator(self.estimator)
 
     @property
-    def chosen_inequality(self) -> Inequality:
-        if self.inequality is not None:
-            return Inequality.named(self.inequality)
-        return Inequality.EXACT if self.variant == TIGHT else Inequality.HOEFFDING
+    def has_safety_test(self) -> bool:
+        return self.variant not in BASELINES
+
+    @property
+    def chosen_variant(self) -> Variant:
+        """A baseline is judged by a claim too, and borrows `base`'s."""
+        return variant_named(self.variant if self.has_safety_test else "base").inflated(float(self.inflation))
+
+    @property
+    def chosen_inequality(self) -> Bound:
+        return self.inequality or bound_for(self.chosen_variant.default_inequality)
 
     def candidate_share(self, n_rows: int) -> float:
         """`auto` reads the number of rows alone; docs/variants.md gives the reasoning."""
@@ -61,14 +78,20 @@ class Settings:
 
     def describe(self) -> dict[str, Any]:
         """Flat and complete: settings that describe alike give the same result."""
+        inequality = self.chosen_inequality
+        # Newer settings appear only when used, so that attempts recorded before them are still recognised.
         return {
             "constraints": "; ".join(map(str, requests_in(self.constraints))),
             "delta": float(self.delta),
             "variant": self.variant,
-            "inequality": str(self.chosen_inequality),
+            "inequality": _describe_own(inequality.given)
+            if isinstance(inequality, Supplied)
+            else inequality.name,
             "estimator": _describe_estimator(self.estimator),
             "use_sensitive": bool(self.use_sensitive),
             **self.describe_split(),
+            **({} if self.inflation == PUBLISHED_INFLATION else {"inflation": float(self.inflation)}),
+            **({} if self.selector is None else {"selector": _describe_own(self.selector)}),
         }
 
 
@@ -104,12 +127,20 @@ def _check_estimator(estimator: Any) -> None:
 def _describe_estimator(estimator: Any) -> str:
     if estimator is None:
         return "logistic"
-    import joblib
     from sklearn.base import clone
 
     # A repr shortens long parameters, so a hash of them all stands beside it.
+    return f"{estimator_text(estimator)} #{_fingerprint(estimator, clone)}"
+
+
+def _describe_own(part: Any) -> str:
+    return f"{type(part).__module__}.{type(part).__qualname__} #{_fingerprint(part, lambda same: same)}"
+
+
+def _fingerprint(part: Any, prepared: Callable[[Any], Any]) -> str:
+    import joblib
+
     try:
-        fingerprint = joblib.hash(clone(estimator))[:12]
+        return joblib.hash(prepared(part))[:12]
     except Exception:  # anything that cannot be pickled, such as a lambda in a pipeline
-        fingerprint = f"{id(estimator):x}"
-    return f"{estimator_text(estimator)} #{fingerprint}"
+        return f"{id(part):x}"

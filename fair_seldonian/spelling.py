@@ -1,10 +1,14 @@
-"""How users' values are written down and compared."""
+"""How users' values are written down and compared: one rule, for files and for Python."""
 
 import re
-from collections.abc import Collection, Iterable
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 
 import numpy as np
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\u200e\u200f\u2060\ufeff]")
 
 
 def value_text(value: object) -> str:
@@ -18,17 +22,56 @@ def value_text(value: object) -> str:
     return str(value).strip()
 
 
-def folded(value: object) -> str:
-    """A key under which spellings match: letter case, spacing, a trailing ".0", and True for 1."""
-    text = " ".join(value_text(value).split()).casefold()
+def tidy(text: str) -> str:
+    """Without invisible characters and stray spaces, and with accents composed."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def fold(text: str) -> str:
+    """What is left of a name once case, character width and stray spaces are set aside."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def spelling_key(value: object) -> str:
+    """Two values are the same if their keys are: folded, with no final period or ".0", and True as 1."""
+    text = fold(value_text(value))
+    return _as_number(text.removesuffix(".") or text)
+
+
+def format_1_key(value: object) -> str:
+    """The key of the categories in a model of format 1, which must go on deciding as it was certified."""
+    return _as_number(" ".join(value_text(value).split()).casefold())
+
+
+def _as_number(text: str) -> str:
     if text.endswith("0") and re.fullmatch(r"-?\d+\.0+", text):
         return text.partition(".")[0]
     return {"true": "1", "false": "0"}.get(text, text)
 
 
+def merge_spellings(
+    column: str, texts: Sequence[str], rows: Iterable[int], keys: Iterable[object] | None = None
+) -> tuple[list[str], list[str]]:
+    """For each text the commonest spelling of its value, and a note if any were merged."""
+    keys = list(map(spelling_key, texts) if keys is None else keys)
+    spellings: dict[object, Counter[str]] = defaultdict(Counter)
+    for key, text, count in zip(keys, texts, rows, strict=True):
+        spellings[key][text] += int(count)
+    chosen = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
+    merges = sorted(
+        f"{listing(sorted(set(counts) - {chosen[key]}), 5)} as {quote(chosen[key])}"
+        for key, counts in spellings.items()
+        if len(counts) > 1
+    )
+    return [chosen[key] for key in keys], [f"In {quote(column)}, read {'; '.join(merges)}."] if merges else []
+
+
 def matching(name: str, candidates: Collection[str]) -> list[str]:
-    """The name itself if it is there, and otherwise all that fold alike."""
-    return [name] if name in candidates else [each for each in candidates if folded(each) == folded(name)]
+    """The closest candidates: the name itself, or else those that fold alike, or else those with its key."""
+    if name in candidates:
+        return [name]
+    alike = [each for each in candidates if spelling_key(each) == spelling_key(name)]
+    return [each for each in alike if fold(each) == fold(name)] or alike
 
 
 def quote(text: str) -> str:

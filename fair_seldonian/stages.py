@@ -7,19 +7,19 @@ import pandas as pd
 
 from .certificate.issuing import issue_training_certificate
 from .certificate.record import Certificate
-from .constraints.binding import bind
+from .constraints.binding import bind, refuse_merged_groups
 from .data.dataset import Dataset
-from .data.encoding import MAX_ENCODED_COLUMNS
+from .data.encoder import MAX_ENCODED_COLUMNS
 from .errors import InputError
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.split import Split, split_rows
-from .guarantee.tally import Rows, Strata, Tally
-from .model import Model
+from .guarantee.tally import Strata, Tally
+from .models.model import Model
+from .models.scorer import tilted
 from .selection.candidate import Candidate, Learner
-from .selection.family import tilted
 from .selection.predicted import Sizes
-from .settings import BASELINES, Settings
-from .storage import model_digest
+from .settings import Settings
+from .storage.model_folder import model_digest
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,26 @@ class Outcome:
 
 def make_claim(dataset: Dataset, settings: Settings, known: Strata) -> Claim:
     constraints, complete = bind(settings.constraints, dataset.table_strata, known)
-    return Claim(constraints, float(settings.delta), settings.variant, settings.chosen_inequality, complete)
+    return Claim(
+        constraints, float(settings.delta), settings.chosen_variant.rule, settings.chosen_inequality, complete
+    )
 
 
-def refuse_baseline(settings: Settings) -> None:
-    if settings.variant in BASELINES:
-        raise InputError(f"{settings.variant!r} is a baseline for studies: it certifies nothing.")
+def require_certifiable(settings: Settings) -> None:
+    if not settings.has_safety_test:
+        raise InputError(
+            f"{settings.variant} is a baseline with no safety test, so it certifies nothing. Use it in a study, "
+            "or choose another, such as tight."
+        )
+    if settings.selector is not None:
+        raise InputError(
+            "algorithm.selector is for studies: its models cannot be stored, so none could be bound to a "
+            "certificate. To certify one, fit it on other rows and audit its decisions."
+        )
 
 
 def check_constraints(dataset: Dataset, settings: Settings) -> None:
+    refuse_merged_groups(settings.constraints, dataset.merged_spellings)
     try:
         make_claim(dataset, settings, dataset.strata).pieces  # noqa: B018  (opening them applies the limit)
     except InputError as error:
@@ -57,7 +68,11 @@ def check_constraints(dataset: Dataset, settings: Settings) -> None:
 
 def check_problem(dataset: Dataset, settings: Settings) -> None:
     """Raises every InputError that can be known before the work starts."""
-    refuse_baseline(settings)
+    require_certifiable(settings)
+    check_inputs(dataset, settings)
+
+
+def check_inputs(dataset: Dataset, settings: Settings) -> None:
     check_constraints(dataset, settings)
     if settings.use_sensitive and not dataset.strata.columns:
         raise InputError("use_sensitive is on, but no sensitive_features were given.")
@@ -80,8 +95,13 @@ def select_candidate(
     """Of the safety rows this reads only their number. `whole_table` makes a study's groups the default."""
     rows = dataset.take(split.candidate)
     claim = make_claim(rows, settings, rows.table_strata if whole_table else rows.strata)
-    learner = Learner.fit(rows, claim, settings.estimator, settings.use_sensitive, int(settings.seed))
+    learner = fit_learner(rows, claim, settings)
     return Selection(learner.propose(Sizes(1.0, len(split.safety) / len(rows)))[0], settings)
+
+
+def fit_learner(rows: Dataset, claim: Claim, settings: Settings) -> Learner:
+    variant, seed = settings.chosen_variant, int(settings.seed)
+    return Learner.fit(rows, claim, variant, settings.estimator, settings.use_sensitive, seed)
 
 
 def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict, Tally, Model]:
@@ -90,8 +110,8 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
     rows = dataset.take(split.safety)
     base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
     decisions = np.array([tilted(base, tilt, multiplier) > 0 for multiplier in candidate.path.multipliers])
-    tally = Tally.of(rows.strata, Rows(rows.stratum, rows.labels, decisions))
-    verdict = safety_test(candidate.claim, candidate.plan, tally)
+    tally = rows.tally(decisions)
+    verdict = safety_test(candidate.claim, candidate.procedure, tally)
     model = Model(
         candidate.scorer,
         float(candidate.path.multipliers[verdict.model]),
@@ -102,7 +122,7 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         tuple(tuple(sorted(set(values))) for values in zip(*dataset.strata.values, strict=True)),
         use_sensitive,
     )
-    if verdict.passed and selection.settings.estimator is not None:
+    if verdict.passed and not model.scorer.is_row_by_row:
         _require_fixed_decisions(model, rows, decisions[verdict.model])
     return verdict, tally, model
 

@@ -16,6 +16,13 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)  # as the command does: collecting among Prefect's and MLflow's objects is slow
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"ui", "start"} & set(item.fixturenames):  # real servers and processes
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def make_loans():
     """X, y and sex, where the most accurate model approves men far more often."""

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.certificate.verification import verify_certificate
+from fair_seldonian.flows.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -48,6 +49,28 @@ def test_certificates_of_every_format_verify(path):
     certificate = Certificate.from_json(path.read_text())
     assert verify_certificate(certificate) == []
     assert certificate.explain()
+
+
+def test_a_stored_certificate_that_rests_on_a_users_inequality_is_not_vouched_for():
+    certificate = Certificate.from_json((FIXTURES / "format-2" / "own-inequality.json").read_text())
+    assert certificate.passed and "mine.Bound" in certificate.explain()
+    assert "cannot vouch" in verify_certificate(certificate)[0]
+    for hidden in ({"own_inequality": False}, {"own_inequality": False, "inequality": "exact"}):
+        assert verify_certificate(Certificate(certificate.to_dict() | hidden))
+
+
+def test_attempts_in_a_home_of_format_1_still_count_and_their_repeat_does_not(tmp_path):
+    shutil.copytree(FIXTURES / "attempts-1", tmp_path / "attempts")
+    roles = [
+        "data.label=spellings",
+        "data.sensitive=sex",
+        "data.prediction=score",
+        "constraint=demographic_parity",
+    ]
+    audit = ["audit", f"data.path={FIXTURES / 'format-1-spellings' / 'rows.csv'}", *roles, f"home={tmp_path}"]
+    for threshold, attempts in ((1, 2), (0, 2)):
+        main([*audit, f"data.threshold={threshold}", f"out={tmp_path / 'audit'}"])
+        assert json.loads((tmp_path / "audit" / "certificate.json").read_text())["attempts"] == attempts
 
 
 @pytest.fixture

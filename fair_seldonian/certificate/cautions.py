@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data.dataset import Dataset
 from ..data.features import Feature
+from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
-from ..guarantee.measures import FP, TP
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.tally import Strata, Tally
 from ..spelling import listing
@@ -15,6 +16,7 @@ from ..spelling import listing
 _NEARLY_ALL = 0.98
 _MANY_REPEATS = 0.05  # of the distinct rows
 _FEWEST_ROWS = 100  # below which copies and repeats can be chance
+_SAMPLED_ROWS = 1000
 
 
 def uncovered(claim: Claim, strata: Strata) -> tuple[list[str], list[str]]:
@@ -65,25 +67,25 @@ def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
 
 
 def _unlikely_repeats(columns: list[Feature]) -> int:
-    """Coarse columns repeat by chance, so repeats count only if some column tells nearly all other rows apart."""
+    """How many rows repeat an earlier one, or 0 if chance could explain them."""
     if len(columns) <= 3:
         return 0
-    keys = np.zeros(len(columns[0].values), dtype=np.uint64)
-    for column in columns:
-        keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + column.values.astype(
-            float
-        ).view(np.uint64)
-    _, first, copies = np.unique(keys, return_index=True, return_counts=True)
-    if len(first) < _FEWEST_ROWS or (copies > 1).mean() < _MANY_REPEATS:
-        return 0
-    some = first[:1000]
-    is_telling = any(len(np.unique(column.values[some])) > 0.9 * len(some) for column in columns)
-    return len(keys) - len(first) if is_telling else 0
+    rows = pd.DataFrame({at: column.values for at, column in enumerate(columns)}, copy=False)
+    hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    _, distinct, copies = np.unique(hashes, return_index=True, return_counts=True)
+    are_common = len(distinct) >= _FEWEST_ROWS and (copies > 1).mean() >= _MANY_REPEATS
+    if are_common and any(_tells_rows_apart(column.values[distinct[:_SAMPLED_ROWS]]) for column in columns):
+        return len(hashes) - len(distinct)
+    return 0
+
+
+def _tells_rows_apart(values: np.ndarray) -> bool:
+    """Rows of coarse columns repeat by chance, but not once one column is nearly unique."""
+    return len(np.unique(values)) > 0.9 * len(values)
 
 
 def about_usefulness(tally: Tally, verdict: Verdict, accuracy: dict[str, Any]) -> list[str]:
-    cells = tally.cells(())[verdict.model]
-    positive = (cells[TP] + cells[FP]) / cells.sum()
+    positive = rows_in(DECIDED_POSITIVE, tally.counts)[verdict.model] / tally.n_rows
     same = max(positive, 1 - positive)
     if same >= _NEARLY_ALL:
         return [

@@ -3,27 +3,32 @@
 import math
 
 from ..constraints.text import constraint_text, group_name, infix
-from ..guarantee.budgets import TIGHT
+from ..guarantee.cells import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells
 from ..guarantee.expression import Constant, Expression, Operation, measures_in
-from ..guarantee.intervals import evaluate
-from ..guarantee.measures import FN, FP, TN, TP
-from ..guarantee.safety import Claim, Plan, Verdict
+from ..guarantee.safety import Claim, Verdict
 from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..selection.forecast import PieceModel
 from ..selection.needs import TARGET_CHANCE, needs_of
-from ..selection.predicted import Sizes, published_bounds
-from .findings import conjuncts, estimate_of
+from ..selection.predicted import Sizes
+from .evidence import Evidence
+from .findings import conjuncts
 
 _MOST_LISTED = 6
 _FEWEST_TO_JUDGE = 30
 _SMALL_SHARE = 0.1
 _FRESH_ROWS = "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."
 _CLEARLY = 2.0  # standard errors
+_ROWS_WANTED: dict[Cells, str] = {
+    LABELLED_POSITIVE: "rows with the positive label",
+    EVERY_CELL - LABELLED_POSITIVE: "rows with the negative label",
+    DECIDED_POSITIVE: "positive decisions",
+    EVERY_CELL - DECIDED_POSITIVE: "negative decisions",
+}
 
 
-def reasons(claim: Claim, plan: Plan, tally: Tally, verdict: Verdict) -> list[str]:
-    reported = tally.only([verdict.model])
+def reasons(evidence: Evidence, verdict: Verdict) -> list[str]:
+    claim, tally, reported = evidence.claim, evidence.tally, evidence.tally.only([verdict.model])
     found = [
         f"The group {group_name(group)} occurs only in the safety rows, so it is too small to certify. "
         "Name the groups to cover, or merge it with another."
@@ -31,51 +36,29 @@ def reasons(claim: Claim, plan: Plan, tally: Tally, verdict: Verdict) -> list[st
     ]
     for measure in measures_in(claim.expression):
         if reported.count(measure.rate)[1][0] == 0:
-            which = _rows_wanted(measure.rate.rows) if reported.cells(measure.group).any() else "rows"
+            which = _ROWS_WANTED.get(measure.rate.rows) if reported.cells(measure.group).any() else "rows"
             found.append(
                 f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} among the tested rows."
             )
     if found:
         return found
-    found = _failed_comparisons(claim, plan, reported, tally)
+    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, verdict.bound)
+    found = _failed_comparisons(evidence, failed, reported)
     if len(found) > _MOST_LISTED:
         found[_MOST_LISTED:] = [f"{len(found) - _MOST_LISTED} more comparison(s) failed."]
-    return found or [
-        "The model reported here passes by itself, but a model before it in the fixed testing order did not, "
-        "so it was never reached. The data is only just too thin."
-        if claim.variant == TIGHT
-        else f"The upper bound on g is {verdict.bound:.3g}, above 0: the data is too thin for this variant."
-    ]
+    return found or [otherwise]
 
 
-def _rows_wanted(cells: frozenset[int]) -> str:
-    side = "positive" if TP in cells else "negative"
-    if cells in ({TP, FN}, {TN, FP}):
-        return f"rows with the {side} label"
-    return f"{side} decisions"
-
-
-def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally, everything: Tally) -> list[str]:
-    pieces = PieceModel(claim, reported.strata)
+def _failed_comparisons(evidence: Evidence, failed: list[int], reported: Tally) -> list[str]:
+    claim = evidence.claim
+    pieces = PieceModel(claim, evidence.variant, reported.strata)
     forecast = pieces.forecast(reported.counts, Sizes(1, 1))
     values, spreads = forecast.values[0], forecast.spread[0]
-    if claim.variant == TIGHT:
-        failed = [
-            claim.pieces.index(t.piece) for t in plan.piece_tests(claim) if not t.leading_passes(reported)
-        ]
-    else:
-        # These variants bound the tree whole; a piece is blamed if the tree's width would sink it.
-        width = float(published_bounds(claim, reported, (1,))[0]) - estimate_of(claim.expression, reported)
-        failed = [
-            at for at, piece in enumerate(claim.pieces) if not estimate_of(piece, reported) + width <= 0
-        ]
-    some_look_fair = (
-        evaluate(claim.expression, lambda measure: everything.estimate(measure.rate)) <= 0
-    ).any()
+    some_look_fair = (evidence.tally.value(claim.expression) <= 0).any()
     sentences = []
     for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
         piece = claim.pieces[at]
-        estimate = estimate_of(piece, reported)
+        estimate = float(reported.value(piece)[0])
         limiting = pieces.rates[pieces.term_rates[at, abs(forecast.term_spread[0, at]).argmax()]]
         thinnest = f"; {group_name(limiting.group)} limits it, with {reported.count(limiting)[1][0]:,} row(s) counted"
         if not math.isfinite(estimate):
@@ -97,7 +80,7 @@ def _failed_comparisons(claim: Claim, plan: Plan, reported: Tally, everything: T
 
 
 def advice(candidate: Candidate, n_rows: int) -> list[str]:
-    counted = Tally(candidate.strata, candidate.path.counts[[candidate.path.unconstrained]])
+    counted = candidate.counted(candidate.path.unconstrained)
     sizes = {m: int(counted.count(m.rate)[1][0]) for m in measures_in(candidate.claim.expression)}
     scarce = [f"{infix(measure)} has {n}" for measure, n in sizes.items() if n < _FEWEST_TO_JUDGE]
     if scarce:

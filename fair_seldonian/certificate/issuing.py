@@ -7,29 +7,22 @@ from importlib import metadata
 from typing import Any
 
 from ..data.dataset import Dataset
-from ..guarantee.budgets import TIGHT
-from ..guarantee.safety import Claim, Plan, Verdict
+from ..guarantee.safety import Verdict
 from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..settings import Settings
 from ..spelling import value_text
 from .cautions import about_the_estimator, about_the_rows, about_usefulness, uncovered
 from .diagnosis import advice, reasons
-from .evidence import write_evidence
+from .evidence import Evidence, write_evidence
 from .findings import findings, finite
 from .record import FORMAT_VERSION, Certificate
 
 
 def issue_audit_certificate(
-    dataset: Dataset,
-    settings: Settings,
-    claim: Claim,
-    plan: Plan,
-    tally: Tally,
-    verdict: Verdict,
-    decisions: str,
+    dataset: Dataset, settings: Settings, evidence: Evidence, verdict: Verdict, decisions: str
 ) -> Certificate:
-    record = _record("audit", dataset, settings, claim, plan, tally, verdict, None)
+    record = _record("audit", dataset, settings, evidence, verdict)
     record["digests"]["decisions"] = decisions
     return Certificate(record)
 
@@ -42,13 +35,15 @@ def issue_training_certificate(
     verdict: Verdict,
     model: str | None,
 ) -> Certificate:
-    claim, plan, unconstrained = candidate.claim, candidate.plan, candidate.path.unconstrained
+    claim, procedure, unconstrained = candidate.claim, candidate.procedure, candidate.path.unconstrained
     predicted = candidate.predicted_bound(verdict.model)
-    if claim.variant != TIGHT:
+    if not procedure.chains:
         # One model was tested, so the rest of the path is no part of the evidence.
         tally, verdict = tally.only([verdict.model, unconstrained]), replace(verdict, model=0)
-        plan, unconstrained = Plan.for_one_model(claim), 1
-    record = _record("train", dataset, settings, claim, plan, tally, verdict, unconstrained)
+        procedure, unconstrained = claim.rule.for_one_model(claim), 1
+    evidence = Evidence(candidate.variant, claim, procedure, tally, unconstrained)
+    record = _record("train", dataset, settings, evidence, verdict)
+    record["inflation"] = float(settings.inflation)
     record["predicted_bound"] = finite(predicted)
     record["model"] = candidate.scorer.description
     record["digests"]["model"] = model
@@ -64,19 +59,15 @@ def issue_training_certificate(
 
 
 def _record(
-    kind: str,
-    dataset: Dataset,
-    settings: Settings,
-    claim: Claim,
-    plan: Plan,
-    tally: Tally,
-    verdict: Verdict,
-    unconstrained: int | None,
+    kind: str, dataset: Dataset, settings: Settings, evidence: Evidence, verdict: Verdict
 ) -> dict[str, Any]:
-    safety_rows = tally.n_rows
-    found = findings(claim, plan, tally, verdict, unconstrained)
-    columns_left_out, groups_left_out = uncovered(claim, dataset.strata)
-    warnings = [*columns_left_out, *about_usefulness(tally, verdict, found["accuracy"])]
+    claim, safety_rows, found = evidence.claim, evidence.tally.n_rows, findings(evidence, verdict)
+    notes = list(dataset.notes)
+    warnings: list[str] = []
+    if verdict.passed:
+        warnings, groups_left_out = uncovered(claim, dataset.strata)
+        warnings += about_usefulness(evidence.tally, verdict, found["accuracy"])
+        notes += groups_left_out
     return {
         "format_version": FORMAT_VERSION,
         "kind": kind,
@@ -84,21 +75,22 @@ def _record(
         "predicted_bound": None,
         "actual_bound": found["actual_bound"],
         "delta": claim.delta,
-        "variant": claim.variant,
-        "inequality": str(claim.inequality),
+        "variant": evidence.variant.name,
+        "inequality": claim.inequality.name,
+        "own_inequality": claim.inequality.is_supplied,
         "seed": int(settings.seed),
         "attempts": 1,
         "rows": {"total": len(dataset), "candidate": len(dataset) - safety_rows, "safety": safety_rows},
         "labels": {"negative": value_text(dataset.classes[0]), "positive": value_text(dataset.classes[1])},
         **found,
         "model": None,
-        "notes": [*dataset.notes, *groups_left_out] if verdict.passed else list(dataset.notes),
-        "warnings": warnings if verdict.passed else [],
-        "reasons": [] if verdict.passed else reasons(claim, plan, tally, verdict),
+        "notes": notes,
+        "warnings": warnings,
+        "reasons": [] if verdict.passed else reasons(evidence, verdict),
         "advice": [],
         "digests": {"data": dataset.digest, "model": None},
         "versions": dict(_versions()),
-        "evidence": write_evidence(claim, plan, tally, unconstrained),
+        "evidence": write_evidence(evidence),
     }
 
 

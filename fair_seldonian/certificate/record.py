@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import InputError
 from . import wording
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of certificates and saved models alike
 _REQUIRED = (
     "kind passed predicted_bound actual_bound delta variant inequality approximate seed attempts rows labels "
     "constraints measures groups comparisons spending accuracy model notes warnings reasons advice digests "
@@ -20,6 +20,10 @@ _REQUIRED = (
 class Certificate:
     def __init__(self, record: dict[str, Any]) -> None:
         self._record = record
+
+    @property
+    def format_version(self) -> int:
+        return self._record["format_version"]
 
     @property
     def passed(self) -> bool:
@@ -67,11 +71,7 @@ class Certificate:
             raise InputError(f"The certificate is damaged: it is not JSON ({error}).") from None
         if not isinstance(record, dict) or "format_version" not in record:
             raise InputError("This is not a certificate: it has no format_version.")
-        if record["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"The certificate's format version is {record['format_version']!r}, and this release reads "
-                f"up to {FORMAT_VERSION}. Upgrade Fair-Seldonian."
-            )
+        check_format("The certificate's", record["format_version"])
         missing = [key for key in _REQUIRED.split() if key not in record]
         if missing:
             raise InputError(f"The certificate is damaged: it lacks {', '.join(missing)}.")
@@ -79,6 +79,14 @@ class Certificate:
 
     def __repr__(self) -> str:
         return f"<Certificate: {'passed' if self.passed else 'not passed'}, actual bound {self.actual_bound:.4g}>"
+
+
+def check_format(whose: str, version: object) -> None:
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(
+            f"{whose} format version is {version!r}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Fair-Seldonian."
+        )
 
 
 def _bound(stored: float | None) -> float:

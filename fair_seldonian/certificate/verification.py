@@ -1,7 +1,7 @@
 """Runs the safety test again from a certificate's own evidence.
 
 This shows that the verdict and the figures follow from the counts. It cannot show that the counts
-are true, or that the plan was fixed before they were seen.
+are true, or that the procedure was fixed before they were seen.
 """
 
 import math
@@ -16,11 +16,15 @@ from .record import Certificate
 def verify_certificate(certificate: Certificate) -> list[str]:
     """The discrepancies; none if the certificate holds."""
     record = certificate.to_dict()
+    if record.get("own_inequality"):
+        return [
+            f"It rests on its author's own inequality, {record['inequality']!r}. verify imports no code that a "
+            "certificate names, and could not show that such code is valid, so it cannot vouch for the verdict"
+        ]
     try:
-        claim, plan, tally = read_evidence(record)
-        verdict = safety_test(claim, plan, tally)
-        recomputed = findings(claim, plan, tally, verdict, record["evidence"]["unconstrained"])
-        safety_rows, candidate_rows = int(tally.counts[0].sum()), record["rows"]["candidate"]
+        evidence = read_evidence(record)
+        recomputed = findings(evidence, safety_test(evidence.claim, evidence.procedure, evidence.tally))
+        safety_rows, candidate_rows = evidence.tally.n_rows, record["rows"]["candidate"]
         recomputed["rows"] = {
             "total": candidate_rows + safety_rows,
             "candidate": candidate_rows,

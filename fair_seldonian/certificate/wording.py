@@ -14,8 +14,11 @@ def promise(record: Record) -> str:
         if is_audit:
             return "Not certified. These rows do not show that the decisions meet the constraints."
         return "No Solution Found. These rows do not show that any model tried meets the constraints."
+    verdict = (
+        f"Certified only if {record['inequality']} is valid" if record.get("own_inequality") else "Certified"
+    )
     text = (
-        f"Certified. The decisions passed the safety test. An unlucky sample can mislead "
+        f"{verdict}. The decisions passed the safety test. An unlucky sample can mislead "
         "this procedure, but the chance of drawing one on which it certifies decisions that break a "
         "constraint is at most "
         f"{'about ' * record['approximate']}{_percent(record['delta'])}."
@@ -39,13 +42,20 @@ def assumptions(record: Record) -> list[str]:
         "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
         "The promise is about the 0/1 decisions, and covers only the groups, merged spellings and rows listed here.",
     ]
-    if record["variant"] == "tight":
+    if record.get("own_inequality"):
+        listed.insert(0, f"The inequality {record['inequality']} is valid at every number of rows.")
+    if record["evidence"]["chains"]:
         listed.append("Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics.")
     return listed
 
 
 def warnings(record: Record) -> list[str]:
     listed = list(record["warnings"])
+    if record.get("own_inequality"):
+        listed.append(
+            f"The test rests on the user's own inequality, {record['inequality']}. Fair-Seldonian has not "
+            "checked it and does not vouch for it: if it is wrong, the promise is void."
+        )
     if record["approximate"]:
         listed.append("The t test is approximate: with few rows or rare events the error rate can exceed δ.")
     if record["attempts"] > 1:

@@ -1,12 +1,14 @@
 """Turns what the user asked for into trees over the data's groups."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from ..errors import InputError
-from ..guarantee.expression import Expression, worst_of
+from ..guarantee.expression import Expression, leaves, worst_of
 from ..guarantee.measures import Group
 from ..guarantee.pieces import MAX_PIECES
 from ..guarantee.tally import Strata
+from ..spelling import listing
 from .builders import Definition
 from .names import resolve_expression, resolve_group
 from .parsing import ParsedConstraint, parse_constraint
@@ -30,6 +32,23 @@ def requests_in(constraints: object) -> list[Request]:
         "constraints must be text, a builder's result such as demographic_parity(0.1), "
         f"or a non-empty list of those, not {constraints!r}."
     )
+
+
+def refuse_merged_groups(constraints: object, merged: Iterable[frozenset[str]]) -> None:
+    """A constraint that tells apart what was read as one group would compare it with itself, and pass."""
+    groups: list[Group] = []
+    for request in requests_in(constraints):
+        if isinstance(request, Definition):
+            groups += [*(request.groups or ()), request.reference or ()]
+        else:
+            groups += [measure.group for part in request.parts for measure in leaves(part)]
+    named = {value for group in groups for _, value in group}
+    for spellings in merged:
+        if len(both := named & spellings) > 1:
+            raise InputError(
+                f"The constraint names {listing(sorted(both))}, which are spellings of one group. If they are "
+                "different groups, rename them so that they differ in more than case, spacing or a final period."
+            )
 
 
 def bind(

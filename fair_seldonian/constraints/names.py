@@ -10,7 +10,7 @@ from .text import group_text
 
 def resolve_expression(expression: Expression, table: Strata) -> Expression:
     if isinstance(expression, Measure):
-        return Measure(expression.kind, resolve_group(expression.group, table))
+        return Measure(expression.name, resolve_group(expression.group, table))
     if isinstance(expression, Operation):
         operands = tuple(resolve_expression(operand, table) for operand in expression.operands)
         return Operation(expression.operator, operands)

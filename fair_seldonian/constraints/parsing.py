@@ -1,4 +1,4 @@
-"""Postfix and infix text to one kind of tree."""
+"""Postfix and infix text to one name of tree."""
 
 import math
 import re
@@ -18,8 +18,8 @@ MAX_DEPTH = 100
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?"
-_KINDS = "|".join(sorted(ROWS_AND_EVENT, key=len, reverse=True))
-_MEASURE = rf"""(?i:{_KINDS})\b(?:\s*\((?:{_QUOTED}|[^()"'])*\))?"""
+_MEASURE_NAMES = "|".join(sorted(ROWS_AND_EVENT, key=len, reverse=True))
+_MEASURE = rf"""(?i:{_MEASURE_NAMES})\b(?:\s*\((?:{_QUOTED}|[^()"'])*\))?"""
 _NAME = rf"""{_QUOTED}|[^,="']+"""
 _POSTFIX_TOKEN = rf"{_MEASURE}|-?{_NUMBER}|(?:min|max)(?::\d{{1,5}})?|abs|neg|[-+*/^]"
 
@@ -167,8 +167,8 @@ def _leaf(text: str, word: str, position: int) -> Expression:
         if Decimal(repr(number)) != Decimal(word) and not 1e-300 < abs(number) < 2**53:
             raise _error(text, position, "floating point cannot hold this number.")
         return Constant(number)
-    kind, _, inside = word.partition("(")
-    return Measure(kind.strip().upper(), _group(text, inside[:-1], position + len(kind) + 1))
+    name, _, inside = word.partition("(")
+    return Measure(name.strip().upper(), _group(text, inside[:-1], position + len(name) + 1))
 
 
 def _group(text: str, inside: str, position: int) -> Group:

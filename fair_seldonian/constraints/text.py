@@ -31,7 +31,7 @@ def infix(expression: Expression) -> str:
     if isinstance(expression, Constant):
         return repr(expression.value).removesuffix(".0")
     if isinstance(expression, Measure):
-        return f"{expression.kind}({group_text(expression.group)})"
+        return f"{expression.name}({group_text(expression.group)})"
     operator, operands = expression.operator, expression.operands
     if operator not in _PRECEDENCE:
         return f"{operator}({', '.join(map(infix, operands))})"

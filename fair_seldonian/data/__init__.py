@@ -1,1 +1,1 @@
-"""Reading tables, encoding, and the built-in data sets."""
+"""Arrays and frames to a Dataset, its encoding, and the built-in tables."""

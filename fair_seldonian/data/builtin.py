@@ -6,7 +6,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from fair_seldonian.errors import InputError
+from ..errors import InputError
 
 MAX_SYNTHETIC_CELLS = 200_000_000
 _GROUP_SEPARATION = 3.0

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..guarantee.tally import Strata
+from ..guarantee.tally import Rows, Strata, Tally
 from ..spelling import listing
 from .features import Feature, Features
 from .labels import read_labels
@@ -28,6 +28,7 @@ class Dataset:
     table_strata: Strata  # those of the table that the rows were taken from
     label_name: str
     notes: tuple[str, ...] = ()
+    merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,6 +45,10 @@ class Dataset:
             stratum=(np.cumsum(present) - 1)[stratum],
             strata=Strata(self.strata.columns, values),
         )
+
+    def tally(self, decisions: np.ndarray) -> Tally:
+        """What the safety test may see of these rows, given `decisions[model, row]`."""
+        return Tally.of(self.strata, Rows(self.stratum, self.labels, decisions))
 
     def inputs(self, use_sensitive: bool) -> Features:
         """What a model may read."""
@@ -80,7 +85,7 @@ def make_dataset(
     X: Any, y: Any, sensitive_features: Any, *, pos_label: Any = None, notes: Iterable[str] = ()
 ) -> Dataset:
     """X is None for an audit, which reads no features."""
-    labels, classes, label_name = read_labels(y, pos_label)
+    labels, classes, label_name, label_notes = read_labels(y, pos_label)
     columns = sensitive_columns(sensitive_features)
     features = Features((), len(labels)) if X is None else Features.read(X)
     if X is not None and not features.columns:
@@ -92,8 +97,11 @@ def make_dataset(
     check_alignment(
         {"X": X, "y": y} | {f"sensitive_features {name!r}": each for name, each in columns.items()}
     )
-    stratum, strata, merges = read_groups(columns, len(labels))
-    return Dataset(features, labels, classes, stratum, strata, strata, label_name, (*notes, *merges))
+    groups = read_groups(columns, len(labels))
+    notes, strata = (*notes, *label_notes, *groups.notes), groups.strata
+    return Dataset(
+        features, labels, classes, groups.stratum, strata, strata, label_name, notes, tuple(groups.merged)
+    )
 
 
 def check_alignment(inputs: Mapping[str, Any]) -> None:

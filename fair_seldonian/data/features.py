@@ -11,7 +11,7 @@ from pandas.api import types
 from scipy import sparse
 
 from ..errors import InputError
-from ..spelling import folded, listing
+from ..spelling import fold, listing
 
 MISSING_CODE = -1
 
@@ -54,18 +54,18 @@ class Features:
         )
 
     def without(self, names: Collection[str]) -> "Features":
-        unwanted = {folded(name) for name in names}
+        unwanted = {fold(name) for name in names}
         if not isinstance(self.given, pd.DataFrame):
             return self
-        kept = [at for at, column in enumerate(self.columns) if folded(column.name) not in unwanted]
+        kept = [at for at, column in enumerate(self.columns) if fold(column.name) not in unwanted]
         if len(kept) == len(self.columns):
             return self
         return replace(self, columns=tuple(self.columns[at] for at in kept), given=self.given.iloc[:, kept])
 
     def joined(self, extra: list[Feature]) -> "Features":
         """With more columns, which take the place of any of the same name."""
-        names = {folded(column.name) for column in extra}
-        return replace(self, columns=(*(c for c in self.columns if folded(c.name) not in names), *extra))
+        names = {fold(column.name) for column in extra}
+        return replace(self, columns=(*(c for c in self.columns if fold(c.name) not in names), *extra))
 
     def as_given(self) -> Any:
         if self.given_rows is None:

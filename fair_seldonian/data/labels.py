@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..spelling import folded, listing, value_text
+from ..spelling import listing, merge_spellings, spelling_key, value_text
 
 
 def coded_column(values: Any, description: str) -> tuple[np.ndarray, list[Any]]:
@@ -35,8 +35,8 @@ def coded_column(values: Any, description: str) -> tuple[np.ndarray, list[Any]]:
     return codes, levels
 
 
-def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], str]:
-    """0/1 labels, the (negative, positive) classes, and the column's name."""
+def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
+    """0/1 labels, the (negative, positive) classes, the column's name, and notes."""
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
     name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
@@ -45,6 +45,13 @@ def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], st
         raise InputError("There are no rows: found 0 sample(s).")
     if any(isinstance(level, complex) for level in levels):
         raise InputError(f"Complex data not supported, as in the label {name!r}.")
+    notes: list[str] = []
+    if len(levels) > 2:  # two values are the two classes, however alike they are spelled
+        texts = list(map(value_text, levels))
+        chosen, notes = merge_spellings(name, texts, np.bincount(codes))
+        merged, kept = pd.factorize(np.array(chosen, dtype=object))
+        as_given = dict(zip(texts, levels, strict=True))
+        codes, levels = merged[codes], [as_given[text] for text in kept]
     found = listing(sorted(levels, key=value_text))
     if len(levels) != 2:
         is_continuous = any(isinstance(level, float) and not level.is_integer() for level in levels)
@@ -60,7 +67,7 @@ def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], st
     positive = _position(1 if pos_label is None else pos_label, levels)
     if positive is None:
         raise InputError(f"The positive label {pos_label!r} is not one of the classes of {name!r}: {found}.")
-    return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name
+    return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name, notes
 
 
 def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.ndarray:
@@ -69,7 +76,7 @@ def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.nda
     if len(codes) != n_rows:
         raise InputError(f"y_pred has {len(codes):,} rows but y_true has {n_rows:,}.")
     if all(isinstance(level, bool) for level in levels) and not isinstance(classes[0], bool):
-        if folded(classes[1]) == "0" or folded(classes[0]) == "1":
+        if spelling_key(classes[1]) == "0" or spelling_key(classes[0]) == "1":
             raise InputError(
                 f"y_pred holds booleans and the positive label is {classes[1]!r}, so True could mean either "
                 f"label. Give the decisions as {listing(classes)}."
@@ -86,7 +93,7 @@ def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.nda
 
 
 def _position(value: Any, levels: list[Any]) -> int | None:
-    for spelling in (value_text, folded):
+    for spelling in (value_text, spelling_key):
         matches = [at for at, level in enumerate(levels) if spelling(level) == spelling(value)]
         if len(matches) == 1:
             return matches[0]

@@ -1,7 +1,7 @@
 """The sensitive columns as strata."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.tally import Strata
-from ..spelling import listing, value_text
+from ..spelling import listing, merge_spellings, value_text
 from .labels import coded_column
 
 MAX_GROUPS = 100  # in one column
@@ -35,30 +35,40 @@ def sensitive_columns(given: Any) -> dict[str, Any]:
     return {"group": array}
 
 
-def read_groups(columns: Mapping[str, Any], n_rows: int) -> tuple[np.ndarray, Strata, list[str]]:
-    """Each row's stratum, the strata in sorted order, and a note for each merge of spellings."""
+@dataclass(frozen=True)
+class Groups:
+    stratum: np.ndarray  # of each row
+    strata: Strata  # in sorted order
+    notes: list[str]
+    merged: list[frozenset[str]]  # each set of spellings that became one group
+
+
+def read_groups(
+    columns: Mapping[str, Any], n_rows: int, known: Callable[[str, str], str] | None = None
+) -> Groups:
+    """Spellings of one value become the commonest, or with `known`, what it gives for a column and a value."""
     stratum = np.zeros(n_rows, dtype=np.int64)
     values: list[tuple[str, ...]] = [()]
-    notes = []
+    notes, merged = [], []
     for name, column in columns.items():
         codes, levels = coded_column(column, f"The sensitive column {name!r}")
         if len(codes) != n_rows:
             raise InputError(f"The sensitive column {name!r} has {len(codes):,} rows, not {n_rows:,}.")
-        spellings = defaultdict(list)
-        for level in levels:
-            spellings[value_text(level)].append(level)
-        names = sorted(spellings)
+        texts = list(map(value_text, levels))
+        if known is None:
+            chosen, remarks = merge_spellings(name, texts, np.bincount(codes))
+            notes += remarks
+        else:
+            chosen = [known(name, text) for text in texts]
+        names = sorted(set(chosen))
         if len(names) > MAX_GROUPS:
             raise InputError(
                 f"The sensitive column {name!r} has {len(names):,} groups ({listing(names, 5)}); "
                 f"the limit is {MAX_GROUPS}. Put a quantity such as age into bands first."
             )
-        notes += [
-            f"In {name}, the spellings {', '.join(map(repr, merged))} were read as one group, {text!r}."
-            for text, merged in spellings.items()
-            if len(merged) > 1
-        ]
-        combined = stratum * len(names) + np.array([names.index(value_text(each)) for each in levels])[codes]
+        spellings = (frozenset(a for a, b in zip(texts, chosen, strict=True) if b == each) for each in names)
+        merged += [each for each in spellings if len(each) > 1]
+        combined = stratum * len(names) + np.array(list(map(names.index, chosen)))[codes]
         present = np.bincount(combined) > 0
         values = [(*values[at // len(names)], names[at % len(names)]) for at in np.flatnonzero(present)]
         stratum = (np.cumsum(present) - 1)[combined]
@@ -66,4 +76,4 @@ def read_groups(columns: Mapping[str, Any], n_rows: int) -> tuple[np.ndarray, St
             raise InputError(
                 f"The sensitive columns form {len(values):,} combinations; the limit is {MAX_STRATA:,}."
             )
-    return stratum, Strata(tuple(columns), tuple(values)), notes
+    return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged)

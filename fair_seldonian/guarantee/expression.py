@@ -13,12 +13,12 @@ class Constant:
 
 @dataclass(frozen=True)
 class Measure:
-    kind: str
+    name: str
     group: Group = ()
 
     @property
     def rate(self) -> Rate:
-        return Rate(self.group, *ROWS_AND_EVENT[self.kind])
+        return Rate(self.group, *ROWS_AND_EVENT[self.name])
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
+from .cells import Cells
 from .constants import exact_value
 from .expression import Constant, Expression, Measure, is_constant
-from .measures import Cells, Group, Rate
+from .measures import Group, Rate
 
 # Weights by (measure, divisor); None stands for 1 in either place.
 _Sum = dict[tuple[Measure | None, Measure | None], Fraction]

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-# A row's cell is 2 * label + decision.
-TN, FP, FN, TP = range(4)
-Cells = frozenset[int]
-EVERY_CELL: Cells = frozenset({TN, FP, FN, TP})
+from .cells import EVERY_CELL, FN, FP, TN, TP, Cells
 
 # Conditions (column, value) that all hold; none means every row. A column is None only until
 # the name has been matched to the data.

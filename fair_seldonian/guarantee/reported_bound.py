@@ -1,4 +1,8 @@
-"""A `tight` model's numeric bound: about the least t for which g <= t would pass. It decides nothing."""
+"""A `tight` model's numeric bound: about the least t for which g <= t would pass. It decides nothing.
+
+For a ratio the levels that pass are not an interval, so the result depends on the search. Stored
+certificates state where this one lands, and `verify` recomputes that: keep its steps as they are.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,12 +12,10 @@ from functools import cache
 import numpy as np
 from scipy import optimize, special
 
-from .intervals import evaluate
-from .piece_test import PieceTest
+from .one_piece import PieceTest
 from .tally import Tally
 
 _TOLERANCE = 2e-5
-_NEAR_ZERO = 1e-4
 _FARTHEST = 1e6
 _WIDEST_ERROR = 0.1
 
@@ -29,16 +31,21 @@ def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
             bound = max(bound, _piece_level(test, tally, estimate))
         if bound == math.inf:
             break
-    # A ratio's level enters its statistic, so it can pass just below 0 and yet fail at 0.
-    ratios = [test for test in tests if bound < 0 and test.form and test.form.divisor]
+    return bound
+
+
+def on_side_of(passed: bool, level: float, tests: list[PieceTest], tally: Tally) -> float:
+    """The search is rough, and a ratio can pass just below 0 and yet fail at 0. The verdict has the last word."""
+    if passed or level > 0:
+        return min(level, 0.0) if passed else level
     return max(
-        [bound, *(_passing_above(test, tally, 0.0) for test in ratios if not _passes(test, tally, 0.0))]
+        [level, *(_passing_above(test, tally, 0.0) for test in tests if not _passes(test, tally, 0.0))]
     )
 
 
 def _estimate(test: PieceTest, tally: Tally) -> float:
     if test.form is None or test.form.divisor is not None:
-        return float(evaluate(test.piece, lambda measure: tally.estimate(measure.rate)[0]))
+        return float(tally.value(test.piece)[0])
     return float(
         test.form.constant + sum(weight * tally.estimate(rate)[0] for rate, weight in test.form.terms)
     )
@@ -66,9 +73,7 @@ def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
     if level is None:
         fewest_rows = min((tally.count(rate)[1][0] for rate, _ in test.form.terms), default=1)
         level = _root_above(shortfall, estimate, step=1.5 / math.sqrt(fewest_rows))
-    level = _passing_above(test, tally, level)
-    # Rounding must not put the bound on the other side of 0 from the verdict.
-    return 0.0 if 0 < level < _NEAR_ZERO and _passes(test, tally, 0.0) else level
+    return _passing_above(test, tally, level)
 
 
 def _passing_above(test: PieceTest, tally: Tally, failing: float) -> float:

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .inequalities import Inequality, betting_upper, upper_from_counts
+from .cells import cell_of, cohort_of, cohort_sizes, counts_from, indicator
+from .expression import Expression
+from .inequalities import Bound
+from .intervals import evaluate
 from .measures import Group, Rate
 
 
@@ -36,7 +39,7 @@ class Rows:
 
 
 class Tally:
-    """`counts[model, stratum, cell]`, and the rows themselves where betting needs their order."""
+    """`counts[model, stratum, cell]`, and the rows themselves for an inequality that needs their order."""
 
     def __init__(self, strata: Strata, counts: np.ndarray, rows: Rows | None = None) -> None:
         self.strata, self.counts, self.rows = strata, counts, rows
@@ -47,15 +50,14 @@ class Tally:
     def of(cls, strata: Strata, rows: Rows) -> "Tally":
         if rows.decisions.dtype != bool:
             raise TypeError("decisions must be booleans")
-        kind = 2 * rows.stratum.astype(np.int64) + rows.labels
-        totals = np.bincount(kind, minlength=2 * len(strata.values))
-        by_kind, present = np.argsort(kind, kind="stable"), totals > 0
-        starts = (np.cumsum(totals) - totals)[present]
-        accepted = np.zeros((len(rows.decisions), len(totals)), dtype=np.int64)
+        cohort = cohort_of(rows.stratum, rows.labels)
+        sizes = cohort_sizes(cohort, len(strata.values))
+        by_cohort, present = np.argsort(cohort, kind="stable"), sizes > 0
+        starts = (np.cumsum(sizes) - sizes)[present]
+        accepted = np.zeros((len(rows.decisions), len(sizes)), dtype=np.int64)
         for model, decisions in enumerate(rows.decisions):
-            accepted[model, present] = np.add.reduceat(decisions.take(by_kind), starts, dtype=np.int64)
-        counts = np.stack([totals - accepted, accepted], axis=-1)
-        return cls(strata, counts.reshape(len(accepted), -1, 4), rows)
+            accepted[model, present] = np.add.reduceat(decisions.take(by_cohort), starts, dtype=np.int64)
+        return cls(strata, counts_from(sizes, accepted), rows)
 
     @property
     def n_rows(self) -> int:
@@ -86,16 +88,24 @@ class Tally:
         events, n = self.count(rate)
         return np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
 
-    def upper(self, rate: Rate, inequality: Inequality, delta: float) -> np.ndarray:
-        """A one-sided bound for each model, NaN where the rate has no rows."""
-        if inequality is not Inequality.BETTING:
-            return upper_from_counts(inequality, *self.count(rate), delta)
-        if self.rows is None:
-            raise ValueError("betting needs the rows in order; an order rebuilt from counts is invalid")
-        in_group = self.strata.members(rate.group)[self.rows.stratum]
-        cells = 2 * self.rows.labels[in_group] + self.rows.decisions[:, in_group]
-        counted, happened = (np.isin(np.arange(4), list(chosen)) for chosen in (rate.rows, rate.event))
-        return np.array([betting_upper(happened[row[counted[row]]].astype(float), delta) for row in cells])
+    def value(self, expression: Expression) -> np.ndarray:
+        """On these rows, by model; infinite where it is undefined."""
+        values = evaluate(expression, lambda measure: self.estimate(measure.rate))
+        return np.broadcast_to(values, len(self.counts))
 
-    def lower(self, rate: Rate, inequality: Inequality, delta: float) -> np.ndarray:
+    def upper(self, rate: Rate, inequality: Bound, delta: float) -> np.ndarray:
+        """A one-sided bound for each model, NaN where the rate has no rows."""
+        if not inequality.needs_order:
+            return inequality.upper_from_counts(*self.count(rate), delta)
+        if self.rows is None:
+            raise ValueError(
+                f"{inequality.name} needs the rows in order; an order rebuilt from counts is invalid"
+            )
+        in_group = self.strata.members(rate.group)[self.rows.stratum]
+        cells = cell_of(self.rows.labels[in_group], self.rows.decisions[:, in_group])
+        counted, happened = indicator(rate.rows), indicator(rate.event)
+        samples = (happened[row[counted[row]]].astype(float) for row in cells)
+        return np.array([inequality.upper(values, delta) if len(values) else np.nan for values in samples])
+
+    def lower(self, rate: Rate, inequality: Bound, delta: float) -> np.ndarray:
         return 1 - self.upper(Rate(rate.group, rate.rows, rate.rows - rate.event), inequality, delta)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ..certificate.record import Certificate
-from ..guarantee.budgets import TIGHT
 from ..study.summary import CONFIDENCE, rate_with_interval
 from .drawing import plot_style, rendered
 from .pages import data_uri, write_page
@@ -41,7 +40,7 @@ class _MeasureSection:
 
 def write_certificate_page(certificate: Certificate, path: Path) -> None:
     record = certificate.to_dict()
-    kinds = dict.fromkeys(measure["kind"] for measure in record["measures"])
+    symbols = dict.fromkeys(measure["kind"] for measure in record["measures"])
     write_page(
         Path(path),
         "certificate.html",
@@ -52,14 +51,14 @@ def write_certificate_page(certificate: Certificate, path: Path) -> None:
         # The record cannot tell an infinite bound from an absent one.
         predicted_bound=certificate.predicted_bound,
         actual_bound=certificate.actual_bound,
-        sections=[_section(kind, record["measures"]) for kind in kinds],
+        sections=[_section(symbol, record["measures"]) for symbol in symbols],
         comparisons=_comparisons(record),
         confidence=f"{CONFIDENCE:.0%}",
     )
 
 
 def _comparisons(record: dict[str, Any]) -> list[dict[str, Any]]:
-    if record["variant"] != TIGHT and len(record["constraints"]) > 1:
+    if not record["evidence"]["chains"] and len(record["constraints"]) > 1:
         # The one comparison is every constraint under a `max`, which can run to pages.
         return [comparison | {"text": "g"} for comparison in record["comparisons"]]
     return sorted(record["comparisons"], key=_worst_first)
@@ -70,16 +69,16 @@ def _worst_first(comparison: dict[str, Any]) -> tuple[bool, float]:
     return comparison["passed"], -math.inf if estimate is None else -estimate
 
 
-def _section(kind: str, measures: list[dict[str, Any]]) -> _MeasureSection:
-    name, rows, event = MEASURES[kind]
+def _section(symbol: str, measures: list[dict[str, Any]]) -> _MeasureSection:
+    name, rows, event = MEASURES[symbol]
     rates = [
         GroupRate(
             each["group"], each["events"], each["rows"], *rate_with_interval(each["events"], each["rows"])
         )
         for each in measures
-        if each["kind"] == kind
+        if each["kind"] == symbol
     ]
-    heading = f"{name} ({kind})"
+    heading = f"{name} ({symbol})"
     with plot_style():
         plots = [rendered(figure, "svg") for figure in rates_figures(rates, heading)]
     meaning = f"Of a group's {rows}, the share {event}."

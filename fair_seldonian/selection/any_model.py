@@ -4,69 +4,34 @@ A row's cost depends on its label and group. The user's estimator gives P(label 
 model P(group | x, label), so prediction needs no sensitive column.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline
 
-from ..data.encoding import Encoder
+from ..data.encoder import Encoder
 from ..data.features import Features
 from ..errors import InputError
-from ..spelling import estimator_text
+from ..guarantee.cells import by_label, stratum_of
+from ..models.estimator import EstimatorScorer
+from ..models.probes import make_probes
 from .family import Family
-from .probes import make_probes
 
 _HOW_IT_IS_FED = (
     "\nAn estimator gets the labels as 0 and 1 (positive). To get the columns by name, put it in a Pipeline."
 )
 
 
-@dataclass(frozen=True)
-class EstimatorScorer:
-    encoder: Encoder
-    estimator: Any
-    reads_raw_columns: bool
-    group_model: Any
-    costs: np.ndarray  # [group pattern, label, ...]
-    probes: dict[str, Any] | None = None
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        matrix = self.encoder.matrix(features)
-        positive = _positive_chance(
-            self.estimator, features.as_given() if self.reads_raw_columns else matrix[:, 1:]
-        )
-        tilt = np.zeros((features.n_rows, *self.costs.shape[2:]))
-        for label, chance in enumerate((1 - positive, positive)):
-            matrix[:, 0] = label  # the constant column makes room for the label
-            shares = self.group_model.predict_proba(matrix) * chance[:, None]
-            for share, pattern in zip(shares.T, self.group_model.classes_, strict=True):
-                tilt += np.multiply.outer(share, self.costs[pattern, label])
-        return positive - 0.5, tilt
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return np.clip(score + 0.5, 0, 1)
-
-    @property
-    def columns(self) -> list[str] | None:
-        return None if self.reads_raw_columns else [part.name for part in self.encoder.parts]
-
-    @property
-    def description(self) -> str:
-        reads = "the columns as given" if self.columns is None else ", ".join(self.columns)
-        return f"{estimator_text(self.estimator)}, with a threshold that varies by row, on {reads}"
-
-
 def estimator_family(
-    estimator: Any, features: Features, labels: np.ndarray, kind: np.ndarray, costs: np.ndarray, seed: int
+    estimator: Any, features: Features, labels: np.ndarray, cohort: np.ndarray, costs: np.ndarray, seed: int
 ) -> Family:
     # Strata that cost the same need not be told apart.
-    patterns, pattern_of = np.unique(costs.reshape(len(costs) // 2, -1), axis=0, return_inverse=True)
-    pattern_costs, pattern = patterns.reshape(len(patterns), 2, -1), pattern_of.ravel()[kind // 2]
+    pattern_costs, pattern_of = np.unique(by_label(costs), axis=0, return_inverse=True)
+    pattern = pattern_of.ravel()[stratum_of(cohort)]
     estimator, seed = seeded(estimator, seed % 2**32), seed % 2**32
 
     def fit(rows: np.ndarray, raw: bool) -> EstimatorScorer:
@@ -130,16 +95,3 @@ def _group_model(pattern: np.ndarray, seed: int) -> Any:
     return HistGradientBoostingClassifier(
         max_iter=60, max_leaf_nodes=15, l2_regularization=5.0, early_stopping=False, random_state=seed
     )
-
-
-def _positive_chance(estimator: Any, inputs: Any) -> np.ndarray:
-    if hasattr(estimator, "predict_proba"):
-        chance = estimator.predict_proba(inputs)[:, 1]
-    elif hasattr(estimator, "decision_function"):
-        chance = expit(estimator.decision_function(inputs))
-    else:
-        chance = estimator.predict(inputs)
-    chance = np.asarray(chance, dtype=float)
-    if not np.isfinite(chance).all():
-        raise InputError(f"The estimator gave {int((~np.isfinite(chance)).sum()):,} row(s) no finite score.")
-    return chance

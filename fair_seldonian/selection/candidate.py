@@ -6,31 +6,40 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..guarantee.safety import Claim, Plan
+from ..guarantee.cells import cohort_of
+from ..guarantee.safety import Claim, Procedure
 from ..guarantee.tally import Strata, Tally
-from .chains import Prospect
-from .family import Family, Scorer
+from ..models.scorer import Scorer
+from .aiming import Aim
+from .family import Family
 from .forecast import PieceModel
 from .logistic import logistic_family
-from .path import Path
-from .predicted import Sizes, predicted_bound
-from .search import search
+from .path import Line, Path
+from .predicted import Sizes
+from .variant import Prospect, Variant
 
 _FEWEST_OF_A_CLASS = 10  # that cross-fitting a user's estimator can work with
+_SURVEY_MODELS = 97
+_PATH_MODELS = 160
 
 
 @dataclass(frozen=True)
 class Candidate:
     claim: Claim
-    plan: Plan
+    variant: Variant
+    procedure: Procedure
     scorer: Scorer
     path: Path
     strata: Strata
     sizes: Sizes
     notes: tuple[str, ...]
 
+    def counted(self, model: int) -> Tally:
+        """How one model's decisions fell on the candidate rows."""
+        return Tally(self.strata, self.path.counts[[model]])
+
     def predicted_bound(self, model: int) -> float:
-        return predicted_bound(self.claim, self.plan, Tally(self.strata, self.path.counts), self.sizes, model)
+        return self.variant.predicted_bound(self.claim, self.procedure, self.counted(model), self.sizes)
 
 
 @dataclass(frozen=True)
@@ -39,32 +48,39 @@ class Learner:
 
     family: Family
     pieces: PieceModel
-    kind: np.ndarray
-    strata: Strata
+    cohort: np.ndarray
 
     @classmethod
-    def fit(cls, rows: Dataset, claim: Claim, estimator: Any, use_sensitive: bool, seed: int) -> "Learner":
-        pieces = PieceModel(claim, rows.strata)
-        kind = 2 * rows.stratum + rows.labels
-        costs = np.unique(np.hstack(pieces.costs()), axis=1)
+    def fit(
+        cls, rows: Dataset, claim: Claim, variant: Variant, estimator: Any, use_sensitive: bool, seed: int
+    ) -> "Learner":
+        pieces, cohort = PieceModel(claim, variant, rows.strata), cohort_of(rows.stratum, rows.labels)
+        costs = np.unique(np.hstack([pieces.event_costs, pieces.row_costs]), axis=1)
         costs = costs[:, costs.any(axis=0)] if costs.any() else costs
         features = rows.inputs(use_sensitive)
         rarest = int(np.bincount(rows.labels, minlength=2).min())
         if estimator is None or rarest < _FEWEST_OF_A_CLASS:
-            family = logistic_family(features, rows.labels, kind, costs)
+            family = logistic_family(features, rows.labels, cohort, costs)
             if estimator is not None:
                 note = f"A class has only {rarest} candidate row(s), so logistic regression replaced the estimator."
                 family = replace(family, notes=(*family.notes, note))
         else:
             from .any_model import estimator_family  # scikit-learn's ensembles are slow to import
 
-            family = estimator_family(estimator, features, rows.labels, kind, costs, seed)
-        return cls(family, pieces, kind, rows.strata)
+            family = estimator_family(estimator, features, rows.labels, cohort, costs, seed)
+        return cls(family, pieces, cohort)
 
     def propose(self, sizes: Sizes) -> tuple[Candidate, Prospect]:
-        proposal = search(self.family, self.pieces, self.kind, self.strata, sizes)
-        plan, scorer = proposal.prospect.plan, self.family.scorer(proposal.mix)
-        candidate = Candidate(
-            self.pieces.claim, plan, scorer, proposal.path, self.strata, sizes, self.family.notes
-        )
-        return candidate, proposal.prospect
+        """Every variant searches the same family the same way: along each aim, coarsely and then closely."""
+        pieces, variant, found = self.pieces, self.pieces.variant, []
+        for mix in Aim(self.family, pieces, self.cohort, sizes).mixes():
+            line = Line(self.family, mix, self.cohort, len(pieces.strata.values))
+            survey = line.survey(_SURVEY_MODELS)
+            first, last = variant.stretch(survey, pieces.forecast(survey.counts, sizes))
+            path = line.between(survey.multipliers[first], survey.multipliers[last], _PATH_MODELS)
+            found.append((variant.prospect(path, pieces.forecast(path.counts, sizes)), mix, path))
+        prospect, mix, path = max(found, key=lambda each: each[0].worth)
+        scorer, notes = self.family.scorer(mix), self.family.notes
+        return Candidate(
+            pieces.claim, variant, prospect.procedure, scorer, path, pieces.strata, sizes, notes
+        ), prospect

@@ -6,30 +6,10 @@ constraint, so the multiplier is a Lagrange multiplier and the family is its pat
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from ..data.encoding import Encoder
-from ..data.features import Features
-
-
-class Scorer(Protocol):
-    @property
-    def encoder(self) -> Encoder: ...
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        """Base and tilt for each row."""
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        """Of the positive label, one half at score 0."""
-
-    @property
-    def columns(self) -> list[str] | None:
-        """The columns that it reads; None for all."""
-
-    @property
-    def description(self) -> str: ...
+from ..models.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -41,8 +21,3 @@ class Family:
     confidence: np.ndarray  # |2 P(Y = 1 | x) - 1|: the accuracy lost by flipping a row's decision
     scorer: Callable[[np.ndarray], Scorer]
     notes: tuple[str, ...]
-
-
-def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float) -> np.ndarray:
-    """The one formula behind both the safety test's decisions and the deployed ones."""
-    return base - multiplier * tilt

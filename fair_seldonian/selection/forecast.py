@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ..guarantee.budgets import TIGHT
+from ..guarantee.cells import Cells, by_decision, indicator
 from ..guarantee.expression import Expression, measures_in
-from ..guarantee.inequalities import Inequality
 from ..guarantee.intervals import evaluate
 from ..guarantee.linear import linear_form
-from ..guarantee.measures import Cells, Rate
+from ..guarantee.measures import Rate
 from ..guarantee.safety import Claim
 from ..guarantee.tally import Strata
 from .predicted import Sizes, expected_upper
+from .variant import Variant
 
+SURELY = 3.5  # standard deviations of headroom
 HOPELESS = 1e3  # stands for a piece that is undefined
 _STEP = 1e-6
 
@@ -22,8 +23,8 @@ _STEP = 1e-6
 class PieceModel:
     """The claim's pieces as functions of a common list of rates, padded to one number of terms."""
 
-    def __init__(self, claim: Claim, strata: Strata) -> None:
-        self.claim = claim
+    def __init__(self, claim: Claim, variant: Variant, strata: Strata) -> None:
+        self.claim, self.variant, self.strata = claim, variant, strata
         forms = [linear_form(piece) for piece in claim.pieces]
         terms = [
             list(form.terms) if form else [(measure.rate, 0.0) for measure in measures_in(piece)]
@@ -41,20 +42,19 @@ class PieceModel:
         self.constants = np.array([form.constant if form else 0.0 for form in forms])
         self.divisors = {at: self.position[f.divisor] for at, f in enumerate(forms) if f and f.divisor}
         self.non_linear = [at for at, form in enumerate(forms) if form is None]
-        uses_joint_test = claim.variant == TIGHT and claim.inequality is Inequality.EXACT
+        uses_joint_test = variant.has_joint_test and claim.inequality.is_binomial
         self.is_joint = np.array([uses_joint_test and bool(form and form.is_two_binomials) for form in forms])
         members = {group: strata.members(group) for group in {rate.group for rate in self.rates}}
 
         def mask(rate: Rate, cells: Cells) -> np.ndarray:
-            return np.outer(members[rate.group], [cell in cells for cell in range(4)]).ravel()
+            return np.outer(members[rate.group], indicator(cells))
 
-        self.event_masks = np.array([mask(rate, rate.event) for rate in self.rates], dtype=float).T
-        self.row_masks = np.array([mask(rate, rate.rows) for rate in self.rates], dtype=float).T
-
-    def costs(self) -> tuple[np.ndarray, np.ndarray]:
-        """By (2 * stratum + label, rate): what deciding 1 for such a row adds to its events, and to its n."""
-        events, rows = self.event_masks, self.row_masks
-        return events[1::2] - events[::2], rows[1::2] - rows[::2]
+        # By rate, stratum and cell: whether such a row counts among the events, and among the rows.
+        events = np.array([mask(rate, rate.event) for rate in self.rates], dtype=float)
+        rows = np.array([mask(rate, rate.rows) for rate in self.rates], dtype=float)
+        self.event_masks, self.row_masks = (each.reshape(len(each), -1).T for each in (events, rows))
+        # By cohort and rate: what deciding 1 for such a row adds to its events, and to its n.
+        self.event_costs, self.row_costs = (np.diff(by_decision(each))[..., 0].T for each in (events, rows))
 
     def forecast(self, counts: np.ndarray, sizes: Sizes) -> "Forecast":
         flat = counts.reshape(len(counts), -1)
@@ -113,7 +113,7 @@ class Forecast:
         pieces, claim = self.pieces, self.pieces.claim
         # The allowance covers the exact test's nuisance share and whole counts.
         margins = 1.025 * max(0.0, -ndtri(share)) * self.spread / np.sqrt(self.sizes.safety)
-        sides = 1 if claim.variant == TIGHT else 2
+        sides = pieces.variant.interval_sides
         for count in np.unique(pieces.term_counts[~pieces.is_joint]):
             chosen = ~pieces.is_joint & (pieces.term_counts == count)
             both = np.stack([self.rates, 1 - self.rates])

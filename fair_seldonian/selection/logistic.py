@@ -1,14 +1,14 @@
 """The logistic family. A tilt is the Newton direction of a rate with its decisions smoothed to sigmoid(z)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit
 
-from ..data.encoding import Encoder
+from ..data.encoder import Encoder
 from ..data.features import Features
+from ..models.logistic import LogisticScorer
 from .family import Family
 
 _INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the rows hold one class; the other weights have 1
@@ -17,35 +17,14 @@ _WARM_START_ROWS = 4000
 _BLOCK_ROWS = 4096
 
 
-@dataclass(frozen=True)
-class LogisticScorer:
-    encoder: Encoder
-    weights: np.ndarray  # base, tilt
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        base, tilt = self.encoder.products(features, self.weights)
-        return base, tilt
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return expit(score)
-
-    @property
-    def columns(self) -> list[str]:
-        return [part.name for part in self.encoder.parts]
-
-    @property
-    def description(self) -> str:
-        return f"logistic regression on {len(self.columns)} column(s): {', '.join(self.columns)}"
-
-
-def logistic_family(features: Features, labels: np.ndarray, kind: np.ndarray, costs: np.ndarray) -> Family:
-    """`costs[kind]` is what deciding 1 for a row adds to each of the counts to be steered."""
+def logistic_family(features: Features, labels: np.ndarray, cohort: np.ndarray, costs: np.ndarray) -> Family:
+    """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
     encoder = Encoder.fit(features)
     matrix = encoder.matrix(features, may_be_sparse=True)
     weights, hessian_factor = fit_logistic(matrix, labels)
     base = matrix @ weights
     probability = expit(base)
-    gradients = matrix.T @ (costs[kind] * (probability * (1 - probability))[:, None])
+    gradients = matrix.T @ (costs[cohort] * (probability * (1 - probability))[:, None])
     directions = linalg.cho_solve(hessian_factor, gradients, check_finite=False)
     return Family(
         base,

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from .candidate import Candidate
 from .forecast import PieceModel
 from .predicted import Sizes
-from .search import prospect_of
 
 TARGET_CHANCE = 0.8
 MOST_ROWS = 100_000_000
@@ -27,12 +26,13 @@ def least_enough(is_enough: Callable[[float], bool], start: float, most: float) 
 def chance_of_passing(candidate: Candidate, pieces: PieceModel, growth: float = 1, slack: float = 0) -> float:
     sizes = Sizes(candidate.sizes.candidate * growth, candidate.sizes.safety * growth)
     forecast = pieces.forecast(candidate.path.counts, sizes)
-    return prospect_of(candidate.path, forecast, candidate.strata, slack).chance
+    forecast.values = forecast.values - slack * forecast.units
+    return candidate.variant.prospect(candidate.path, forecast, slack).chance
 
 
 def needs_of(candidate: Candidate) -> tuple[float, float | None, float | None]:
     """The chance as it was, and the growth in rows or the slack in g that would reach the target."""
-    pieces = PieceModel(candidate.claim, candidate.strata)
+    pieces = PieceModel(candidate.claim, candidate.variant, candidate.strata)
     chance = chance_of_passing(candidate, pieces)
     if chance >= TARGET_CHANCE:
         return chance, None, None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..guarantee.cells import cohort_sizes, counts_from, label_of
 from .family import Family
 
 _TREND_POINTS = 9
@@ -39,22 +40,21 @@ class Path:
 class Line:
     """Each row's decision flips at one multiplier, so any number of models cost about as much as one."""
 
-    def __init__(self, family: Family, mix: np.ndarray, kind: np.ndarray, kinds: int) -> None:
-        self.kinds = kinds
+    def __init__(self, family: Family, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> None:
         tilt = family.tilts @ mix
         moves = np.abs(tilt) > 1e-12 * np.abs(tilt).max()
         crossings = family.base[moves] / tilt[moves]
         order = np.argsort(crossings)
         self.crossings, self.turns_on = crossings[order], (tilt[moves] < 0)[order]
-        self.kind = kind[moves][order]
-        self.totals = np.bincount(kind, minlength=kinds)
-        self.at_far_left = np.bincount(kind[np.where(moves, tilt > 0, family.base > 0)], minlength=kinds)
+        self.cohort = cohort[moves][order]
+        self.sizes = cohort_sizes(cohort, n_strata)
+        self.at_far_left = cohort_sizes(cohort[np.where(moves, tilt > 0, family.base > 0)], n_strata)
         self.zero = int(np.searchsorted(self.crossings, 0.0))
         self.knots = np.insert(self.crossings, self.zero, 0.0)
         self.ranks = np.arange(len(self.knots))
-        majority_margin = abs(2 * (kind % 2).mean() - 1)
+        majority_margin = abs(2 * label_of(cohort).mean() - 1)
         lead = max((family.confidence.mean() - majority_margin) / 2, 0.005)
-        self.lost = np.r_[0, np.cumsum(family.confidence[moves][order])] / len(kind) / lead
+        self.lost = np.r_[0, np.cumsum(family.confidence[moves][order])] / len(cohort) / lead
 
     def survey(self, count: int) -> Path:
         """Over all that can flip on both sides, closest together near the unconstrained model."""
@@ -79,9 +79,10 @@ class Line:
         multipliers = np.unique(np.r_[0.0, multipliers * (1 + 1e-9)])
         passed = np.searchsorted(self.crossings, multipliers)
         stretch = np.repeat(np.arange(len(passed) + 1), np.diff(np.r_[0, passed, len(self.crossings)]))
+        cohorts = len(self.sizes)
         changes = np.bincount(
-            stretch * self.kinds + self.kind, np.where(self.turns_on, 1, -1), (len(passed) + 1) * self.kinds
+            stretch * cohorts + self.cohort, np.where(self.turns_on, 1, -1), (len(passed) + 1) * cohorts
         )
-        accepted = self.at_far_left + np.cumsum(changes.reshape(-1, self.kinds), axis=0)[:-1].astype(np.int64)
-        counts = np.stack([self.totals - accepted, accepted], axis=-1).reshape(len(passed), -1, 4)
+        accepted = self.at_far_left + np.cumsum(changes.reshape(-1, cohorts), axis=0)[:-1].astype(np.int64)
+        counts = counts_from(self.sizes, accepted)
         return Path(multipliers, counts, np.abs(self.lost[passed] - self.lost[self.zero]))

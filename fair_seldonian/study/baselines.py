@@ -1,19 +1,20 @@
-"""Algorithms to compare with. They train on the whole sample, always return a model and promise nothing."""
+"""The selectors to compare with. With no safety test they get the whole sample, and promise nothing."""
 
 import importlib.util
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..constraints.binding import requests_in
 from ..constraints.builders import Definition
-from ..data.dataset import Dataset
-from ..data.encoding import Encoder
+from ..data.dataset import with_groups
+from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.sensitive import read_groups, sensitive_columns
 from ..errors import InputError
 from ..selection.logistic import fit_logistic
-from ..settings import Settings
 
 _FAIRLEARN_MOMENTS = {
     "demographic_parity": "DemographicParity",
@@ -26,80 +27,113 @@ _FAIRLEARN_MOMENTS = {
 
 
 @dataclass(frozen=True)
-class Baseline:
-    """A mixture of classifiers; logistic regression's weights stand for one."""
+class Unconstrained:
+    estimator: Any  # None for our logistic regression
 
-    encoder: Encoder
-    members: tuple[tuple[float, Any], ...]
+    def check(self, constraints: Any, sensitive_columns: int) -> None:
+        """Refuses, before any trial, what `select` could not do."""
 
-    def expected_decisions(self, features: Features) -> np.ndarray:
-        if isinstance(self.members[0][1], np.ndarray):
-            return self.encoder.products(features, self.members[0][1][None])[0] > 0
-        matrix = self.encoder.matrix(features)[:, 1:]
-        return np.sum([weight * member.predict(matrix) for weight, member in self.members], axis=0)
+    def select(
+        self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, seed: int, **_: Any
+    ) -> "_Mixture":
+        model, matrix = _Mixture.start(X, sensitive_features)
+        if self.estimator is None:
+            return model.of([(1.0, fit_logistic(matrix, y.to_numpy())[0])])
+        return model.of([(1.0, _seeded(self.estimator, seed).fit(matrix[:, 1:], y.to_numpy()))])
 
 
-def check_baseline(dataset: Dataset, settings: Settings) -> None:
-    if settings.variant == "fairlearn":
-        _definition(dataset, settings)
+@dataclass(frozen=True)
+class Fairlearn:
+    estimator: Any
+
+    def check(self, constraints: Any, sensitive_columns: int) -> None:
+        request, *others = requests_in(constraints)
+        if others or not (
+            isinstance(request, Definition)
+            and request.name in _FAIRLEARN_MOMENTS
+            and request.groups is request.reference is None
+            and (request.intersect or sensitive_columns == 1)
+        ):
+            raise InputError(
+                f"algorithm=fairlearn takes one of {', '.join(_FAIRLEARN_MOMENTS)}, over all groups of one "
+                "sensitive column (or all intersections), with no reference group."
+            )
         if importlib.util.find_spec("fairlearn") is None:
             raise InputError(
                 "algorithm=fairlearn needs the optional Fairlearn package: pip install fairlearn"
             )
 
+    def select(
+        self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, constraints: Any, seed: int, **_: Any
+    ) -> "_Mixture":
+        from fairlearn.reductions import ExponentiatedGradient
 
-def fit_baseline(sample: Dataset, settings: Settings) -> Baseline:
-    features = sample.inputs(settings.use_sensitive)
-    encoder = Encoder.fit(features)
-    matrix = encoder.matrix(features)
-    if settings.variant == "unconstrained" and settings.estimator is None:
-        return Baseline(encoder, ((1.0, fit_logistic(matrix, sample.labels)[0]),))
+        model, matrix = _Mixture.start(X, sensitive_features)
+        stratum, labels = read_groups(sensitive_columns(sensitive_features), len(y)).stratum, y.to_numpy()
+        moment = _moment(requests_in(constraints)[0], stratum, labels)
+        reduction = ExponentiatedGradient(_seeded(self.estimator, seed), moment)
+        reduction.fit(matrix[:, 1:], labels, sensitive_features=stratum)
+        weights = reduction.weights_[reduction.weights_ > 0]
+        return model.of([(float(weight), reduction.predictors_[at]) for at, weight in weights.items()])
+
+
+SELECTORS: dict[str, type[Unconstrained | Fairlearn]] = {
+    "unconstrained": Unconstrained,
+    "fairlearn": Fairlearn,
+}
+
+
+@dataclass(frozen=True)
+class _Mixture:
+    """Classifiers of the encoded columns, each used with some chance."""
+
+    encoder: Encoder
+    sensitive: list[str]  # the columns of X that hold groups
+    members: list[tuple[float, Any]]
+
+    @classmethod
+    def start(cls, X: pd.DataFrame, sensitive_features: Any) -> tuple["_Mixture", np.ndarray]:
+        sensitive = [name for name in sensitive_columns(sensitive_features) if name in X]
+        features = _features(X, sensitive)
+        encoder = Encoder.fit(features)
+        return cls(encoder, sensitive, []), encoder.matrix(features)
+
+    def of(self, members: list[tuple[float, Any]]) -> "_Mixture":
+        return _Mixture(self.encoder, self.sensitive, members)
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        features = _features(X, self.sensitive)
+        if isinstance(
+            weights := self.members[0][1], np.ndarray
+        ):  # logistic weights need no matrix of the whole table
+            return self.encoder.products(features, weights[None])[0] > 0
+        matrix = self.encoder.matrix(features)[:, 1:]
+        return np.sum([weight * member.predict(matrix) for weight, member in self.members], axis=0).clip(0, 1)
+
+
+def _features(X: pd.DataFrame, sensitive: list[str]) -> Features:
+    """As our own models would read them."""
+    groups = read_groups({name: X[name] for name in sensitive}, len(X))
+    return with_groups(Features.read(X), groups.stratum, groups.strata)
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
     from sklearn.linear_model import LogisticRegression  # slow to import, and most studies never get here
 
     from ..selection.any_model import seeded
 
-    estimator = LogisticRegression(max_iter=1000) if settings.estimator is None else settings.estimator
-    estimator = seeded(estimator, settings.seed % 2**32)
-    if settings.variant == "unconstrained":
-        return Baseline(encoder, ((1.0, estimator.fit(matrix[:, 1:], sample.labels)),))
-    from fairlearn import reductions
-
-    reduction = reductions.ExponentiatedGradient(estimator, _moment(sample, settings))
-    reduction.fit(matrix[:, 1:], sample.labels, sensitive_features=sample.stratum)
-    members = [
-        (float(weight), reduction.predictors_[at]) for at, weight in reduction.weights_.items() if weight > 0
-    ]
-    return Baseline(encoder, tuple(members))
+    return seeded(LogisticRegression(max_iter=1000) if estimator is None else estimator, seed % 2**32)
 
 
-def _definition(dataset: Dataset, settings: Settings) -> Definition:
-    request, *others = requests_in(settings.constraints)
-    if isinstance(request, Definition) and request.name in _FAIRLEARN_MOMENTS and not others:
-        covers_every_stratum = request.groups is None and (
-            request.intersect or len(dataset.strata.columns) == 1
-        )
-        if covers_every_stratum and request.reference is None:
-            return request
-    raise InputError(
-        f"algorithm=fairlearn takes one of {', '.join(_FAIRLEARN_MOMENTS)}, over all groups of one "
-        "sensitive column (or all intersections), with no reference group."
-    )
-
-
-def _moment(sample: Dataset, settings: Settings) -> Any:
+def _moment(definition: Any, stratum: np.ndarray, labels: np.ndarray) -> Any:
     """Fairlearn limits each group's distance from the overall rate, so a limit on gaps is converted."""
     from fairlearn import reductions
 
-    definition = _definition(sample, settings)
     moment = getattr(reductions, _FAIRLEARN_MOMENTS[definition.name])
     label = {"equal_opportunity": 1, "predictive_equality": 0}.get(definition.name)
-    counted = sample.stratum if label is None else sample.stratum[sample.labels == label]
+    counted = stratum if label is None else stratum[labels == label]
     # Of two groups, the smaller lies the larger's share of the gap away from the overall rate.
-    larger = (
-        np.bincount(counted, minlength=1).max() / max(1, len(counted))
-        if len(sample.strata.values) == 2
-        else 0.5
-    )
+    larger = np.bincount(counted, minlength=1).max() / max(1, len(counted)) if stratum.max() == 1 else 0.5
     if definition.name == "disparate_impact":
         return moment(ratio_bound=definition.tolerance**larger, ratio_bound_slack=0.0)
     return moment(difference_bound=definition.tolerance * larger)

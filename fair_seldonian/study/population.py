@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.encoding import Encoder
+from ..data.encoder import Encoder
+from ..guarantee.cells import RIGHT, cohort_of, counts_of, rows_in
 from ..guarantee.expression import Expression
-from ..guarantee.intervals import evaluate
 from ..guarantee.tally import Tally
 from ..selection.logistic import fit_logistic
 
@@ -27,9 +27,7 @@ class Population:
     def truth(self, constraint: Expression, decisions: np.ndarray) -> tuple[float, float]:
         """The true g (infinite where undefined) and accuracy. A fractional decision is a randomised one."""
         dataset = self.dataset
-        kind, kinds = 2 * dataset.stratum + dataset.labels, 2 * len(dataset.strata.values)
-        accepted = np.bincount(kind, decisions, kinds)
-        counts = np.column_stack([np.bincount(kind, minlength=kinds) - accepted, accepted]).reshape(1, -1, 4)
-        tally = Tally(dataset.strata, counts)
-        true_g = evaluate(constraint, lambda measure: tally.estimate(measure.rate)[0])
-        return float(true_g), float(counts[..., [0, 3]].sum() / len(dataset))
+        cohort = cohort_of(dataset.stratum, dataset.labels)
+        counts = counts_of(cohort, len(dataset.strata.values), decisions)
+        true_g = Tally(dataset.strata, counts).value(constraint)[0]
+        return float(true_g), float(rows_in(RIGHT, counts)[0] / len(dataset))

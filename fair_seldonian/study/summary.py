@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..guarantee.inequalities import clopper_pearson_upper
+from ..guarantee.inequalities.exact import clopper_pearson_upper
 
 CONFIDENCE = 0.95
 

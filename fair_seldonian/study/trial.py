@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..errors import InputError
+from ..guarantee.safety import Claim, safety_test
 from ..guarantee.split import Split
-from ..settings import BASELINES, TIGHT, Settings
-from ..stages import Selection, check_problem, judge, make_claim, select_candidate, split_data
-from .baselines import Baseline, check_baseline, fit_baseline
+from ..selection.predicted import Sizes
+from ..settings import Settings
+from ..stages import Selection, check_inputs, judge, make_claim, select_candidate, split_data
+from .baselines import SELECTORS
 from .population import Population
+from .selectors import Decisions, run_selector
 
 _ROUNDING = 1e-12  # a true g of exactly 0 is no violation
 
@@ -35,9 +39,30 @@ class TrialError:
         return cls(f"{type(error).__name__}: {error}")
 
 
+Selected = Selection | Decisions | TrialError | None
+_Judged = tuple[
+    dict[str, float], np.ndarray | None
+]  # the bounds, and the returned model's decisions on the table
+
+
 def check_study(dataset: Dataset, settings: Settings) -> None:
-    check_problem(dataset, replace(settings, variant=TIGHT) if settings.variant in BASELINES else settings)
-    check_baseline(dataset, settings)
+    check_inputs(dataset, settings)
+    if settings.selector is None:
+        if not settings.has_safety_test:
+            _selector(settings).check(settings.constraints, len(dataset.strata.columns))
+    elif not callable(getattr(settings.selector, "select", None)) or isinstance(settings.selector, type):
+        raise InputError(
+            f"algorithm.selector must be an object with the method select, not {settings.selector!r}."
+        )
+    elif settings.estimator is not None:
+        raise InputError("estimator has no effect beside algorithm.selector, which makes its own model.")
+
+
+def _selector(settings: Settings) -> Any:
+    """None stands for our own search."""
+    if settings.selector is None and not settings.has_safety_test:
+        return SELECTORS[settings.variant](settings.estimator)
+    return settings.selector
 
 
 def split_trial(population: Population, settings: Settings, n: int, trial: int) -> TrialSplit:
@@ -50,21 +75,20 @@ def split_trial(population: Population, settings: Settings, n: int, trial: int) 
     return TrialSplit(n, trial, seed, Split(sample[split.candidate], sample[split.safety]))
 
 
-def select_trial(
-    population: Population, settings: Settings, split: TrialSplit
-) -> Selection | Baseline | TrialError:
-    settings = replace(settings, seed=split.seed)
+def select_trial(population: Population, settings: Settings, split: TrialSplit) -> Selected:
+    table, rows, settings = population.dataset, split.rows, replace(settings, seed=split.seed)
     try:
-        if settings.variant in BASELINES:
-            sample = population.dataset.take(np.concatenate([split.rows.candidate, split.rows.safety]))
-            return fit_baseline(sample, settings)
-        return select_candidate(population.dataset, split.rows, settings, whole_table=True)
+        if (selector := _selector(settings)) is None:
+            return select_candidate(table, rows, settings, whole_table=True)
+        if settings.has_safety_test:
+            return run_selector(selector, table, rows.candidate, len(rows.safety), settings)
+        return run_selector(selector, table, np.concatenate([rows.candidate, rows.safety]), 0, settings)
     except Exception as error:  # reported as the trial's error, never as NSF
         return TrialError.of(error)
 
 
 def judge_trial(
-    population: Population, settings: Settings, split: TrialSplit, selected: Selection | Baseline | TrialError
+    population: Population, settings: Settings, split: TrialSplit, selected: Selected
 ) -> dict[str, Any]:
     row = {"algorithm": settings.variant, "n": split.n, "trial": split.trial, "solution_found": False}
     row |= dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), math.nan)
@@ -83,25 +107,47 @@ def run_trial(population: Population, settings: Settings, n: int, trial: int) ->
 
 
 def _results(
-    population: Population, settings: Settings, split: TrialSplit, selected: Selection | Baseline
+    population: Population, settings: Settings, split: TrialSplit, selected: Selection | Decisions | None
 ) -> dict[str, Any]:
     table = population.dataset
-    bounds = {}
-    if isinstance(selected, Baseline):
-        claim = make_claim(table, settings, table.strata)
-        decisions = selected.expected_decisions(table.inputs(settings.use_sensitive))
-    else:
+    if selected is None:
+        return {}
+    if isinstance(selected, Selection):
         claim = selected.candidate.claim
-        verdict, _, model = judge(table, split.rows, selected)
-        bounds = {
-            "predicted_bound": selected.candidate.predicted_bound(verdict.model),
-            "actual_bound": verdict.bound,
-        }
-        if not verdict.passed:
-            return bounds
-        decisions = model.score(table.inputs(settings.use_sensitive)) > 0
+        bounds, decisions = _test_path(table, split.rows, selected)
+    else:
+        claim = make_claim(table, settings, table.strata)
+        bounds, decisions = _test_decisions(table, split.rows, settings, claim, selected.values)
+    if decisions is None:
+        return bounds
     true_g, accuracy = population.truth(claim.expression, decisions)
     is_fair = true_g <= _ROUNDING
     useful = is_fair and accuracy >= population.useful_accuracy
     truth = {"true_g": true_g, "accuracy": accuracy, "violation": not is_fair, "useful": useful}
     return bounds | {"solution_found": True} | truth
+
+
+def _test_path(table: Dataset, rows: Split, selection: Selection) -> _Judged:
+    verdict, _, model = judge(table, rows, selection)
+    bounds = {
+        "predicted_bound": selection.candidate.predicted_bound(verdict.model),
+        "actual_bound": verdict.bound,
+    }
+    return bounds, model.score(table.inputs(model.use_sensitive)) > 0 if verdict.passed else None
+
+
+def _test_decisions(
+    table: Dataset, rows: Split, settings: Settings, claim: Claim, decisions: np.ndarray
+) -> _Judged:
+    if not settings.has_safety_test:
+        return {}, decisions
+    candidate, safety = (
+        table.take(part).tally(decisions[None, part]) for part in (rows.candidate, rows.safety)
+    )
+    procedure, sizes = claim.rule.for_one_model(claim), Sizes(1.0, len(rows.safety) / len(rows.candidate))
+    verdict = safety_test(claim, procedure, safety)
+    predicted = settings.chosen_variant.predicted_bound(claim, procedure, candidate, sizes)
+    return {
+        "predicted_bound": predicted,
+        "actual_bound": verdict.bound,
+    }, decisions if verdict.passed else None

@@ -105,7 +105,7 @@ def test_several_columns(options, pairs):
 
 def test_group_names_match_where_unambiguous():
     assert as_parsed("PR(female) <= 1", ["Female", "Male"]) == ["PR(group=Female) <= 1"]
-    assert as_parsed("PR(a) <= 1", ["a", "A"]) == ["PR(group=a) <= 1"]
+    assert as_parsed("PR(a) <= 1", ["A.", "b"]) == ["PR(group=A.) <= 1"]
     for codes in ([1, 0], [1.0, 0.0], ["1", "0"]):
         assert as_parsed("PR(1) <= PR(0.0)", codes) == ["PR(group=1) <= PR(group=0)"]
     assert len(as_parsed(fs.error_rate(groups=AWKWARD), AWKWARD)) == len(AWKWARD)
@@ -115,7 +115,7 @@ def test_group_names_match_where_unambiguous():
     ("constraint", "groups", "message"),
     [
         ("PR(Other) <= 1", ["Female", "Male"], "'Female', 'Male'"),
-        ("PR(ab) <= 1", ["Ab", "AB"], "ambiguous"),
+        ("PR(Ab) <= PR(AB)", ["Ab", "AB"], "spellings of one group"),
         ("PR(1) <= 1", pd.DataFrame({"a": [0, 1], "b": [1, 0]}), "a=1 or b=1"),
         ("PR(age=1) <= 1", [0, 1], "not one of the sensitive columns"),
         (None, ["Female", "Male"], "demographic_parity"),

@@ -4,6 +4,7 @@ One `fair-seldonian ui` serves the whole session. `run` calls a command in this 
 saves its imports; `start` gives it a process of its own, to be killed or left running.
 """
 
+import json
 import os
 import re
 import signal
@@ -20,7 +21,6 @@ import psutil
 import pytest
 
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.environment import apply_defaults
 
 PATIENCE_SECONDS = 240  # a bound on a hang, not a measure of speed
 SERVER_VARIABLES = ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI")
@@ -143,7 +143,6 @@ class Ui:
 
 @pytest.fixture(scope="session")
 def ui(tmp_path_factory):
-    apply_defaults()
     folder = tmp_path_factory.mktemp("shared")
     home = folder / "a home"
     command = [program("fair-seldonian"), "ui", f"home={home}", "ui.mlflow_port=0", "ui.prefect_port=0"]
@@ -189,6 +188,34 @@ def start(tmp_path):
     yield start_program
     for each in started:
         each.clean_up()
+
+
+@pytest.fixture
+def dask_cluster(start, tmp_path):
+    def start_cluster(workers):
+        contact = tmp_path / "scheduler.json"
+        private = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
+        scheduler = start("scheduler", *private, "--port=0", f"--scheduler-file={contact}", name="dask")
+        scheduler.wait_for(lambda: contact.exists() and contact.read_text().endswith("}"), "the scheduler")
+        address = json.loads(contact.read_text())["address"]
+        started = [
+            start(
+                "worker",
+                address,
+                *private,
+                "--nthreads=1",
+                "--no-nanny",
+                f"--local-directory=w{number}",
+                name="dask",
+                DASK_LOGGING__DISTRIBUTED="info",
+            )
+            for number in range(workers)
+        ]
+        for worker in started:
+            worker.wait_for_output("Registered to")
+        return address, started
+
+    return start_cluster
 
 
 @pytest.fixture

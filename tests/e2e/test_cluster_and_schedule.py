@@ -1,4 +1,3 @@
-import json
 import signal
 from pathlib import Path
 
@@ -10,28 +9,10 @@ from fair_seldonian.data.builtin import make_synthetic
 STUDY = ("constraint=demographic_parity", "study.sizes=[1000]")
 
 
-def test_a_dask_cluster_survives_a_killed_worker_and_agrees_with_local_cores(run, start, ui, tmp_path):
-    contact = tmp_path / "scheduler.json"
-    private = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
-    scheduler = start("scheduler", *private, "--port=0", f"--scheduler-file={contact}", name="dask")
-    scheduler.wait_for(lambda: contact.exists() and contact.read_text().endswith("}"), "the scheduler")
-    address = json.loads(contact.read_text())["address"]
-    workers = [
-        start(
-            "worker",
-            address,
-            *private,
-            "--nthreads=1",
-            "--no-nanny",
-            f"--local-directory=w{number}",
-            name="dask",
-            DASK_LOGGING__DISTRIBUTED="info",
-        )
-        for number in range(2)
-    ]
-    for worker in workers:
-        worker.wait_for_output("Registered to")
-
+def test_a_dask_cluster_survives_a_killed_worker_and_agrees_with_local_cores(
+    run, start, dask_cluster, ui, tmp_path
+):
+    address, workers = dask_cluster(workers=2)
     study = (*STUDY, "data=synthetic", "data.rows=5000", "study.trials=60", "study.chunk_size=5")
     cluster = ("executor=dask", f"executor.address={address}")
     driver = start("study", *study, *cluster, "out=s1", PREFECT_API_URL=ui.api, MLFLOW_TRACKING_URI=ui.store)

@@ -17,7 +17,7 @@ STUDY = (
     "study.sizes=[1000]",
     "executor.workers=1",
 )
-LONG = (*STUDY, "study.trials=50", "study.chunk_size=2")
+LONG = (*STUDY, "study.trials=80", "study.chunk_size=2")
 
 
 def finished_chunks(home):
@@ -53,20 +53,20 @@ def test_two_first_commands_share_a_home_and_kill_9_loses_nothing(run, start, tr
 
     resumed = start("study", *LONG, "out=s1")
     assert resumed.finish() == 0, resumed.output
-    assert 0 < kept < 50 and f"{50 - kept} computed, {kept} from the cache" in resumed.output
+    assert 0 < kept < 80 and f"{80 - kept} computed, {kept} from the cache" in resumed.output
     assert [each.info.status for each in tracked("s1", home)] == ["KILLED", "FINISHED"]
     with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:
         states = database.execute("select state_name from flow_run order by created").fetchall()
     assert states[2:] == [("Crashed",), ("Completed",)]
-    run("study", *LONG, "study.chunk_size=50", "out=s2")
+    run("study", *LONG, "study.chunk_size=80", "out=s2")
     assert_frame_equal(pd.read_parquet("s1/trials.parquet"), pd.read_parquet("s2/trials.parquet"))
 
 
 def test_runs_that_bring_the_same_new_dataset_at_once_all_log_it(ui, monkeypatch):
     from mlflow.entities import Dataset
 
-    from fair_seldonian.flows.tracking import log_dataset
-    from fair_seldonian.flows.tracking_store import open_store
+    from fair_seldonian.flows.tracking.run import log_dataset
+    from fair_seldonian.flows.tracking.store import open_store
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     store = open_store(ui.home)
@@ -78,19 +78,20 @@ def test_runs_that_bring_the_same_new_dataset_at_once_all_log_it(ui, monkeypatch
     assert [len(store.client.get_run(each).inputs.dataset_inputs) for each in runs] == [5] * 4
 
 
-def test_an_interrupted_study_cleans_up_and_continues(run, start, tracked, ui):
-    study = (*LONG, "seed=6", "out=s1")
+@pytest.mark.parametrize("stop", ["ctrl-c", "sigterm"])
+def test_an_interrupted_study_cleans_up_and_continues(run, start, tracked, ui, stop):
+    study = (*LONG, f"seed={len(stop)}", "out=s1")
     before = len(finished_chunks(ui.home))
     interrupted = start("study", *study, f"home={ui.home}")
     interrupted.wait_for(lambda: len(finished_chunks(ui.home)) > before, "a finished chunk")
-    interrupted.press_ctrl_c()
+    interrupted.press_ctrl_c() if stop == "ctrl-c" else interrupted.send(signal.SIGTERM)
 
     assert interrupted.finish() == 130, interrupted.output
     assert "Interrupted" in interrupted.output and "Traceback" not in interrupted.output
     interrupted.wait_for_helpers_to_end()
     assert [each.info.status for each in tracked("s1")] == ["KILLED"]
     kept = 2 * (len(finished_chunks(ui.home)) - before)
-    assert f"{kept} from the cache" in run("study", *study, "study.chunk_size=50").out
+    assert f"{kept} from the cache" in run("study", *study, "study.chunk_size=80").out
 
 
 @pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "PREFECT_API_URL"])
@@ -118,7 +119,7 @@ def test_a_tracking_server_that_dies_midway_costs_no_results(run, start, tracked
 
     assert command.finish() == 1
     assert "The results are safe in s1" in command.output and "Traceback" not in command.output
-    assert len(pd.read_parquet("s1/trials.parquet")) == 50
+    assert len(pd.read_parquet("s1/trials.parquet")) == 80
 
     port = address.rpartition(":")[2]
     start("ui", f"home={store}", f"ui.mlflow_port={port}", PREFECT_API_URL=ui.api).wait_for_output("Ctrl-C")

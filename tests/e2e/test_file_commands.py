@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_seldonian import InputError, SeldonianClassifier, audit, demographic_parity, load_model
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.loading import DataConfig, load_dataset
+from fair_seldonian.flows.config.data import DataConfig
+from fair_seldonian.flows.config.loading import load_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 

@@ -6,7 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fair_seldonian import demographic_parity
-from fair_seldonian.flows.loading import DataConfig, load_dataset
+from fair_seldonian.flows.config.data import DataConfig
+from fair_seldonian.flows.config.loading import load_dataset
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import run_trial
@@ -63,8 +64,8 @@ def test_only_what_is_new_is_computed(run, tracked, ui):
     study = (*SMALL, "seed=3", "study.sizes=[400]", "study.chunk_size=4", "out=s1")
     run("study", *study)
     first = trials("s1")
-    assert ui.task_states(tracked("s1")[-1], expected=4) == {
-        (name, "Completed"): 1 for name in ("n", "split-data", "select-candidate", "safety-test")
+    assert ui.task_states(tracked("s1")[-1], expected=5) == {
+        (name, "Completed"): 1 for name in ("n", "split-data", "select-candidate", "safety-test", "summarize")
     }
 
     assert "0 computed, 4 from the cache" in run("study", *study).out
@@ -74,7 +75,7 @@ def test_only_what_is_new_is_computed(run, tracked, ui):
     assert_frame_equal(trials("s1").head(4), first, check_exact=True)
 
     run("study", *study, "delta=0.1")
-    states = ui.task_states(tracked("s1")[-1], expected=4)
+    states = ui.task_states(tracked("s1")[-1], expected=5)
     assert states["split-data", "Cached"] == states["select-candidate", "Completed"] == 1
     assert states["safety-test", "Completed"] == 1
 
@@ -89,6 +90,7 @@ def test_a_sweep_ends_with_one_table_and_figure(run, tracked):
     assert len(combined) == 24 and (combined["error"] == "").all()
     assert combined.query("algorithm != 'base'")["solution_found"].all()
     assert {path.name for path in Path("s1").glob("[!.]*")} == FILES | {
+        "multirun.yaml",
         "0-base",
         "1-unconstrained",
         "2-fairlearn",

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config import Config
-from fair_seldonian.flows.dask_cluster import is_this_machine
-from fair_seldonian.flows.usage import COMMANDS
+from fair_seldonian.flows.cli.usage import COMMANDS
+from fair_seldonian.flows.config.schema import Config
+from fair_seldonian.flows.trials.dask_cluster import is_this_machine
 
 FILE = ("data.path=loans.csv", "data.label=repaid", "data.sensitive=sex")
 
@@ -55,6 +55,23 @@ def folder(tmp_path, monkeypatch):
         (("train", "-m", "out=a,b"), "one out="),
         (("train", "-m", "seed=range(2000)"), "limit"),
         (("study", *FILE, "-m", "constraint=error_rate,default"), "In the job for tight, default"),
+        (("train", "algorithm.inflation=1"), "no effect on tight"),
+        (("train", "algorithm=base", "algorithm.inflation=-1"), "0 or more"),
+        (("study", "algorithm=unconstrained", "algorithm.inflation=1"), "no effect on unconstrained"),
+        (("study", "study.objective=speed"), "useful_rate"),
+        (("train", "-m", "hydra/sweeper=optuna", "seed=1,2"), "voids the promise"),
+        (("train", "-m", "delta=interval(0.01,0.1)"), "needs a sweeper that samples"),
+        (("study", "-m", "hydra/sweeper=optuna", "algorithm=tight,best"), "no algorithm=best"),
+        (("study", "hydra/sweeper=optuna"), "add -m"),
+        (("study", "hydra/launcher=joblib"), "add -m"),
+        (("study", "hydra.sweep.dir=there"), "add -m"),
+        (("study", "-m", "hydra.run.dir=there"), "use hydra.sweep.dir"),
+        (("study", "-m", "hydra.job.name=a,b"), "cannot be swept"),
+        (("study", "-m", "seed=1,2", "hydra.sweep.subdir=same"), "same folder"),
+        (("study", "-m", "seed=1,2", "hydra.sweep.subdir=../${seed}"), "inside the sweep's"),
+        (("study", "-m", "seed=1,2", "out=s1", "hydra.sweep.dir=loans.csv"), "is a file"),
+        (("audit", "hydra.run.dir=there"), "no effect on audit"),
+        (("schedule", "-m", "schedule.interval=9", "hydra/launcher=joblib"), "no effect on schedule"),
         (("study", "study.trials=0"), "study.trials=0"),
         (("study", "study.sizes=[]"), "study.sizes"),
         (("study", "executor=dask"), "executor.address="),
@@ -68,6 +85,21 @@ def folder(tmp_path, monkeypatch):
 def test_bad_input_exits_2_before_anything_starts(arguments, message, capsys):
     assert main(arguments) == 2
     assert message in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["loans.csv"]
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        (["--cfg", "hydra"], "job_folder"),
+        (["--cfg", "all", "-m", "seed=1,2"], "candidate_ratio"),
+        (["--info", "searchpath"], "pkg://fair_seldonian.conf"),
+        (["--info"], "OptunaSweeper"),
+    ],
+)
+def test_hydra_shows_what_it_has_and_runs_nothing(options, shown, capsys):
+    assert main(["study", *options]) == 0
+    assert shown in capsys.readouterr().out
     assert [path.name for path in Path().iterdir()] == ["loans.csv"]
 
 

@@ -7,8 +7,7 @@ from sklearn.pipeline import Pipeline
 
 import fair_seldonian.conf
 from fair_seldonian import InputError, demographic_parity, equal_opportunity
-from fair_seldonian.flows.cache_keys import uses_foreign_code
-from fair_seldonian.flows.composing import compose
+from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.settings import Settings
 
 CONF = Path(fair_seldonian.conf.__file__).parent
@@ -18,6 +17,10 @@ OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONF.glob("*/*.ya
 def one(*arguments, **options):
     (config,) = compose(arguments, **options).configs
     return config
+
+
+def labels(request):
+    return [job.label for job in request.jobs]
 
 
 def same_constraints(config, constraints):
@@ -90,7 +93,7 @@ def test_a_sweep_is_the_product_with_a_label_for_each_job():
     request = compose(
         ["algorithm=base,opt", "algorithm.inequality=hoeffding,betting", "seed=7"], multirun=True
     )
-    assert request.labels == ["base, hoeffding", "base, betting", "opt, hoeffding", "opt, betting"]
+    assert labels(request) == ["base, hoeffding", "base, betting", "opt, hoeffding", "opt, betting"]
     assert {config.seed for config in request.configs} == {7}
 
     texts = ["max(PR(a), PR(b)) <= 0.5", "ERR(a) <= 0.2"]
@@ -99,8 +102,8 @@ def test_a_sweep_is_the_product_with_a_label_for_each_job():
 
 
 def test_the_comparison_overlays_sweep_by_themselves_and_yield_to_the_command_line():
-    assert compose(["experiment=variants"]).labels == ["base", "mod", "const", "bound", "opt", "tight"]
-    assert compose(["experiment=variants", "algorithm=base,tight"]).labels == ["base", "tight"]
+    assert labels(compose(["experiment=variants"])) == ["base", "mod", "const", "bound", "opt", "tight"]
+    assert labels(compose(["experiment=variants", "algorithm=base,tight"])) == ["base", "tight"]
     assert len({each.algorithm.inequality for each in compose(["experiment=inequalities"]).configs}) == 5
 
 
@@ -178,5 +181,5 @@ def test_no_typed_constraint_is_dropped_in_silence(capsys):
 
 
 def test_only_code_from_outside_scikit_learn_counts_as_foreign():
-    assert not uses_foreign_code(one("estimator=boosting"))
-    assert uses_foreign_code(one("estimator._target_=own_model.Own"))
+    assert one("estimator=boosting").own_packages == ()
+    assert one("estimator._target_=own_model.Own").own_packages == ("own_model",)

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.flows.out_folder import (
+from fair_seldonian.flows.results.folder import (
     TRAIN_FILES,
     check_folder,
-    claim_for_sweep,
     clear_folder,
+    list_jobs,
     publishing,
 )
 
@@ -55,7 +55,7 @@ def test_a_failed_write_publishes_nothing(tmp_path):
 
 
 def test_an_earlier_sweep_is_cleared_around_the_users_files(tmp_path):
-    claim_for_sweep(tmp_path, "train", ["0-base", "1-opt"])
+    list_jobs(tmp_path, "train", [tmp_path / "0-base", tmp_path / "1-opt"])
     publish_model(tmp_path / "0-base")
     publish_model(tmp_path / "1-opt")
     (tmp_path / "1-opt" / "notes.txt").write_text("mine")

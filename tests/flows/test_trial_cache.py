@@ -2,12 +2,11 @@ import sys
 
 import pytest
 
-from fair_seldonian.flows.cache_keys import stage_keys
-from fair_seldonian.flows.chunks import plan_chunks
-from fair_seldonian.flows.composing import compose
-from fair_seldonian.flows.failures import RunFailed
-from fair_seldonian.flows.loading import load_dataset
-from fair_seldonian.flows.trial_store import TrialStore
+from fair_seldonian.flows.config.cache_keys import stage_keys
+from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.runtime.failures import RunFailed
+from fair_seldonian.flows.trials.chunks import cut_into_chunks
+from fair_seldonian.flows.trials.store import TrialStore
 
 
 @pytest.fixture
@@ -36,13 +35,14 @@ def test_a_damaged_chunk_is_missing(store, tmp_path):
 def test_chunks_cover_exactly_the_missing_trials(workers):
     (config,) = compose(["study.sizes=[500,64000]", "study.trials=1000"]).configs
     missing = {500: [range(3, 700), range(990, 1000)], 64000: [range(1000)]}
-    planned = [(n, trial) for n, trials in plan_chunks(config, missing, workers) for trial in trials]
+    planned = [(n, trial) for n, trials in cut_into_chunks(config, missing, workers) for trial in trials]
     assert sorted(planned) == [(n, trial) for n, gaps in missing.items() for gap in gaps for trial in gap]
 
 
 def keys(*arguments):
-    (config,) = compose(["data=synthetic", "data.rows=200", "constraint=error_rate", *arguments]).configs
-    return stage_keys("study", config, config.settings(), load_dataset(config.data))
+    request = compose(["data=synthetic", "data.rows=200", "constraint=error_rate", *arguments])
+    with request.inputs():
+        return stage_keys("study", request.jobs[0])
 
 
 @pytest.mark.parametrize(

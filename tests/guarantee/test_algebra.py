@@ -13,7 +13,7 @@ from fair_seldonian.constraints.binding import DEFAULT_CONSTRAINT
 from fair_seldonian.guarantee.expression import Constant, Measure
 from fair_seldonian.guarantee.intervals import enclose
 from fair_seldonian.guarantee.linear import linear_form
-from fair_seldonian.guarantee.piece_test import LOWER, UPPER, needed_sides
+from fair_seldonian.guarantee.one_piece import LOWER, UPPER, needed_sides
 from fair_seldonian.guarantee.pieces import pieces_of
 
 A, B = (("g", "a"),), (("g", "b"),)
@@ -122,7 +122,7 @@ def test_which_pieces_are_two_independent_binomials(text, is_two_binomials):
 
 def test_a_leaf_needs_one_side_only_where_the_piece_is_monotone():
     def sides(text):
-        return {(measure.kind, side) for measure, side in needed_sides(tree_of(text))}
+        return {(measure.name, side) for measure, side in needed_sides(tree_of(text))}
 
     assert sides("PR * TP - FP^2") == {("PR", UPPER), ("TP", UPPER), ("FP", LOWER)}
     assert sides("(PR - TP)^2") == {(kind, side) for kind in ("PR", "TP") for side in (UPPER, LOWER)}

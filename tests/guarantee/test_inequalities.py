@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binom
 
 from fair_seldonian import Inequality, InputError, confidence_interval
-from fair_seldonian.guarantee.inequalities import betting_upper, upper_from_counts
+from fair_seldonian.guarantee.inequalities import bound_for
 
 SORTED_SAMPLE = np.r_[np.ones(200), np.zeros(1800)]
 
@@ -22,7 +22,7 @@ def test_two_sided_half_widths(inequality, expected):
 
 
 def test_the_published_bernstein_figure_is_one_sided():
-    upper = upper_from_counts(Inequality.EMPIRICAL_BERNSTEIN, np.array(200), np.array(2000), 0.05)
+    upper = bound_for("empirical_bernstein").upper_from_counts(np.array(200), np.array(2000), 0.05)
     assert upper - 0.1 == pytest.approx(0.0225, abs=5e-5)
 
 
@@ -38,7 +38,7 @@ def test_betting_shuffles_sorted_rows_with_the_seed():
 @pytest.mark.parametrize("delta", [0.2, 0.025])
 def test_coverage_by_enumeration(inequality, n, delta):
     counts = np.arange(n + 1)
-    upper = upper_from_counts(Inequality(inequality), counts, np.array(n), delta)
+    upper = bound_for(inequality).upper_from_counts(counts, np.array(n), delta)
     rates = np.r_[np.linspace(0, 1, 201), np.minimum(upper + 1e-9, 1)][:, None]
     assert (binom.pmf(counts, n, rates) * (upper < rates)).sum(axis=1).max() <= delta
 
@@ -48,7 +48,7 @@ def test_coverage_by_enumeration(inequality, n, delta):
 def test_exact_bounds_hold_where_scipys_inverse_goes_astray(events, delta):
     n = np.r_[9056, 10_089, 35_233, 70_081, np.arange(1001, 120_000, 997)]
     for count in (np.full(len(n), events), n - events):
-        upper = upper_from_counts(Inequality.EXACT, count, n, delta)
+        upper = bound_for("exact").upper_from_counts(count, n, delta)
         tails = np.array(
             [
                 binom.pmf(np.arange(x + 1)[-2000:], *each).sum()
@@ -61,7 +61,7 @@ def test_exact_bounds_hold_where_scipys_inverse_goes_astray(events, delta):
 def test_betting_coverage_over_every_sequence():
     n = 9
     sequences = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(float)
-    upper = np.array([betting_upper(sequence, 0.1) for sequence in sequences])
+    upper = np.array([bound_for("betting").upper(sequence, 0.1) for sequence in sequences])
     rates, ones = np.linspace(0.01, 0.99, 197)[:, None], sequences.sum(axis=1)
     misses = (rates**ones * (1 - rates) ** (n - ones) * (upper < rates)).sum(axis=1)
     assert 0 < misses.max() <= 0.1

@@ -4,7 +4,7 @@ import pytest
 from fair_seldonian import audit, parse_constraint
 from fair_seldonian.constraints.binding import DEFAULT_CONSTRAINT
 from fair_seldonian.constraints.text import infix
-from fair_seldonian.guarantee.budgets import PUBLISHED_VARIANTS, leaf_shares
+from fair_seldonian.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
@@ -52,14 +52,12 @@ def test_each_measure_against_a_direct_count(kind, name, members):
     ],
 )
 def test_shares_on_the_default_constraint(variant, expected):
-    shares = leaf_shares(parse_constraint(DEFAULT_CONSTRAINT).parts[0], 1.0, PUBLISHED_VARIANTS[variant])
+    shares = VARIANTS[variant].rule.leaf_shares(parse_constraint(DEFAULT_CONSTRAINT).parts[0], 1.0)
     assert [(infix(measure), share) for measure, share in shares] == expected
 
 
 def test_max_shares_evenly():
-    shares = leaf_shares(
-        parse_constraint("max(PR(a), PR(b), PR(c))").parts[0], 0.06, PUBLISHED_VARIANTS["base"]
-    )
+    shares = VARIANTS["base"].rule.leaf_shares(parse_constraint("max(PR(a), PR(b), PR(c))").parts[0], 0.06)
     assert [share for _, share in shares] == pytest.approx([0.02] * 3)
 
 

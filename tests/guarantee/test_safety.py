@@ -2,14 +2,17 @@ import numpy as np
 import pytest
 
 from fair_seldonian import Inequality, audit, demographic_parity, equal_opportunity, parse_constraint
-from fair_seldonian.guarantee.piece_test import PieceTest
-from fair_seldonian.guarantee.safety import Chain, Claim, Plan, safety_test
+from fair_seldonian.guarantee.chains import ChainRule
+from fair_seldonian.guarantee.inequalities import bound_for
+from fair_seldonian.guarantee.one_piece import PieceTest
+from fair_seldonian.guarantee.safety import Chain, Claim, Procedure, safety_test
 from fair_seldonian.guarantee.tally import Strata, Tally
-from fair_seldonian.settings import VARIANTS
+from fair_seldonian.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
-GAP = Claim(parse_constraint("abs(PR(g=a) - PR(g=b)) <= 0.1").parts, 0.05, "tight", Inequality.EXACT)
+EXACT = bound_for("exact")
+GAP = Claim(parse_constraint("abs(PR(g=a) - PR(g=b)) <= 0.1").parts, 0.05, ChainRule(), EXACT)
 
 
 def tally_of(accepted, n=1000):
@@ -19,32 +22,32 @@ def tally_of(accepted, n=1000):
 
 
 def test_a_chain_stops_at_its_first_failure_and_skips_nothing():
-    plan = Plan((Chain((0, 1), (0, 1, 2, 3), 0.05),), (3, 2, 1, 0), 0)
-    verdict = safety_test(GAP, plan, tally_of([500, 510, 700, 505]))
+    procedure = Procedure((Chain((0, 1), (0, 1, 2, 3), 0.05),), (3, 2, 1, 0), 0)
+    verdict = safety_test(GAP, procedure, tally_of([500, 510, 700, 505]))
     assert (verdict.passed, verdict.model, verdict.accepted) == (True, 1, (2,))
-    assert not safety_test(GAP, plan, tally_of([700, 500, 500, 500])).passed
+    assert not safety_test(GAP, procedure, tally_of([700, 500, 500, 500])).passed
 
 
 def test_a_model_must_be_accepted_by_every_chain():
-    plan = Plan((Chain((0,), (0, 1, 2), 0.025), Chain((1,), (2, 1, 0), 0.025)), (2, 1, 0), 0)
-    assert safety_test(GAP, plan, tally_of([300, 500, 700])).model == 1
-    assert not safety_test(GAP, plan, tally_of([300, 420, 700])).passed
+    procedure = Procedure((Chain((0,), (0, 1, 2), 0.025), Chain((1,), (2, 1, 0), 0.025)), (2, 1, 0), 0)
+    assert safety_test(GAP, procedure, tally_of([300, 500, 700])).model == 1
+    assert not safety_test(GAP, procedure, tally_of([300, 420, 700])).passed
 
 
 @pytest.mark.parametrize(
     "chains",
     [[((0,), 0.05), ((1,), 0.05)], [((0,), 0.05)], [((0,), 0.06), ((1,), -0.01)], [((0, 1), np.nan)], []],
 )
-def test_a_plan_that_overspends_or_leaves_out_a_piece_is_refused(chains):
-    plan = Plan(tuple(Chain(pieces, (0,), share) for pieces, share in chains), (0,), 0)
+def test_a_procedure_that_overspends_or_leaves_out_a_piece_is_refused(chains):
+    procedure = Procedure(tuple(Chain(pieces, (0,), share) for pieces, share in chains), (0,), 0)
     with pytest.raises(ValueError, match="chain"):
-        safety_test(GAP, plan, tally_of([500]))
+        safety_test(GAP, procedure, tally_of([500]))
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_stretches_accept_what_single_models_do(seed):
     accepted = 450 + np.cumsum(np.random.default_rng(seed).integers(-2, 6, 120))
-    tally, test = tally_of(accepted), PieceTest(GAP.pieces[0], Inequality.EXACT, 0.025)
+    tally, test = tally_of(accepted), PieceTest(GAP.pieces[0], EXACT, 0.025)
     one_by_one = [test.leading_passes(tally.only([model])) for model in range(120)]
     assert test.leading_passes(tally) == one_by_one.index(0)
 
@@ -61,9 +64,11 @@ def test_the_reported_bound_is_the_least_tolerance_that_passes():
 
 def verdict_on(constraint, a, b, delta):
     """`a` and `b` are each a group's accepted rows and all its rows."""
-    claim = Claim(parse_constraint(constraint).parts, delta, "tight", Inequality.EXACT)
+    claim = Claim(parse_constraint(constraint).parts, delta, ChainRule(), EXACT)
     counts = np.array([[[n - accepted, accepted, 0, 0] for accepted, n in (a, b)]])
-    return safety_test(claim, Plan.for_one_model(claim), Tally(Strata(("g",), (("a",), ("b",))), counts))
+    return safety_test(
+        claim, claim.rule.for_one_model(claim), Tally(Strata(("g",), (("a",), ("b",))), counts)
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import fair_seldonian as fs
-from fair_seldonian.data import encoding
+from fair_seldonian.data import encoder as encoding
 from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.data.features import Features
 from fair_seldonian.selection.logistic import fit_logistic
-from fair_seldonian.settings import VARIANTS, Settings
+from fair_seldonian.settings import Settings
 from fair_seldonian.stages import judge, select_candidate, split_data
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import run_trial
+from fair_seldonian.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
@@ -32,7 +33,7 @@ def test_changing_safety_rows_never_changes_the_candidate(make_loans, options):
         select_candidate(make_dataset(*rows), split, settings).candidate
         for rows in ((X, y, sex), (X2, y2, sex2))
     )
-    assert (first.claim, first.plan) == (second.claim, second.plan)
+    assert (first.claim, first.procedure) == (second.claim, second.procedure)
     assert np.array_equal(first.path.multipliers, second.path.multipliers)
     probe = make_dataset(X, y, sex).inputs(settings.use_sensitive)
     assert np.array_equal(first.scorer.scores(probe), second.scorer.scores(probe))
@@ -87,15 +88,16 @@ def test_the_search_meets_constraints_that_bind(population, constraint):
     )
 
 
-def test_predicted_widths_of_base_and_mod(make_loans):
+@pytest.mark.parametrize("inflation", [2, 0, 3.5])
+def test_predicted_widths_of_base_and_mod(make_loans, inflation):
     dataset = make_dataset(*make_loans(5000))
     for variant, scales in (("base", (3000, 3000)), ("mod", (2000, 3000))):
-        settings = Settings("PR <= 0.9", variant=variant)
+        settings = Settings("PR <= 0.9", variant=variant, inflation=inflation)
         split = split_data(5000, settings)
         selection = select_candidate(dataset, split, settings)
         verdict, _, model = judge(dataset, split, selection)
         rate = (model.score(dataset.take(split.candidate).features) > 0).mean()
-        width = sum(np.sqrt(np.log(2 / 0.025) / (2 * n)) for n in scales)
+        width = inflation / 2 * sum(np.sqrt(np.log(2 / 0.025) / (2 * n)) for n in scales)
         assert selection.candidate.predicted_bound(verdict.model) == pytest.approx(rate + width - 0.9)
 
 

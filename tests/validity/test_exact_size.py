@@ -3,7 +3,7 @@ import pytest
 from exact_size import PIECES, passing_counts, size
 from scipy.stats import beta, binom, norm
 
-from fair_seldonian.guarantee.exact_test import JointTest
+from fair_seldonian.guarantee.joint import JointTest
 
 
 @pytest.mark.parametrize("kind", PIECES)

@@ -2,11 +2,12 @@ import pytest
 from scipy.stats import binom
 from tempting import TEMPTATIONS, tempting
 
-from fair_seldonian.guarantee.exact_test import JointTest
-from fair_seldonian.guarantee.piece_test import PieceTest
+from fair_seldonian.guarantee.joint import JointTest
+from fair_seldonian.guarantee.one_piece import PieceTest
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.trial import run_trial
 
+pytestmark = pytest.mark.slow
 TRIALS = 60
 MOST_VIOLATIONS = binom.isf(0.001, TRIALS, 0.05)  # a valid algorithm exceeds this once in a thousand
 

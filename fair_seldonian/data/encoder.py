@@ -1,0 +1,210 @@
+"""Imputing, scaling and one-hot encoding, learned from the candidate rows alone."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import InputError
+from ..spelling import format_1_key, spelling_key, value_text
+from .features import Feature, Features
+
+MAX_CATEGORIES = 100  # of one column; the rarer ones are treated as unseen
+MAX_ENCODED_COLUMNS = 2000
+_LARGEST_DENSE = 60_000_000  # cells
+_FARTHEST = 1e12  # standard deviations; keeps scores finite
+_MISSING = ""
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|uuid))$|[a-z](Id|ID)$|^Unnamed: \d+$")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}"
+    r"|\d{1,2}[-. ]+[a-z]{3,9}[-., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([t ,].*)?"
+)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Standardised, with the mean for a missing value and a flag for it if training saw one."""
+
+    name: str
+    centre: float
+    scale: float
+    flags_missing: bool
+
+    @property
+    def width(self) -> int:
+        return 1 + self.flags_missing
+
+    def entries(self, feature: Feature) -> list[tuple[Any, Any]]:
+        """(column, value) pairs, either of which may vary by row."""
+        values = _numbers(feature)
+        missing = np.isnan(values)
+        with np.errstate(over="ignore"):
+            standard = np.clip((values - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
+        standard[missing] = 0.0
+        return [(0, standard), (1, missing.astype(float))][: self.width]
+
+
+@dataclass(frozen=True)
+class Category:
+    """One-hot, whatever the spelling. An unseen value sets no column."""
+
+    name: str
+    categories: list[str]
+    spelling: int | None = None  # the format whose rule made the keys; format 1 did not say
+
+    def key(self, value: object) -> str:
+        return spelling_key(value) if self.spelling else format_1_key(value)
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    def entries(self, feature: Feature) -> list[tuple[Any, Any]]:
+        codes, levels = _coded(feature)
+        position = {category: at for at, category in enumerate(self.categories)}
+        column = np.array([position.get(level, -1) for level in [*map(self.key, levels), _MISSING]])
+        return [(np.maximum(column, 0)[codes], (column >= 0).astype(float)[codes])]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    parts: tuple[Quantity | Category, ...]
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, features: Features) -> "Encoder":
+        parts, notes = [], []
+        for column in features.columns:
+            learned = _learn(column)
+            if isinstance(learned, str):
+                notes.append(f"The column {column.name!r} was left out of the features: {learned}.")
+                continue
+            parts.append(learned)
+            if learned.width == MAX_CATEGORIES:
+                notes.append(f"Only the {MAX_CATEGORIES} commonest values of {column.name!r} are told apart.")
+        encoder = cls(tuple(parts), tuple(notes))
+        if encoder.width > MAX_ENCODED_COLUMNS:
+            raise InputError(
+                f"The features encode to {encoder.width:,} columns; the limit is {MAX_ENCODED_COLUMNS:,}. "
+                "Leave some out."
+            )
+        return encoder
+
+    @property
+    def width(self) -> int:
+        """The number of columns, of which the first is the constant 1."""
+        return 1 + sum(part.width for part in self.parts)
+
+    def matrix(self, features: Features, *, may_be_sparse: bool = False) -> Any:
+        n, rows = features.n_rows, np.arange(features.n_rows)
+        entries = [(0, 1.0), *self._entries(features)]
+        if may_be_sparse and n * self.width > _LARGEST_DENSE and self.width > 4 * len(entries):
+            columns, values = (np.column_stack([np.broadcast_to(e[at], n) for e in entries]) for at in (0, 1))
+            starts = np.arange(n + 1) * len(entries)
+            return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(n, self.width))
+        matrix = np.zeros((n, self.width))
+        for column, value in entries:
+            matrix[slice(None) if isinstance(column, int) else rows, column] = value
+        return matrix
+
+    def products(self, features: Features, weights: np.ndarray) -> np.ndarray:
+        """`weights @ matrix.T`, summed in one fixed order so that a row's result never depends on its batch."""
+        totals = np.repeat(weights[:, :1], features.n_rows, axis=1)
+        for column, value in self._entries(features):
+            for total, weight in zip(totals, weights, strict=True):
+                total += weight[column] * value
+        return totals
+
+    def _entries(self, features: Features) -> Any:
+        by_name = {column.name: column for column in features.columns}
+        offset = 1
+        for part in self.parts:
+            for column, value in part.entries(by_name[part.name]):
+                yield offset + column, value
+            offset += part.width
+
+    def to_list(self) -> list[dict[str, Any]]:
+        return [{key: value for key, value in vars(part).items() if value is not None} for part in self.parts]
+
+    @classmethod
+    def from_list(cls, parts: list[dict[str, Any]]) -> "Encoder":
+        return cls(tuple(Category(**part) if "categories" in part else Quantity(**part) for part in parts))
+
+
+def _coded(feature: Feature) -> tuple[np.ndarray, Any]:
+    if feature.levels is not None:
+        return feature.values, feature.levels
+    levels, codes = np.unique(feature.values, return_inverse=True)
+    return codes, [_MISSING if np.isnan(level) else level for level in levels]
+
+
+def _number(level: object) -> float | None:
+    text = value_text(level).casefold() or "nan"
+    try:
+        number = float(level if isinstance(level, Real) else {"true": "1", "false": "0"}.get(text, text))
+    except (ValueError, OverflowError):
+        return None
+    return None if np.isinf(number) else number
+
+
+def _numbers(feature: Feature) -> np.ndarray:
+    if feature.is_date:
+        raise InputError(f"The feature {feature.name!r} held numbers in training, but now holds dates.")
+    if feature.levels is None:
+        return feature.values
+    numbers = np.full(len(feature.levels) + 1, np.nan)
+    for code in np.flatnonzero(np.bincount(feature.values + 1)[1:]):
+        number = _number(feature.levels[code])
+        if number is None:
+            raise InputError(
+                f"The feature {feature.name!r} holds numbers, but also {feature.levels[code]!r}."
+            )
+        numbers[code] = number
+    return numbers[feature.values]
+
+
+def _learn(feature: Feature) -> Quantity | Category | str:
+    """How to encode the column, or why it is left out."""
+    if feature.is_date:
+        return "it holds dates"
+    if feature.levels is not None:
+        occurrences = np.bincount(feature.values + 1, minlength=1)
+        present = np.flatnonzero(occurrences[1:])
+        levels = feature.levels[present]
+        if not all(isinstance(level, Real | np.bool_) for level in levels):
+            counts = Counter({_MISSING: int(occurrences[0])})
+            for level, count in zip(levels, occurrences[1:][present].tolist(), strict=True):
+                counts[spelling_key(level)] += count
+            texts = sorted(text for text in counts if text)
+            if texts and sum(bool(_DATE.fullmatch(text)) for text in texts[:50]) > 0.8 * len(texts[:50]):
+                return "it holds dates"
+            if len(texts) > max(20, (len(feature.values) - counts[_MISSING]) / 2):
+                return "nearly every row has its own value, as in an id or free text"
+            frequent = sorted(
+                (text for text in counts if counts[text] > 1), key=lambda text: (-counts[text], text)
+            )
+            kept = sorted(frequent[:MAX_CATEGORIES])
+            return Category(feature.name, kept, spelling=2) if kept else "no value repeats"
+    values = _numbers(feature)
+    known = values[~np.isnan(values)]
+    if len(known) == 0:
+        return "it is empty in the candidate rows"
+    if _is_numbering(feature.name, known):
+        return "it numbers the rows, as an id does"
+    size = float(np.abs(known).max()) or 1.0  # squares of very large values would overflow
+    spread = float((known / size).std()) * size if np.ptp(known / size) > 0 else size
+    return Quantity(feature.name, float((known / size).mean()) * size, spread, len(known) < len(values))
+
+
+def _is_numbering(name: str, values: np.ndarray) -> bool:
+    """Whole numbers that hardly repeat, under an id's name or too close together to be chance."""
+    if len(values) < 50 or (values != np.round(values)).any():
+        return False
+    distinct = len(np.unique(values))
+    if _ID_NAME.search(name):
+        return distinct > len(values) / 2
+    return distinct == len(values) and np.ptp(values) < len(values) ** 2 / 50

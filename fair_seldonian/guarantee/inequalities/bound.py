@@ -1,0 +1,49 @@
+"""What an inequality is: an upper bound on the mean of independent values in [0, 1].
+
+It may be wrong with probability at most delta. A lower bound is one minus the upper bound of the
+mirrored values.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+
+class Bound(ABC):
+    name: str
+    needs_order = False  # it reads the values one by one, so counts will not do
+    is_approximate = False  # it can be wrong more often than delta
+    is_binomial = False  # it takes only zeros and ones, and brings the exact joint test
+    is_supplied = False  # it is a user's, and nothing here vouches for it
+
+    @abstractmethod
+    def upper(self, values: np.ndarray, delta: float) -> float:
+        """From at least one value, in an order that ignores the values."""
+
+    @abstractmethod
+    def upper_at_rate(self, events: Any, n: Any, delta: float) -> Any:
+        """From arrays of counts of 0/1 values, with n > 0. With `needs_order` it only ever predicts."""
+
+    def upper_from_counts(self, events: Any, n: Any, delta: float) -> Any:
+        """NaN where n is 0."""
+        with np.errstate(all="ignore"):
+            return np.where(n > 0, self.upper_at_rate(events, n, delta), np.nan)
+
+
+class MomentBound(Bound):
+    """One that reads only the mean, the sample variance (divided by n - 1) and n."""
+
+    @abstractmethod
+    def upper_from_moments(self, mean: Any, variance: Any, n: Any, delta: float) -> Any: ...
+
+    def upper(self, values: np.ndarray, delta: float) -> float:
+        variance = values.var(ddof=1) if np.ptp(values) > 0 else 0.0
+        with np.errstate(all="ignore"):
+            upper = self.upper_from_moments(values.mean(), variance, np.int64(len(values)), delta)
+        return float(np.minimum(upper, 1.0))
+
+    def upper_at_rate(self, events: Any, n: Any, delta: float) -> Any:
+        mean = events / np.maximum(n, 1)
+        variance = mean * (1 - mean) * n / np.maximum(n - 1, 1)
+        return np.minimum(self.upper_from_moments(mean, variance, n, delta), 1.0)

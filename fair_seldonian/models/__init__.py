@@ -1,0 +1,1 @@
+"""What decides: a model, and its scorers, one to a file."""

@@ -1,0 +1,52 @@
+"""A linear score of the encoded columns, stored as its weights."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit
+
+from ..data.encoder import Encoder
+from ..data.features import Features
+
+
+@dataclass(frozen=True)
+class LogisticScorer:
+    marker: ClassVar[str] = "weights"
+    file_names: ClassVar[tuple[str, ...]] = ()
+    is_row_by_row: ClassVar[bool] = True
+
+    encoder: Encoder
+    weights: np.ndarray  # base, tilt
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        base, tilt = self.encoder.products(features, self.weights)
+        return base, tilt
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return expit(score)
+
+    @property
+    def columns(self) -> list[str]:
+        return [part.name for part in self.encoder.parts]
+
+    @property
+    def description(self) -> str:
+        return f"logistic regression on {len(self.columns)} column(s): {', '.join(self.columns)}"
+
+    def definition(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist()}
+
+    def files(self) -> dict[str, bytes]:
+        return {}
+
+    @classmethod
+    def restore(
+        cls,
+        encoder: Encoder,
+        definition: dict[str, Any],
+        read: Callable[[str], bytes],
+        trusted: Iterable[str],
+    ) -> Self:
+        return cls(encoder, np.array(definition["weights"]))

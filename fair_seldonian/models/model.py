@@ -1,0 +1,99 @@
+"""One model of a path, with what it needs to read new rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import check_alignment, with_groups
+from ..data.features import Features, as_table
+from ..data.sensitive import read_groups, sensitive_columns
+from ..errors import InputError
+from ..spelling import fold, listing, matching
+from .scorer import Scorer, tilted
+
+
+@dataclass(frozen=True)
+class Model:
+    scorer: Scorer
+    multiplier: float
+    classes: tuple[Any, Any]  # negative, positive
+    columns: tuple[str, ...]  # of X in training, in order
+    has_names: bool
+    sensitive_names: tuple[str, ...]
+    groups: tuple[tuple[str, ...], ...]  # each sensitive column's values in training
+    use_sensitive: bool
+
+    def score(self, inputs: Features) -> np.ndarray:
+        """Positive exactly where the decision is the positive label."""
+        return tilted(*self.scorer.scores(inputs), self.multiplier)
+
+    def read(self, X: Any, sensitive_features: Any) -> Features:
+        table = as_table(X)
+        if len(table) == 0:
+            raise InputError("There are no rows: found 0 sample(s).")
+        features = Features.read(self._training_columns(table))
+        if not self.use_sensitive or not self.sensitive_names:
+            return features
+        columns = self._sensitive_columns(table, sensitive_features)
+        check_alignment({"X": X} | columns)
+        groups = read_groups(columns, features.n_rows, self._known_group)
+        return with_groups(features, groups.stratum, groups.strata)
+
+    def _known_group(self, column: str, value: str) -> str:
+        """A group that the model does not know would silently lose its correction, so it is an error."""
+        known = self.groups[self.sensitive_names.index(column)]
+        matches = matching(value, known)
+        if len(matches) != 1:
+            raise InputError(
+                f"The model reads {column!r} and knows the groups {listing(known)}, but not {value!r}."
+            )
+        return matches[0]
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """The columns of X that predictions depend on."""
+        read = self.scorer.columns
+        sensitive = {fold(name) for name in self.sensitive_names} if self.has_names else set()
+        if read is None:
+            return [name for name in self.columns if self.use_sensitive or fold(name) not in sensitive]
+        return [name for name in self.columns if name in read and fold(name) not in sensitive]
+
+    def _training_columns(self, table: Any) -> Any:
+        if not (self.has_names and isinstance(table, pd.DataFrame)):
+            if table.shape[1] != len(self.columns):
+                raise InputError(
+                    f"X has {table.shape[1]} features, but SeldonianClassifier is expecting "
+                    f"{len(self.columns)} features as input."
+                )
+            if not self.has_names:
+                return np.asarray(table)
+            table = pd.DataFrame(table, columns=list(self.columns)).infer_objects()
+        needed = self.needed_columns
+        # A pipeline may pick by a label that is not text, so a column keeps its label where it can.
+        found = table[_find(needed, list(table.columns), "X")]
+        return found.set_axis(
+            [a if str(a) == b else b for a, b in zip(found.columns, needed, strict=True)], axis=1
+        )
+
+    def _sensitive_columns(self, table: Any, given: Any) -> dict[str, Any]:
+        if given is None and not isinstance(table, pd.DataFrame):
+            raise InputError("This model was trained with use_sensitive=True: pass sensitive_features=.")
+        columns = dict(table.items()) if given is None else sensitive_columns(given)
+        names = list(self.sensitive_names)
+        if given is not None and len(columns) == len(names) and not isinstance(given, pd.DataFrame | dict):
+            return dict(zip(names, columns.values(), strict=True))
+        found = _find(names, list(columns), "sensitive_features (or X), which this model reads,")
+        return {name: columns[label] for name, label in zip(names, found, strict=True)}
+
+
+def _find(names: list[str], labels: list[Any], where: str) -> list[Any]:
+    by_text = {str(label): label for label in labels}
+    matches = [matching(name, by_text) for name in names]
+    missing = [name for name, found in zip(names, matches, strict=True) if len(found) != 1]
+    if missing:
+        raise InputError(
+            f"{where} has no single column for {listing(missing)}. Its columns are {listing(labels)}."
+        )
+    return [by_text[found[0]] for found in matches]

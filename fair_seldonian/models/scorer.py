@@ -1,0 +1,50 @@
+"""What a scorer is: it gives each row a base and a tilt, and can store itself."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from ..data.encoder import Encoder
+from ..data.features import Features
+
+
+class Scorer(Protocol):
+    marker: ClassVar[str]  # a key that only this scorer's definition has
+    file_names: ClassVar[tuple[str, ...]]  # of what it keeps beside model.json
+    is_row_by_row: ClassVar[bool]  # known to give a row the same scores in any batch, every time
+
+    @property
+    def encoder(self) -> Encoder: ...
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """Base and tilt for each row."""
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        """Of the positive label, one half at score 0."""
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The columns that it reads; None for all."""
+
+    @property
+    def description(self) -> str: ...
+
+    def definition(self) -> dict[str, Any]:
+        """Its part of model.json, which the certificate's digest covers."""
+
+    def files(self) -> dict[str, bytes]: ...
+
+    @classmethod
+    def restore(
+        cls,
+        encoder: Encoder,
+        definition: dict[str, Any],
+        read: Callable[[str], bytes],
+        trusted: Iterable[str],
+    ) -> Self: ...
+
+
+def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float) -> np.ndarray:
+    """The one formula behind both the safety test's decisions and the deployed ones."""
+    return base - multiplier * tilt

@@ -1,0 +1,70 @@
+"""What a variant is: how it predicts, chooses its procedure, tests, and accounts for the result."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+
+from ..guarantee.expression import Expression
+from ..guarantee.safety import Claim, Procedure, Rule, Verdict
+from ..guarantee.tally import Tally
+from .path import Path
+from .predicted import Sizes
+
+if TYPE_CHECKING:
+    from .forecast import Forecast
+
+PUBLISHED_INFLATION = 2.0
+
+
+@dataclass(frozen=True)
+class Prospect:
+    procedure: Procedure
+    worth: float  # expected worth of what is returned
+    chance: float  # of returning a model
+    useful_chance: float  # of returning one that keeps half the unconstrained model's lead
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One thing that the safety test had to show to be at most 0."""
+
+    expression: Expression
+    passed: bool
+    share: float
+    method: str
+
+
+class Variant(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rule(self) -> Rule:
+        """Its safety test. Nothing else here can make a certificate false."""
+
+    default_inequality: ClassVar[str]
+    interval_sides: ClassVar[int]  # that a measure's share of delta pays for
+    has_joint_test: ClassVar[bool]
+
+    def inflated(self, inflation: float) -> Self:
+        """With this factor in its predicted widths, in place of the published 2."""
+
+    def stretch(self, survey: Path, forecast: "Forecast") -> tuple[int, int]:
+        """The first and last of the surveyed models between which to look more closely."""
+
+    def prospect(self, path: Path, forecast: "Forecast", slack: float = 0.0) -> Prospect:
+        """The procedure for this path and its chances, were the constraint g <= slack, as the forecast then is."""
+
+    def predicted_bound(self, claim: Claim, procedure: Procedure, counted: Tally, sizes: Sizes) -> float:
+        """The bound that the safety rows should give the one model counted on the candidate rows."""
+
+    def comparisons(
+        self, claim: Claim, procedure: Procedure, reported: Tally, passed: bool
+    ) -> list[Comparison]: ...
+
+    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, str]]:
+        """Each share of delta, and in words what it paid for."""
+
+    def blame(
+        self, claim: Claim, procedure: Procedure, reported: Tally, bound: float
+    ) -> tuple[list[int], str]:
+        """After NSF: the pieces that failed, and what to say if none did by itself."""

@@ -1,0 +1,1 @@
+"""What is kept on disk: saved models, and the count of attempts."""

@@ -1,0 +1,85 @@
+"""A selector stands in for our search in a study. It may be anyone's code, so it is trusted with nothing.
+
+It gets copies of the candidate rows. Its model is then asked once, about every row of the table, and
+those answers are both tested and judged. So it cannot tell which rows are the safety rows, and cannot
+show the test other decisions than the truth is counted on.
+"""
+
+import copy
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from ..constraints.binding import DEFAULT_CONSTRAINT
+from ..data.dataset import Dataset
+from ..errors import InputError
+from ..settings import Settings
+
+
+class Selector(Protocol):
+    def select(
+        self,
+        X: pd.DataFrame,
+        y: pd.Series,
+        sensitive_features: Any,
+        *,
+        constraints: Any,
+        delta: float,
+        n_safety: int,
+        seed: int,
+    ) -> Any:
+        """An object whose `predict(X)` gives 0/1, or None for No Solution Found."""
+
+
+class Decisions:
+    """A model's decision for each row of the table. Zeros and ones take a bit each."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.are_randomised, self._count = not np.isin(values, (0, 1)).all(), len(values)
+        self._stored = values if self.are_randomised else np.packbits(values > 0)
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._stored if self.are_randomised else np.unpackbits(self._stored, count=self._count) > 0
+
+
+def run_selector(
+    selector: Selector, table: Dataset, candidate: np.ndarray, n_safety: int, settings: Settings
+) -> Decisions | None:
+    rows = table.take(candidate)
+    groups = _group_frame(rows)
+    # A copy for each trial, so that no result depends on which trials shared a worker.
+    model = copy.deepcopy(selector).select(
+        _feature_frame(rows, settings.use_sensitive),
+        pd.Series(rows.labels.astype(int), name=rows.label_name),
+        groups.iloc[:, 0] if groups.shape[1] == 1 else groups,
+        constraints=copy.deepcopy(settings.constraints or DEFAULT_CONSTRAINT),
+        delta=float(settings.delta),
+        n_safety=n_safety,
+        seed=int(settings.seed),
+    )
+    if model is None:
+        return None
+    values = np.array(model.predict(_feature_frame(table, settings.use_sensitive)))
+    if values.shape != (len(table),):
+        raise InputError(
+            f"predict must give one decision for each of {len(table):,} rows, not the shape {values.shape}."
+        )
+    # With no safety test a model may be randomised, and then gives its chance of deciding 1.
+    is_chance = values.dtype.kind == "f" and ((values >= 0) & (values <= 1)).all()
+    if not (np.isin(values, (0, 1)).all() or (is_chance and not settings.has_safety_test)):
+        raise InputError(f"predict must give 0 or 1, not {values[~np.isin(values, (0, 1))].tolist()[0]!r}.")
+    return Decisions(values.astype(float))
+
+
+def _feature_frame(rows: Dataset, use_sensitive: bool) -> pd.DataFrame:
+    features = rows.inputs(use_sensitive=False)
+    frame = pd.DataFrame(features.as_given()).set_axis([column.name for column in features.columns], axis=1)
+    frame = frame.reset_index(drop=True).copy()
+    return frame.join(_group_frame(rows)) if use_sensitive else frame
+
+
+def _group_frame(rows: Dataset) -> pd.DataFrame:
+    strata = pd.DataFrame(list(rows.strata.values), columns=list(rows.strata.columns))
+    return strata.take(rows.stratum).reset_index(drop=True)

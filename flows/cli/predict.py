@@ -1,0 +1,134 @@
+"""`fair-seldonian predict`: a file's rows as they came, with a saved model's decision beside each."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fair_seldonian.data.encoder import Category, Quantity
+from fair_seldonian.errors import InputError
+from fair_seldonian.models.model import Model
+from fair_seldonian.spelling import listing, quote
+from fair_seldonian.storage.model_folder import read_model
+from fair_seldonian.tables.cell_text import count, fold_name
+from fair_seldonian.tables.roles import describe_gap, read_categories
+from fair_seldonian.tables.table import Table, naming
+from fair_seldonian.tables.writing import check_ending, write_table
+
+from ..config.composing import Request
+from ..config.loading import describe_source, open_table
+from ..runtime.home import check_writable
+
+_DECISION = "decision"
+_SUSPICIOUS_DEVIATIONS = 10
+
+
+def run(request: Request) -> int:
+    config = request.configs[0]
+    if config.model is None:
+        raise InputError("Set model= to the folder that train wrote, as in model=run1/model.")
+    if config.data.drop_missing or config.data.threshold is not None:
+        raise InputError(
+            "predict takes neither data.drop_missing nor data.threshold: it gives every row the certified "
+            "decision."
+        )
+    out = config.out or config.run_folder("predict") / "scored.csv"
+    model, _ = read_model(config.model)
+    _check_target(out, config.data.path, config.model)
+    sensitive = model.sensitive_names if model.use_sensitive else ()
+    with naming(describe_source(config.data)):
+        table = open_table(config.data, [*model.needed_columns, *sensitive])
+        positive = _decide(model, table, sensitive)
+
+    name = _free_name(table.names)
+    scored = table.cells.reset_index(drop=True).set_axis(table.header, axis="columns")
+    scored.insert(scored.shape[1], name, pd.Series(list(model.classes)).take(positive.astype(int)).to_numpy())
+    write_table(scored, out, separator=table.separator or ",", marked=table.encoding != "utf-8")
+    for note in table.notes:
+        print(f"Note: {note}")
+    negative_label, positive_label = (quote(str(label)) for label in model.classes)
+    print(
+        f"Scored {count(len(scored), 'row')}: {positive.sum():,} {positive_label} and "
+        f"{(~positive).sum():,} {negative_label}, in the column {quote(name)} of {out}"
+    )
+    return 0
+
+
+def _check_target(out: Path, source: Path | None, model: Path) -> None:
+    if out.is_dir():
+        raise InputError(f"out={out} is a folder. Name the file to write, as in out={out / 'scored.csv'}.")
+    if source is not None and source.exists() and out.exists() and out.samefile(source):
+        raise InputError(f"out={out} is the input file. Write the decisions to another file.")
+    if out.resolve().is_relative_to(model.resolve()):
+        raise InputError(f"out={out} is inside the model's folder. Write the decisions elsewhere.")
+    check_ending(out)
+    check_writable(out.parent, "out")
+
+
+def _decide(model: Model, table: Table, sensitive: tuple[str, ...]) -> np.ndarray:
+    absent = [name for name in (*model.needed_columns, *sensitive) if not table.matching(name)]
+    if absent:
+        raise InputError(
+            f"the model needs {count(len(absent), 'more column')}: {listing(absent)}. "
+            f"The columns are {listing(name for name in table.names if name)}."
+        )
+    parts = {part.name: part for part in model.scorer.encoder.parts}
+    features = pd.DataFrame(
+        {name: _read_feature(table, name, parts.get(name)) for name in model.needed_columns},
+        index=range(len(table.cells)),
+    )
+    if not model.has_names:
+        # Such a model counts its columns, those that it does not read included.
+        features = features.reindex(columns=list(model.columns))
+    groups = pd.DataFrame({name: _read_group(table, name) for name in sensitive}) if sensitive else None
+    inputs = model.read(features, groups)
+    for feature in inputs.columns:
+        if isinstance(part := parts.get(feature.name), Category) and feature.levels is not None:
+            _note_unseen(table, part, feature.values, feature.levels)
+    return model.score(inputs) > 0
+
+
+def _read_feature(table: Table, name: str, part: Quantity | Category | None) -> np.ndarray:
+    """Read the column as the kind that it was in training, whatever these rows look like."""
+    position = table.find(name, "a feature of the model")
+    values = table.values(position, numeric=None if part is None else isinstance(part, Quantity))
+    if isinstance(part, Category):
+        # A model fitted in Python may know "?" or "NA" as a category of its own.
+        column, known = table.column(position), set(part.categories) - {""}
+        texts = np.array(column.texts.to_pylist(), dtype=object)
+        is_known = np.array([part.key(text) in known for text in texts])
+        values = np.where(is_known[column.codes], texts[column.codes], values)
+    if pd.isna(values).all():
+        table.notes.append(f"The column {quote(name)} has no values; every row was scored as missing it.")
+    elif isinstance(part, Quantity):
+        typical = float(np.nanmedian(values))
+        if abs(typical - part.centre) > _SUSPICIOUS_DEVIATIONS * part.scale:
+            table.notes.append(
+                f"{quote(name)} is about {typical:g} here, but was about {part.centre:g} in training. "
+                "Check its unit and decimal mark."
+            )
+    return values
+
+
+def _read_group(table: Table, name: str) -> pd.Series:
+    position = table.find(name, "a sensitive column that the model reads")
+    if gap := describe_gap(table.column(position)):
+        raise InputError(f"{gap}. This model reads the group, so fill it in.")
+    return read_categories(table, position, merged=False)
+
+
+def _note_unseen(table: Table, part: Category, codes: np.ndarray, levels: np.ndarray) -> None:
+    known = set(part.categories)
+    unseen = [code for code, level in enumerate(levels) if part.key(level) not in known]
+    if rows := int(np.isin(codes, unseen).sum()):
+        table.notes.append(
+            f"The model does not know the value of {quote(part.name)} in {count(rows, 'row')} "
+            f"({listing(dict.fromkeys(levels[unseen]), 5)}), and took it as none of those that it knows."
+        )
+
+
+def _free_name(taken: list[str]) -> str:
+    names = itertools.chain([_DECISION], (f"{_DECISION}_{number}" for number in itertools.count(2)))
+    keys = set(map(fold_name, taken))
+    return next(name for name in names if fold_name(name) not in keys)

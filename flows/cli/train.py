@@ -1,0 +1,54 @@
+"""`fair-seldonian train`."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from ..config.composing import Request
+from ..driver.training import run_trainings
+from ..results.outcomes import Trained
+from ..runtime.terminal import figure, print_table
+from .usage import NOT_CERTIFIED
+
+
+def run(request: Request) -> int:
+    results = run_trainings(
+        request, partial(_print_sweep, request.maker.folder) if request.is_sweep else _print_result
+    )
+    return 0 if request.is_sweep or results[0].certificate.passed else NOT_CERTIFIED
+
+
+def _print_result(results: list[Trained]) -> None:
+    job, result = results[0].job, results[0]
+    print(f"{result.certificate.explain().rstrip()}\n")
+    if result.cached_stages:
+        print(f"From the cache: {', '.join(result.cached_stages)}")
+    print(f"Certificate:    {job.folder / 'certificate.json'}")
+    print(f"Report:         {job.folder / 'report.html'}")
+    if result.certificate.passed:
+        print(f"Model:          {job.folder / 'model'}")
+    if result.tracking_error is None:
+        print(f"MLflow run:     {result.run_id}")
+
+
+def _print_sweep(folder: Path, results: list[Trained]) -> None:
+    print_table(
+        ["configuration", "verdict", "folder", "predicted bound", "actual bound"],
+        (
+            [
+                result.job.label,
+                "certified" if result.certificate.passed else "no solution found",
+                result.job.folder.name,
+                figure(result.certificate.predicted_bound, ".4f"),
+                figure(result.certificate.actual_bound, ".4f"),
+            ]
+            for result in results
+        ),
+        text_columns=3,
+    )
+    if len(results) > 1:
+        print(
+            "\nWarning: picking among several attempts on the same rows weakens the promise to the sum of "
+            "their δ.\nEach certificate states the number of attempts."
+        )
+    print(f"\nFiles: {folder}{os.sep}")

@@ -1,0 +1,134 @@
+"""The commands and their help pages."""
+
+from typing import NamedTuple
+
+FAILED, BAD_INPUT, NOT_CERTIFIED, INTERRUPTED = 1, 2, 3, 130
+
+
+class Command(NamedTuple):
+    summary: str
+    details: str
+    sweeps: bool = False
+
+
+_DATA = """\
+  data=adult|synthetic     a built-in table (default: adult)
+  data.path=FILE           or your own: CSV, TSV, Parquet or xlsx
+  data.label=COLUMN        the true outcome; data.positive=VALUE unless it is 0/1
+  data.sensitive=COLUMN    or several: [sex,race]
+  data.drop=[COLUMN,...]   columns to leave out
+"""
+_CONSTRAINT = """\
+  constraint=NAME          demographic_parity, equal_opportunity, predictive_equality,
+                           equalized_odds, predictive_parity, error_rate_parity, error_rate,
+                           disparate_impact or default
+  constraint.epsilon=0.1   its tolerance (constraint.ratio=0.8 for disparate_impact)
+  constraint.groups=[A,B]  also constraint.reference=A and constraint.intersect=true
+  constraint.expression=   or any formula: 'abs(TPR(Female) - TPR(Male)) <= 0.05'
+  delta=0.05               the largest chance of certifying a model that breaks the constraint
+  algorithm=tight          or base, mod, const, bound, opt, or a file of yours in --config-dir
+  algorithm.inequality=    exact, hoeffding, empirical_bernstein, betting or t_test
+"""
+_MODEL = """\
+  estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
+  use_sensitive=false      whether the model may read the sensitive columns
+  seed=0
+"""
+_STUDY = """\
+  study.sizes=[2000,8000]  the sample sizes
+  study.trials=50          trials at each size
+  algorithm=unconstrained  or fairlearn: baselines with no safety test
+  study.objective=nsf_rate what a sweeper such as Optuna's tunes
+  executor.workers=N       local processes (default: one for each core)
+  executor=dask            with executor.address=tcp://HOST:8786
+"""
+_HOME = "  home=outputs             where MLflow, Prefect and the cache keep their state\n"
+_OUT = "  out=FOLDER               where the results go (default: a new folder in home)\n" + _HOME
+
+COMMANDS = {
+    "train": Command(
+        "certify a model, or find no solution",
+        f"""{_DATA}{_CONSTRAINT}{_MODEL}{_OUT}
+Writes certificate.json, report.html and, only when certified, model/. Exits 3 when not certified.
+
+example:
+  fair-seldonian train data.path=loans.csv data.label=repaid data.positive=yes \\
+      data.sensitive=sex constraint=demographic_parity constraint.epsilon=0.05 out=run1""",
+        sweeps=True,
+    ),
+    "study": Command(
+        "measure an algorithm over many samples from a table",
+        f"""{_DATA}{_CONSTRAINT}{_MODEL}{_STUDY}{_OUT}
+Writes trials.parquet, summary.csv, study.png, study.pdf and report.html.
+
+examples:
+  fair-seldonian study constraint=equal_opportunity 'study.sizes=[2000,8000]' out=s1
+  fair-seldonian study -m algorithm=base,opt,tight
+  fair-seldonian study experiment=variants    (also: inequalities, qsa)""",
+        sweeps=True,
+    ),
+    "predict": Command(
+        "score a file with a saved model",
+        """\
+  model=FOLDER             the model/ folder that train wrote
+  data.path=FILE           the rows to score
+  out=FILE                 the file to write: CSV, Parquet or xlsx
+
+example:
+  fair-seldonian predict model=run1/model data.path=new.csv out=scored.csv""",
+    ),
+    "audit": Command(
+        "run the safety test on decisions made elsewhere",
+        f"""{_DATA}  data.prediction=COLUMN   the decisions; for a score, add data.threshold=NUMBER
+{_CONSTRAINT}{_OUT}
+Exits 3 when not certified.
+
+example:
+  fair-seldonian audit data.path=log.csv data.label=repaid data.prediction=approved \\
+      data.sensitive=sex constraint=demographic_parity""",
+    ),
+    "verify": Command(
+        "recompute a certificate's verdict from its counts",
+        """\
+  certificate=FILE         the certificate.json to check
+  model=FOLDER             also check that it belongs to this model
+
+Exits 2 when the certificate does not recompute to what it states.
+
+example:
+  fair-seldonian verify certificate=run1/certificate.json model=run1/model""",
+    ),
+    "plan": Command(
+        "estimate the rows needed, before any are spent",
+        f"""\
+  plan.shares={{A:0.3,B:0.7}}  each group's share; or give a pilot file as data.path=
+  plan.base_rate=0.5       with shares: the share of positive labels, or one for each group
+  plan.accuracy=0.85       with shares: the accuracy expected of the model
+{_DATA}{_CONSTRAINT}
+example:
+  fair-seldonian plan 'plan.shares={{Female:0.3,Male:0.7}}' constraint=equal_opportunity""",
+    ),
+    "schedule": Command(
+        "repeat a study on a schedule, with fresh seeds each time",
+        """\
+  schedule.cron=LINE       when to fire, in schedule.timezone (default: UTC)
+  schedule.interval=N      or every N seconds
+  ...and every setting of study. Runs until Ctrl-C.
+
+example:
+  fair-seldonian schedule schedule.cron="0 2 * * *" study.trials=200""",
+        sweeps=True,
+    ),
+    "ui": Command(
+        "serve the MLflow and Prefect UIs on this machine",
+        f"""\
+  ui.mlflow_port=N         default: 5000, or a free port if that is taken
+  ui.prefect_port=N        default: 4200, or a free port if that is taken
+{_HOME}
+Runs until Ctrl-C. Meanwhile, other commands with this home use its Prefect server and start sooner.""",
+    ),
+    "clear-cache": Command(
+        "delete cached stages and trials",
+        f"{_HOME}\nResults, MLflow runs and the count of attempts are kept.",
+    ),
+}

@@ -1,0 +1,58 @@
+"""The `data` settings."""
+
+import os
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator, model_validator
+
+GIVEN_TABLE = "table"  # the name of a DataFrame passed from Python
+
+
+class DataConfig(BaseModel):
+    """The `data` group. Hydra reads `2024` as a number, so names are turned back into text."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    name: Literal["adult", "synthetic", "table"] | None = None
+    path: Path | None = None
+    label: str | None = None
+    positive: bool | int | float | str | None = None
+    sensitive: str | list[str] | None = None
+    drop: list[str] = []
+    drop_missing: bool = False
+    prediction: str | None = None
+    threshold: FiniteFloat | None = None
+
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    rows: int | None = None
+    features: int | None = None
+    group_share: float | None = None
+    base_rates: list[float] | None = None
+    noise: float | None = None
+    seed: int | None = None
+
+    @field_validator("drop", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, value: object) -> object:
+        return [] if value is None else [value] if isinstance(value, str | int | float) else value
+
+    @field_validator("decimal", mode="before")
+    @classmethod
+    def _marks_have_names(cls, value: object) -> object:
+        return {"point": ".", "comma": ","}.get(value, value) if isinstance(value, str) else value
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _expand_home(cls, value: object) -> object:
+        return os.path.expanduser(str(value)) if isinstance(value, str | int | float) else value
+
+    @model_validator(mode="after")
+    def _a_file_replaces_the_built_in_table(self) -> Self:
+        if self.path is not None and self.name != GIVEN_TABLE:
+            self.name = None
+        return self

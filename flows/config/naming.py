@@ -1,0 +1,66 @@
+"""What jobs and their folders are called. conf/config.yaml gives Hydra the same folders."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from fair_seldonian.settings import BASELINES
+from fair_seldonian.variants import VARIANTS
+
+from .schema import fresh_name
+
+_SPEAKS_FOR_ITSELF = {"algorithm.inequality", "constraint", "data", "estimator", "experiment"}
+
+
+@dataclass(frozen=True)
+class Naming:
+    """A label is the algorithm, and then the job's value for each key that is not `fixed`."""
+
+    fixed: frozenset[str]
+    digits: int
+
+    def label(self, composed: DictConfig, hydra: Any) -> str:
+        parts = [algorithm_label(composed, hydra)]
+        for key, value in typed_values(hydra).items():
+            if key in self.fixed or key == "algorithm":
+                continue
+            value = value[1:-1] if value[:1] in ("'", '"') else value
+            name = key if key == "data.seed" else key.rpartition(".")[2]
+            parts.append(value if key in _SPEAKS_FOR_ITSELF and value != "null" else f"{name}={value}")
+        return ", ".join(parts)
+
+    def name_folders(self) -> None:
+        def job_folder(number: int, *, _root_: DictConfig) -> str:
+            return f"{number:0{self.digits}}-{slug(self.label(_root_, _root_.hydra))}"
+
+        OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
+
+
+def name_results_folder(command: str) -> None:
+    """`out`, or a name in `home` that no other command has."""
+    fresh, working_folder = fresh_name(command), os.getcwd()
+
+    def results_folder(out: object, home: object) -> str:
+        chosen = os.path.join(str(home), "runs", fresh) if out is None else str(out)
+        return os.path.normpath(os.path.join(working_folder, os.path.expanduser(chosen)))
+
+    OmegaConf.register_new_resolver("results_folder", results_folder, replace=True)
+
+
+def algorithm_label(composed: DictConfig, hydra: Any) -> str:
+    """A preset is called after its file, whichever variant it names."""
+    file = hydra.runtime.choices.get("algorithm")
+    is_preset = isinstance(file, str) and file not in (*VARIANTS, *BASELINES)
+    return file if is_preset else str(OmegaConf.select(composed, "algorithm.name", default="tight"))
+
+
+def typed_values(hydra: Any) -> dict[str, str]:
+    overrides = OmegaConf.to_container(hydra.overrides.task)
+    return dict(str(each).lstrip("+").partition("=")[::2] for each in overrides or ())
+
+
+def slug(label: str) -> str:
+    return re.sub(r"[^\w.]+", "-", label, flags=re.ASCII)[:80].strip("-.")

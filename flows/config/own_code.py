@@ -1,0 +1,151 @@
+"""The users' code that a configuration names: what it is now, and that every process runs exactly that."""
+
+import ast
+import atexit
+import hashlib
+import importlib
+import importlib.util
+import shutil
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
+from pathlib import Path
+
+import psutil
+
+from ..runtime.failures import RunFailed
+
+# The cache keys cover these already.
+_OURS = {"fair_seldonian", "numpy", "scipy", "pandas", "sklearn"}
+_imported: dict[str, str] = {}  # the digest that each of the user's packages had when this process loaded it
+_loading = threading.Lock()
+
+
+def named_packages(node: object) -> Iterator[str]:
+    """The packages of others behind every `_target_` in some settings."""
+    if isinstance(node, list):
+        for item in node:
+            yield from named_packages(item)
+    elif isinstance(node, dict):
+        yield from named_packages(list(node.values()))
+        # Hydra's own targets, such as get_method, name the real one in `path`.
+        package = str(node.get("_target_") or "").partition(".")[0]
+        package = str(node.get("path") or package).partition(".")[0] if package == "hydra" else package
+        if package and package not in _OURS:
+            yield package
+
+
+@contextmanager
+def importable(folders: Iterable[Path]) -> Iterator[None]:
+    """Last on the path, so that a file there hides no installed package."""
+    added = [each for each in dict.fromkeys(map(str, folders)) if each not in sys.path]
+    sys.path += added
+    try:
+        yield
+    finally:
+        sys.path[:] = [each for each in sys.path if each not in added]
+
+
+@dataclass(frozen=True)
+class _Package:
+    sources: dict[str, bytes]  # by path from the folder that it is imported from
+    is_installed: bool  # or compiled; either way it cannot be sent to a worker or imported afresh
+
+    @classmethod
+    def read(cls, name: str) -> "_Package":
+        spec = PathFinder.find_spec(name) or importlib.util.find_spec(name)
+        folders = list(map(Path, spec.submodule_search_locations or ())) if spec else []
+        files = {
+            f"{name}/{each.relative_to(folder).as_posix()}": each
+            for folder in folders
+            for each in folder.rglob("*.py")
+        }
+        if spec and spec.has_location and not folders:
+            files = {Path(str(spec.origin)).name: Path(str(spec.origin))}
+        return cls(
+            {path: files[path].read_bytes().replace(b"\r\n", b"\n") for path in sorted(files)},
+            any(
+                {"site-packages", "dist-packages"} & set(each.parts) or each.suffix != ".py"
+                for each in files.values()
+            )
+            or any(any(folder.rglob(f"*{EXTENSION_SUFFIXES[-1]}")) for folder in folders),
+        )
+
+    @classmethod
+    def of_script(cls) -> "_Package":
+        """A notebook has no source, and a script that was edited while it ran has another. Those match nothing."""
+        script = Path(getattr(sys.modules["__main__"], "__file__", None) or "")
+        is_known = script.is_file() and script.stat().st_mtime < psutil.Process().create_time() + 2
+        return cls({"": script.read_bytes() if is_known else f"# {uuid.uuid4()}".encode()}, False)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self.sources).encode()).hexdigest()
+
+    def imports(self) -> Iterator[str]:
+        for source in self.sources.values():
+            with suppress(SyntaxError, ValueError):  # importing it will say so
+                for node in ast.walk(ast.parse(source)):
+                    if isinstance(node, ast.Import):
+                        yield from (each.name.partition(".")[0] for each in node.names)
+                    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                        yield node.module.partition(".")[0]
+
+
+class OwnCode:
+    """The named packages, and those of the user's own that they import, as they are on disk now."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        importlib.invalidate_caches()
+        found = {name: _Package.of_script() if name == "__main__" else _Package.read(name) for name in names}
+        waiting, seen = list(found.values()), {*found, *_OURS, *sys.stdlib_module_names, "__main__"}
+        while waiting:
+            package = waiting.pop()
+            for name in set(() if package.is_installed else package.imports()) - seen:
+                seen.add(name)
+                if (imported := _Package.read(name)).sources and not imported.is_installed:
+                    found[name] = imported
+                    waiting.append(imported)
+        self.key = {name: package.digest for name, package in found.items()}
+        found.pop("__main__", None)  # its classes travel to the workers as pickles
+        self.digests = {name: self.key[name] for name in found}
+        self._editable = {name: package for name, package in found.items() if not package.is_installed}
+
+    def refresh(self) -> None:
+        """Forget modules that were imported before an edit, or their results would be cached as the new code's."""
+        if any(_imported.get(name, digest) != digest for name, digest in self.digests.items()):
+            _forget(_imported)  # all of them, since an unchanged one may hold on to a changed one
+            _imported.clear()
+        _forget(self._editable.keys() - _imported)
+        _imported.update({name: self.digests[name] for name in self._editable})
+
+    def bring_to_worker(self) -> None:
+        """A worker that lacks the user's files, or has other versions of them, gets the driver's."""
+        with _loading:
+            if self._differing():
+                folder = Path(tempfile.mkdtemp(prefix="fair-seldonian-"))
+                atexit.register(shutil.rmtree, folder, ignore_errors=True)
+                for path, source in (
+                    item for each in self._editable.values() for item in each.sources.items()
+                ):
+                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / path).write_bytes(source)
+                sys.path.insert(0, str(folder))
+                _forget(self._editable)
+            if differing := self._differing():
+                raise RunFailed(f"A worker lacks this machine's version of {differing[0]}. Install it there.")
+            self.refresh()
+
+    def _differing(self) -> list[str]:
+        importlib.invalidate_caches()
+        return [name for name, digest in self.digests.items() if _Package.read(name).digest != digest]
+
+
+def _forget(packages: Iterable[str]) -> None:
+    for module in [each for each in list(sys.modules) if each.partition(".")[0] in packages]:
+        del sys.modules[module]

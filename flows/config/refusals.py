@@ -1,0 +1,81 @@
+"""Settings that Hydra would accept and then drop without a word."""
+
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import hydra
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf
+
+from fair_seldonian.errors import InputError
+
+from .constraint import BUILDER_OPTIONS
+from .schema import Config
+
+# What a group's file decides, and a later file could decide otherwise.
+_GROUP_IDENTITY = {
+    "constraint": ("name", "expression", "all_of"),
+    "algorithm": ("name",),
+    "data": ("name", "path"),
+    "estimator": ("_target_",),
+}
+_SEVERAL = "To require several constraints, join formulas with ; or list them under constraint.all_of."
+_FOR_SWEEPS = ("hydra/sweeper", "hydra/launcher", "hydra.sweep", "hydra.launcher")
+_FOR_COMPOSING = ("hydra.searchpath", "hydra.mode", "hydra.sweeper.params")
+
+
+def refuse_hidden_files(config_dir: Path) -> None:
+    """Hydra would take the built-in file of the same name, and drop the user's without a word."""
+    built_in = Path(str(files("fair_seldonian.conf")))
+    for ours in built_in.rglob("*.yaml"):
+        theirs = config_dir / ours.relative_to(built_in)
+        if theirs.is_file() and theirs.read_bytes() != ours.read_bytes():
+            raise InputError(f"{theirs} has the name of a built-in file and would be ignored. Rename it.")
+
+
+def check_constraint_choices(given: list[Override]) -> None:
+    """Hydra keeps only the last of several, and a pass must not seem to cover the others."""
+    chosen = [each for each in given if each.key_or_group in ("constraint", "constraint.expression")]
+    for each in chosen:
+        if each.key_or_group == "constraint" and isinstance(each.value(), list):
+            raise InputError(f"constraint= takes one name. {_SEVERAL}")
+    if len({each.input_line for each in chosen} - {"constraint=default"}) > 1:
+        used = max(reversed(chosen), key=lambda each: each.key_or_group == "constraint.expression")
+        print(f"Warning: only {used.input_line} is used. {_SEVERAL}", file=sys.stderr)
+
+
+def refuse_ignored_options(config: Config, typed: dict[str, str]) -> None:
+    for option in (*BUILDER_OPTIONS, "all_of"):
+        if config.constraint.expression is not None and f"constraint.{option}" in typed:
+            raise InputError(
+                f"constraint.{option} has no effect on constraint.expression, which states the whole "
+                "constraint. Leave one of them out."
+            )
+
+
+def refuse_overruled_groups(composed: DictConfig, typed: dict[str, str]) -> None:
+    """A user's file is merged after the groups, so it could undo a choice typed on the command line."""
+    groups = [group for group in _GROUP_IDENTITY if typed.get(group, "null") != "null"]
+    alone = hydra.compose("config", [f"{group}={typed[group]}" for group in groups]) if groups else composed
+    for group in groups:
+        for key in (f"{group}.{name}" for name in _GROUP_IDENTITY[group]):
+            is_typed = any(each == key or each.startswith(f"{key}.") for each in typed)
+            if not is_typed and OmegaConf.select(alone, key) != OmegaConf.select(composed, key):
+                raise InputError(
+                    f"{group}={typed[group]} would be overruled by {key} in your config file. "
+                    f"Take it out of the file, or type {key}= instead."
+                )
+
+
+def refuse_unused_hydra_settings(
+    given: list[Override], command: str, *, is_launched: bool, is_sweep: bool
+) -> None:
+    for override in (each for each in given if each.is_hydra_override()):
+        key = override.key_or_group
+        if not is_launched and not key.startswith(_FOR_COMPOSING):
+            raise InputError(f"{key} has no effect on {command}. Only train and study are run by Hydra.")
+        if not is_sweep and key.startswith(_FOR_SWEEPS):
+            raise InputError(f"{key} has no effect without a sweep: add -m.")
+        if is_sweep and key == "hydra.run.dir":
+            raise InputError("hydra.run.dir has no effect on a sweep: use hydra.sweep.dir.")

@@ -1,0 +1,196 @@
+"""The composed Hydra configuration, typed and checked."""
+
+import os
+import uuid
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from fair_seldonian.errors import InputError
+from fair_seldonian.settings import Settings
+
+from .constraint import ConstraintConfig
+from .data import DataConfig
+from .own_code import named_packages
+from .parts import build_estimator, build_part
+
+MAX_SAMPLE_ROWS = 100_000_000
+MAX_TRIALS = 10_000_000
+_ADULT_EPSILON = 0.05
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class AlgorithmConfig(_Section):
+    name: str = "tight"
+    inequality: str | dict[str, Any] | None = None
+    candidate_ratio: float | Literal["auto"] = 0.4
+    inflation: float = 2.0
+    selector: dict[str, Any] | None = None
+
+
+class ExecutorConfig(_Section):
+    name: Literal["local", "dask"] = "local"
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    address: str | None = None
+
+    @model_validator(mode="after")
+    def _options_fit_the_executor(self) -> Self:
+        if self.name == "dask" and not self.address:
+            raise ValueError("executor=dask needs its scheduler, as in executor.address=tcp://HOST:8786")
+        if self.name == "dask" and self.workers is not None:
+            raise ValueError("executor.workers is for executor=local; a cluster brings its own workers")
+        if self.name == "local" and self.address is not None:
+            raise ValueError("executor.address needs executor=dask")
+        return self
+
+
+class StudyConfig(_Section):
+    sizes: list[Annotated[int, Field(ge=2, le=MAX_SAMPLE_ROWS)]] = Field(
+        default=[1000, 2000, 4000, 8000, 16000], min_length=1, max_length=100
+    )
+    trials: int = Field(default=50, ge=1, le=MAX_TRIALS)
+    first_trial: int = Field(default=0, ge=0, le=2**62)
+    chunk_size: Annotated[int, Field(ge=1)] | None = None
+    objective: Literal["nsf_rate", "solution_rate", "useful_rate", "violation_rate", "accuracy"] = "nsf_rate"
+
+    @field_validator("sizes", mode="before")
+    @classmethod
+    def _one_size_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, int | float) else value
+
+    @field_validator("sizes")
+    @classmethod
+    def _ascending_and_distinct(cls, sizes: list[int]) -> list[int]:
+        return sorted(set(sizes))
+
+    @property
+    def trial_numbers(self) -> range:
+        return range(self.first_trial, self.first_trial + self.trials)
+
+
+class PlanConfig(_Section):
+    shares: dict[str, float] | None = None
+    base_rate: float | dict[str, float] = 0.5
+    accuracy: float | None = None
+
+
+class ScheduleConfig(_Section):
+    cron: str | None = None
+    timezone: str = "UTC"
+    interval: Annotated[float, Field(ge=1, le=1e9)] | None = None
+
+
+class UiConfig(_Section):
+    mlflow_port: Port | None = None
+    prefect_port: Port | None = None
+
+
+class Config(_Section):
+    data: DataConfig = DataConfig(name="adult")
+    constraint: ConstraintConfig = ConstraintConfig()
+    algorithm: AlgorithmConfig = AlgorithmConfig()
+    estimator: dict[str, Any] = {}
+    executor: ExecutorConfig = ExecutorConfig()
+    study: StudyConfig = StudyConfig()
+    plan: PlanConfig = PlanConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
+    ui: UiConfig = UiConfig()
+    delta: float = Field(default=0.05, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0)
+    use_sensitive: bool = False
+    out: Path | None = None
+    home: Path = Field(default=Path("outputs"), validate_default=True)
+    model: Path | None = None
+    certificate: Path | None = None
+
+    @field_validator("out", "home", "model", "certificate", mode="before")
+    @classmethod
+    def _a_path(cls, value: object) -> object:
+        if value == "":
+            raise ValueError("the path is empty")
+        return os.path.expanduser(str(value)) if isinstance(value, str | int | float) else value
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return Path(os.path.abspath(home))
+
+    @model_validator(mode="after")
+    def _adult_brings_its_constraint(self) -> Self:
+        if not self.constraint.chosen and self.data.name == "adult":
+            epsilon = _ADULT_EPSILON if self.constraint.epsilon is None else self.constraint.epsilon
+            self.constraint = self.constraint.model_copy(
+                update={"name": "demographic_parity", "epsilon": epsilon}
+            )
+        return self
+
+    def settings(self) -> Settings:
+        return Settings(
+            constraints=self.constraint.build(),
+            delta=self.delta,
+            variant=self.algorithm.name,
+            inequality=build_part("algorithm.inequality", self.algorithm.inequality),
+            candidate_ratio=self.algorithm.candidate_ratio,
+            estimator=build_estimator(self.estimator),
+            use_sensitive=self.use_sensitive,
+            seed=self.seed,
+            inflation=self.algorithm.inflation,
+            selector=build_part("algorithm.selector", self.algorithm.selector),
+        )
+
+    @property
+    def own_packages(self) -> tuple[str, ...]:
+        """Those that its `_target_`s name, from outside scikit-learn."""
+        return tuple(sorted(set(named_packages([self.estimator, self.algorithm.model_dump()]))))
+
+    def with_absolute_paths(self) -> Self:
+        """It then means the same in any working folder."""
+        data = self.data.model_copy(update={"path": self.data.path and self.data.path.absolute()})
+        return self.model_copy(update={"data": data, "out": self.out and self.out.absolute()})
+
+    def run_folder(self, command: str) -> Path:
+        """`out`, or a name in `home` that no other run has. The folder is not created."""
+        return self.out or self.home / "runs" / fresh_name(command)
+
+    @property
+    def data_name(self) -> str:
+        return str(self.data.name) if self.data.path is None else self.data.path.name
+
+
+def fresh_name(prefix: str) -> str:
+    return f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
+def parse_config(values: object) -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise InputError(_in_plain_words(error, values)) from error
+
+
+def _in_plain_words(error: ValidationError, values: object) -> str:
+    """One line for each bad key; pydantic reports one for each member of a union type."""
+    lines: dict[str, str] = {}
+    for problem in error.errors():
+        path, value = [], values
+        for step in problem["loc"]:
+            if not (isinstance(value, dict) and step in value):
+                break
+            path.append(str(step))
+            value = value[step]
+        key = ".".join(path)
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if problem["type"] == "extra_forbidden" and len(path) == len(problem["loc"]):
+            lines[key] = f"Unknown setting {key}."
+        elif problem["type"] == "extra_forbidden":
+            lines[key] = f"Unknown setting {problem['loc'][-1]} in {key}."
+        else:
+            lines.setdefault(key, f"{reason}." if isinstance(value, dict) else f"{key}={value}: {reason}.")
+    return "\n".join(lines.values())

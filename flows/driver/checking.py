@@ -1,0 +1,43 @@
+"""Everything that can be refused about a command's jobs, before any server starts."""
+
+from collections.abc import Callable, Iterable
+
+from fair_seldonian.data.dataset import Dataset
+from fair_seldonian.errors import InputError
+from fair_seldonian.settings import Settings
+
+from ..config.cache_keys import code_digest
+from ..config.composing import Request
+from ..config.jobs import Job
+from ..results.folder import HYDRA_SWEEP_FILE, check_folder
+from ..runtime.failures import RunFailed
+from ..runtime.home import check_home, check_writable
+
+
+def check_jobs(jobs: list[Job], check_problem: Callable[[Dataset, Settings], None]) -> None:
+    code_digest()  # taken now, while the source on disk is the source just imported
+    check_home(jobs[0].config.home)
+    for job in jobs:
+        try:
+            settings = job.settings()
+            check_problem(job.dataset, settings)
+        except InputError as error:
+            if "sweep" not in job.tags:
+                raise
+            raise InputError(f"In the job for {job.label}: {error}") from error
+
+
+def check_folders(request: Request, names: Iterable[str]) -> None:
+    for job in request.jobs:
+        check_folder(job.folder, request.command, names)
+    if request.is_sweep:
+        check_folder(request.maker.folder, request.command, [*names, HYDRA_SWEEP_FILE])
+    check_writable(request.maker.hydra_folder, "hydra.sweep.dir" if request.is_sweep else "hydra.run.dir")
+
+
+def raise_if_untracked(errors: Iterable[str | None], folder: object) -> None:
+    if reason := next(filter(None, errors), None):
+        raise RunFailed(
+            f"MLflow failed during the run: {reason}\n"
+            f"The results are safe in {folder}. The same command logs them without computing them again."
+        )

@@ -1,0 +1,152 @@
+"""Hands a checked request to Hydra, whose sweeper and launcher run the jobs, and gathers what they return."""
+
+import importlib
+import os
+import pickle
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import pandas as pd
+from hydra.core.hydra_config import HydraConfig
+from joblib import cpu_count
+from omegaconf import DictConfig
+
+from fair_seldonian.errors import InputError
+
+from ..config.composing import Request, is_basic
+from ..config.hydra_calls import call_application
+from ..config.jobs import Job, JobMaker, fresh_inputs, given_table
+from ..config.naming import slug
+from ..config.quoting import quoted
+from ..results import folder as out
+from ..runtime import terminal
+from ..runtime.environment import exported
+from ..runtime.home import stage_cache
+from ..runtime.parent_watch import exit_with
+from ..runtime.prefect_server import PrefectApi
+from ..trials.local_workers import stop_workers
+
+_VARIABLE = "FAIR_SELDONIAN_LAUNCH"  # tells a job the folder through which it talks to its command
+
+
+@dataclass
+class _Launch:
+    """What a job needs besides its config, in this process or in a launcher's."""
+
+    maker: JobMaker
+    check: Callable[[Job], None]
+    code_folders: list[Path]
+    table: pd.DataFrame | None
+    side_by_side: int
+    prefect_url: str
+    results: dict[int, Any] = field(default_factory=dict)
+
+
+_launched_here: dict[str, _Launch] = {}
+
+
+def launch(request: Request, check: Callable[[Job], None]) -> list[Any]:
+    """Each job's result, in order. `check` refuses a job that a sweeper made up after the first checks."""
+    folder, url = request.maker.folder, os.environ["PREFECT_API_URL"]
+    shared = _Launch(request.maker, check, request.code_folders, given_table(), _side_by_side(request), url)
+    out.clear_folder(folder)
+    out.clear_hydra_files(folder)
+    if request.is_sweep and not request.is_adaptive:
+        out.list_jobs(folder, request.command, (job.folder for job in request.jobs))
+    with tempfile.TemporaryDirectory(prefix=".launch-", dir=request.configs[0].home) as exchange:
+        _launched_here[exchange] = shared
+        if request.is_sweep and not is_basic(request.hydra.launcher):
+            Path(exchange, "launch").write_bytes(pickle.dumps(shared))
+        try:
+            more = [f"++hydra.job.env_set.{_VARIABLE}={quoted(exchange)}", *_adjustments(request)]
+            call_application(application_of(request.command), [*request.arguments, *more])
+        finally:
+            del _launched_here[exchange]
+            stop_workers()
+            shared.results |= {
+                int(path.stem): pickle.loads(path.read_bytes()) for path in Path(exchange).glob("*.result")
+            }
+            if request.is_sweep:
+                out.list_jobs(folder, request.command, (each.job.folder for each in shared.results.values()))
+    return [shared.results[number] for number in sorted(shared.results)]
+
+
+def application_of(command: str) -> Callable[[], object]:
+    return importlib.import_module(f"..{command}", __package__).main
+
+
+def _adjustments(request: Request) -> Iterator[str]:
+    hydra, record = request.hydra, request.maker.hydra_folder / out.HYDRA_JOB_FILE
+    if hydra.output_subdir == ".hydra" and record.exists() and not out.is_our_hydra_file(record):
+        yield "hydra.output_subdir=.hydra-fair-seldonian"  # that one is another application's
+    if hydra.verbose and hydra.job_logging.root is None:
+        yield from ("hydra/job_logging=default", "hydra/hydra_logging=default")
+
+
+def _side_by_side(request: Request) -> int:
+    asked = (request.hydra.launcher.get("n_jobs") or 1) if request.is_sweep else 1
+    batch = request.hydra.sweeper.get("n_jobs") or len(request.jobs)
+    return max(1, min(batch, asked if asked > 0 else cpu_count() + 1 + asked))
+
+
+def run_hydra_job(flow: Any, config: DictConfig) -> Any:
+    """The body of both Hydra applications."""
+    exchange, hydra = os.environ.get(_VARIABLE), HydraConfig.get()
+    if exchange is None:
+        raise InputError(
+            f"Start this as `python -m fair_seldonian.flows.{flow.name}`, or with run_{flow.name}."
+        )
+    is_here = exchange in _launched_here
+    shared = _launched_here[exchange] if is_here else pickle.loads(Path(exchange, "launch").read_bytes())
+    with nullcontext() if is_here else _as_launched_process(shared):
+        job = shared.maker.job(config, hydra).model_copy(update={"side_by_side": shared.side_by_side})
+        shared.check(job)
+        result, number = run_flow(flow, job), hydra.job.num if shared.maker.sweep else 0
+        if is_here:
+            shared.results[number] = result
+        else:
+            Path(exchange, f"{number}.result").write_bytes(cloudpickle.dumps(result))
+    return result
+
+
+@contextmanager
+def _as_launched_process(shared: _Launch) -> Iterator[None]:
+    """A launcher may keep its processes for a later command, so nothing inherited can be relied on."""
+    exit_with(os.getppid())
+    warnings.simplefilter("ignore")
+    terminal.is_shared = shared.side_by_side > 1
+    with (
+        exported({"PREFECT_API_URL": shared.prefect_url}),
+        PrefectApi(shared.prefect_url, None).connected(),
+        fresh_inputs(shared.code_folders, shared.table),
+    ):
+        try:
+            yield
+        finally:
+            stop_workers()
+
+
+def run_flow(flow: Any, job: Job) -> Any:
+    """Run `train` or `study` on a job, with its cache, its executor and its tags."""
+    from prefect import tags
+
+    from ..trials.executors import task_runner
+
+    runner = task_runner(job) if flow.name == "study" else None
+    out.clear_folder(job.folder)
+    with tags(
+        slug(job.algorithm) or "preset",
+        slug(job.config.data_name) or "file",
+        *filter(None, [job.tags.get("sweep")]),
+    ):
+        try:
+            return flow.with_options(task_runner=runner, result_storage=stage_cache(job.config.home))(job)
+        except Exception:
+            out.clear_hydra_files(job.folder)
+            raise

@@ -1,0 +1,1 @@
+"""The output folder, its files, and the same on the terminal."""

@@ -1,0 +1,39 @@
+"""What a finished job hands back to its command."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.models.model import Model
+
+from ..config.jobs import Job
+
+
+@dataclass(frozen=True)
+class Trained:
+    job: Job
+    certificate: Certificate
+    model: Model | None
+    cached_stages: list[str]
+    run_id: str | None
+    tracking_error: str | None
+
+
+@dataclass(frozen=True)
+class Studied:
+    job: Job
+    summary: pd.DataFrame
+    majority_accuracy: float
+    parameters: dict[str, object]
+    reused: int
+    first_error: str | None
+    run_id: str | None
+    tracking_error: str | None
+
+    @property
+    def objective(self) -> float:
+        """`study.objective`, as a mean over the sizes. Where no model came back, accuracy is the majority's."""
+        name = self.job.config.study.objective
+        measured = self.summary[self.summary["errors"] < self.summary["trials"]]
+        return float(measured[name].fillna(self.majority_accuracy).mean())

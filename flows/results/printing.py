@@ -1,0 +1,47 @@
+"""A study's results on the terminal."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from ..runtime.terminal import figure, print_table
+from .outcomes import Studied
+
+
+def summary_rows(summary: pd.DataFrame) -> list[dict[str, str]]:
+    return [
+        {
+            "algorithm": row["algorithm"],
+            "n": f"{row['n']:,}",
+            "NSF": figure(row["nsf_rate"], ".0%"),
+            "violation (95% interval)": _with_interval(
+                *(row[f"violation_rate{end}"] for end in ("", "_low", "_high"))
+            ),
+            "useful": figure(row["useful_rate"], ".0%"),
+            **{
+                name.replace("_", " "): figure(row[name])
+                for name in ("accuracy", "predicted_bound", "actual_bound")
+            },
+        }
+        for row in summary.to_dict("records")
+    ]
+
+
+def _with_interval(rate: float, low: float, high: float) -> str:
+    """Over a few trials, a rate above δ is often chance."""
+    return "-" if math.isnan(rate) else f"{rate:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def print_studies(folder: Path, studies: list[Studied], summary: pd.DataFrame) -> None:
+    rows = summary_rows(summary)
+    print_table([heading.replace(" ", "\n", 1) for heading in rows[0]], (list(row.values()) for row in rows))
+    total, errors = int(summary["trials"].sum()), int(summary["errors"].sum())
+    reused = sum(each.reused for each in studies)
+    print(f"\nTrials: {total - reused:,} computed, {reused:,} from the cache")
+    if errors:
+        first = next(each.first_error for each in studies if each.first_error)
+        print(f"Errors: {errors:,} trials raised and are left out of the rates. The first: {first}")
+    print(f"Report: {folder / 'report.html'}")
+    print(f"Figure: {folder / 'study.png'}")
+    print(f"Tables: {folder / 'summary.csv'}, with intervals, and trials.parquet")

@@ -1,0 +1,1 @@
+"""Servers, home, the environment and the terminal."""

@@ -1,0 +1,64 @@
+"""Progress on standard error, and tables of results on standard output."""
+
+import math
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from tqdm import tqdm
+
+is_shared = False  # with other jobs, so that nothing may be drawn and redrawn
+
+
+class _Bar(tqdm):
+    _lock = threading.RLock()  # tqdm's own is a semaphore, which a stopped process would leak
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _is_live() -> bool:
+    return sys.stderr.isatty() and not is_shared
+
+
+@contextmanager
+def waiting(activity: str) -> Iterator[None]:
+    """A spinner that leaves no trace on a terminal; one line in a log."""
+    if _is_live():
+        with Console(stderr=True).status(Text(activity)):
+            yield
+    else:
+        note(f"{activity}...")
+        yield
+
+
+def trial_progress(label: str, total: int, reused: int) -> tqdm:
+    bar = "{bar} " if _is_live() else ""
+    return _Bar(
+        desc=label,
+        total=total,
+        initial=reused,
+        unit=" trials",
+        bar_format="{desc}: " + bar + "{n:,}/{total:,} trials, {rate_noinv_fmt}, {remaining} left",
+        mininterval=0.5 if _is_live() else 10,
+        smoothing=0,
+    )
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, header in enumerate(headers):
+        table.add_column(header, justify="left" if position < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def figure(value: float | None, pattern: str = ".3f") -> str:
+    return "-" if value is None or math.isnan(value) else format(value, pattern)

@@ -1,0 +1,90 @@
+"""Split, select and test, as three separately cached Prefect tasks: for one model, and for a chunk of trials."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from prefect import task
+from prefect.context import TaskRunContext
+from prefect.runtime import flow_run, task_run
+
+from fair_seldonian import stages
+from fair_seldonian.data.dataset import Dataset
+from fair_seldonian.guarantee.split import Split
+from fair_seldonian.settings import Settings
+
+from .config.cache_keys import StageKeys
+from .runtime.terminal import waiting
+from .trials import chunk_work
+from .trials.chunk_work import Chunk, Packed, Workers
+
+SPLIT, SELECT, TEST = STAGES = ("split-data", "select-candidate", "safety-test")
+
+
+class StageCache:
+    """Each stage's key, and which stages were found under theirs."""
+
+    def __init__(self, keys: StageKeys) -> None:
+        self.keys, self.reused = dict(zip(STAGES, keys, strict=True)), list(STAGES)
+
+    def computing(self, activity: str) -> AbstractContextManager[None]:
+        self.reused.remove(task_run.task_name)
+        return waiting(f"{flow_run.name}: {activity}")
+
+
+def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str | None:
+    # Prefect's own keys hash the inputs, which is slow for a table, and ignore the code that a task calls.
+    return parameters["cache"].keys[context.task.name]
+
+
+def stage(name: str) -> Callable[[Callable[..., Any]], Any]:
+    return task(
+        name=name, tags=[name], cache_key_fn=_cache_key, persist_result=True, cache_result_in_memory=False
+    )
+
+
+@stage(SPLIT)
+def split_data(n_rows: int, settings: Settings, cache: StageCache) -> Split:
+    with cache.computing("splitting the rows"):
+        return stages.split_data(n_rows, settings)
+
+
+@stage(SELECT)
+def select_candidate(
+    dataset: Dataset, split: Split, settings: Settings, cache: StageCache
+) -> stages.Selection:
+    with cache.computing("selecting a candidate"):
+        return stages.select_candidate(dataset, split, settings)
+
+
+@stage(TEST)
+def safety_test(
+    dataset: Dataset, split: Split, selection: stages.Selection, cache: StageCache
+) -> stages.Outcome:
+    with cache.computing("running the safety test"):
+        return stages.run_safety_test(dataset, split, selection)
+
+
+@stage(SPLIT)
+def split_trials(workers: Workers, chunk: Chunk, cache: StageCache) -> Packed:
+    return workers.compute(chunk_work.split_chunk, chunk)
+
+
+@stage(SELECT)
+def select_trials(workers: Workers, chunk: Chunk, splits: Packed, cache: StageCache) -> Packed:
+    return workers.compute(chunk_work.select_chunk, chunk, splits)
+
+
+@stage(TEST)
+def judge_trials(
+    workers: Workers, chunk: Chunk, splits: Packed, selections: Packed, cache: StageCache
+) -> Packed:
+    return workers.compute(chunk_work.judge_chunk, chunk, splits, selections)
+
+
+@task(name="trials", task_run_name="{chunk.name}", persist_result=False)
+def run_chunk(workers: Workers, chunk: Chunk, cache: StageCache) -> Packed:
+    """A task costs more than a trial does, so each stage takes a whole chunk."""
+    splits = split_trials(workers, chunk, cache)
+    selections = select_trials(workers, chunk, splits, cache)
+    return judge_trials(workers, chunk, splits, selections, cache)

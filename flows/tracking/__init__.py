@@ -1,0 +1,1 @@
+"""What a job tells MLflow and Prefect's UI."""

@@ -1,0 +1,94 @@
+"""A finished job's results: metrics and files for MLflow, and an artifact for Prefect's UI."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+
+from fair_seldonian.certificate.record import Certificate
+
+from ..config.jobs import Job
+from ..results.folder import STUDY_FILES
+from ..results.printing import summary_rows
+from .run import TrackedRun
+from .store import brief, open_store
+
+_MODEL_REQUIREMENTS = ("fair-seldonian-pipeline", "mlflow", "numpy", "pandas", "scikit-learn", "skops")
+
+
+def track_training(run: TrackedRun, job: Job, certificate: Certificate) -> None:
+    verdict = "Passed the safety test" if certificate.passed else "No Solution Found"
+    # Indented as code, so that users' text stays text.
+    create_markdown_artifact(
+        f"## {verdict}\n\n{textwrap.indent(certificate.explain(), '    ')}", "verdict", verdict
+    )
+    if run.error is not None:
+        return
+    predicted = math.nan if certificate.predicted_bound is None else certificate.predicted_bound
+    metrics = {
+        "predicted_bound": predicted,
+        "actual_bound": certificate.actual_bound,
+        "predicted_bound_infinite": float(math.isinf(predicted)),
+        "actual_bound_infinite": float(math.isinf(certificate.actual_bound)),
+        "nsf_rate": float(not certificate.passed),
+        "solution_rate": float(certificate.passed),
+        "attempts": certificate.to_dict()["attempts"],
+    }
+    with run.tolerating():
+        _log_metrics(metrics, len(job.dataset))
+        for name in ("certificate.json", "report.html"):
+            mlflow.log_artifact(str(job.folder / name))
+        if certificate.passed:
+            mlflow.pyfunc.log_model(
+                name="model",
+                python_model=str(Path(__file__).with_name("mlflow_model.py")),
+                artifacts={"model": str((job.folder / "model").absolute())},
+                pip_requirements=[f"{name}=={version(name)}" for name in _MODEL_REQUIREMENTS],
+            )
+
+
+def track_study(run: TrackedRun, job: Job, summary: pd.DataFrame, reused: int) -> None:
+    total = int(summary["trials"].sum())
+    rows = [
+        {heading: cell for heading, cell in row.items() if heading != "algorithm"}
+        for row in summary_rows(summary)
+    ]
+    create_table_artifact(rows, "summary", f"{total - reused:,} trials computed, {reused:,} from the cache")
+    if run.error is not None:
+        return
+    # The intervals stay in summary.csv: as metrics they would triple the charts in MLflow.
+    names = [
+        name for name in summary if name not in ("algorithm", "n") and not name.endswith(("_low", "_high"))
+    ]
+    names.sort(key=lambda name: name != "nsf_rate")  # MLflow's comparison opens on the first
+    with run.tolerating():
+        for name in STUDY_FILES:
+            mlflow.log_artifact(str(job.folder / name))
+        for n, metrics in summary.set_index("n")[names].to_dict("index").items():
+            _log_metrics(metrics, n)
+            with run.start(open_store(job.config.home).experiment_id, f"n={n} | {job.label}"):
+                run.log_params(n=n)
+                _log_metrics(metrics, n)
+
+
+def track_sweep(home: Path, run_ids: Iterable[str | None], paths: list[Path]) -> str | None:
+    """Put a sweep's combined files in each of its runs. Returns the reason if that failed."""
+    try:
+        for run_id in filter(None, run_ids):
+            for path in paths:
+                open_store(home).client.log_artifact(run_id, str(path), "sweep")
+    except Exception as error:  # each kind of store has errors of its own
+        return brief(error)
+    return None
+
+
+def _log_metrics(values: Mapping[str, float], rows: int) -> None:
+    """The number of rows is the step, so that MLflow draws each metric against n."""
+    # MLflow would store infinity as 1.8e308, which flattens every chart. NaN leaves a gap.
+    finite = {key: float(value) if math.isfinite(value) else math.nan for key, value in values.items()}
+    mlflow.log_metrics(finite, step=int(rows))

@@ -1,0 +1,1 @@
+"""A study's trials: chunks, local workers, Dask, and the finished ones."""

@@ -1,0 +1,112 @@
+"""Labels, groups and decisions."""
+
+import pandas as pd
+import pytest
+
+from fair_seldonian.errors import InputError
+from fair_seldonian.tables.roles import find_positive, read_categories, read_decisions, require_complete
+from fair_seldonian.tables.table import Table
+
+
+def table_of(**columns):
+    return Table.from_frame(pd.DataFrame(columns))
+
+
+def test_spellings_merge_into_the_commonest_and_are_noted():
+    table = table_of(sex=["male", "Male", " Male ", "MALE.", "Female"])
+    assert read_categories(table, 0).tolist() == ["Male"] * 4 + ["Female"]
+    assert table.notes == ["In 'sex', read 'MALE.', 'male' as 'Male'."]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "1.0", "2"], [1, 1, 2]),
+        (["1,5", "2"], [1.5, 2.0]),
+        (["007", "12"], ["007", "12"]),
+        (["12345678901234567", "12345678901234568"], ["12345678901234567", "12345678901234568"]),
+        (["None", "-", "Asian, other (x)"], ["None", "-", "Asian, other (x)"]),
+        ([True, False], [True, False]),
+        (["TRUE", "FALSE"], ["TRUE", "FALSE"]),
+    ],
+)
+def test_categories_keep_their_own_values(cells, expected):
+    assert repr(read_categories(table_of(x=cells), 0).tolist()) == repr(expected)
+
+
+def test_missing_values_are_an_error_unless_dropping_is_asked_for():
+    table = table_of(sex=["F", "?", None, "M", "M"], y=[1, 0, 1, None, 0])
+    with pytest.raises(
+        InputError, match=r"'sex' is missing in 2 rows.*'y' is missing in 1 row.*drop_missing"
+    ):
+        require_complete(table, [0, 1], drop=False)
+    require_complete(table, [0, 1], drop=True)
+    assert read_categories(table, 0).tolist() == ["F", "M"]
+    assert read_categories(table, 1).tolist() == [1, 0]
+    assert table.notes[0].startswith("Dropped 3 of 5 rows")
+
+
+@pytest.mark.parametrize(
+    ("classes", "given", "expected"),
+    [
+        (["No", "Yes"], " yes ", "Yes"),
+        (["no", "yes"], True, "yes"),
+        (["no", "yes"], False, "no"),
+        (["<=50K", ">50K"], "> 50k", ">50K"),
+        ([0, 2], "2", 2),
+        ([0, 2], 2.0, 2),
+        ([0, 1], 0, 0),
+        ([0, 1], None, 1),
+        ([False, True], None, True),
+        (["FALSE", "TRUE"], None, "TRUE"),
+        (["01", "02"], "01", "01"),
+    ],
+)
+def test_positive_label(classes, given, expected):
+    assert repr(find_positive(pd.Series(classes, name="y"), given)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("classes", "given", "cause"),
+    [
+        (["no", "yes"], None, "'no', 'yes'.*data.positive"),
+        ([0, 2], None, "'0', '2'"),
+        ([1, 2], True, "not a value"),
+        (["no", "yes"], "paid", "not a value"),
+        (["a", "b", "c"], "a", "has 3: 'a', 'b', 'c'"),
+        (["a"], "a", "has 1: 'a'"),
+    ],
+)
+def test_positive_label_is_never_guessed(classes, given, cause):
+    with pytest.raises(InputError, match=cause):
+        find_positive(pd.Series(classes, name="y"), given)
+
+
+@pytest.mark.parametrize(
+    ("cells", "positive", "threshold", "expected"),
+    [
+        (["YES", "no"], "yes", None, [True, False]),
+        (["yes", "no"], "no", None, [False, True]),
+        ([1, 0], "yes", None, [True, False]),
+        ([4, 5, 6], "yes", 5, [False, True, True]),
+        (["0,5", "0,49"], "yes", 0.5, [True, False]),
+    ],
+)
+def test_decisions(cells, positive, threshold, expected):
+    labels = pd.Series(["yes", "no"])
+    assert read_decisions(table_of(p=cells), 0, labels, positive, threshold).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "positive", "threshold", "cause"),
+    [
+        ([0.2, 0.7], "yes", None, "data.threshold"),
+        (["approved", "denied"], "yes", None, "'approved', 'denied'.*'no', 'yes'"),
+        ([1, 0], "no", None, "data.threshold"),
+        ([0.2, 0.7], "yes", 50, "same decision"),
+        (["1", "-", "9"], "yes", 5, "no score in row 2"),
+    ],
+)
+def test_doubtful_decisions_are_refused(cells, positive, threshold, cause):
+    with pytest.raises(InputError, match=cause):
+        read_decisions(table_of(p=cells), 0, pd.Series(["yes", "no"]), positive, threshold)
