@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from tables import load, population
 
 from fair_seldonian import SeldonianClassifier, demographic_parity
-from fair_seldonian.data.encoding import Encoder
+from fair_seldonian.data.encoder import Encoder
 from fair_seldonian.selection.logistic import fit_logistic
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import judge

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from tables import TASKS, Task, population
 
 from fair_seldonian.planning import plan_from_pilot, plan_from_shares
-from fair_seldonian.settings import VARIANTS, Settings
+from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
+from fair_seldonian.variants import VARIANTS
 
 GOAL = 0.8
 STEP = 1.15

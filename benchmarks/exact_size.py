@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import binom
 
-from fair_seldonian.guarantee.exact_test import JointTest
+from fair_seldonian.guarantee.joint import JointTest
 
 # (a, b, c): the piece a*p1 + b*p0 + c
 PIECES = {

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed
-from scipy.stats import binomtest
 
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
+from fair_seldonian.study.summary import rate_with_interval
 from fair_seldonian.study.trial import run_trial
 
 
@@ -34,8 +34,8 @@ def study(population: Population, settings: Settings, n: int, trials: int) -> pd
 
 
 def with_interval(outcomes: pd.Series) -> str:
-    low, high = binomtest(int(outcomes.sum()), len(outcomes)).proportion_ci()
-    return f"{outcomes.mean():.1%} ({low:.1%} to {high:.1%})"
+    rate, low, high = rate_with_interval(int(outcomes.sum()), len(outcomes))
+    return f"{rate:.1%} ({low:.1%} to {high:.1%})"
 
 
 def print_header(title: str, columns: Sequence[str]) -> None:

@@ -1,8 +1,8 @@
 """What the pipeline adds to a study's cost: `python benchmarks/study_cost.py --data-dir FOLDER`.
 
-Runs the real command on GPA at n = 4,000 with two workers, beside a bare two-process loop over the
-same trials, and prints a Markdown table. "Start-up aside" is the length of the study's MLflow run:
-it leaves out the driver's imports, reading the table, and starting and stopping Prefect, and it
+Runs the real command on GPA at n = 4,000 with two workers, and a bare two-process loop over the same
+trials, in rounds that alternate which goes first. "Start-up aside" is the length of the study's MLflow
+run: it leaves out the driver's imports, reading the table, and starting and stopping Prefect, and it
 includes starting the workers, the figure and the logging. The bare loop is timed with its workers ready.
 """
 
@@ -19,14 +19,16 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pandas as pd
 import psutil
+from harness import print_header, print_row
 from threadpoolctl import threadpool_limits
 
-from fair_seldonian.flows.composing import compose
-from fair_seldonian.flows.loading import load_dataset
+from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.config.loading import load_dataset
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import run_trial
 
@@ -94,6 +96,7 @@ def main() -> None:
     )
     parser.add_argument("--data-dir", type=Path, required=True, help="a folder that holds gpa.csv.gz")
     parser.add_argument("--trials", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=4)
     options = parser.parse_args()
     table = options.data_dir / "gpa.csv.gz"
     if not table.is_file():
@@ -110,34 +113,37 @@ def main() -> None:
     ]
 
     with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch) / "full"
         small = study(overrides, fewer, Path(scratch) / "small")
-        bare_seconds, bare_rows = bare_loop(overrides, trials)
-        first = study(overrides, trials, home)
-        pd.testing.assert_frame_equal(pd.read_parquet(home / "out" / "trials.parquet"), bare_rows)
+        bare, firsts = [], []
+        for number in range(options.rounds):
+            home = Path(scratch) / f"round-{number}"
+            if number % 2:
+                firsts.append(study(overrides, trials, home))
+            seconds, bare_rows = bare_loop(overrides, trials)
+            bare.append(seconds)
+            if not number % 2:
+                firsts.append(study(overrides, trials, home))
+            pd.testing.assert_frame_equal(pd.read_parquet(home / "out" / "trials.parquet"), bare_rows)
         repeat = study(overrides, trials, home)
         cached, finished = folder_bytes(home / "task-cache"), folder_bytes(home / "task-cache" / "trials")
 
-    def against(ratio: float, target: float) -> str:
-        return f"at most {target:g}: {'met' if ratio <= target else 'missed'}"
+    def by_round(values: list[float], pattern: str, unit: str = "") -> str:
+        return f"{median(values):{pattern}}{unit} ({', '.join(format(each, pattern) for each in values)})"
 
-    overhead, saving = first.run_seconds / bare_seconds, repeat.run_seconds / first.run_seconds
-    lines = [
-        (f"GPA, n = {ROWS:,}, {trials:,} trials, {WORKERS} workers", "Measured", "Target"),
-        ("---", "---", "---"),
-        ("Bare loop", f"{bare_seconds:.1f} s", ""),
-        ("`study`, start-up aside", f"{first.run_seconds:.1f} s", ""),
-        ("`study` over the bare loop", f"{overhead:.2f}", against(overhead, 1.25)),
-        ("Repeat, start-up aside", f"{repeat.run_seconds:.1f} s", ""),
-        ("Repeat over the first run", f"{saving:.3f}", against(saving, 0.1)),
-        ("Whole command: first run in a new home", f"{first.whole_seconds:.1f} s", ""),
-        ("Whole command: repeat", f"{repeat.whole_seconds:.1f} s", ""),
-        (f"Driver's peak memory, {fewer:,} trials", f"{small.driver_megabytes:.0f} MB", ""),
-        (f"Driver's peak memory, {trials:,} trials", f"{first.driver_megabytes:.0f} MB", ""),
-        ("Cache per trial", f"{cached / trials:,.0f} bytes", ""),
-        ("of which the finished trial", f"{finished / trials:,.0f} bytes", ""),
-    ]
-    print("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    print_header(f"n = {ROWS:,}, {trials:,} trials, {WORKERS} workers", ["GPA", "Median (each round)"])
+    runs = [each.run_seconds for each in firsts]
+    print_row("Bare loop", by_round(bare, ".0f", " s"))
+    print_row("`study`, start-up aside", by_round(runs, ".0f", " s"))
+    print_row("`study` over the bare loop", by_round([a / b for a, b in zip(runs, bare, strict=True)], ".2f"))
+    print_row("Whole command, in a new home", by_round([each.whole_seconds for each in firsts], ".0f", " s"))
+    print_row("Repeat, start-up aside", f"{repeat.run_seconds:.1f} s")
+    print_row("Repeat, whole command", f"{repeat.whole_seconds:.1f} s")
+    print_row(f"Driver's peak memory, {fewer:,} trials", f"{small.driver_megabytes:.0f} MB")
+    print_row(
+        f"Driver's peak memory, {trials:,} trials", f"{max(each.driver_megabytes for each in firsts):.0f} MB"
+    )
+    print_row("Cache per trial", f"{cached / trials:,.0f} bytes")
+    print_row("of which the finished trial", f"{finished / trials:,.0f} bytes")
 
 
 if __name__ == "__main__":

@@ -16,8 +16,9 @@ from fair_seldonian import demographic_parity, equal_opportunity, predictive_par
 from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import make_claim
-from fair_seldonian.study.baselines import fit_baseline
+from fair_seldonian.study.baselines import Unconstrained
 from fair_seldonian.study.population import Population
+from fair_seldonian.study.selectors import run_selector
 
 _ROWS = 30_000
 _JUST_INSIDE = 0.97
@@ -61,7 +62,7 @@ def tempting(name: str) -> tuple[Population, Any, int]:
         groups["h"] = (random.random(_ROWS) < 0.2 + 0.6 * standing).astype(int)
     population = Population(make_dataset(features, labels, groups))
     table, strictest = population.dataset, Settings(case.constraint(0.0), variant="unconstrained")
-    decisions = fit_baseline(table, strictest).expected_decisions(table.features)
+    decisions = run_selector(Unconstrained(None), table, np.arange(_ROWS), 0, strictest).values
     reached, _ = population.truth(make_claim(table, strictest, table.strata).expression, decisions)
     tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached
     return population, case.constraint(round(tolerance, 6)), case.rows
