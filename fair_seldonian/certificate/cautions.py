@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from pandas.util import hash_array
 
 from ..data.dataset import Dataset
 from ..data.features import Feature
@@ -70,8 +70,9 @@ def _unlikely_repeats(columns: list[Feature]) -> int:
     """How many rows repeat an earlier one, or 0 if chance could explain them."""
     if len(columns) <= 3:
         return 0
-    rows = pd.DataFrame({at: column.values for at, column in enumerate(columns)}, copy=False)
-    hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    hashes = np.zeros(len(columns[0].values), dtype=np.uint64)
+    for column in columns:
+        hashes = hash_array(hashes ^ hash_array(column.values))
     _, distinct, copies = np.unique(hashes, return_index=True, return_counts=True)
     are_common = len(distinct) >= _FEWEST_ROWS and (copies > 1).mean() >= _MANY_REPEATS
     if are_common and any(_tells_rows_apart(column.values[distinct[:_SAMPLED_ROWS]]) for column in columns):
