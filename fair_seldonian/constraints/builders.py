@@ -14,7 +14,7 @@ from .text import group_text
 
 Groups = Iterable[object] | None
 
-_MEASURES = {
+MEASURES_BY_BUILDER = {
     "demographic_parity": ("PR",),
     "equal_opportunity": ("TPR",),
     "predictive_equality": ("FPR",),
@@ -58,7 +58,9 @@ class Definition:
             pairs = list(combinations(groups, 2))
         else:
             pairs = [(group, reference) for group in groups if group != reference]
-        measured = [(Measure(name, a), Measure(name, b)) for name in _MEASURES[self.name] for a, b in pairs]
+        measured = [
+            (Measure(name, a), Measure(name, b)) for name in MEASURES_BY_BUILDER[self.name] for a, b in pairs
+        ]
         if self.name == "disparate_impact":
             both_ways = [way for a, b in measured for way in ((a, b), (b, a))]
             return [apply("-", apply("*", tolerance, b), a) for a, b in both_ways]

@@ -1,6 +1,5 @@
 """A user's scikit-learn classifier, with a second model of the group that gives the tilt."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, ClassVar, Self
@@ -13,6 +12,7 @@ from ..data.features import Features
 from ..errors import InputError
 from ..spelling import estimator_text
 from .probes import probe_scores
+from .scorer import Stored
 
 _FILE = "estimator.skops"
 
@@ -69,15 +69,10 @@ class EstimatorScorer:
         return {_FILE: dump_estimators([self.estimator, self.group_model])}
 
     @classmethod
-    def restore(
-        cls,
-        encoder: Encoder,
-        definition: dict[str, Any],
-        read: Callable[[str], bytes],
-        trusted: Iterable[str],
-    ) -> Self:
+    def restore(cls, stored: Stored) -> Self:
         from .skops_file import load_estimators
 
+        encoder, definition, read, trusted = stored
         estimator, group_model = load_estimators(read(_FILE), definition["scikit_learn"], trusted)
         costs, probes = np.array(definition["costs"]), definition["probes"]
         scorer = cls(encoder, estimator, definition["reads_raw_columns"], group_model, costs, probes)

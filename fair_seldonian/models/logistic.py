@@ -1,6 +1,5 @@
 """A linear score of the encoded columns, stored as its weights."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,6 +8,7 @@ from scipy.special import expit
 
 from ..data.encoder import Encoder
 from ..data.features import Features
+from .scorer import Stored
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,5 @@ class LogisticScorer:
         return {}
 
     @classmethod
-    def restore(
-        cls,
-        encoder: Encoder,
-        definition: dict[str, Any],
-        read: Callable[[str], bytes],
-        trusted: Iterable[str],
-    ) -> Self:
-        return cls(encoder, np.array(definition["weights"]))
+    def restore(cls, stored: Stored) -> Self:
+        return cls(stored.encoder, np.array(stored.definition["weights"]))

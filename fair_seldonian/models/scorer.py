@@ -1,12 +1,19 @@
 """What a scorer is: it gives each row a base and a tilt, and can store itself."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ..data.encoder import Encoder
 from ..data.features import Features
+
+
+class Stored(NamedTuple):
+    encoder: Encoder
+    definition: dict[str, Any]
+    read: Callable[[str], bytes]  # one of its files, checked against its digest
+    trusted: Iterable[str]
 
 
 class Scorer(Protocol):
@@ -36,13 +43,7 @@ class Scorer(Protocol):
     def files(self) -> dict[str, bytes]: ...
 
     @classmethod
-    def restore(
-        cls,
-        encoder: Encoder,
-        definition: dict[str, Any],
-        read: Callable[[str], bytes],
-        trusted: Iterable[str],
-    ) -> Self: ...
+    def restore(cls, stored: Stored) -> Self: ...
 
 
 def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float) -> np.ndarray:

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..files import replacing
 from ..models.model import Model
 from ..models.registry import SCORERS
+from ..models.scorer import Stored
 
 _MODEL, _CERTIFICATE = "model.json", "certificate.json"
 
@@ -76,7 +77,7 @@ def _read(folder: Path, trusted: Iterable[str]) -> tuple[Model, Certificate]:
         )
     (scorer,) = (each for each in SCORERS if each.marker in definition)
     model = Model(
-        scorer.restore(Encoder.from_list(definition["encoder"]), definition, checked, trusted),
+        scorer.restore(Stored(Encoder.from_list(definition["encoder"]), definition, checked, trusted)),
         definition["multiplier"],
         tuple(definition["classes"]),
         tuple(definition["columns"]),

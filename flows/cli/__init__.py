@@ -98,7 +98,7 @@ def _run(name: str, options: argparse.Namespace, *, quote: bool) -> int:
 def _ask_hydra(name: str, arguments: list[str]) -> int:
     """For the options that print and run nothing."""
     from ..config.hydra_calls import call_application
-    from ..config.naming import name_results_folder
+    from ..config.naming import Naming, register_folder_names
     from ..driver.launching import application_of
 
     if refused := [
@@ -107,7 +107,7 @@ def _ask_hydra(name: str, arguments: list[str]) -> int:
         raise InputError(
             f"{refused[0]} would bypass the checks. Add your files with --config-dir and --config-name."
         )
-    name_results_folder(name)
+    register_folder_names(name, Naming())
     call_application(application_of(name), arguments)
     return 0
 

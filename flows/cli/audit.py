@@ -20,7 +20,7 @@ def run(request: Request) -> int:
             "audit reads decisions from a column, not from model=. "
             "Run predict first, then audit its output with data.prediction=decision."
         )
-    settings, folder = request.jobs[0].settings(), config.run_folder("audit")
+    settings, folder = request.jobs[0].settings(), request.maker.folder
     check_folder(folder, "audit", _FILES)
     check_writable(config.home, "home")
     dataset, decisions = load_decisions(config.data)

@@ -33,7 +33,7 @@ def run(request: Request) -> int:
             "predict takes neither data.drop_missing nor data.threshold: it gives every row the certified "
             "decision."
         )
-    out = config.out or config.run_folder("predict") / "scored.csv"
+    out = config.out or request.maker.folder / "scored.csv"
     model, _ = read_model(config.model)
     _check_target(out, config.data.path, config.model)
     sensitive = model.sensitive_names if model.use_sensitive else ()

@@ -8,8 +8,9 @@ from cronsim import CronSim, CronSimError
 from fair_seldonian.errors import InputError
 
 from ..config.cache_keys import digest
-from ..config.composing import Request, is_basic
+from ..config.composing import Request
 from ..config.schema import ScheduleConfig
+from ..config.sweeps import is_basic
 from ..driver.services import services
 from ..driver.studying import check_clusters_reach_prefect, check_studies
 from ..runtime.home import check_writable

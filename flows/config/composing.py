@@ -4,8 +4,6 @@ Hydra runs each job as soon as it is composed. Composing them all beforehand let
 last job stop the command before any server starts.
 """
 
-import itertools
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,23 +12,18 @@ from pathlib import Path
 import hydra
 import pandas as pd
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override
-from hydra.types import RunMode
 from omegaconf import DictConfig, read_write
 
 from fair_seldonian.errors import InputError
 
 from ..runtime.environment import exported
-from . import APPLICATIONS, refusals
+from . import refusals
 from .hydra_calls import EMPTY_APPLICATION, with_search_path
 from .jobs import Job, JobMaker, fresh_inputs
-from .naming import Naming, name_results_folder, typed_values
+from .naming import register_folder_names, typed_values
 from .quoting import quote_override
 from .schema import Config, fresh_name
-
-MAX_JOBS = 1000
-_MOST_EXAMPLES = 20
+from .sweeps import Sweep, is_basic, read_sweep
 
 
 @dataclass(frozen=True)
@@ -64,13 +57,6 @@ class Request:
             yield
 
 
-def is_basic(plugin: DictConfig) -> bool:
-    """Hydra's own sweeper runs a grid that is fixed in advance, and its own launcher runs it in this process."""
-    return str(plugin.get("_target_")).endswith(
-        (".basic_sweeper.BasicSweeper", ".basic_launcher.BasicLauncher")
-    )
-
-
 def compose(
     overrides: Sequence[str],
     command: str = "study",
@@ -80,84 +66,36 @@ def compose(
     config_name: str = "config",
     quote: bool = True,
 ) -> Request:
-    flags = []
+    folders = [] if config_dir is None else [config_dir.absolute()]
     if config_dir is not None:
-        if not config_dir.is_dir():
-            raise InputError(f"--config-dir: there is no folder {config_dir}.")
-        refusals.refuse_hidden_files(config_dir)
-        flags.append(f"--config-dir={config_dir.absolute()}")
+        refusals.check_config_dir(config_dir)
     overrides = [quote_override(each, sweeping=multirun) if quote else each for each in overrides]
-    name_results_folder(command)
+    flags = [f"--config-dir={each}" for each in folders]
 
-    def rehearse() -> Request:
-        given = OverridesParser.create().parse_overrides(list(overrides))
-        fixed = [str(each.input_line) for each in given if not each.is_sweep_override()]
-        whole = hydra.compose(config_name, fixed, return_hydra_config=True)
-        is_sweep = multirun or whole.hydra.mode == RunMode.MULTIRUN
-        refusals.refuse_unused_hydra_settings(
-            given, command, is_launched=command in APPLICATIONS, is_sweep=is_sweep
-        )
-        if not is_sweep and (several := [each for each in given if each.is_sweep_override()]):
-            raise InputError(f"{several[0].input_line} has several values: add -m to sweep over them.")
-        if is_sweep:
-            from_files = [
-                f"{key}={value}" for key, value in (whole.hydra.sweeper.get("params") or {}).items()
-            ]
-            given = [*OverridesParser.create().parse_overrides(from_files), *given]
-        refusals.check_constraint_choices(given)
-        given = list({each.get_key_element(): each for each in given}.values())
-        swept = {each.key_or_group for each in given if each.is_sweep_override()}
-        grid = _grid(given, is_adaptive=not is_basic(whole.hydra.sweeper)) if is_sweep else [fixed]
-
-        count = whole.hydra.sweeper.get("n_trials") or len(grid)
-        naming = Naming(
-            frozenset({each.get_key_element().lstrip("+") for each in given} - swept), len(str(count - 1))
-        )
-        naming.name_folders()
-        maker, jobs = JobMaker(naming, fresh_name("sweep") if is_sweep else None, Path.cwd()), []
-        for number, choices in enumerate(grid):
-            composed = hydra.compose(config_name, choices, return_hydra_config=True) if is_sweep else whole
-            _prepare_as_hydra_would(composed, command, number, is_sweep)
-            maker = maker.placed(composed)
+    def compose_jobs() -> tuple[Sweep, JobMaker, list[Job]]:
+        sweep = read_sweep(overrides, command, config_name, multirun=multirun)
+        maker, jobs = JobMaker(sweep.naming, fresh_name("sweep") if sweep.is_sweep else None, Path.cwd()), []
+        register_folder_names(command, sweep.naming)
+        for number, choices in enumerate(sweep.grid):
+            composed = (
+                hydra.compose(config_name, choices, return_hydra_config=True)
+                if sweep.is_sweep
+                else sweep.whole
+            )
+            _prepare_as_hydra_would(composed, command, number, sweep.is_sweep)
+            maker, typed = maker.placed(composed), typed_values(composed.hydra)
             jobs.append(maker.job(composed, composed.hydra))
-            refusals.refuse_ignored_options(jobs[-1].config, typed_values(composed.hydra))
+            refusals.refuse_ignored_options(jobs[-1].config, typed)
             if config_dir is not None:
-                refusals.refuse_overruled_groups(composed, typed_values(composed.hydra))
-        _check_together(jobs, swept)
-        files = [*flags, f"--config-name={config_name}"]
-        arguments, first_job = [*files, *["--multirun"] * multirun, *overrides], [*files, *grid[0]]
-        has_own_code = any(job.config.own_packages for job in jobs)
-        folders = [each.absolute() for each in (config_dir, Path()) if each is not None and has_own_code]
-        return Request(command, arguments, first_job, whole.hydra, maker, jobs, folders)
+                refusals.refuse_overruled_groups(composed, typed)
+        return sweep, maker, jobs
 
-    return with_search_path(flags, rehearse)
-
-
-def _grid(given: list[Override], *, is_adaptive: bool) -> list[list[str]]:
-    """Every combination, in the basic sweeper's order. For an adaptive one, each choice once."""
-    axes = [_choices(each, is_adaptive) for each in given]
-    if is_adaptive:
-        return [
-            [axis[at % len(axis)] for axis in axes]
-            for at in range(min(max(map(len, axes), default=1), _MOST_EXAMPLES))
-        ]
-    if (count := math.prod(map(len, axes))) > MAX_JOBS:
-        raise InputError(f"The sweep has {count:,} jobs, and the limit is {MAX_JOBS:,}.")
-    return list(map(list, itertools.product(*axes)))
-
-
-def _choices(override: Override, is_adaptive: bool) -> list[str]:
-    if not override.is_sweep_override():
-        return [str(override.input_line)]
-    key, value = override.get_key_element(), override.value()
-    if override.is_hydra_override():
-        raise InputError(f"{override.input_line}: Hydra's own settings cannot be swept.")
-    if not isinstance(value, IntervalSweep):
-        return [f"{key}={each}" for each in override.sweep_string_iterator()]
-    if not is_adaptive:
-        raise InputError(f"{override.input_line} needs a sweeper that samples, such as hydra/sweeper=optuna.")
-    middle = ((value.start or 0) + (value.end or 0)) / 2
-    return [f"{key}={int(middle) if middle.is_integer() else middle}"]
+    sweep, maker, jobs = with_search_path(flags, compose_jobs)
+    _check_together(jobs)
+    flags.append(f"--config-name={config_name}")
+    arguments = [*flags, *["--multirun"] * multirun, *overrides]
+    code_folders = [*folders, Path.cwd()] if any(job.config.own_packages for job in jobs) else []
+    return Request(command, arguments, [*flags, *sweep.grid[0]], sweep.whole.hydra, maker, jobs, code_folders)
 
 
 def _prepare_as_hydra_would(composed: DictConfig, command: str, number: int, is_sweep: bool) -> None:
@@ -170,8 +108,8 @@ def _prepare_as_hydra_would(composed: DictConfig, command: str, number: int, is_
     HydraConfig.instance().set_config(composed)
 
 
-def _check_together(jobs: list[Job], swept: set[str]) -> None:
-    if len({(job.config.home, job.config.out is None) for job in jobs}) > 1 or "out" in swept:
+def _check_together(jobs: list[Job]) -> None:
+    if len({(job.config.home, job.config.out is None) for job in jobs}) > 1:
         raise InputError("A sweep has one home= and one out=, which gets a folder for each job.")
     labels = [job.label for job in jobs]
     if len(set(labels)) < len(labels):

@@ -1,10 +1,11 @@
 """From the `constraint` settings to what the library takes as `constraints=`."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
 import fair_seldonian
+from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER
 from fair_seldonian.errors import InputError
 
 Group = bool | int | float | str | dict[str, bool | int | float | str]
@@ -16,20 +17,7 @@ class ConstraintConfig(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    name: (
-        Literal[
-            "default",
-            "demographic_parity",
-            "disparate_impact",
-            "equal_opportunity",
-            "equalized_odds",
-            "error_rate",
-            "error_rate_parity",
-            "predictive_equality",
-            "predictive_parity",
-        ]
-        | None
-    ) = None
+    name: str | None = None
     epsilon: float | None = None
     ratio: float | None = None
     groups: list[Group] | None = None
@@ -37,6 +25,13 @@ class ConstraintConfig(BaseModel):
     intersect: bool = False
     expression: str | None = None
     all_of: list["ConstraintConfig"] | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _a_builder(cls, name: str | None) -> str | None:
+        if name not in (None, "default", *MEASURES_BY_BUILDER):
+            raise ValueError(f"it should be default or one of {', '.join(MEASURES_BY_BUILDER)}")
+        return name
 
     @field_validator("all_of", mode="before")
     @classmethod

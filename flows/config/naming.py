@@ -19,8 +19,8 @@ _SPEAKS_FOR_ITSELF = {"algorithm.inequality", "constraint", "data", "estimator",
 class Naming:
     """A label is the algorithm, and then the job's value for each key that is not `fixed`."""
 
-    fixed: frozenset[str]
-    digits: int
+    fixed: frozenset[str] = frozenset()
+    digits: int = 1  # of a job's number
 
     def label(self, composed: DictConfig, hydra: Any) -> str:
         parts = [algorithm_label(composed, hydra)]
@@ -32,22 +32,20 @@ class Naming:
             parts.append(value if key in _SPEAKS_FOR_ITSELF and value != "null" else f"{name}={value}")
         return ", ".join(parts)
 
-    def name_folders(self) -> None:
-        def job_folder(number: int, *, _root_: DictConfig) -> str:
-            return f"{number:0{self.digits}}-{slug(self.label(_root_, _root_.hydra))}"
 
-        OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
-
-
-def name_results_folder(command: str) -> None:
-    """`out`, or a name in `home` that no other command has."""
+def register_folder_names(command: str, naming: Naming) -> None:
     fresh, working_folder = fresh_name(command), os.getcwd()
 
     def results_folder(out: object, home: object) -> str:
+        """`out`, or a name in `home` that no other command has."""
         chosen = os.path.join(str(home), "runs", fresh) if out is None else str(out)
         return os.path.normpath(os.path.join(working_folder, os.path.expanduser(chosen)))
 
-    OmegaConf.register_new_resolver("results_folder", results_folder, replace=True)
+    def job_folder(number: int, *, _root_: DictConfig) -> str:
+        return f"{number:0{naming.digits}}-{slug(naming.label(_root_, _root_.hydra))}"
+
+    for resolver in (results_folder, job_folder):
+        OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)
 
 
 def algorithm_label(composed: DictConfig, hydra: Any) -> str:

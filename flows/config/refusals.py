@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from fair_seldonian.errors import InputError
 
+from . import APPLICATIONS
 from .constraint import BUILDER_OPTIONS
 from .schema import Config
 
@@ -25,8 +26,10 @@ _FOR_SWEEPS = ("hydra/sweeper", "hydra/launcher", "hydra.sweep", "hydra.launcher
 _FOR_COMPOSING = ("hydra.searchpath", "hydra.mode", "hydra.sweeper.params")
 
 
-def refuse_hidden_files(config_dir: Path) -> None:
-    """Hydra would take the built-in file of the same name, and drop the user's without a word."""
+def check_config_dir(config_dir: Path) -> None:
+    if not config_dir.is_dir():
+        raise InputError(f"--config-dir: there is no folder {config_dir}.")
+    # Hydra would take the built-in file of the same name.
     built_in = Path(str(files("fair_seldonian.conf")))
     for ours in built_in.rglob("*.yaml"):
         theirs = config_dir / ours.relative_to(built_in)
@@ -68,12 +71,12 @@ def refuse_overruled_groups(composed: DictConfig, typed: dict[str, str]) -> None
                 )
 
 
-def refuse_unused_hydra_settings(
-    given: list[Override], command: str, *, is_launched: bool, is_sweep: bool
-) -> None:
+def refuse_unused_overrides(given: list[Override], command: str, *, is_sweep: bool) -> None:
+    if not is_sweep and (several := [each for each in given if each.is_sweep_override()]):
+        raise InputError(f"{several[0].input_line} has several values: add -m to sweep over them.")
     for override in (each for each in given if each.is_hydra_override()):
         key = override.key_or_group
-        if not is_launched and not key.startswith(_FOR_COMPOSING):
+        if command not in APPLICATIONS and not key.startswith(_FOR_COMPOSING):
             raise InputError(f"{key} has no effect on {command}. Only train and study are run by Hydra.")
         if not is_sweep and key.startswith(_FOR_SWEEPS):
             raise InputError(f"{key} has no effect without a sweep: add -m.")

@@ -155,10 +155,6 @@ class Config(_Section):
         data = self.data.model_copy(update={"path": self.data.path and self.data.path.absolute()})
         return self.model_copy(update={"data": data, "out": self.out and self.out.absolute()})
 
-    def run_folder(self, command: str) -> Path:
-        """`out`, or a name in `home` that no other run has. The folder is not created."""
-        return self.out or self.home / "runs" / fresh_name(command)
-
     @property
     def data_name(self) -> str:
         return str(self.data.name) if self.data.path is None else self.data.path.name

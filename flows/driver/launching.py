@@ -19,11 +19,12 @@ from omegaconf import DictConfig
 
 from fair_seldonian.errors import InputError
 
-from ..config.composing import Request, is_basic
+from ..config.composing import Request
 from ..config.hydra_calls import call_application
 from ..config.jobs import Job, JobMaker, fresh_inputs, given_table
 from ..config.naming import slug
 from ..config.quoting import quoted
+from ..config.sweeps import is_basic
 from ..results import folder as out
 from ..runtime import terminal
 from ..runtime.environment import exported
