@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from .guarantee.inequalities import bound_for
 from .guarantee.safety import safety_test
 from .guarantee.split import shuffled_order
 from .settings import Settings, check_delta, check_seed
+from .spelling import listing
 from .stages import check_constraints, make_claim, require_certifiable
 from .storage.attempts import record_attempt
 
@@ -39,20 +41,25 @@ def audit(
     dataset = make_dataset(None, y_true, sensitive_features, pos_label=pos_label)
     check_alignment({"y_true": y_true, "y_pred": y_pred} | sensitive_columns(sensitive_features))
     certificate = audit_dataset(dataset, read_decisions(y_pred, dataset.classes, len(dataset)), settings)
-    warn_about(certificate)
+    warn_about(certificate, dataset.merged_spellings)
     return certificate
 
 
 def audit_dataset(
-    dataset: Dataset, decisions: np.ndarray, settings: Settings, *, ledger: Path | None = None
+    dataset: Dataset,
+    decisions: np.ndarray,
+    settings: Settings,
+    *,
+    ledger: Path | None = None,
+    attempt: Any = None,
 ) -> Certificate:
-    """`decisions` are booleans, True for the positive label."""
+    """`decisions` are booleans, True for the positive label. `attempt` says more than the settings can."""
     require_certifiable(settings)
     check_constraints(dataset, settings)
     claim = make_claim(dataset, settings, dataset.strata)
     procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256(np.packbits(decisions).tobytes()).hexdigest()
-    attempts = record_attempt(dataset, settings.describe() | {"decisions": digest}, ledger)
+    attempts = record_attempt(dataset, (attempt or settings.describe()) | {"decisions": digest}, ledger)
     order = shuffled_order(len(dataset), int(settings.seed))
     tally = dataset.take(order).tally(decisions[None, order])
     evidence = Evidence(settings.chosen_variant, claim, procedure, tally, None)
@@ -60,8 +67,13 @@ def audit_dataset(
     return issue_audit_certificate(dataset, settings, evidence, verdict, digest).with_attempts(attempts)
 
 
-def warn_about(certificate: Certificate) -> None:
-    for text in certificate.all_warnings():
+def warn_about(certificate: Certificate, merged_spellings: Iterable[frozenset[str]] = ()) -> None:
+    # The certificate only notes these, and a caller in Python may never print it.
+    merges = [
+        f"{listing(sorted(each))} were read as one group, and are covered only together."
+        for each in merged_spellings
+    ]
+    for text in [*certificate.all_warnings(), *merges]:
         warnings.warn(text, GuaranteeWarning, stacklevel=3)
 
 

@@ -17,8 +17,11 @@ from .errors import NoSolutionFound
 from .models.model import Model
 from .settings import Settings
 from .stages import check_problem, run_safety_test, select_candidate, split_data
+from .storage import old_pickles
 from .storage.attempts import record_attempt
 from .storage.model_folder import read_model, save_model
+
+old_pickles.register_module_names()
 
 
 class SeldonianClassifier(ClassifierMixin, BaseEstimator):
@@ -28,6 +31,8 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
     most `delta`. That is void if an earlier step learned from the same rows: put learned steps
     inside `estimator`. docs/python.md describes every parameter.
     """
+
+    inflation = 2.0  # for one that the first release pickled
 
     def __init__(
         self,
@@ -82,7 +87,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
         attempts = record_attempt(dataset, settings.describe(), None)
         outcome = run_safety_test(dataset, split, selection)
         self._adopt(outcome.model, outcome.certificate.with_attempts(attempts), dataset.classes)
-        warn_about(self.certificate_)
+        warn_about(self.certificate_, dataset.merged_spellings)
         return self
 
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:

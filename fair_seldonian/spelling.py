@@ -39,7 +39,7 @@ def spelling_key(value: object) -> str:
 
 
 def format_1_key(value: object) -> str:
-    """The key of the categories in a model of format 1, which must go on deciding as it was certified."""
+    """The narrower key of a model of format 1, which must go on deciding as it was certified."""
     return _as_number(" ".join(value_text(value).split()).casefold())
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .certificate.issuing import issue_training_certificate
-from .certificate.record import Certificate
+from .certificate.record import FORMAT_VERSION, Certificate
 from .constraints.binding import bind, refuse_merged_groups
 from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
@@ -121,6 +121,7 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         dataset.strata.columns,
         tuple(tuple(sorted(set(values))) for values in zip(*dataset.strata.values, strict=True)),
         use_sensitive,
+        FORMAT_VERSION,
     )
     if verdict.passed and not model.scorer.is_row_by_row:
         _require_fixed_decisions(model, rows, decisions[verdict.model])

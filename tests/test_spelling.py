@@ -1,10 +1,12 @@
 """One rule says which values are the same, in Python and in files."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import fair_seldonian as fs
 from fair_seldonian.data.dataset import make_dataset
@@ -43,18 +45,40 @@ def test_a_model_takes_any_spelling_of_a_feature_or_group(make_loans, other):
 
 
 @pytest.mark.parametrize(
-    "constraint", ["abs(PR(a) - PR(A)) <= 0.1", fs.demographic_parity(0.1, groups=["a", "A", "b"])], ids=str
+    "constraint",
+    [
+        "abs(PR(a) - PR(A)) <= 0.1",
+        "abs(PR(a) - PR(A.)) <= 0.1",
+        fs.demographic_parity(0.1, groups=["a", "A", "b"]),
+    ],
+    ids=str,
 )
 def test_a_constraint_between_two_spellings_is_refused_and_never_passes(constraint, tmp_path, capsys):
     group = np.repeat(["a", "A", "b"], 1000)
     y, decided = np.arange(3000) % 2, np.where(group == "b", np.arange(3000) % 2, group == "a")
-    with pytest.raises(fs.InputError, match="'A', 'a', which are spellings of one group"):
+    with pytest.raises(fs.InputError, match=r"'A\.?', 'a', which are spellings of one group"):
         fs.audit(y, decided, sensitive_features=group, constraints=constraint)
 
     pd.DataFrame({"y": y, "d": decided, "g": group}).to_csv(tmp_path / "log.csv", index=False)
     roles = [f"data.path={tmp_path / 'log.csv'}", "data.label=y", "data.prediction=d", "data.sensitive=g"]
     assert main(["audit", *roles, "constraint.expression=PR(a) <= PR(A)", f"home={tmp_path}"]) == 2
     assert "spellings of one group" in capsys.readouterr().err
+
+
+def test_python_warns_that_merged_groups_are_covered_only_together():
+    group, y = np.repeat(["a", "A", "b"], 1000), np.arange(3000) % 2
+    with pytest.warns(fs.GuaranteeWarning, match="'A', 'a' were read as one group"):
+        fs.audit(y, y, sensitive_features=group, constraints="PR(A) <= 0.6")
+
+
+def test_a_classifier_that_the_first_release_pickled_decides_alike_and_can_be_fitted_again(
+    make_loans, tmp_path
+):
+    model, rows, decisions = pickle.loads((OLD / "pickled.pkl").read_bytes())
+    model.save(tmp_path / "model")
+    for each in (model, fs.load_model(tmp_path / "model")):
+        assert each.predict(pd.DataFrame(rows)).tolist() == decisions  # one feature is "sex" behind a BOM
+    assert clone(model).fit(*make_loans()).solution_found_
 
 
 def test_two_labels_that_are_spelled_alike_stay_two_classes():

@@ -8,7 +8,7 @@ from ..guarantee.expression import Expression, leaves, worst_of
 from ..guarantee.measures import Group
 from ..guarantee.pieces import MAX_PIECES
 from ..guarantee.tally import Strata
-from ..spelling import listing
+from ..spelling import listing, spelling_key
 from .builders import Definition
 from .names import resolve_expression, resolve_group
 from .parsing import ParsedConstraint, parse_constraint
@@ -44,7 +44,8 @@ def refuse_merged_groups(constraints: object, merged: Iterable[frozenset[str]]) 
             groups += [measure.group for part in request.parts for measure in leaves(part)]
     named = {value for group in groups for _, value in group}
     for spellings in merged:
-        if len(both := named & spellings) > 1:
+        key = spelling_key(min(spellings))
+        if len(both := {name for name in named if spelling_key(name) == key}) > 1:
             raise InputError(
                 f"The constraint names {listing(sorted(both))}, which are spellings of one group. If they are "
                 "different groups, rename them so that they differ in more than case, spacing or a final period."

@@ -1,7 +1,7 @@
 """Checked rows: features, 0/1 labels and groups, matched by position."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.tally import Rows, Strata, Tally
-from ..spelling import listing
+from ..spelling import fold, listing
 from .features import Feature, Features
 from .labels import read_labels
 from .sensitive import read_groups, sensitive_columns
@@ -68,7 +68,9 @@ class Dataset:
         return digest.hexdigest()
 
 
-def with_groups(features: Features, stratum: np.ndarray, strata: Strata) -> Features:
+def with_groups(
+    features: Features, stratum: np.ndarray, strata: Strata, name_key: Callable[[str], str] = fold
+) -> Features:
     """The features, and after them the sensitive columns as categories."""
 
     def column(name: str, values: list[str]) -> Feature:
@@ -78,7 +80,7 @@ def with_groups(features: Features, stratum: np.ndarray, strata: Strata) -> Feat
     extra = [column(name, [row[at] for row in strata.values]) for at, name in enumerate(strata.columns)]
     if len(extra) > 1:
         extra.append(column(" & ".join(strata.columns), [" & ".join(row) for row in strata.values]))
-    return features.joined(extra)
+    return features.joined(extra, name_key)
 
 
 def make_dataset(

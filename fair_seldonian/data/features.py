@@ -1,7 +1,7 @@
 """Feature columns in a form that is quick to subset. Nothing is learned here."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,10 +62,10 @@ class Features:
             return self
         return replace(self, columns=tuple(self.columns[at] for at in kept), given=self.given.iloc[:, kept])
 
-    def joined(self, extra: list[Feature]) -> "Features":
+    def joined(self, extra: list[Feature], name_key: Callable[[str], str]) -> "Features":
         """With more columns, which take the place of any of the same name."""
-        names = {fold(column.name) for column in extra}
-        return replace(self, columns=(*(c for c in self.columns if fold(c.name) not in names), *extra))
+        names = {name_key(column.name) for column in extra}
+        return replace(self, columns=(*(c for c in self.columns if name_key(c.name) not in names), *extra))
 
     def as_given(self) -> Any:
         if self.given_rows is None:

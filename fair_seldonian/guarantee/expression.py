@@ -16,6 +16,9 @@ class Measure:
     name: str
     group: Group = ()
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(name=state.get("name") or state["kind"], group=state["group"])  # as first pickled
+
     @property
     def rate(self) -> Rate:
         return Rate(self.group, *ROWS_AND_EVENT[self.name])

@@ -10,7 +10,7 @@ from ..data.dataset import check_alignment, with_groups
 from ..data.features import Features, as_table
 from ..data.sensitive import read_groups, sensitive_columns
 from ..errors import InputError
-from ..spelling import fold, listing, matching
+from ..spelling import fold, format_1_key, listing, matching
 from .scorer import Scorer, tilted
 
 
@@ -24,6 +24,7 @@ class Model:
     sensitive_names: tuple[str, ...]
     groups: tuple[tuple[str, ...], ...]  # each sensitive column's values in training
     use_sensitive: bool
+    format_version: int = 1
 
     def score(self, inputs: Features) -> np.ndarray:
         """Positive exactly where the decision is the positive label."""
@@ -39,7 +40,11 @@ class Model:
         columns = self._sensitive_columns(table, sensitive_features)
         check_alignment({"X": X} | columns)
         groups = read_groups(columns, features.n_rows, self._known_group)
-        return with_groups(features, groups.stratum, groups.strata)
+        return with_groups(features, groups.stratum, groups.strata, self._name_key)
+
+    def _name_key(self, name: str) -> str:
+        """By the rule that decided, in training, which columns of X were sensitive ones."""
+        return format_1_key(name) if self.format_version == 1 else fold(name)
 
     def _known_group(self, column: str, value: str) -> str:
         """A group that the model does not know would silently lose its correction, so it is an error."""
@@ -55,10 +60,12 @@ class Model:
     def needed_columns(self) -> list[str]:
         """The columns of X that predictions depend on."""
         read = self.scorer.columns
-        sensitive = {fold(name) for name in self.sensitive_names} if self.has_names else set()
+        sensitive = {self._name_key(name) for name in self.sensitive_names} if self.has_names else set()
         if read is None:
-            return [name for name in self.columns if self.use_sensitive or fold(name) not in sensitive]
-        return [name for name in self.columns if name in read and fold(name) not in sensitive]
+            return [
+                name for name in self.columns if self.use_sensitive or self._name_key(name) not in sensitive
+            ]
+        return [name for name in self.columns if name in read and self._name_key(name) not in sensitive]
 
     def _training_columns(self, table: Any) -> Any:
         if not (self.has_names and isinstance(table, pd.DataFrame)):

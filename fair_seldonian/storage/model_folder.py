@@ -85,6 +85,7 @@ def _read(folder: Path, trusted: Iterable[str]) -> tuple[Model, Certificate]:
         tuple(definition["sensitive_names"]),
         tuple(map(tuple, definition["groups"])),
         definition["use_sensitive"],
+        certificate.format_version,
     )
     return model, certificate
 

@@ -81,7 +81,12 @@ def select_trial(population: Population, settings: Settings, split: TrialSplit) 
         if (selector := _selector(settings)) is None:
             return select_candidate(table, rows, settings, whole_table=True)
         if settings.has_safety_test:
-            return run_selector(selector, table, rows.candidate, len(rows.safety), settings)
+            # Under another split this trial's candidates are safety rows. A seed of its own keeps a selector
+            # that remembers its fits by seed from reusing one that saw them.
+            seed = int(np.random.SeedSequence([split.seed, len(rows.candidate)]).generate_state(1)[0])
+            return run_selector(
+                selector, table, rows.candidate, len(rows.safety), replace(settings, seed=seed)
+            )
         return run_selector(selector, table, np.concatenate([rows.candidate, rows.safety]), 0, settings)
     except Exception as error:  # reported as the trial's error, never as NSF
         return TrialError.of(error)

@@ -24,7 +24,9 @@ def run(request: Request) -> int:
     check_folder(folder, "audit", _FILES)
     check_writable(config.home, "home")
     dataset, decisions = load_decisions(config.data)
-    certificate = audit_dataset(dataset, decisions, settings, ledger=attempt_ledger(config.home))
+    certificate = audit_dataset(
+        dataset, decisions, settings, ledger=attempt_ledger(config.home), attempt=request.jobs[0].attempt()
+    )
     write_certificate(folder, "audit", certificate)
     print(f"{certificate.explain().rstrip()}\n")
     print(f"Certificate:    {folder / 'certificate.json'}")

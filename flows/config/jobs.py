@@ -52,6 +52,10 @@ class Job(BaseModel):
         self.own_code.refresh()
         return self.config.settings()
 
+    def attempt(self) -> dict[str, Any]:
+        """What makes it another attempt on the same rows: other settings, or an edit to the user's code."""
+        return self.settings().describe() | ({"code": self.own_code.edits} if self.own_code.edits else {})
+
 
 @dataclass(frozen=True)
 class JobMaker:

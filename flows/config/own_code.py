@@ -103,15 +103,20 @@ class OwnCode:
     def __init__(self, names: Iterable[str]) -> None:
         importlib.invalidate_caches()
         found = {name: _Package.of_script() if name == "__main__" else _Package.read(name) for name in names}
-        waiting, seen = list(found.values()), {*found, *_OURS, *sys.stdlib_module_names, "__main__"}
+        waiting, seen = list(found), {*found, *_OURS, *sys.stdlib_module_names, "__main__"}
         while waiting:
-            package = waiting.pop()
-            for name in set(() if package.is_installed else package.imports()) - seen:
+            importer = waiting.pop()
+            for name in set(() if found[importer].is_installed else found[importer].imports()) - seen:
                 seen.add(name)
-                if (imported := _Package.read(name)).sources and not imported.is_installed:
+                if not (imported := _Package.read(name)).sources:
+                    with suppress(Exception):  # the importer may be what puts it on the path
+                        importlib.import_module(importer)
+                    imported = _Package.read(name)
+                if imported.sources and not imported.is_installed:
                     found[name] = imported
-                    waiting.append(imported)
+                    waiting.append(name)
         self.key = {name: package.digest for name, package in found.items()}
+        self.edits = {name: self.key[name] for name, package in found.items() if not package.is_installed}
         found.pop("__main__", None)  # its classes travel to the workers as pickles
         self.digests = {name: self.key[name] for name in found}
         self._editable = {name: package for name, package in found.items() if not package.is_installed}

@@ -9,7 +9,7 @@ from fair_seldonian.settings import Settings
 from ..config.cache_keys import code_digest
 from ..config.composing import Request
 from ..config.jobs import Job
-from ..results.folder import HYDRA_SWEEP_FILE, check_folder
+from ..results.folder import HYDRA_SWEEP_FILE, OPTUNA_FILE, check_folder
 from ..runtime.failures import RunFailed
 from ..runtime.home import check_home, check_writable
 
@@ -31,8 +31,10 @@ def check_folders(request: Request, names: Iterable[str]) -> None:
     for job in request.jobs:
         check_folder(job.folder, request.command, names)
     if request.is_sweep:
-        check_folder(request.maker.folder, request.command, [*names, HYDRA_SWEEP_FILE])
+        check_folder(request.maker.folder, request.command, [*names, *[OPTUNA_FILE] * request.is_adaptive])
     check_writable(request.maker.hydra_folder, "hydra.sweep.dir" if request.is_sweep else "hydra.run.dir")
+    if request.is_sweep:
+        check_folder(request.maker.hydra_folder, request.command, [HYDRA_SWEEP_FILE])
 
 
 def raise_if_untracked(errors: Iterable[str | None], folder: object) -> None:

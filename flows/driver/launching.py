@@ -84,7 +84,11 @@ def application_of(command: str) -> Callable[[], object]:
 
 def _adjustments(request: Request) -> Iterator[str]:
     hydra, record = request.hydra, request.maker.hydra_folder / out.HYDRA_JOB_FILE
-    if hydra.output_subdir == ".hydra" and record.exists() and not out.is_our_hydra_file(record):
+    if (
+        hydra.output_subdir == ".hydra"
+        and any(record.parent.glob("*.yaml"))
+        and not out.is_our_hydra_file(record)
+    ):
         yield "hydra.output_subdir=.hydra-fair-seldonian"  # that one is another application's
     if hydra.verbose and hydra.job_logging.root is None:
         yield from ("hydra/job_logging=default", "hydra/hydra_logging=default")

@@ -28,10 +28,11 @@ def run_studies(request: Request, report: Report | None = None) -> pd.DataFrame:
     check_studies(request.jobs)
     with services(request.configs[0].home):
         check_clusters_reach_prefect(request.jobs)
-        summary = conclude(request.maker.folder, launch(request, _check_job), request.is_sweep, report)
-    if request.is_adaptive and (request.maker.folder / OPTUNA_FILE).exists():
-        list_jobs(request.maker.folder, "study", [], [OPTUNA_FILE])
-    return summary
+        try:
+            return conclude(request.maker.folder, launch(request, _check_job), request.is_sweep, report)
+        finally:
+            if request.is_adaptive and (request.maker.folder / OPTUNA_FILE).exists():
+                list_jobs(request.maker.folder, "study", [], [OPTUNA_FILE])
 
 
 def check_studies(jobs: list[Job]) -> None:

@@ -35,10 +35,7 @@ def run_trainings(request: Request, report: Callable[[list[Trained]], None] | No
 
 
 def count_attempt(job: Job) -> int:
-    settings = job.settings()
-    # An edited inequality is another test of the same rows.
-    code = {"code": job.own_code.key} if settings.chosen_inequality.is_supplied else {}
-    return record_attempt(job.dataset, settings.describe() | code, attempt_ledger(job.config.home))
+    return record_attempt(job.dataset, job.attempt(), attempt_ledger(job.config.home))
 
 
 def _check_job(job: Job) -> None:

@@ -24,9 +24,7 @@ _MODEL_REQUIREMENTS = ("fair-seldonian-pipeline", "mlflow", "numpy", "pandas", "
 def track_training(run: TrackedRun, job: Job, certificate: Certificate) -> None:
     verdict = "Passed the safety test" if certificate.passed else "No Solution Found"
     # Indented as code, so that users' text stays text.
-    create_markdown_artifact(
-        f"## {verdict}\n\n{textwrap.indent(certificate.explain(), '    ')}", "verdict", verdict
-    )
+    create_markdown_artifact(textwrap.indent(certificate.explain(), "    "), "verdict", verdict)
     if run.error is not None:
         return
     predicted = math.nan if certificate.predicted_bound is None else certificate.predicted_bound
@@ -54,10 +52,8 @@ def track_training(run: TrackedRun, job: Job, certificate: Certificate) -> None:
 
 def track_study(run: TrackedRun, job: Job, summary: pd.DataFrame, reused: int) -> None:
     total = int(summary["trials"].sum())
-    rows = [
-        {heading: cell for heading, cell in row.items() if heading != "algorithm"}
-        for row in summary_rows(summary)
-    ]
+    # Cells are Markdown, where a lone hyphen starts a list.
+    rows = [{key: "–" if cell == "-" else cell for key, cell in row.items()} for row in summary_rows(summary)]
     create_table_artifact(rows, "summary", f"{total - reused:,} trials computed, {reused:,} from the cache")
     if run.error is not None:
         return

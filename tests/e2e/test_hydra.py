@@ -91,7 +91,6 @@ def test_hydras_job_settings_take_effect(run, make_loans, tmp_path, monkeypatch)
 
 def test_another_applications_record_is_left_alone(run):
     Path("r1/.hydra").mkdir(parents=True)
-    for name in ("hydra.yaml", "config.yaml"):
-        Path("r1/.hydra", name).write_text("theirs")
+    Path("r1/.hydra/config.yaml").write_text("theirs")
     run("train", *SMALL, "constraint.epsilon=0.0001", "out=r1", status=3)
     assert {path.read_text() for path in Path("r1/.hydra").iterdir()} == {"theirs"}

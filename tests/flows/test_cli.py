@@ -103,6 +103,21 @@ def test_hydra_shows_what_it_has_and_runs_nothing(options, shown, capsys):
     assert [path.name for path in Path().iterdir()] == ["loans.csv"]
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("multirun.yaml", ["out=theirs"]),
+        ("multirun.yaml", ["out=ours", "hydra.sweep.dir=theirs"]),
+        ("optimization_results.yaml", ["out=theirs", "hydra/sweeper=optuna"]),
+    ],
+)
+def test_a_sweeper_replaces_no_file_of_the_users(name, settings, capsys):
+    Path("theirs").mkdir()
+    Path("theirs", name).write_text("mine")
+    assert main(["study", "-m", "seed=1,2", *settings]) == 2
+    assert f"{name} was not written by" in capsys.readouterr().err
+
+
 def test_a_port_in_use_is_refused(capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["ui", f"ui.mlflow_port={taken.getsockname()[1]}"]) == 2

@@ -1,9 +1,11 @@
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from fair_seldonian import InputError
+from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config.cache_keys import stage_keys
 from fair_seldonian.flows.config.composing import compose
 
@@ -53,6 +55,34 @@ def test_the_key_and_the_running_code_follow_every_edit_and_nothing_else():
     results.append(key_and_bound())
     assert [bound for _, bound in results] == [0.5, 0.25, 0.125, 0.375]
     assert len({key for key, _ in results}) == 4 and sys.path == path
+
+
+def test_a_module_that_the_code_puts_on_the_path_itself_counts(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write(
+        "my/own_bound.py",
+        f"import sys\nsys.path.append({str(tmp_path / 'lib')!r})\nimport own_helpers_too\n{BOUND}",
+    )
+    write("lib/own_helpers_too.py", "CUT = 0")
+    before = key_and_bound()
+    write("lib/own_helpers_too.py", "CUT = 1.25")
+    assert key_and_bound()[0] != before[0]
+
+
+def test_an_edit_to_the_inequality_is_another_attempt_at_an_audit():
+    write("log.csv", "y,d,g\n" + "0,1,a\n1,0,b\n1,1,a\n0,0,b\n" * 20)
+    audit = [
+        "audit",
+        "--config-dir=my",
+        "algorithm=mine",
+        "constraint=error_rate",
+        "data.path=log.csv",
+        "out=a1",
+    ]
+    for width, attempts in (("0.5", 1), ("0.5", 1), ("0.75", 2)):
+        write("own_helpers/sizes.py", f"WIDTH = {width}")
+        main([*audit, "data.label=y", "data.prediction=d", "data.sensitive=g"])
+        assert json.loads(Path("a1/certificate.json").read_text())["attempts"] == attempts
 
 
 def test_a_class_with_no_source_is_never_taken_from_the_cache(monkeypatch):

@@ -68,6 +68,7 @@ def trials(population, selector, count=TRIALS, **options):
     return rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["tight", "base"])
 @pytest.mark.parametrize(
     "cheat",
@@ -77,6 +78,18 @@ def trials(population, selector, count=TRIALS, **options):
 def test_a_selector_that_cheats_cannot_break_the_promise(population, cheat, variant):
     assert trials(population, cheat, 5, variant="unconstrained").violation.all()
     assert trials(population, cheat, variant=variant).violation.sum() <= binom.isf(0.001, TRIALS, 0.05)
+
+
+def test_a_trial_has_another_seed_whenever_it_has_other_candidates(population):
+    seeds = []
+
+    class Recording:
+        def select(self, X, y, sensitive_features, *, seed, **_):
+            seeds.append(seed)
+
+    for options in ({"variant": "unconstrained"}, {"candidate_ratio": 0.9}, {}, {"variant": "base"}):
+        trials(population, Recording(), 1, **options)
+    assert len(set(seeds)) == 3 and seeds[2] == seeds[3]
 
 
 def test_the_decisions_that_are_tested_are_the_ones_that_are_judged(population):

@@ -177,6 +177,12 @@ def test_utf_8_and_ascii_need_no_note(read, text):
     assert (table.notes, table.encoding) == ([], "utf-8")
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("Жен", "utf-16-le"), ("Жен", "utf-16-be"), ("é\0", "utf-8")])
+def test_text_that_looks_binary_is_read_rightly(read, word, encoding):
+    content = "sex,y,z\n" + "".join(f"{word},{row % 2},{row}\n" for row in range(200))
+    assert set(read(content.encode(encoding)).values(0)) == {word.strip("\0")}
+
+
 def test_options_settle_what_the_file_cannot(read):
     assert read((HEADER + "1,Москва,Male,no\n").encode("cp1251"), encoding="cp1251").values(1)[0] == "Москва"
     assert len(read(workbook(A=SHEET, B=SHEET[:2]), sheet="b").cells) == 1
