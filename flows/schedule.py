@@ -4,7 +4,7 @@ import os
 import warnings
 from pathlib import Path
 
-from prefect import flow
+from prefect import flow, get_run_logger
 
 from fair_seldonian.errors import InputError
 
@@ -54,4 +54,5 @@ def scheduled_study(jobs: list[Job], code_folders: list[Path], name: str) -> Non
 @flow(name="deployed-study", persist_result=False)
 def deployed_study(overrides: list[str], multirun: bool = False, config_dir: str | None = None) -> None:
     """`run_study` for a work pool. Each job is a subflow."""
-    run_study(overrides, multirun=multirun, config_dir=config_dir)
+    result = run_study(overrides, multirun=multirun, config_dir=config_dir)
+    get_run_logger().info("The results are in %s", result.folder)

@@ -28,6 +28,8 @@ def study(job: Job) -> Studied:
     sizes, trials = job.config.study.sizes, job.config.study.trial_numbers
     keys, total = stage_keys("study", job), len(sizes) * len(trials)
     finished = TrialStore(trial_cache(job.config.home), keys.safety)
+    if job.config.own_packages:
+        finished.forget_errors()  # their cause may have been outside the code, and be mended by now
     with tracked_run(job, "study") as run:
         population = population_of(job.dataset)
         missing = {n: finished.missing(n, trials) for n in sizes}

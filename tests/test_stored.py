@@ -54,7 +54,11 @@ def test_certificates_of_every_format_verify(path):
 def test_a_stored_certificate_that_rests_on_a_users_inequality_is_not_vouched_for():
     certificate = Certificate.from_json((FIXTURES / "format-2" / "own-inequality.json").read_text())
     assert certificate.passed and "mine.Bound" in certificate.explain()
-    assert "cannot vouch" in verify_certificate(certificate)[0]
+    cannot, counts = verify_certificate(certificate)
+    assert "cannot vouch" in cannot and "they agree" in counts
+    edited = certificate.to_dict()
+    edited["groups"][0]["tp"] += 500
+    assert "groups[0].tp is stated" in verify_certificate(Certificate(edited))[1]
     for hidden in ({"own_inequality": False}, {"own_inequality": False, "inequality": "exact"}):
         assert verify_certificate(Certificate(certificate.to_dict() | hidden))
 

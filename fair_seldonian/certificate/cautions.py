@@ -1,5 +1,9 @@
 """What a reader should know before trusting a passed test. Nothing here affects a verdict."""
 
+import hashlib
+import inspect
+import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +13,7 @@ from ..data.dataset import Dataset
 from ..data.features import Feature
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
+from ..guarantee.inequalities.supplied import Supplied
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.tally import Strata, Tally
 from ..spelling import listing
@@ -98,6 +103,26 @@ def about_usefulness(tally: Tally, verdict: Verdict, accuracy: dict[str, Any]) -
             f"The model is no more accurate than always giving the commoner label ({accuracy['majority']:.1%})."
         ]
     return []
+
+
+def about_the_inequality(claim: Claim) -> tuple[list[str], list[str]]:
+    """For a user's own: a note that tells it from others of its name, and a warning if it is plainly wrong."""
+    own = claim.inequality
+    if not isinstance(own, Supplied):
+        return [], []
+    state = getattr(own.given, "__dict__", {})
+    facts = [
+        f"{key}={value!r}"
+        for key, value in state.items()
+        if isinstance(value, bool | int | float) and key[0] != "_"
+    ]
+    with suppress(OSError, TypeError, KeyError):  # a notebook's class has no file
+        source = inspect.getsource(sys.modules[type(own.given).__module__])
+        facts.append(f"a source file with the SHA-256 {hashlib.sha256(source.encode()).hexdigest()}")
+    refuted = f"{own.name} is NOT valid: on 100 equal values it is lower than any valid bound can be."
+    return [f"The inequality {own.name} had {', '.join(facts)}."] * bool(facts), [refuted] * own.is_refuted(
+        claim.delta
+    )
 
 
 def about_the_estimator(estimator: Any) -> list[str]:

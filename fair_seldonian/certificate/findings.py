@@ -16,8 +16,31 @@ def finite(value: float | None) -> float | None:
 
 
 def findings(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
-    variant, claim, procedure, tally = evidence.variant, evidence.claim, evidence.procedure, evidence.tally
-    reported, measures, total = tally.only([verdict.model]), measures_in(claim.expression), tally.n_rows
+    variant, claim, procedure = evidence.variant, evidence.claim, evidence.procedure
+    reported = evidence.tally.only([verdict.model])
+    return {
+        "passed": bool(verdict.passed),
+        "actual_bound": finite(verdict.bound),
+        "approximate": claim.inequality.is_approximate,
+        **counted_findings(evidence, verdict.model),
+        "comparisons": [
+            {
+                "text": infix(each.expression),
+                "estimate": finite(reported.value(each.expression)[0]),
+                "passed": each.passed,
+                "share": each.share,
+                "method": each.method,
+            }
+            for each in variant.comparisons(claim, procedure, reported, bool(verdict.passed))
+        ],
+        "spending": [{"share": share, "on": on} for share, on in variant.spending(claim, procedure, verdict)],
+    }
+
+
+def counted_findings(evidence: Evidence, model: int) -> dict[str, Any]:
+    """Those that need no inequality."""
+    claim, tally = evidence.claim, evidence.tally
+    reported, measures, total = tally.only([model]), measures_in(claim.expression), tally.n_rows
     right = cells.rows_in(cells.RIGHT, tally.counts) / total
     positives = int(cells.rows_in(cells.LABELLED_POSITIVE, tally.counts)[0])
     groups = []
@@ -25,9 +48,6 @@ def findings(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
         by_name = dict(zip(map(str.lower, cells.NAMES), reported.cells(group)[0].tolist(), strict=True))
         groups.append({"group": group_name(group), "rows": sum(by_name.values()), **by_name})
     return {
-        "passed": bool(verdict.passed),
-        "actual_bound": finite(verdict.bound),
-        "approximate": claim.inequality.is_approximate,
         "constraints": [constraint_text(part) for tree in claim.constraints for part in conjuncts(tree)],
         "measures": [
             {
@@ -41,19 +61,8 @@ def findings(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
             for measure in measures
         ],
         "groups": groups,
-        "comparisons": [
-            {
-                "text": infix(each.expression),
-                "estimate": finite(reported.value(each.expression)[0]),
-                "passed": each.passed,
-                "share": each.share,
-                "method": each.method,
-            }
-            for each in variant.comparisons(claim, procedure, reported, bool(verdict.passed))
-        ],
-        "spending": [{"share": share, "on": on} for share, on in variant.spending(claim, procedure, verdict)],
         "accuracy": {
-            "model": float(right[verdict.model]),
+            "model": float(right[model]),
             "unconstrained": None if evidence.unconstrained is None else float(right[evidence.unconstrained]),
             "majority": max(positives, total - positives) / total,
         },

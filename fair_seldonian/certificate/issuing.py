@@ -12,7 +12,7 @@ from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..settings import Settings
 from ..spelling import value_text
-from .cautions import about_the_estimator, about_the_rows, about_usefulness, uncovered
+from .cautions import about_the_estimator, about_the_inequality, about_the_rows, about_usefulness, uncovered
 from .diagnosis import advice, reasons
 from .evidence import Evidence, write_evidence
 from .findings import findings, finite
@@ -62,11 +62,11 @@ def _record(
     kind: str, dataset: Dataset, settings: Settings, evidence: Evidence, verdict: Verdict
 ) -> dict[str, Any]:
     claim, safety_rows, found = evidence.claim, evidence.tally.n_rows, findings(evidence, verdict)
-    notes = list(dataset.notes)
-    warnings: list[str] = []
+    notes, warnings = about_the_inequality(claim)
+    notes = [*dataset.notes, *notes]
     if verdict.passed:
-        warnings, groups_left_out = uncovered(claim, dataset.strata)
-        warnings += about_usefulness(evidence.tally, verdict, found["accuracy"])
+        columns_left_out, groups_left_out = uncovered(claim, dataset.strata)
+        warnings += [*columns_left_out, *about_usefulness(evidence.tally, verdict, found["accuracy"])]
         notes += groups_left_out
     return {
         "format_version": FORMAT_VERSION,

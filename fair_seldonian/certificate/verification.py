@@ -7,21 +7,19 @@ are true, or that the procedure was fixed before they were seen.
 import math
 from typing import Any
 
+from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import safety_test
 from .evidence import read_evidence
-from .findings import findings
+from .findings import counted_findings, findings
 from .record import Certificate
 
 
 def verify_certificate(certificate: Certificate) -> list[str]:
     """The discrepancies; none if the certificate holds."""
     record = certificate.to_dict()
-    if record.get("own_inequality"):
-        return [
-            f"It rests on its author's own inequality, {record['inequality']!r}. verify imports no code that a "
-            "certificate names, and could not show that such code is valid, so it cannot vouch for the verdict"
-        ]
     try:
+        if record.get("own_inequality"):
+            return _without_the_inequality(record)
         evidence = read_evidence(record)
         recomputed = findings(evidence, safety_test(evidence.claim, evidence.procedure, evidence.tally))
         safety_rows, candidate_rows = evidence.tally.n_rows, record["rows"]["candidate"]
@@ -33,6 +31,21 @@ def verify_certificate(certificate: Certificate) -> list[str]:
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
         return [f"The evidence cannot be used: {error if isinstance(error, ValueError) else repr(error)}"]
     return [problem for key, value in recomputed.items() for problem in _differences(key, record[key], value)]
+
+
+def _without_the_inequality(record: dict[str, Any]) -> list[str]:
+    """Never empty. Which model passed cannot be worked out, so the figures must be those of some tested model."""
+    evidence = read_evidence(record | {"inequality": Inequality.HOEFFDING})  # a stand-in, never applied
+    by_model = (counted_findings(evidence, model) for model in range(len(evidence.tally.counts)))
+    problems = min((_differences("", {key: record[key] for key in each}, each) for each in by_model), key=len)
+    return [
+        f"It rests on its author's own inequality, {record['inequality']!r}. verify imports no code that a "
+        "certificate names, and could not show that such code is valid, so it cannot vouch for the verdict",
+        *(
+            [each.lstrip(".") for each in problems]
+            or ["Only its counts and rates could be checked, and they agree"]
+        ),
+    ]
 
 
 def _differences(path: str, stated: Any, found: Any) -> list[str]:

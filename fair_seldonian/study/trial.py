@@ -1,13 +1,16 @@
 """One trial: draw a sample, run the algorithm, and judge what it returns on the whole table."""
 
 import math
+import sysconfig
+import traceback
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..errors import InputError
+from ..errors import InputError, require_method
 from ..guarantee.safety import Claim, safety_test
 from ..guarantee.split import Split
 from ..selection.predicted import Sizes
@@ -36,7 +39,17 @@ class TrialError:
     def of(cls, error: Exception) -> "TrialError":
         if isinstance(error, MemoryError):
             raise error  # the machine's fault, not the trial's, so it must not be kept as a result
-        return cls(f"{type(error).__name__}: {error}")
+        return cls(f"{type(error).__name__}: {error}{_place_in_own_code(error.__cause__ or error)}")
+
+
+def _place_in_own_code(error: BaseException) -> str:
+    """A trial runs in a worker, so its traceback is never printed."""
+    libraries = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"))
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        if path.is_file() and "site-packages" not in path.parts and not frame.filename.startswith(libraries):
+            return f" ({path.name}, line {frame.lineno})"
+    return ""
 
 
 Selected = Selection | Decisions | TrialError | None
@@ -50,11 +63,12 @@ def check_study(dataset: Dataset, settings: Settings) -> None:
     if settings.selector is None:
         if not settings.has_safety_test:
             _selector(settings).check(settings.constraints, len(dataset.strata.columns))
-    elif not callable(getattr(settings.selector, "select", None)) or isinstance(settings.selector, type):
-        raise InputError(
-            f"algorithm.selector must be an object with the method select, not {settings.selector!r}."
-        )
-    elif settings.estimator is not None:
+        return
+    keywords = dict.fromkeys(("constraints", "delta", "n_safety", "seed"))
+    require_method(
+        "algorithm.selector", settings.selector, "select", "X", "y", "sensitive_features", **keywords
+    )
+    if settings.estimator is not None:
         raise InputError("estimator has no effect beside algorithm.selector, which makes its own model.")
 
 

@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 from ..errors import InputError
 from ..spelling import fold, listing, quote, tidy
-from .cell_text import fold_name
+from .cell_text import as_text, fold_name
 from .characters import decode
 from .column import Column
 from .delimited import read_delimited
@@ -42,6 +42,13 @@ class Table:
     def from_frame(cls, frame: pd.DataFrame) -> "Table":
         if frame.empty:
             raise InputError("it has no rows of data.")
+        frame = frame.copy(deep=False)
+        for position, dtype in enumerate(frame.dtypes):
+            # Arrow would store bands, such as those of pd.cut, as records.
+            if isinstance(
+                dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype, pd.IntervalDtype
+            ):
+                frame.isetitem(position, frame.iloc[:, position].astype(object).map(as_text))
         return cls(_arrow_grid(arrow_table(frame)))
 
     def matching(self, name: str) -> list[int]:

@@ -18,12 +18,12 @@ from fair_seldonian.errors import InputError
 
 from ..runtime.environment import exported
 from . import refusals
-from .hydra_calls import EMPTY_APPLICATION, with_search_path
+from .hydra_calls import composing
 from .jobs import Job, JobMaker, fresh_inputs
 from .naming import register_folder_names, typed_values
 from .quoting import quote_override
 from .schema import Config, fresh_name
-from .sweeps import Sweep, is_basic, read_sweep
+from .sweeps import is_basic, read_sweep
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,7 @@ def compose(
     if config_dir is not None:
         refusals.check_config_dir(config_dir)
     overrides = [quote_override(each, sweeping=multirun) if quote else each for each in overrides]
-    flags = [f"--config-dir={each}" for each in folders]
-
-    def compose_jobs() -> tuple[Sweep, JobMaker, list[Job]]:
+    with composing(command, folders):
         sweep = read_sweep(overrides, command, config_name, multirun=multirun)
         maker, jobs = JobMaker(sweep.naming, fresh_name("sweep") if sweep.is_sweep else None, Path.cwd()), []
         register_folder_names(command, sweep.naming)
@@ -82,28 +80,24 @@ def compose(
                 if sweep.is_sweep
                 else sweep.whole
             )
-            _prepare_as_hydra_would(composed, command, number, sweep.is_sweep)
+            _prepare_as_hydra_would(composed, number, sweep.is_sweep)
             maker, typed = maker.placed(composed), typed_values(composed.hydra)
             jobs.append(maker.job(composed, composed.hydra))
             refusals.refuse_ignored_options(jobs[-1].config, typed)
             if config_dir is not None:
                 refusals.refuse_overruled_groups(composed, typed)
-        return sweep, maker, jobs
-
-    sweep, maker, jobs = with_search_path(flags, compose_jobs)
     _check_together(jobs)
-    flags.append(f"--config-name={config_name}")
+    flags = [*(f"--config-dir={each}" for each in folders), f"--config-name={config_name}"]
     arguments = [*flags, *["--multirun"] * multirun, *overrides]
     code_folders = [*folders, Path.cwd()] if any(job.config.own_packages for job in jobs) else []
     return Request(command, arguments, [*flags, *sweep.grid[0]], sweep.whole.hydra, maker, jobs, code_folders)
 
 
-def _prepare_as_hydra_would(composed: DictConfig, command: str, number: int, is_sweep: bool) -> None:
+def _prepare_as_hydra_would(composed: DictConfig, number: int, is_sweep: bool) -> None:
     """What Hydra fills in as it starts a job, so that interpolations of it resolve."""
     with read_write(composed.hydra):
         job, runtime = composed.hydra.job, composed.hydra.runtime
         job.num, job.id = number, str(number)
-        job.name = command if job.name == EMPTY_APPLICATION else job.name
         runtime.output_dir = "${hydra.sweep.dir}/${hydra.sweep.subdir}" if is_sweep else "${hydra.run.dir}"
     HydraConfig.instance().set_config(composed)
 

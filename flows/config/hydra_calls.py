@@ -1,16 +1,20 @@
-"""Calls a Hydra application from Python, with Hydra's errors in plain words."""
+"""Composes with Hydra and calls its applications from Python, with its errors in plain words."""
 
 import difflib
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from pathlib import Path
 
 import hydra
 import yaml
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf.errors import OmegaConfBaseException
 
 from fair_seldonian.errors import InputError
@@ -18,52 +22,53 @@ from fair_seldonian.errors import InputError
 from ..runtime.environment import exported
 from .schema import Config
 
-CONF = "pkg://fair_seldonian.conf"
-EMPTY_APPLICATION = __name__.rpartition(".")[2]  # Hydra names an application after its module
-_LEAVE_NO_TRACE = (
-    "hydra.run.dir=.",
-    "hydra.output_subdir=null",
-    "hydra/job_logging=none",
-    "hydra/hydra_logging=none",
-)
 
-Result = TypeVar("Result")
+class _ConfigDir(SearchPathPlugin):
+    """`--config-dir` for `hydra.compose`, which has no such option."""
 
+    folders: Sequence[Path] = ()
 
-def call_application(main: Callable[[], object], arguments: Sequence[str]) -> None:
-    """`@hydra.main` reads `sys.argv`, and cannot start inside another application, which a caller may be."""
-    argv, outer = sys.argv, GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
-    sys.argv = [*(argv[:1] or [""]), *arguments]
-    try:
-        with exported({"HYDRA_FULL_ERROR": "1"}), plain_errors():  # or Hydra prints the error and exits
-            main()
-    finally:
-        sys.argv = argv
-        if outer is not None:
-            GlobalHydra.instance().initialize(outer)
-
-
-def with_search_path(flags: Sequence[str], work: Callable[[], Result]) -> Result:
-    """Run `work` where `hydra.compose` finds the files that an application given these flags would."""
-    results, errors = [], []
-
-    @hydra.main(version_base="1.3", config_path=CONF, config_name=None)
-    def empty_application(_: object) -> None:
-        try:
-            results.append(work())
-        except Exception as error:  # raised here, it would be announced as a job's failure
-            errors.append(error)
-
-    call_application(empty_application, [*flags, *_LEAVE_NO_TRACE])
-    with plain_errors():
-        if errors:
-            raise errors[0]
-    return results[0]
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for folder in self.folders:
+            search_path.append("command-line", f"file://{folder}")
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def composing(command: str, folders: Sequence[Path]) -> Iterator[None]:
+    """Inside, `hydra.compose` finds the files that the application would."""
+    Plugins.instance().register(_ConfigDir)
+    _ConfigDir.folders = folders
+    try:
+        with _by_itself(), hydra.initialize_config_module("fair_seldonian.conf", command, version_base="1.3"):
+            yield
+    finally:
+        _ConfigDir.folders = ()
+
+
+def call_application(main: Callable[[], object], arguments: Sequence[str]) -> None:
+    """`@hydra.main` reads `sys.argv`, and unless told otherwise prints an error and exits."""
+    argv, sys.argv = sys.argv, [*(sys.argv[:1] or [""]), *arguments]
+    try:
+        with _by_itself(), exported({"HYDRA_FULL_ERROR": "1"}):
+            main()
+    finally:
+        sys.argv = argv
+
+
+@contextmanager
+def _by_itself() -> Iterator[None]:
+    """Hydra cannot start inside another Hydra application, which a caller may be."""
+    outer, config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
+    GlobalHydra.instance().clear()
+    try:
+        with _plain_errors():
+            yield
+    finally:
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = outer, config
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
     try:
         yield
     except OverrideParseException as error:

@@ -24,6 +24,15 @@ def build_part(key: str, settings: Any) -> Any:
         while cause.__cause__ is not None:
             cause = cause.__cause__
         hint = _WHERE if isinstance(cause, ModuleNotFoundError) else ""
+        if (
+            isinstance(cause, ModuleNotFoundError)
+            and cause.name == settings["_target_"]
+            and "." in str(cause.name)
+        ):
+            cause, hint = (
+                AttributeError("its module has no such name"),
+                ".",
+            )  # Hydra tries it as a module last
         raise InputError(f"{key}: cannot make {settings['_target_']}: {cause}{hint}") from error
 
 

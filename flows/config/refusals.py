@@ -73,12 +73,14 @@ def refuse_overruled_groups(composed: DictConfig, typed: dict[str, str]) -> None
 
 def refuse_unused_overrides(given: list[Override], command: str, *, is_sweep: bool) -> None:
     if not is_sweep and (several := [each for each in given if each.is_sweep_override()]):
-        raise InputError(f"{several[0].input_line} has several values: add -m to sweep over them.")
+        raise InputError(
+            f"{several[0].input_line} has several values: add -m (in Python, multirun=True) to sweep over them."
+        )
     for override in (each for each in given if each.is_hydra_override()):
         key = override.key_or_group
         if command not in APPLICATIONS and not key.startswith(_FOR_COMPOSING):
             raise InputError(f"{key} has no effect on {command}. Only train and study are run by Hydra.")
         if not is_sweep and key.startswith(_FOR_SWEEPS):
-            raise InputError(f"{key} has no effect without a sweep: add -m.")
+            raise InputError(f"{key} has no effect without a sweep: add -m (in Python, multirun=True).")
         if is_sweep and key == "hydra.run.dir":
             raise InputError("hydra.run.dir has no effect on a sweep: use hydra.sweep.dir.")

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.settings import Settings
+from fair_seldonian.settings import BASELINES, Settings
+from fair_seldonian.variants import VARIANTS
 
 from .constraint import ConstraintConfig
 from .data import DataConfig
@@ -33,6 +34,16 @@ class AlgorithmConfig(_Section):
     candidate_ratio: float | Literal["auto"] = 0.4
     inflation: float = 2.0
     selector: dict[str, Any] | None = None
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _a_variant(cls, name: object) -> object:
+        if name not in (known := (*VARIANTS, *BASELINES)):
+            raise ValueError(
+                f"it says whose safety test to use, and must be one of {', '.join(known)}. "
+                "An algorithm's file needs a line such as `name: tight`; its label is the file's name"
+            )
+        return name
 
 
 class ExecutorConfig(_Section):

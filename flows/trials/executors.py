@@ -62,6 +62,8 @@ def run_trials(
         if on_cluster:
             return StageKeys(None, None, None)  # its workers may have no disk that outlives them
         own = keys.narrowed(chunk.n, chunk.trials.start, chunk.trials.stop)
+        if job.config.own_packages:
+            return StageKeys(own.split, None, None)  # so that trials which raised are tried again
         # Fitted forests take megabytes each, and the finished trials are kept anyway.
         return own._replace(selection=None) if is_slow(job.config) else own
 

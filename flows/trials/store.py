@@ -6,6 +6,7 @@ executor, serve any later study.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,12 @@ class TrialStore:
     def add(self, n: int, trials: range, rows: list[dict[str, Any]]) -> None:
         with replacing(self._folder / str(n) / f"{trials.start}-{trials.stop}.parquet") as draft:
             pq.write_table(pa.Table.from_pylist(rows), draft, write_page_checksum=True)
+
+    def forget_errors(self) -> None:
+        for path in self._folder.glob("*/[0-9]*.parquet"):
+            with suppress(OSError, pa.ArrowException):
+                if any(pq.read_table(path, columns=["error"])["error"].to_pylist()):
+                    path.unlink()
 
     def missing(self, n: int, wanted: range) -> list[range]:
         gaps, next_trial = [], wanted.start

@@ -21,6 +21,7 @@ def as_parsed(constraints, groups):
     return fs.audit(y, y, sensitive_features=groups, constraints=constraints).to_dict()["constraints"]
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(data=st.data())
 def test_postfix_and_infix_round_trip(trees, data):

@@ -73,6 +73,14 @@ def test_they_are_swept_labelled_cached_and_recomputed_after_an_edit(run, tracke
     assert (trials("s1", "own_selector").accuracy + rejects_all).tolist() == pytest.approx([1] * 4)
 
 
+def test_trials_that_raised_are_tried_again(run):
+    Path("my/own_cut.py").write_text("CUT = float(open('cut.txt').read())")
+    study = (*STUDY, "seed=23", "algorithm=own_selector", "executor.workers=1")
+    assert "(own_cut.py, line 1)" in run("study", *study, status=1).err
+    Path("cut.txt").write_text("9")
+    assert "4 computed" in run("study", *study).out
+
+
 def test_dask_workers_are_sent_the_code_as_it_is_now(run, dask_cluster):
     address, _ = dask_cluster(workers=1)
     sweep = (*STUDY, "seed=22", "algorithm=own_bound,own_selector")

@@ -97,7 +97,7 @@ def test_a_class_with_no_source_is_never_taken_from_the_cache(monkeypatch):
     ("setting", "message"),
     [
         ("_target_=absent.Bound", "No module named 'absent'. Modules are looked for"),
-        ("_target_=own_bound.Absent", "own_bound.Absent"),
+        ("_target_=own_bound.Absent", "own_bound.Absent: its module has no such name"),
         ("scale=2", "scale"),
         ("_target_=null", "needs a _target_"),
     ],
@@ -105,6 +105,13 @@ def test_a_class_with_no_source_is_never_taken_from_the_cache(monkeypatch):
 def test_what_cannot_be_made_is_named(setting, message):
     with pytest.raises(InputError, match=f"algorithm.inequality.*{message}"):
         key_and_bound(f"algorithm.inequality.{setting}")
+
+
+@pytest.mark.parametrize("text", ["candidate_ratio: 0.3", "name: preset"])
+def test_a_preset_must_name_a_variant(text):
+    write("my/algorithm/preset.yaml", text)
+    with pytest.raises(InputError, match="such as `name: tight`"):
+        compose(["algorithm=preset"], config_dir=Path("my"))
 
 
 def test_a_preset_is_called_after_its_file():

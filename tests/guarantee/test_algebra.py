@@ -50,6 +50,7 @@ def tree_of(text):
     return parse_constraint(text).parts[0]
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(data=st.data())
 def test_any_point_inside_the_leaves_lies_inside_the_interval(trees, data):
@@ -74,6 +75,7 @@ def test_an_even_power_across_zero():
     assert enclose(tree_of("(PR(a) - 0.5)^2"), lambda _: (0.25, 1.0)) == (0, np.nextafter(0.25, 1))
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(data=st.data())
 def test_pieces_and_their_linear_forms_keep_the_value(trees, data):

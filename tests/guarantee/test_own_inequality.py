@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -72,15 +73,30 @@ def test_a_bound_that_says_nothing_certifies_nothing(answer):
     [
         (Answering(lambda values: None), "one number"),
         (Answering(lambda values: (0.1, 0.2)), "one number"),
-        (Answering(lambda values: -0.1), "0 or more"),
         (Answering(lambda values: values[10**9]), "Answering raised IndexError"),
-        (OwnHoeffding, "an object with the method upper"),
+        (OwnHoeffding, r"write OwnHoeffding\(\)"),
+        (SimpleNamespace(upper=lambda values: 1), "too many positional"),
         (0.05, "an object with the method upper"),
     ],
 )
 def test_a_broken_one_is_named(inequality, message):
     with pytest.raises(fs.InputError, match=message):
         audit(inequality)
+
+
+@pytest.mark.parametrize("slip", [lambda values: 0.13, lambda values: values.mean(), lambda values: -1])
+def test_a_plainly_wrong_bound_is_called_so_and_passes_no_rows_that_plainly_fail(slip):
+    unfair = fs.audit(y, group, sensitive_features=group, constraints=PARITY, inequality=Answering(slip))
+    assert not unfair.passed
+    assert "is NOT valid" in " ".join(audit(Answering(slip)).all_warnings())
+
+
+def test_the_certificate_tells_it_from_others_of_its_name():
+    own = OwnHoeffding()
+    own.scale = 0.5
+    record = audit(own).to_dict()
+    assert "scale=0.5, a source file with the SHA-256" in record["notes"][0]
+    assert "NOT valid" not in str(record["warnings"])
 
 
 def test_it_cannot_pass_for_a_built_in_one():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import fair_seldonian as fs
+from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.data import encoder as encoding
 from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.data.features import Features
@@ -99,6 +102,15 @@ def test_predicted_widths_of_base_and_mod(make_loans, inflation):
         rate = (model.score(dataset.take(split.candidate).features) > 0).mean()
         width = inflation / 2 * sum(np.sqrt(np.log(2 / 0.025) / (2 * n)) for n in scales)
         assert selection.candidate.predicted_bound(verdict.model) == pytest.approx(rate + width - 0.9)
+
+
+def test_a_new_variant_needs_only_its_registration(make_loans, monkeypatch):
+    monkeypatch.setitem(VARIANTS, "cautious", replace(VARIANTS["opt"], name="cautious"))
+    new, old = (
+        fs.SeldonianClassifier("ERR <= 0.4", variant=name).fit(*make_loans()) for name in ("cautious", "opt")
+    )
+    assert new.certificate_.actual_bound == old.certificate_.actual_bound
+    assert "(cautious, hoeffding" in new.certificate_.explain() and verify_certificate(new.certificate_) == []
 
 
 def test_logistic_regression_agrees_with_scikit_learn_dense_or_sparse(make_loans, monkeypatch):

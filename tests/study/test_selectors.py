@@ -138,7 +138,7 @@ def test_a_selector_sees_the_candidate_rows_and_no_others(population, variant, u
         (lambda X: X.proxy * np.nan, "0 or 1, not nan"),
         (lambda X: np.where(X.proxy, "yes", "no"), "0 or 1, not 'no'"),
         (lambda X: [0, 1], "one decision for each of 10,000 rows"),
-        (lambda X: X.wage, "wage"),
+        (lambda X: X.wage, "'wage' (test_selectors.py, line "),
     ],
 )
 def test_bad_decisions_are_errors_and_never_nsf(population, predict, message):
@@ -154,6 +154,7 @@ def test_with_no_safety_test_a_model_may_be_randomised(population):
     ("options", "message"),
     [
         ({"selector": object()}, "method select"),
+        ({"selector": SimpleNamespace(select=lambda X, y, groups: None)}, "unexpected keyword"),
         ({"selector": Returning(None), "estimator": DecisionTreeClassifier()}, "no effect"),
     ],
 )

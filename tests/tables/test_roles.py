@@ -34,6 +34,16 @@ def test_categories_keep_their_own_values(cells, expected):
     assert repr(read_categories(table_of(x=cells), 0).tolist()) == repr(expected)
 
 
+def test_a_frames_bands_are_text():
+    bands = pd.cut(pd.Series([20, 50, None]), [18, 40, 99])
+    for column in (bands, pd.Series(pd.arrays.IntervalArray(bands))):
+        assert [str(each).replace(".0", "") for each in table_of(age=column).values(0)] == [
+            "(18, 40]",
+            "(40, 99]",
+            "None",
+        ]
+
+
 def test_missing_values_are_an_error_unless_dropping_is_asked_for():
     table = table_of(sex=["F", "?", None, "M", "M"], y=[1, 0, 1, None, 0])
     with pytest.raises(

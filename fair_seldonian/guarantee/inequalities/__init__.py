@@ -30,7 +30,10 @@ class Inequality(StrEnum):
     def named(cls, name: object) -> "Inequality":
         member = cls.__members__.get(name.upper()) if isinstance(name, str) else None
         if member is None:
-            raise InputError(f"Unknown inequality {name!r}. Choose from: {', '.join(cls)}.")
+            raise InputError(
+                f"Unknown inequality {name!r}. Choose from: {', '.join(cls)}. Your own "
+                f"is an object, or in a config {{_target_: mine.Bound}}."
+            )
         return member
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, require_method
 from .bound import Bound
 
 # For predictions it is tried on made-up values: at these rates, and at sizes that double up to a limit.
@@ -18,15 +18,16 @@ class Supplied(Bound):
     needs_order = is_supplied = True
 
     def __init__(self, given: Any) -> None:
-        if isinstance(given, type) or not callable(getattr(given, "upper", None)):
-            raise InputError(
-                f"inequality must be a name, or an object with the method upper(values, delta), not {given!r}."
-            )
+        require_method("inequality", given, "upper", "values", "delta")
         # With its dot, the name is never that of a built-in inequality.
         self.given, self.name = given, f"{type(given).__module__}.{type(given).__qualname__}"
         self._tried: dict[tuple[int, float], np.ndarray] = {}
 
     def upper(self, values: np.ndarray, delta: float) -> float:
+        # Raising a bound keeps it valid, and keeps a wrong one from passing rows that plainly fail.
+        return min(max(self._asked(values, delta), float(values.mean())), 1.0)
+
+    def _asked(self, values: np.ndarray, delta: float) -> float:
         try:
             upper = self.given.upper(values.copy(), float(delta))
         except MemoryError:
@@ -36,9 +37,14 @@ class Supplied(Bound):
                 f"The inequality {self.name} raised {error!r} on {len(values):,} value(s)."
             ) from error
         upper = upper.item() if isinstance(upper, np.ndarray) and upper.ndim == 0 else upper
-        if isinstance(upper, bool) or not isinstance(upper, Real) or upper < 0:
-            raise InputError(f"The inequality {self.name} must return one number, 0 or more, not {upper!r}.")
-        return 1.0 if math.isnan(upper) else min(float(upper), 1.0)
+        if isinstance(upper, bool) or not isinstance(upper, Real):
+            raise InputError(f"The inequality {self.name} must return one number, not {upper!r}.")
+        return 1.0 if math.isnan(upper) else float(upper)
+
+    def is_refuted(self, delta: float) -> bool:
+        """No valid bound is below 1 on ones, or below Clopper-Pearson on zeros."""
+        least = (1 - delta ** (1 / 100), 1)
+        return any(self._asked(np.full(100, float(value)), delta) < least[value] - 1e-6 for value in (0, 1))
 
     def upper_at_rate(self, events: Any, n: Any, delta: float) -> Any:
         """Interpolates width * sqrt(n), which changes slowly, between the sizes and rates tried."""
