@@ -36,9 +36,8 @@ def study(job: Job) -> Studied:
         reused = total - sum(len(gap) for gaps in missing.values() for gap in gaps)
         get_run_logger().info("%d of %d trials come from the cache", reused, total)
         if reused < total:
-            chunks = run_trials(
-                job, population, keys, missing
-            )  # each is split, selected and tested: tasks.py
+            # Each chunk is split, selected and tested by the three tasks of tasks.py.
+            chunks = run_trials(job, population, keys, missing)
             with trial_progress(job.label, total, reused) as progress, closing(chunks):
                 for chunk, rows in chunks:
                     finished.add(chunk.n, chunk.trials, rows)

@@ -2,6 +2,7 @@
 
 import importlib.util
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,10 @@ class Unconstrained:
     def select(
         self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, seed: int, **_: Any
     ) -> "_Mixture":
-        model, matrix = _Mixture.start(X, sensitive_features)
+        mixture, matrix = _encoded(X, sensitive_features)
         if self.estimator is None:
-            return model.of([(1.0, fit_logistic(matrix, y.to_numpy())[0])])
-        return model.of([(1.0, _seeded(self.estimator, seed).fit(matrix[:, 1:], y.to_numpy()))])
+            return mixture([(1.0, fit_logistic(matrix, y.to_numpy())[0])])
+        return mixture([(1.0, _seeded(self.estimator, seed).fit(matrix[:, 1:], y.to_numpy()))])
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,13 @@ class Fairlearn:
     ) -> "_Mixture":
         from fairlearn.reductions import ExponentiatedGradient
 
-        model, matrix = _Mixture.start(X, sensitive_features)
+        mixture, matrix = _encoded(X, sensitive_features)
         stratum, labels = read_groups(sensitive_columns(sensitive_features), len(y)).stratum, y.to_numpy()
         moment = _moment(requests_in(constraints)[0], stratum, labels)
         reduction = ExponentiatedGradient(_seeded(self.estimator, seed), moment)
         reduction.fit(matrix[:, 1:], labels, sensitive_features=stratum)
         weights = reduction.weights_[reduction.weights_ > 0]
-        return model.of([(float(weight), reduction.predictors_[at]) for at, weight in weights.items()])
+        return mixture([(float(weight), reduction.predictors_[at]) for at, weight in weights.items()])
 
 
 SELECTORS: dict[str, type[Unconstrained | Fairlearn]] = {
@@ -91,24 +92,20 @@ class _Mixture:
     sensitive: list[str]  # the columns of X that hold groups
     members: list[tuple[float, Any]]
 
-    @classmethod
-    def start(cls, X: pd.DataFrame, sensitive_features: Any) -> tuple["_Mixture", np.ndarray]:
-        sensitive = [name for name in sensitive_columns(sensitive_features) if name in X]
-        features = _features(X, sensitive)
-        encoder = Encoder.fit(features)
-        return cls(encoder, sensitive, []), encoder.matrix(features)
-
-    def of(self, members: list[tuple[float, Any]]) -> "_Mixture":
-        return _Mixture(self.encoder, self.sensitive, members)
-
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         features = _features(X, self.sensitive)
-        if isinstance(
-            weights := self.members[0][1], np.ndarray
-        ):  # logistic weights need no matrix of the whole table
+        weights = self.members[0][1]
+        if isinstance(weights, np.ndarray):  # our logistic model needs no matrix of the whole table
             return self.encoder.products(features, weights[None])[0] > 0
         matrix = self.encoder.matrix(features)[:, 1:]
         return np.sum([weight * member.predict(matrix) for weight, member in self.members], axis=0).clip(0, 1)
+
+
+def _encoded(X: pd.DataFrame, sensitive_features: Any) -> tuple[partial[_Mixture], np.ndarray]:
+    sensitive = [name for name in sensitive_columns(sensitive_features) if name in X]
+    features = _features(X, sensitive)
+    encoder = Encoder.fit(features)
+    return partial(_Mixture, encoder, sensitive), encoder.matrix(features)
 
 
 def _features(X: pd.DataFrame, sensitive: list[str]) -> Features:

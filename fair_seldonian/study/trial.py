@@ -53,9 +53,8 @@ def _place_in_own_code(error: BaseException) -> str:
 
 
 Selected = Selection | Decisions | TrialError | None
-_Judged = tuple[
-    dict[str, float], np.ndarray | None
-]  # the bounds, and the returned model's decisions on the table
+# The bounds, and the returned model's decisions on the table.
+_Judged = tuple[dict[str, float], np.ndarray | None]
 
 
 def check_study(dataset: Dataset, settings: Settings) -> None:

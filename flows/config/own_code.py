@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import uuid
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -67,14 +68,12 @@ class _Package:
         }
         if spec and spec.has_location and not folders:
             files = {Path(str(spec.origin)).name: Path(str(spec.origin))}
-        return cls(
-            {path: files[path].read_bytes().replace(b"\r\n", b"\n") for path in sorted(files)},
-            any(
-                {"site-packages", "dist-packages"} & set(each.parts) or each.suffix != ".py"
-                for each in files.values()
-            )
-            or any(any(folder.rglob(f"*{EXTENSION_SUFFIXES[-1]}")) for folder in folders),
+        is_installed = any({"site-packages", "dist-packages"} & set(each.parts) for each in files.values())
+        is_compiled = any(each.suffix != ".py" for each in files.values()) or any(
+            any(folder.rglob(f"*{EXTENSION_SUFFIXES[-1]}")) for folder in folders
         )
+        sources = {path: files[path].read_bytes().replace(b"\r\n", b"\n") for path in sorted(files)}
+        return cls(sources, is_installed or is_compiled)
 
     @classmethod
     def of_script(cls) -> "_Package":
@@ -101,21 +100,9 @@ class OwnCode:
     """The named packages, and those of the user's own that they import, as they are on disk now."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        importlib.invalidate_caches()
-        found = {name: _Package.of_script() if name == "__main__" else _Package.read(name) for name in names}
-        waiting, seen = list(found), {*found, *_OURS, *sys.stdlib_module_names, "__main__"}
-        while waiting:
-            importer = waiting.pop()
-            for name in set(() if found[importer].is_installed else found[importer].imports()) - seen:
-                seen.add(name)
-                if not (imported := _Package.read(name)).sources:
-                    with suppress(Exception):  # the importer may be what puts it on the path
-                        importlib.import_module(importer)
-                    imported = _Package.read(name)
-                if imported.sources and not imported.is_installed:
-                    found[name] = imported
-                    waiting.append(name)
-        self.key = {name: package.digest for name, package in found.items()}
+        found = _with_their_imports(names)
+        self.key = {name: package.digest for name, package in found.items()}  # for the cache
+        # What the user may edit between two attempts.
         self.edits = {name: self.key[name] for name, package in found.items() if not package.is_installed}
         found.pop("__main__", None)  # its classes travel to the workers as pickles
         self.digests = {name: self.key[name] for name in found}
@@ -135,9 +122,7 @@ class OwnCode:
             if self._differing():
                 folder = Path(tempfile.mkdtemp(prefix="fair-seldonian-"))
                 atexit.register(shutil.rmtree, folder, ignore_errors=True)
-                for path, source in (
-                    item for each in self._editable.values() for item in each.sources.items()
-                ):
+                for path, source in ChainMap(*(each.sources for each in self._editable.values())).items():
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     (folder / path).write_bytes(source)
                 sys.path.insert(0, str(folder))
@@ -149,6 +134,24 @@ class OwnCode:
     def _differing(self) -> list[str]:
         importlib.invalidate_caches()
         return [name for name, digest in self.digests.items() if _Package.read(name).digest != digest]
+
+
+def _with_their_imports(names: Iterable[str]) -> dict[str, _Package]:
+    importlib.invalidate_caches()
+    found = {name: _Package.of_script() if name == "__main__" else _Package.read(name) for name in names}
+    waiting, seen = list(found), {*found, *_OURS, *sys.stdlib_module_names, "__main__"}
+    while waiting:
+        importer = waiting.pop()
+        for name in set(() if found[importer].is_installed else found[importer].imports()) - seen:
+            seen.add(name)
+            if not (imported := _Package.read(name)).sources:
+                with suppress(Exception):  # the importer may be what puts it on the path
+                    importlib.import_module(importer)
+                imported = _Package.read(name)
+            if imported.sources and not imported.is_installed:
+                found[name] = imported
+                waiting.append(name)
+    return found
 
 
 def _forget(packages: Iterable[str]) -> None:

@@ -8,7 +8,6 @@ from hydra.utils import instantiate
 from fair_seldonian.errors import InputError
 
 _TUNABLE_LOGISTIC = {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000}
-_WHERE = ". Modules are looked for on Python's path, in the config folder and in the working folder."
 
 
 def build_part(key: str, settings: Any) -> Any:
@@ -20,20 +19,21 @@ def build_part(key: str, settings: Any) -> Any:
     try:
         return instantiate(settings, _convert_="all")
     except InstantiationException as error:
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
-        hint = _WHERE if isinstance(cause, ModuleNotFoundError) else ""
-        if (
-            isinstance(cause, ModuleNotFoundError)
-            and cause.name == settings["_target_"]
-            and "." in str(cause.name)
-        ):
-            cause, hint = (
-                AttributeError("its module has no such name"),
-                ".",
-            )  # Hydra tries it as a module last
-        raise InputError(f"{key}: cannot make {settings['_target_']}: {cause}{hint}") from error
+        raise InputError(
+            f"{key}: cannot make {settings['_target_']}: {_why(error, settings['_target_'])}"
+        ) from error
+
+
+def _why(error: BaseException, target: str) -> str:
+    if error.__cause__ is not None:
+        return _why(error.__cause__, target)
+    if not isinstance(error, ModuleNotFoundError):
+        return str(error)
+    if error.name == target and "." in target:  # Hydra tries the whole name as a module last
+        return "its module has no such name."
+    return (
+        f"{error}. Modules are looked for on Python's path, in the config folder and in the working folder."
+    )
 
 
 def build_estimator(settings: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The program behind our Prefect and MLflow servers: `server_main.py KIND PORT`.
+"""The program behind our Prefect and MLflow servers: `server_main.py NAME PORT`.
 
 It prints its loopback port at once and serves until its standard input closes, which happens
 however the parent ends, `kill -9` included. It is run by path and imports nothing of the package,
@@ -58,7 +58,7 @@ def stop_when_input_closes(servers: list[Any]) -> None:
     os._exit(0)
 
 
-def main(kind: str, port: str) -> None:
+def main(name: str, port: str) -> None:
     listener = socket.create_server(("127.0.0.1", int(port)), backlog=512)
     # Inherited by each connection. Without it, every reply waits 40 ms for a delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -70,7 +70,7 @@ def main(kind: str, port: str) -> None:
     gc.disable()  # start-up makes millions of objects and frees few
     import uvicorn
 
-    app = prefect_app(Path(os.environ["PREFECT_HOME"])) if kind == "prefect" else mlflow_app()
+    app = prefect_app(Path(os.environ["PREFECT_HOME"])) if name == "prefect" else mlflow_app()
     gc.freeze()
     gc.enable()
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1, timeout_keep_alive=60)
