@@ -17,7 +17,7 @@ class Task:
     name: str
     table: str
     constraint: Any
-    rows: int  # at which `tight` is held to a useful rate of 85%
+    rows: int  # at which the first table shows `tight`
 
 
 TASKS = [
