@@ -120,9 +120,8 @@ def about_the_inequality(claim: Claim) -> tuple[list[str], list[str]]:
         source = inspect.getsource(sys.modules[type(own.given).__module__])
         facts.append(f"a source file with the SHA-256 {hashlib.sha256(source.encode()).hexdigest()}")
     refuted = f"{own.name} is NOT valid: on 100 equal values it is lower than any valid bound can be."
-    return [f"The inequality {own.name} had {', '.join(facts)}."] * bool(facts), [refuted] * own.is_refuted(
-        claim.delta
-    )
+    notes = [f"The inequality {own.name} had {', '.join(facts)}."] if facts else []
+    return notes, [refuted] if own.is_refuted(claim.delta) else []
 
 
 def about_the_estimator(estimator: Any) -> list[str]:

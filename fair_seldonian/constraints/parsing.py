@@ -1,4 +1,4 @@
-"""Postfix and infix text to one name of tree."""
+"""Postfix and infix text to one kind of tree."""
 
 import math
 import re

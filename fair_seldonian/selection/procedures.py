@@ -111,9 +111,8 @@ def _order(headroom: np.ndarray, path: Path, is_alone: bool) -> np.ndarray:
         # Only models better than the first are worth the risk of a failure.
         start, goal = int(np.argmax(headroom)), path.unconstrained
         return models[start : goal + 1] if start <= goal else models[goal : start + 1][::-1]
-    by_headroom = np.argsort(-headroom, kind="stable")
     for order in (models, models[::-1]):
         setback = (headroom[order] - np.minimum.accumulate(headroom[order])).max()
         if setback < 0.5 and headroom[order[0]] >= headroom[order[-1]]:
             return order
-    return by_headroom
+    return np.argsort(-headroom, kind="stable")
