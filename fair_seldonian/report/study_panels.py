@@ -25,6 +25,7 @@ Panel = Callable[[Axes, Row], Caption]
 
 PREDICTED, ACTUAL = FAVOURED
 _LINEAR_UP_TO = 3
+_INWARD = (((3, -3), "left", "top"), ((-3, 3), "right", "bottom"))  # from the left end, and from the right
 _DOTTED: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
 
 
@@ -102,6 +103,9 @@ def frontier(axes: Axes, row: Row) -> Caption:
         axes.vlines(x, own["accuracy_low"], own["accuracy_high"], colour, lw=0.7, alpha=0.6)
         axes.hlines(y, own["true_gap_low"], own["true_gap_high"], colour, lw=0.7, alpha=0.6)
         axes.add_line(stroke(each.line, x, y, max(each.size, 2.8)))
+    # Against another key, the legend has the tolerances.
+    if row.axis.key in TOLERANCES and len(labelled := points.dropna(subset="tolerance")):
+        _label_ends(axes, labelled)
     if points.empty:
         _say(axes, "No model was returned")
     else:
@@ -110,6 +114,16 @@ def frontier(axes: Axes, row: Row) -> Caption:
     axes.locator_params(axis="x", nbins=3)
     _fit_accuracy(axes, points, [])
     return Caption("Accuracy frontier")
+
+
+def _label_ends(axes: Axes, points: pd.DataFrame) -> None:
+    """The longest line's, with their tolerances. Labels on every point and line would run together."""
+    line = max((own for _, own in points.groupby("line")), key=lambda own: np.ptp(own["true_gap"]))
+    ends = line.loc[list(dict.fromkeys([line["true_gap"].idxmin(), line["true_gap"].idxmax()]))]
+    for end, (offset, side, level) in zip(ends.itertuples(), _INWARD, strict=False):
+        text = f"{'ratio' if end.is_ratio else 'ε ='} {short(end.tolerance)}"
+        style: dict[str, Any] = {"ha": side, "va": level, "size": 6, "color": MUTED}
+        axes.annotate(text, (end.true_gap, end.accuracy), offset, textcoords="offset points", **style)
 
 
 def _rate(axes: Axes, row: Row, column: str, ceiling: float) -> None:

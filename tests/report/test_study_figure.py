@@ -165,6 +165,8 @@ def test_a_tolerance_sweep_gives_the_frontier():
     assert [line.get_xydata() for line in figure.axes[5].lines] == [expected]
     low, high = figure.axes[5].get_xlim()
     assert low < 0.03 < 0.18 < high
+    labels = {text.get_text(): text.xy for text in figure.axes[5].texts}
+    assert labels == {"ε = 0.05": pytest.approx((0.03, 0.75)), "ε = 0.2": pytest.approx((0.18, 0.9))}
 
     frontier = figure_of(*sweep({1000: 4, 2000: 4, 4000: 0})).axes[5]
     assert frontier.get_xlabel() == "True gap at n = 2k"
