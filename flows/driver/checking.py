@@ -11,7 +11,6 @@ from ..config.composing import Request
 from ..config.jobs import Job
 from ..config.schema import Config
 from ..results.folder import HYDRA_SWEEP_FILE, OPTUNA_FILE, check_folder
-from ..runtime.failures import RunFailed
 from ..runtime.home import check_home, check_writable
 
 
@@ -41,11 +40,3 @@ def check_folders(request: Request, names: Iterable[str]) -> None:
     check_writable(request.maker.hydra_folder, "hydra.sweep.dir" if request.is_sweep else "hydra.run.dir")
     if request.is_sweep:
         check_folder(request.maker.hydra_folder, request.command, [HYDRA_SWEEP_FILE])
-
-
-def raise_if_untracked(reason: str | None, folder: object) -> None:
-    if reason:
-        raise RunFailed(
-            f"MLflow failed during the run: {reason}\n"
-            f"The results are safe in {folder}. The same command logs them without computing them again."
-        )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fair_seldonian.errors import InputError
@@ -18,7 +19,8 @@ from ..results.outcomes import Concluded, Studied
 from ..runtime.failures import RunFailed
 from ..runtime.terminal import waiting
 from ..trials.dask_cluster import check_cluster, check_workers_reach
-from .checking import check_folders, check_jobs, raise_if_untracked
+from .checking import check_folders, check_jobs
+from .concluding import track_and_show
 from .launching import launch
 from .services import services
 
@@ -83,35 +85,24 @@ def _check_job(job: Job) -> None:
 
 
 def conclude(
-    folder: Path, studies: list[Studied], is_sweep: bool, report: Report | None, notes: Sequence[str] = ()
+    folder: Path, tried: list[Studied], is_sweep: bool, report: Report | None, notes: Sequence[str] = ()
 ) -> Concluded:
     # These take seconds to import, which a refused command should not wait for.
     from ..results.study_files import series_of, write_study_files
-    from ..tracking.comparison import Logged, track_comparison
-    from ..tracking.links import print_links, report_page
     from ..tracking.sweeps import study_comparison
 
-    tried, logged = studies, Logged(pages={"verdict": report_page(str(studies[0].run_id))})
-    error = next(filter(None, (each.tracking_error for each in tried)), None)
     # A sweeper may try one configuration twice, and its trials must not count twice.
-    labels = [each.job.label for each in studies]
-    studies = [studies[labels.index(label)] for label in dict.fromkeys(labels)]
+    labels = [each.job.label for each in tried]
+    studies = [tried[labels.index(label)] for label in dict.fromkeys(labels)]
     jobs = [series_of(each) for each in studies]
     findings, config = Findings.of(jobs, notes), studies[0].job.config
     if is_sweep:
-        with waiting("Combining the results"):
-            with publishing(folder, "study") as draft:
-                write_study_files(draft, findings, jobs=jobs, x=config.report.x)
-            if error is None:
-                logged = track_comparison(folder, study_comparison(folder, tried, findings))
-                error = logged.error
-    if report is not None:
-        report(folder, studies, findings)
-        if error is None:
-            print_links(config, logged.pages)
-    raise_if_untracked(error, folder)
+        with waiting("Combining the results"), publishing(folder, "study") as draft:
+            write_study_files(draft, findings, jobs=jobs, x=config.report.x)
+    comparison = partial(study_comparison, folder, tried, findings) if is_sweep else None
+    run_id = track_and_show(folder, tried, comparison, report and partial(report, folder, studies, findings))
     if findings.summary["violation_rate"].isna().all():
         raise RunFailed(
             f"Every trial raised an error, so the study measured nothing. The first: {studies[0].first_error}"
         )
-    return Concluded(jobs, findings, logged.run_id)
+    return Concluded(jobs, findings, run_id)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fair_seldonian.errors import InputError
@@ -15,7 +16,8 @@ from ..results.folder import TRAIN_FILES, check_folder
 from ..results.outcomes import Trained
 from ..results.train_summary import write_train_summary
 from ..runtime.home import attempt_ledger
-from .checking import check_folders, check_jobs, raise_if_untracked
+from .checking import check_folders, check_jobs
+from .concluding import track_and_show
 from .launching import launch
 from .services import services
 
@@ -44,24 +46,19 @@ def run_trainings(request: Request, report: Report | None = None) -> list[Traine
 
 
 def _conclude(folder: Path, results: list[Trained], is_sweep: bool, report: Report | None) -> None:
-    # These take seconds to import, which a refused command should not wait for.
-    from ..tracking.comparison import Logged, track_comparison
-    from ..tracking.links import print_links, report_page
+    # This takes seconds to import, which a refused command should not wait for.
     from ..tracking.sweeps import train_comparison
 
-    logged = Logged(pages={"verdict": report_page(str(results[0].run_id))})
-    error = next(filter(None, (each.tracking_error for each in results)), None)
     table = write_train_summary(folder, results) if is_sweep else None
-    if is_sweep and error is None:
-        logged = track_comparison(folder, train_comparison(results, [table] if table else []))
-        error = logged.error
-    if report is not None:
-        report(results)
+
+    def show() -> None:
+        if report is not None:
+            report(results)
         if table:
             print(f"Table: {table}")
-        if error is None:
-            print_links(results[0].job.config, logged.pages)
-    raise_if_untracked(error, folder)
+
+    comparison = partial(train_comparison, results, [table] if table else [])
+    track_and_show(folder, results, comparison if is_sweep else None, show if report else None)
 
 
 def count_attempt(job: Job) -> int:
