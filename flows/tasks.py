@@ -27,7 +27,7 @@ class StageCache:
     def __init__(self, keys: StageKeys) -> None:
         self.keys, self.reused = dict(zip(STAGES, keys, strict=True)), list(STAGES)
 
-    def computing(self, activity: str) -> AbstractContextManager[None]:
+    def computing(self, activity: str) -> AbstractContextManager[object]:
         self.reused.remove(task_run.task_name)
         return waiting(f"{flow_run.name}: {activity}")
 

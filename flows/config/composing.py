@@ -17,6 +17,7 @@ from omegaconf import DictConfig, read_write
 from fair_seldonian.errors import InputError
 
 from ..runtime.environment import exported
+from ..runtime.terminal import note
 from . import refusals
 from .hydra_calls import composing
 from .jobs import Job, JobMaker, fresh_inputs
@@ -25,6 +26,8 @@ from .origin import Origin
 from .quoting import quote_override
 from .schema import Config, fresh_name
 from .sweeps import is_basic, read_sweep
+
+_MANY_JOBS = 50  # which Hydra takes a noticeable time to compose
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ def compose(
         sweep = read_sweep(overrides, command, config_name, multirun=multirun)
         maker, jobs = JobMaker(sweep.naming, fresh_name("sweep") if sweep.is_sweep else None, origin), []
         register_folder_names(command, sweep.naming)
+        if len(sweep.grid) > _MANY_JOBS:
+            note(f"Checking {len(sweep.grid):,} jobs...")
         for number, choices in enumerate(sweep.grid):
             composed = (
                 hydra.compose(config_name, choices, return_hydra_config=True)

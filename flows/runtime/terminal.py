@@ -4,7 +4,7 @@ import logging
 import math
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -34,14 +34,14 @@ def _is_live() -> bool:
 
 
 @contextmanager
-def waiting(activity: str) -> Iterator[None]:
-    """A spinner that leaves no trace on a terminal; one line in a log."""
+def waiting(activity: str) -> Iterator[Callable[[str], None]]:
+    """A spinner that leaves no trace on a terminal; one line in a log. Yields a way to show its step."""
     if _is_live():
-        with Console(stderr=True).status(Text(activity)):
-            yield
+        with Console(stderr=True).status(Text(activity)) as status:
+            yield lambda step: status.update(Text(f"{activity}: {step}"))
     else:
         note(f"{activity}...")
-        yield
+        yield lambda _: None
 
 
 def trial_progress(label: str, total: int, reused: int) -> tqdm:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.size_search import search_sizes
@@ -26,8 +27,8 @@ class JobTrials:
         config = self._job.config
         if not isinstance(config.study.sizes, str):
             return config.study.sizes
-        with waiting(f"{self._job.label}: searching for the sizes"):
-            return search_sizes(self._useful_rate, config.study.trials, config.largest_size)
+        with waiting(f"{self._job.label}: searching for the sizes") as show:
+            return search_sizes(partial(self._useful_rate, show), config.study.trials, config.largest_size)
 
     def complete(self, sizes: Sequence[int]) -> int:
         """Returns how many were there already."""
@@ -40,7 +41,8 @@ class JobTrials:
                 self._compute(missing, total, progress.update)
         return reused
 
-    def _useful_rate(self, n: int, scouts: range) -> float:
+    def _useful_rate(self, show: Callable[[str], None], n: int, scouts: range) -> float:
+        show(f"{len(scouts)} trials at n = {n:,}")
         if gaps := self.store.missing(n, scouts):
             # One chunk for each worker: the search makes many such calls, and each chunk has its bookkeeping.
             self._compute({n: gaps}, len(scouts) * CHUNKS_PER_WORKER, lambda _: None)
