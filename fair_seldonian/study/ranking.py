@@ -51,12 +51,11 @@ def _ranked(group: list[Series], miss: float) -> Contest:
     leader = ordered[0].useful_counts.rows_needed(miss)
     standings = []
     for at, (each, key) in enumerate(zip(ordered, keys, strict=True)):
+        rank, times = None, (math.nan, math.nan, math.nan)
         if each in competing:
             times = _ratio(each.useful_counts.rows_needed(miss), leader) if at else (1.0, 1.0, 1.0)
             rank = keys.index(key) + 1  # equal results share one
-            standings.append(Standing(each, rank, times, _exceeds_delta(each, miss)))
-        else:
-            standings.append(Standing(each, None, (math.nan, math.nan, math.nan), _exceeds_delta(each, miss)))
+        standings.append(Standing(each, rank, times, _exceeds_delta(each, miss)))
     return standings
 
 

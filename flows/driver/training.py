@@ -51,14 +51,13 @@ def _conclude(folder: Path, results: list[Trained], is_sweep: bool, report: Repo
 
     table = write_train_summary(folder, results) if is_sweep else None
 
-    def show() -> None:
-        if report is not None:
-            report(results)
+    def show(report: Report) -> None:
+        report(results)
         if table:
             print(f"Table: {table}")
 
     comparison = partial(train_comparison, results, [table] if table else [])
-    track_and_show(folder, results, comparison if is_sweep else None, show if report else None)
+    track_and_show(folder, results, comparison if is_sweep else None, report and partial(show, report))
 
 
 def count_attempt(job: Job) -> int:
