@@ -14,6 +14,13 @@ delta: 0.05
 seed: 0
 use_sensitive: false
 sort_classes: false
+prefit: false  # the estimator is trained already
+# Where to cut: at most one of these three.
+threshold: null
+costs: null  # {FP: 5, FN: 1}
+selection_rate: null
+choose: null  # for train: a certified row of alternatives.csv
+reasons: null  # for predict: how many
 
 out: null
 home: outputs
@@ -35,6 +42,10 @@ data:
   drop_missing: false
   prediction: null
   threshold: null
+  score: null  # a column of a trained model's scores
+  cluster: null  # a column that says whose each row is
+  unlabeled: null  # a second file, with no labels
+  unlabeled_rows: null  # for studies: how many each trial draws
   # How to read a file; null detects it.
   separator: null
   decimal: null

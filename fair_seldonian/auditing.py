@@ -35,10 +35,11 @@ def audit(
     inequality: Any = None,
     pos_label: Any = None,
     random_state: int = 0,
+    cluster: Any = None,
 ) -> Certificate:
     """Certify decisions from a model that was fixed without seeing these rows."""
     settings = Settings(constraints, delta, variant, inequality, seed=random_state)
-    dataset = make_dataset(None, y_true, sensitive_features, pos_label=pos_label)
+    dataset = make_dataset(None, y_true, sensitive_features, pos_label=pos_label, cluster=cluster)
     check_alignment({"y_true": y_true, "y_pred": y_pred} | sensitive_columns(sensitive_features))
     certificate = audit_dataset(dataset, read_decisions(y_pred, dataset.classes, len(dataset)), settings)
     warn_about(certificate, dataset.merged_spellings)
@@ -60,7 +61,8 @@ def audit_dataset(
     procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256(np.packbits(decisions).tobytes()).hexdigest()
     attempts = record_attempt(dataset, (attempt or settings.describe()) | {"decisions": digest}, ledger)
-    order = shuffled_order(len(dataset), int(settings.seed))
+    rows = dataset.roster.independent_rows(int(settings.seed))[0]
+    order = rows[shuffled_order(len(rows), int(settings.seed))]
     tally = dataset.take(order).tally(decisions[None, order])
     evidence = Evidence(settings.chosen_variant, claim, procedure, tally, None)
     verdict = safety_test(claim, procedure, tally)

@@ -1,21 +1,26 @@
 """The scikit-learn face of the three stages."""
 
+import copy
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .auditing import warn_about
+from .certificate.alternatives import alternatives, has_alternatives
 from .certificate.record import Certificate
+from .choosing import choose
 from .data.dataset import make_dataset
 from .errors import GuaranteeWarning, InputError, NoSolutionFound
 from .models.model import Model
+from .models.reasons import reasons
 from .settings import Settings
 from .stages import check_problem, run_safety_test, select_candidate, split_data
 from .storage import old_pickles
@@ -33,7 +38,12 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
     inside `estimator`. docs/python.md describes every parameter.
     """
 
-    inflation, sort_classes = 2.0, False  # for one that the first release pickled
+    # For one that the first release pickled.
+    inflation, sort_classes, prefit = 2.0, False, False
+    score_column: Any = None
+    threshold: Any = None
+    costs: Any = None
+    selection_rate: Any = None
 
     def __init__(
         self,
@@ -49,6 +59,11 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
         *,
         inflation: float = 2.0,
         sort_classes: bool = False,
+        prefit: bool = False,
+        score_column: str | int | None = None,
+        threshold: float | None = None,
+        costs: Mapping[str, float] | None = None,
+        selection_rate: float | None = None,
     ) -> None:
         self.constraints = constraints
         self.delta = delta
@@ -61,8 +76,21 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.inflation = inflation
         self.sort_classes = sort_classes
+        self.prefit = prefit
+        self.score_column = score_column
+        self.threshold = threshold
+        self.costs = costs
+        self.selection_rate = selection_rate
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> "SeldonianClassifier":
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sensitive_features: Any = None,
+        *,
+        unlabeled: Any = None,
+        cluster: Any = None,
+    ) -> "SeldonianClassifier":
         # A fit that fails must not leave an older model looking current.
         for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
             delattr(self, name)
@@ -76,6 +104,11 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
             self.use_sensitive,
             self.random_state,
             self.inflation,
+            prefit=self.prefit,
+            score_column=self.score_column,
+            threshold=self.threshold,
+            costs=self.costs,
+            selection_rate=self.selection_rate,
         )
         if self.sort_classes not in (True, False):
             raise InputError(f"sort_classes must be True or False, not {self.sort_classes!r}.")
@@ -90,12 +123,15 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
             y,
             sensitive_features,
             pos_label=self.pos_label,
-            candidates=lambda rows: split_data(rows, settings).candidate,
+            candidates=lambda roster: split_data(roster, settings).candidate,
+            unlabeled=unlabeled,
+            cluster=cluster,
+            classes=settings.recipe.classes(y, self.pos_label),
         )
         check_problem(dataset, settings)
-        split = split_data(len(dataset), settings)
+        split = split_data(dataset.roster, settings)
         selection = select_candidate(dataset, split, settings)
-        attempts = record_attempt(dataset, settings.describe(), None)
+        attempts = record_attempt(dataset, settings.describe(), None, settings.tested_tables(dataset.roster))
         outcome = run_safety_test(dataset, split, selection)
         model = outcome.model and replace(outcome.model, sort_classes=bool(self.sort_classes))
         self._adopt(model, outcome.certificate.with_attempts(attempts), dataset.classes)
@@ -121,6 +157,25 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
         chance = self._certified_model().scorer.probability(score)
         chance = np.where(score > 0, np.maximum(chance, 0.5 + 1e-15), np.minimum(chance, 0.5 - 1e-15))
         return np.column_stack([1 - chance, chance])
+
+    @property
+    def alternatives_(self) -> pd.DataFrame:
+        """The models from the unconstrained one to parity, with the `certified` ones marked."""
+        if not has_alternatives(self.certificate_):
+            raise AttributeError("This model was stored without its alternatives_. Train it again.")
+        return alternatives(self.certificate_)
+
+    def choose(self, row: Any) -> "SeldonianClassifier":
+        """A new classifier for a certified row of `alternatives_`, with its own certificate. It is no new attempt."""
+        model, certificate = choose(self._certified_model(), self.certificate_, row)
+        chosen = copy.copy(self)
+        chosen._adopt(model, certificate, model.classes)
+        warn_about(certificate)
+        return chosen
+
+    def reasons(self, X: Any, top: int = 4, *, sensitive_features: Any = None) -> pd.DataFrame:
+        """For each row, the columns that most lowered its deployed score for the positive label."""
+        return reasons(self._certified_model(), X, sensitive_features, top)
 
     def save(self, folder: str | Path, *, keep_probes: bool = True) -> None:
         """Write the model and its certificate; `load_model` reads them back."""
@@ -162,6 +217,12 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):
             if model.has_names:
                 self.feature_names_in_ = np.array(model.columns, dtype=object)
 
+    def __sklearn_clone__(self) -> "SeldonianClassifier":
+        """A plain clone would forget what a `prefit` estimator has learned."""
+        twin = super().__sklearn_clone__()
+        twin.estimator = self.estimator if self.prefit else twin.estimator
+        return twin
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -199,13 +260,16 @@ def fitted_classifier(model: Model, certificate: Certificate) -> SeldonianClassi
         record["delta"],
         record["variant"],
         record["inequality"],
-        record["rows"]["candidate"] / record["rows"]["total"],
+        record["rows"]["candidate"] / (record["rows"]["candidate"] + record["rows"]["safety"]),
         getattr(model.scorer, "estimator", None),
         model.use_sensitive,
         model.classes[1],
         record["seed"],
         inflation=record.get("inflation", 2.0),
         sort_classes=model.sort_classes,
+        prefit=bool(model.scorer.passed_on),
+        score_column=getattr(model.scorer, "column", None),
+        **record.get("operating_point", {}),
     )
     classifier._adopt(model, certificate, model.classes)
     return classifier

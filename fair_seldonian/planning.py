@@ -12,12 +12,15 @@ import numpy as np
 from scipy import optimize
 from scipy.special import ndtr, ndtri
 
-from .certificate.diagnosis import rounded, scarcest_group
+from .certificate.advice import rounded, scarcest_group
 from .certificate.findings import conjuncts
+from .constraints.binding import tables_wanted
 from .constraints.text import constraint_text
 from .data.dataset import Dataset, make_dataset
 from .errors import InputError
+from .guarantee.sources import LABELLED, UNLABELLED
 from .selection.needs import MOST_ROWS, TARGET_CHANCE, least_enough
+from .selection.objective import Objective
 from .selection.predicted import Sizes
 from .selection.variant import Prospect
 from .settings import Settings
@@ -36,12 +39,13 @@ class RowPlan:
     rows: int | None
     constraints: tuple[str, ...]
     basis: str
+    unit: str = "rows"
 
     def explain(self) -> str:
         if self.rows is None:
             answer = "No number of rows is expected to do: no model that was found meets"
         else:
-            answer = f"About {self.rows:,} rows give an {TARGET_CHANCE:.0%} chance of certifying"
+            answer = f"About {self.rows:,} {self.unit} give an {TARGET_CHANCE:.0%} chance of certifying"
         return "\n".join([f"{answer}:", *(f"  {text}" for text in self.constraints), self.basis])
 
 
@@ -58,17 +62,48 @@ def plan(
     inequality: Any = None,
     candidate_ratio: float | str = 0.4,
     inflation: float = 2.0,
+    estimator: Any = None,
+    prefit: bool = False,
+    score_column: str | int | None = None,
+    threshold: float | None = None,
+    costs: Mapping[str, float] | None = None,
+    selection_rate: float | None = None,
+    use_sensitive: bool = False,
+    unlabeled: Any = None,
+    cluster: Any = None,
 ) -> RowPlan:
     """The rows needed, from each group's share or from a pilot `(X, y, sensitive_features)`."""
     if (shares is None) == (pilot is None):
         raise InputError(
             "Give either shares, such as {'Female': 0.33, 'Male': 0.67}, or a pilot, but not both."
         )
-    settings = Settings(constraints, delta, variant, inequality, candidate_ratio, inflation=inflation)
+    settings = Settings(
+        constraints,
+        delta,
+        variant,
+        inequality,
+        candidate_ratio,
+        estimator,
+        use_sensitive,
+        inflation=inflation,
+        prefit=prefit,
+        score_column=score_column,
+        threshold=threshold,
+        costs=costs,
+        selection_rate=selection_rate,
+    )
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or len(pilot) != 3:
             raise InputError("pilot must be (X, y, sensitive_features).")
-        return plan_from_pilot(make_dataset(*pilot, pos_label=pos_label), settings)
+        classes = settings.recipe.classes(pilot[1], pos_label)
+        dataset = make_dataset(
+            *pilot, pos_label=pos_label, unlabeled=unlabeled, cluster=cluster, classes=classes
+        )
+        return plan_from_pilot(dataset, settings)
+    if unlabeled is not None or cluster is not None:
+        raise InputError(
+            "unlabeled and cluster belong to a pilot. From shares, the answer counts each person once."
+        )
     return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy)
 
 
@@ -85,6 +120,10 @@ def plan_from_shares(
     accuracy: float | None = None,
 ) -> RowPlan:
     """Plans on a made-up pilot, in which one score separates the labels equally well in every group."""
+    if settings.recipe.is_given:
+        raise InputError(
+            "To plan for a trained model or a column of scores, give a pilot in place of the shares."
+        )
     if (
         not isinstance(shares, Mapping)
         or not shares
@@ -141,25 +180,43 @@ def _separation(base_rate: float, accuracy: float) -> float:
 
 def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
     check_problem(pilot, settings)
+    roster, tested = pilot.roster, settings.tested_tables(pilot.roster)
+    labelled, unlabelled = roster.independent_rows(int(settings.seed))
+    size, unit = (
+        len(labelled if tested[0] == LABELLED else unlabelled),
+        "rows" if roster.person is None else "people",
+    )
+    remarks = [basis]
+    if roster.labelled and roster.unlabelled:
+        unit = f"{tested[0]} {unit}"
+        if len(tested) > 1:
+            remarks.append(
+                f"It takes {len(unlabelled) / len(labelled):.3g} unlabelled ones for each, as in the pilot."
+            )
+    elif roster.labelled and set(tables_wanted(settings.constraints)) == {UNLABELLED}:
+        remarks.append("The constraints need no labels, so these can be unlabelled rows.")
+    pilot = pilot.take(np.r_[labelled, unlabelled] if UNLABELLED in tested else labelled)
     claim = make_claim(pilot, settings, pilot.strata)
     learner = fit_learner(pilot, claim, settings)
 
     @cache
     def prospect(rows: float) -> Prospect:
-        share, growth = settings.candidate_share(round(rows)), rows / len(pilot)
+        share, growth = settings.candidate_share(round(rows)), rows / size
         return learner.propose(Sizes(share * growth, (1 - share) * growth))[1]
 
     rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
-    remarks = [basis]
     if rows is not None:
         useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
-        loss = "Such a model may lose over half of the unconstrained model's lead on the majority class."
+        blind = (
+            "the majority class" if learner.family.objective == Objective() else "a rule that reads nothing"
+        )
+        loss = f"Such a model may lose over half of the unconstrained model's lead on {blind}."
         if useful is None:
             remarks += [loss, "More rows may not help."]
         elif useful > _MANY_MORE * rows:
-            remarks += [loss, f"Keeping half takes roughly {rounded(useful):,} rows."]
+            remarks += [loss, f"Keeping half takes roughly {rounded(useful):,} {unit}."]
     counted = pilot.tally(pilot.labels[None] > 0)
     if scarcest := scarcest_group(claim, counted):
         remarks.append(textwrap.fill(scarcest, 100))
     texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))
-    return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks))
+    return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks), unit)

@@ -3,13 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
-from .constraints.binding import requests_in
+from .constraints.binding import requests_in, tables_wanted
 from .errors import InputError, estimator_faults
 from .guarantee.inequalities import Bound, bound_for
 from .guarantee.inequalities.supplied import Supplied
+from .guarantee.sources import LABELLED, UNLABELLED
+from .guarantee.split import Roster
+from .selection.objective import OperatingPoint
+from .selection.recipe import Recipe
 from .selection.variant import PUBLISHED_INFLATION, Variant
 from .spelling import estimator_text
 from .variants import variant_named
@@ -30,6 +35,12 @@ class Settings:
     seed: int = 0
     inflation: float = PUBLISHED_INFLATION
     selector: Any = None  # a user's, in place of our search; for studies
+    prefit: bool = False
+    score_column: Any = None
+    threshold: Any = None
+    costs: Any = None
+    selection_rate: Any = None
+    unlabeled_rows: int | None = None  # that each trial of a study draws beside its n
 
     def __post_init__(self) -> None:
         requests_in(self.constraints)
@@ -52,6 +63,25 @@ class Settings:
             raise InputError(f"use_sensitive must be True or False, not {self.use_sensitive!r}.")
         if self.estimator is not None:
             _check_estimator(self.estimator)
+        self.recipe.check()
+
+    @property
+    def recipe(self) -> Recipe:
+        point = OperatingPoint(self.threshold, self.costs, self.selection_rate)
+        return Recipe(self.estimator, self.prefit, self.score_column, point)
+
+    @cached_property
+    def rule_key(self) -> str:
+        """Equal where the user's rule and operating point are."""
+        recipe = self.recipe
+        trained = _describe_estimator(self.estimator, True) if recipe.is_trained else None
+        return repr((trained, self.score_column, str(recipe.point), recipe.is_given or recipe.objective))
+
+    def tested_tables(self, roster: Roster) -> list[str]:
+        """Those of the roster's that give safety rows."""
+        if not roster.unlabelled:
+            return [LABELLED]
+        return sorted(tables_wanted(self.constraints)) or [UNLABELLED]
 
     @property
     def has_safety_test(self) -> bool:
@@ -78,7 +108,7 @@ class Settings:
 
     def describe(self) -> dict[str, Any]:
         """Flat and complete: settings that describe alike give the same result."""
-        inequality = self.chosen_inequality
+        inequality, recipe = self.chosen_inequality, self.recipe
         # Newer settings appear only when used, so that attempts recorded before them are still recognised.
         return {
             "constraints": "; ".join(map(str, requests_in(self.constraints))),
@@ -87,11 +117,19 @@ class Settings:
             "inequality": _describe_own(inequality.given)
             if isinstance(inequality, Supplied)
             else inequality.name,
-            "estimator": _describe_estimator(self.estimator),
+            "estimator": _describe_estimator(self.estimator, recipe.is_trained),
             "use_sensitive": bool(self.use_sensitive),
             **self.describe_split(),
             **({} if self.inflation == PUBLISHED_INFLATION else {"inflation": float(self.inflation)}),
             **({} if self.selector is None else {"selector": _describe_own(self.selector)}),
+            **({"prefit": True} if recipe.is_trained else {}),
+            **(
+                {}
+                if self.score_column is None
+                else {"score_column": str(self.score_column), "estimator": "none"}
+            ),
+            **recipe.point.describe(),
+            **({} if self.unlabeled_rows is None else {"unlabeled_rows": self.unlabeled_rows}),
         }
 
 
@@ -123,17 +161,18 @@ def _check_estimator(estimator: Any) -> None:
             or not is_classifier(estimator)
         ):
             raise InputError(
-                f"estimator must be an instance of a scikit-learn classifier, not {estimator!r}."
+                f"estimator must be an instance of a scikit-learn classifier, not {estimator!r}. "
+                "For any other trained model, put its scores in a column and name that as score_column."
             )
 
 
-def _describe_estimator(estimator: Any) -> str:
+def _describe_estimator(estimator: Any, is_trained: bool) -> str:
     if estimator is None:
         return "logistic"
     from sklearn.base import clone
 
     # A repr shortens long parameters, so a hash of them all stands beside it.
-    return f"{estimator_text(estimator)} #{_fingerprint(estimator, clone)}"
+    return f"{estimator_text(estimator)} #{_fingerprint(estimator, (lambda same: same) if is_trained else clone)}"
 
 
 def _describe_own(part: Any) -> str:

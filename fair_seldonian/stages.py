@@ -7,20 +7,24 @@ import pandas as pd
 
 from .certificate.issuing import issue_training_certificate
 from .certificate.record import FORMAT_VERSION, Certificate
-from .constraints.binding import bind, refuse_merged_groups
+from .constraints.binding import bind, refuse_merged_groups, tables_wanted
 from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .errors import InputError, estimator_faults
 from .guarantee.safety import Claim, Verdict, safety_test
-from .guarantee.split import Split, split_rows
+from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
+from .guarantee.split import Roster, Split, shuffled_order, split_rows
 from .guarantee.tally import Strata, Tally
 from .models.model import Model
+from .models.reasons import reference_of
 from .models.scorer import tilted
 from .selection.candidate import Candidate, Learner
+from .selection.given_rule import column_scores
 from .selection.predicted import Sizes
 from .settings import Settings
 from .storage.model_folder import model_digest
 
+_CHECKED_ROWS = 20_000  # on which a user's rule is tried before the work starts
 _SEALING_ROWS = 10_000  # on which the stored model must score as the tested one
 
 
@@ -38,6 +42,8 @@ class Outcome:
 
 def make_claim(dataset: Dataset, settings: Settings, known: Strata) -> Claim:
     constraints, complete = bind(settings.constraints, dataset.table_strata, known)
+    if dataset.is_labelled is not None:
+        constraints = tuple(map(on_its_table, constraints))
     return Claim(
         constraints, float(settings.delta), settings.chosen_variant.rule, settings.chosen_inequality, complete
     )
@@ -57,6 +63,11 @@ def require_certifiable(settings: Settings) -> None:
 
 
 def check_constraints(dataset: Dataset, settings: Settings) -> None:
+    if not len(dataset.labelled_rows) and (measures := tables_wanted(settings.constraints).get(LABELLED)):
+        raise InputError(
+            f"The constraints need labels for {', '.join(measures)}, but y is None (data.label is not set). "
+            "Only PR and NR, as in demographic_parity and disparate_impact, need none."
+        )
     refuse_merged_groups(settings.constraints, dataset.merged_spellings)
     try:
         make_claim(dataset, settings, dataset.strata).pieces  # noqa: B018  (opening them applies the limit)
@@ -72,6 +83,9 @@ def check_problem(dataset: Dataset, settings: Settings) -> None:
     """Raises every InputError that can be known before the work starts."""
     require_certifiable(settings)
     check_inputs(dataset, settings)
+    if settings.score_column is not None:
+        column_scores(dataset, settings.score_column)  # every row must have one
+    settings.recipe.check_rows(dataset.take(split_data(dataset.roster, settings).candidate[:_CHECKED_ROWS]))
 
 
 def check_inputs(dataset: Dataset, settings: Settings) -> None:
@@ -85,30 +99,51 @@ def check_inputs(dataset: Dataset, settings: Settings) -> None:
         raise InputError(
             f"There are {columns:,} features; the limit is {MAX_ENCODED_COLUMNS:,} encoded columns."
         )
-    if settings.estimator is not None:
+    if settings.estimator is not None and not settings.recipe.is_trained:
         from sklearn.base import clone
 
         with estimator_faults("be copied by scikit-learn's clone"):
             clone(settings.estimator)
 
 
-def split_data(n_rows: int, settings: Settings) -> Split:
-    return split_rows(n_rows, settings.candidate_share(n_rows), int(settings.seed))
+def split_data(roster: Roster, settings: Settings) -> Split:
+    """Each table that a constraint is tested on is split alike. Untested labelled rows are all candidates."""
+    seed, tested = int(settings.seed), settings.tested_tables(roster)
+    tables = dict(zip((LABELLED, UNLABELLED), roster.independent_rows(seed), strict=True))
+    share, candidate, safety = settings.candidate_share(max(1, len(tables[tested[0]]))), [], []
+    for name, rows in tables.items():
+        if name in tested:
+            split = split_rows(len(rows), share, seed)
+            candidate.append(rows[split.candidate])
+            safety.append(rows[split.safety])
+        elif name == LABELLED:
+            candidate.append(rows[shuffled_order(len(rows), seed)])
+    return Split(np.concatenate(candidate), np.concatenate(safety))
 
 
 def select_candidate(
-    dataset: Dataset, split: Split, settings: Settings, *, whole_table: bool = False
+    dataset: Dataset, split: Split, settings: Settings, *, is_trial: bool = False
 ) -> Selection:
-    """Of the safety rows this reads only their number. `whole_table` makes a study's groups the default."""
-    rows = dataset.take(split.candidate)
-    claim = make_claim(rows, settings, rows.table_strata if whole_table else rows.strata)
-    learner = fit_learner(rows, claim, settings)
-    return Selection(learner.propose(Sizes(1.0, len(split.safety) / len(rows)))[0], settings)
+    """Of the safety rows this reads only their number. A study's trial covers the groups of its whole table."""
+    rows, recipe = dataset.take(split.candidate), settings.recipe
+    learner = fit_learner(
+        rows, make_claim(rows, settings, rows.table_strata if is_trial else rows.strata), settings
+    )
+    if str(recipe.point) and not is_trial:  # a small trial may decide all alike by chance
+        recipe.check_decisions(learner.family.base > 0, rows)
+    sizes = Sizes(1.0, len(split.safety) / sum(map(len, tested_parts(rows, settings, dataset.roster))))
+    return Selection(learner.propose(sizes)[0], settings)
+
+
+def tested_parts(rows: Dataset, settings: Settings, roster: Roster) -> list[np.ndarray]:
+    """The positions of the rows of each table that gives safety rows."""
+    is_labelled = np.ones(len(rows), dtype=bool) if rows.is_labelled is None else rows.is_labelled
+    return [np.flatnonzero(is_labelled == (name == LABELLED)) for name in settings.tested_tables(roster)]
 
 
 def fit_learner(rows: Dataset, claim: Claim, settings: Settings) -> Learner:
     variant, seed = settings.chosen_variant, int(settings.seed)
-    return Learner.fit(rows, claim, variant, settings.estimator, settings.use_sensitive, seed)
+    return Learner.fit(rows, claim, variant, settings.recipe, settings.use_sensitive, seed)
 
 
 def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict, Tally, Model]:
@@ -116,12 +151,15 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
     candidate, use_sensitive = selection.candidate, bool(selection.settings.use_sensitive)
     rows = dataset.take(split.safety)
     base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
-    decisions = np.array([tilted(base, tilt, multiplier) > 0 for multiplier in candidate.path.multipliers])
+    path = candidate.path
+    decisions = np.array(
+        [tilted(base, tilt, *model) > 0 for model in zip(path.multipliers, path.offsets, strict=True)]
+    )
     tally = rows.tally(decisions)
     verdict = safety_test(candidate.claim, candidate.procedure, tally)
     model = Model(
         candidate.scorer,
-        float(candidate.path.multipliers[verdict.model]),
+        float(path.multipliers[verdict.model]),
         dataset.classes,
         tuple(column.name for column in dataset.features.columns),
         isinstance(dataset.features.given, pd.DataFrame),
@@ -129,6 +167,7 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         tuple(tuple(sorted(set(values))) for values in zip(*dataset.strata.values, strict=True)),
         use_sensitive,
         FORMAT_VERSION,
+        offset=float(path.offsets[verdict.model]),
     )
     if verdict.passed and not model.scorer.is_row_by_row:
         _require_fixed_decisions(model, rows, decisions[verdict.model])
@@ -140,10 +179,11 @@ def run_safety_test(dataset: Dataset, split: Split, selection: Selection) -> Out
     digest = None
     if verdict.passed:
         tested = dataset.take(split.safety[:_SEALING_ROWS]).inputs(model.use_sensitive)
-        model = replace(model, scorer=model.scorer.sealed(tested))
+        reference = reference_of(model, dataset.take(split.candidate[-_SEALING_ROWS:]))
+        model = replace(model, scorer=model.scorer.sealed(tested), reference=reference)
         digest = model_digest(model)
     certificate = issue_training_certificate(
-        dataset, selection.settings, selection.candidate, tally, verdict, digest
+        dataset, split, selection.settings, selection.candidate, tally, verdict, digest
     )
     return Outcome(certificate, model if verdict.passed else None)
 

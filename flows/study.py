@@ -34,7 +34,7 @@ def study(job: Job) -> Studied:
             "%d of %d trials came from the cache", reused, len(sizes) * job.config.study.trials
         )
 
-        configuration = configuration_of(job, population.majority_accuracy)
+        configuration = configuration_of(job, population)
         series = summarize(job, configuration, trials, sizes)
         track_study(run, job, series, reused)
     first_error = next(filter(None, series.trials["error"]), None)

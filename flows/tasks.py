@@ -10,7 +10,7 @@ from prefect.runtime import flow_run, task_run
 
 from fair_seldonian import stages
 from fair_seldonian.data.dataset import Dataset
-from fair_seldonian.guarantee.split import Split
+from fair_seldonian.guarantee.split import Roster, Split
 from fair_seldonian.settings import Settings
 
 from .config.cache_keys import StageKeys
@@ -44,9 +44,9 @@ def stage(name: str) -> Callable[[Callable[..., Any]], Any]:
 
 
 @stage(SPLIT)
-def split_data(n_rows: int, settings: Settings, cache: StageCache) -> Split:
+def split_data(roster: Roster, settings: Settings, cache: StageCache) -> Split:
     with cache.computing("splitting the rows"):
-        return stages.split_data(n_rows, settings)
+        return stages.split_data(roster, settings)
 
 
 @stage(SELECT)

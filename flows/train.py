@@ -1,7 +1,6 @@
 """The `train` flow, and its Hydra application: `python -m fair_seldonian.flows.train`."""
 
 import sys
-from dataclasses import replace
 
 import hydra
 from omegaconf import DictConfig
@@ -10,7 +9,7 @@ from prefect import flow
 from .config.cache_keys import training_keys
 from .config.jobs import Job
 from .driver.launching import run_hydra_job
-from .driver.training import count_attempt
+from .driver.training import as_asked, count_attempt
 from .results.certificate_files import write_certificate
 from .results.outcomes import Trained
 from .tasks import StageCache, safety_test, select_candidate, split_data
@@ -25,14 +24,13 @@ def train(job: Job) -> Trained:
     with tracked_run(job, "train") as run:
         attempts = count_attempt(job)  # before the test: an attempt counts even if its result is never seen
 
-        split = split_data(len(dataset), settings, cache)
+        split = split_data(dataset.roster, settings, cache)
         selection = select_candidate(dataset, split, settings, cache)
         outcome = safety_test(dataset, split, selection, cache)
 
-        certificate = outcome.certificate.with_attempts(attempts)
-        model = outcome.model and replace(outcome.model, sort_classes=job.config.sort_classes)
-        write_certificate(job.folder, "train", certificate, model)
-        track_training(run, job, certificate, model)
+        certificate, model = as_asked(job, outcome, attempts)
+        files = write_certificate(job.folder, "train", certificate, model)
+        track_training(run, job, certificate, model, files)
     return Trained(job, certificate, model, cache.reused, run.run_id, run.error)
 
 

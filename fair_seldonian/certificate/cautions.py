@@ -4,20 +4,26 @@ import hashlib
 import inspect
 import sys
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
-from pandas.util import hash_array
 
 from ..data.dataset import Dataset
 from ..data.features import Feature
 from ..data.identifiers import rows_by_value, with_ids_marked
+from ..data.people import row_hashes
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
 from ..guarantee.inequalities.supplied import Supplied
 from ..guarantee.safety import Claim
-from ..guarantee.tally import Strata, Tally
+from ..guarantee.sources import sensitive_strata, without_source
+from ..guarantee.tally import Strata
+from ..models.responses import frozen_parts, is_fitted
+from ..selection.objective import RATE_TOLERANCE
+from ..selection.recipe import Recipe
 from ..spelling import listing
+from .evidence import Evidence
+from .findings import accuracy
+from .outcomes import Outcomes
 
 READS_THE_GROUP = "The model reads the sensitive column(s) when it decides."
 _NEARLY_ALL = 0.98
@@ -27,13 +33,13 @@ _FEWEST_ROWS = 100  # below which copies and repeats can be chance
 _SAMPLED_ROWS = 1000
 
 
-def about_the_evidence(claim: Claim, tally: Tally, model: int, accuracy: dict[str, Any]) -> list[str]:
+def about_the_evidence(evidence: Evidence, model: int) -> list[str]:
     """Warnings that `verify` demands word for word, of stored certificates too."""
     return [
         f"No constraint mentions the sensitive column {column!r}, so the promise does not cover it."
-        for column, values in unmentioned(claim, tally.strata).items()
+        for column, values in unmentioned(evidence.claim, evidence.tally.strata).items()
         if values is None
-    ] + _about_usefulness(tally, model, accuracy)
+    ] + _about_usefulness(evidence, model)
 
 
 def about_the_groups(claim: Claim, strata: Strata) -> list[str]:
@@ -49,7 +55,7 @@ def unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
     """Each sensitive column's groups that no constraint mentions, or None for the whole column."""
     named = {condition for measure in measures_in(claim.expression) for condition in measure.group}
     found: dict[str, list[str] | None] = {}
-    for at, column in enumerate(strata.columns):
+    for at, column in enumerate(sensitive_strata(strata).columns):
         values = {row[at] for row in strata.values}
         left_out = sorted(value for value in values if (column, value) not in named)
         found[column] = None if len(left_out) == len(values) else left_out
@@ -59,17 +65,25 @@ def unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
 def about_the_rows(dataset: Dataset, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:
     if len(dataset) < _FEWEST_ROWS:
         return []
-    originals = {f"the label {dataset.label_name!r}, which new rows will not have": dataset.labels}
+    labelled = dataset.labelled_rows
+    originals = {
+        f"the label {dataset.label_name!r}, which new rows will not have": (
+            labelled,
+            dataset.labels[labelled],
+        )
+    }
     for at, name in enumerate(() if use_sensitive else dataset.strata.columns):
         groups = np.unique([row[at] for row in dataset.strata.values], return_inverse=True)[1]
-        originals[f"the sensitive column {name!r}, so the model reads the group"] = groups[dataset.stratum]
+        every = np.arange(len(dataset)), groups[dataset.stratum]
+        originals[f"the sensitive column {name!r}, so the model reads the group"] = every
     found = [
         f"The feature {feature.name!r} is a copy of {what}."
         for feature in dataset.inputs(use_sensitive).columns
         if columns_read is None or feature.name in columns_read
-        for what, codes in originals.items()
-        if _is_copy(feature.values[:_FEWEST_ROWS], codes[:_FEWEST_ROWS])
-        and _is_copy(feature.values, codes)
+        for what, (rows, codes) in originals.items()
+        if len(rows) >= _FEWEST_ROWS
+        and _is_copy(feature.values[rows[:_FEWEST_ROWS]], codes[:_FEWEST_ROWS])
+        and _is_copy(feature.values[rows], codes)
         and codes.any()
     ]
     if repeats := _unlikely_repeats([*dataset.features.columns, Feature("", dataset.labels)]):
@@ -89,7 +103,7 @@ def _repeated_people(feature: Feature) -> str | None:
     return (
         f"The column {feature.name!r} looks like an id, and its {len(rows):,} values repeat over {rows.sum():,} rows. "
         "If these are the same people more than once, the rows are not independent and the promise is void. "
-        "Keep one row for each person."
+        "Give the column as cluster (data.cluster), and one row of each person is used."
     )
 
 
@@ -104,9 +118,7 @@ def _unlikely_repeats(columns: list[Feature]) -> int:
     """How many rows repeat an earlier one, or 0 if chance could explain them."""
     if len(columns) <= 3:
         return 0
-    hashes = np.zeros(len(columns[0].values), dtype=np.uint64)
-    for column in columns:
-        hashes = hash_array(hashes ^ hash_array(column.values))
+    hashes = row_hashes([column.values for column in columns])
     _, distinct, copies = np.unique(hashes, return_index=True, return_counts=True)
     are_common = len(distinct) >= _FEWEST_ROWS and (copies > 1).mean() >= _MANY_REPEATS
     if are_common and any(_tells_rows_apart(column.values[distinct[:_SAMPLED_ROWS]]) for column in columns):
@@ -119,19 +131,39 @@ def _tells_rows_apart(values: np.ndarray) -> bool:
     return len(np.unique(values)) > 0.9 * len(values)
 
 
-def _about_usefulness(tally: Tally, model: int, accuracy: dict[str, Any]) -> list[str]:
+def _about_usefulness(evidence: Evidence, model: int) -> list[str]:
+    tally, trace, right = evidence.tally, evidence.trace, accuracy(evidence, model)
     positive = rows_in(DECIDED_POSITIVE, tally.counts)[model] / tally.n_rows
     same = max(positive, 1 - positive)
+    wanted = trace and trace.objective.selection_rate
+    if trace and wanted:
+        return _about_the_rate(Outcomes(evidence, trace), model, wanted)
     if same >= _NEARLY_ALL:
         return [
             f"The model is nearly constant: it gives {same:.1%} of the safety rows the same decision. "
             "A constant model meets most fairness constraints, and is of no use."
         ]
-    if accuracy["model"] <= accuracy["majority"]:
+    if right["model"] is None:
+        return []
+    if trace and not trace.objective.is_accuracy:
+        cost = Outcomes(evidence, trace).findings(model)["outcomes"]["labelled"]["cost"]
+        is_useless = cost["model"] >= cost["blind"]
         return [
-            f"The model is no more accurate than always giving the commoner label ({accuracy['majority']:.1%})."
+            f"The model costs no less than giving every row the same decision ({cost['blind']:.3g} a row)."
+        ] * is_useless
+    if right["model"] <= right["majority"]:
+        return [
+            f"The model is no more accurate than always giving the commoner label ({right['majority']:.1%})."
         ]
     return []
+
+
+def _about_the_rate(outcomes: Outcomes, model: int, wanted: float) -> list[str]:
+    rate = float(outcomes.selection_rate()[model])
+    is_off = abs(rate - wanted) > RATE_TOLERANCE + 2 * (wanted * (1 - wanted) / outcomes.rows()) ** 0.5
+    return [
+        f"The selection rate is {rate:.1%}, not {wanted:.1%}: the candidate rows are few, or many tie."
+    ] * is_off
 
 
 def about_the_inequality(claim: Claim) -> tuple[list[str], list[str]]:
@@ -155,7 +187,7 @@ def about_the_inequality(claim: Claim) -> tuple[list[str], list[str]]:
 
 def about_the_order(claim: Claim) -> list[str]:
     is_kept = claim.inequality.needs_order and not claim.inequality.is_supplied
-    if is_kept and any(not measure.group for measure in measures_in(claim.expression)):
+    if is_kept and any(not without_source(measure.group) for measure in measures_in(claim.expression)):
         return [
             "This certificate lists the events of a measure over all rows, in an order that its seed gives. Whoever "
             "knows the order of the data's rows can tie each to a person, so share it as you would the labels."
@@ -163,12 +195,14 @@ def about_the_order(claim: Claim) -> list[str]:
     return []
 
 
-def about_the_estimator(estimator: Any) -> list[str]:
-    if estimator is None:
+def about_the_estimator(recipe: Recipe) -> list[str]:
+    if recipe.estimator is None or recipe.is_trained:
         return []
-    parts = [estimator, *estimator.get_params(deep=True).values()]
-    if any(type(part).__name__ == "FrozenEstimator" for part in parts):
+    if frozen_parts(recipe.estimator):
         return [
             "The estimator holds a part that was fitted beforehand. If it saw these rows, the promise is void."
         ]
-    return []
+    return [
+        "The estimator is already fitted, but a copy of it was trained again on the candidate rows. "
+        "To certify it as it is, set prefit=True."
+    ] * is_fitted(recipe.estimator)

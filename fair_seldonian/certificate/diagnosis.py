@@ -1,23 +1,17 @@
-"""Why there is no solution, and what might give one. Nothing here affects a verdict."""
+"""Why there is no solution. Nothing here affects a verdict."""
 
 import math
 
 from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.cells import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells
-from ..guarantee.expression import Constant, Expression, Operation, measures_in
-from ..guarantee.safety import Claim, Verdict
+from ..guarantee.expression import measures_in
+from ..guarantee.safety import Verdict
 from ..guarantee.tally import Tally
-from ..selection.candidate import Candidate
 from ..selection.forecast import PieceModel
-from ..selection.needs import TARGET_CHANCE, needs_of
 from ..selection.predicted import Sizes
 from .evidence import Evidence
-from .findings import conjuncts
 
 _MOST_LISTED = 6
-_FEWEST_TO_JUDGE = 30
-_SMALL_SHARE = 0.1
-_FRESH_ROWS = "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."
 _CLEARLY = 2.0  # standard errors
 _ROWS_WANTED: dict[Cells, str] = {
     LABELLED_POSITIVE: "rows with the positive label",
@@ -77,67 +71,3 @@ def _failed_comparisons(evidence: Evidence, failed: list[int], reported: Tally) 
             cause = f"The tested rows are {abs(estimate):.3f} inside the limit, but the data is too thin to be sure"
         sentences.append(f"Not established: {constraint_text(piece)}. {cause}{thinnest}.")
     return sentences
-
-
-def advice(candidate: Candidate, n_rows: int) -> list[str]:
-    counted = candidate.counted(candidate.path.unconstrained)
-    sizes = {m: int(counted.count(m.rate)[1][0]) for m in measures_in(candidate.claim.expression)}
-    scarce = [f"{infix(measure)} has {n}" for measure, n in sizes.items() if n < _FEWEST_TO_JUDGE]
-    if scarce:
-        return [
-            f"Some measures have too few candidate rows to say what would do: {', '.join(scarce[:_MOST_LISTED])}. "
-            "Collect more rows for those groups, merge them with others, or name only the groups to cover.",
-            _FRESH_ROWS,
-        ]
-    chance, growth, slack = needs_of(candidate)
-    scarcest = scarcest_group(candidate.claim, counted)
-    if chance >= TARGET_CHANCE:
-        lines = ["By the candidate rows this test was likely to pass; somewhat more rows would give it room."]
-    elif growth is not None:
-        lines = [
-            f"By the candidate rows, roughly {rounded(growth * n_rows):,} rows would do (there are {n_rows:,})."
-        ]
-    elif scarcest:
-        lines = ["The candidate rows are too few to say how many rows would do."]
-    else:
-        lines = [
-            "By the candidate rows, more rows alone may not do: no model that was found looks fair on them."
-        ]
-    if slack is not None:
-        lines.append(f"With as many rows as now, {_loosened(candidate.claim, slack)} might pass.")
-    return [*lines, *filter(None, [scarcest]), _FRESH_ROWS]
-
-
-def scarcest_group(claim: Claim, counted: Tally) -> str | None:
-    """A remark on a small group among several, which sets the rows needed and blurs any estimate of them."""
-    rows = {
-        measure.group: int(counted.cells(measure.group)[0].sum()) for measure in measures_in(claim.expression)
-    }
-    group = min(rows, key=rows.__getitem__, default=())
-    if len(rows) <= 2 or rows[group] >= _SMALL_SHARE * counted.n_rows:
-        return None
-    return (
-        f"The smallest group, {group_name(group)}, is {rows[group] / counted.n_rows:.1%} of the rows, so these "
-        "estimates are rough. Merging small groups, or naming the groups to cover (constraint.groups), needs fewer rows."
-    )
-
-
-def rounded(rows: float) -> int:
-    """Up, to two significant figures."""
-    unit = 10 ** max(0, int(math.log10(rows)) - 1)
-    return math.ceil(rows / unit) * unit
-
-
-def _loosened(claim: Claim, slack: float) -> str:
-    limits = {_limit(part) for tree in claim.constraints for part in conjuncts(tree)}
-    limit = limits.pop() if len(limits) == 1 else None
-    if limit is not None:
-        return f"a tolerance of about {limit + slack:.2g} in place of {limit:g}"
-    return f"the constraint with about {slack:.2g} added to its right-hand side"
-
-
-def _limit(comparison: Expression) -> float | None:
-    if isinstance(comparison, Operation) and comparison.operator == "-":
-        right = comparison.operands[1]
-        return right.value if isinstance(right, Constant) else None
-    return None

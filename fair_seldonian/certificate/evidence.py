@@ -14,6 +14,7 @@ from ..guarantee.tally import Strata, Tally
 from ..selection.variant import Variant
 from ..variants import variant_named
 from .sequences import with_events, with_format_1_rows, write_events
+from .trace import Trace
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Evidence:
     procedure: Procedure
     tally: Tally
     unconstrained: int | None  # the model with no constraint, if the tally has one
+    trace: Trace | None = None  # an audit has none, nor has format 1
 
 
 def write_evidence(evidence: Evidence) -> dict[str, Any]:
@@ -41,6 +43,8 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
         "cells": list(cells.NAMES),
         "counts": tally.counts.tolist(),
     }
+    if evidence.trace is not None:
+        written["path"] = evidence.trace.to_dict()
     # Nobody can run a user's inequality again from the certificate, so it needs no order.
     if claim.inequality.needs_order and not claim.inequality.is_supplied and tally.rows is not None:
         written["sequence"] = {"events": write_events(tally, measures_in(claim.expression))}
@@ -70,7 +74,10 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
         tally = with_events(tally, measures_in(claim.expression), evidence["sequence"]["events"])
     elif "sequence" in evidence:
         tally = with_format_1_rows(tally, evidence["sequence"])
-    return Evidence(variant, claim, procedure, tally, evidence["unconstrained"])
+    trace = (
+        Trace.from_dict(evidence["path"], tally, evidence["unconstrained"]) if "path" in evidence else None
+    )
+    return Evidence(variant, claim, procedure, tally, evidence["unconstrained"], trace)
 
 
 def _read_tally(evidence: dict[str, Any]) -> Tally:

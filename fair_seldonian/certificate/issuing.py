@@ -6,12 +6,18 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
 from ..data.dataset import Dataset
 from ..guarantee.safety import Verdict
+from ..guarantee.sources import UNLABELLED
+from ..guarantee.split import Split
 from ..guarantee.tally import Tally
+from ..models.scorer import reads_groups
 from ..selection.candidate import Candidate
 from ..settings import Settings
 from ..spelling import value_text
+from .advice import advice
 from .cautions import (
     READS_THE_GROUP,
     about_the_estimator,
@@ -21,59 +27,90 @@ from .cautions import (
     about_the_order,
     about_the_rows,
 )
-from .diagnosis import advice, reasons
+from .diagnosis import reasons
 from .evidence import Evidence, write_evidence
 from .findings import findings, finite
 from .record import FORMAT_VERSION, Certificate
+from .trace import Trace
+
+_MOST_UNTESTED = 24  # models kept as alternatives where only one was tested
 
 
 def issue_audit_certificate(
     dataset: Dataset, settings: Settings, evidence: Evidence, verdict: Verdict, decisions: str
 ) -> Certificate:
-    record = _record("audit", dataset, settings, evidence, verdict)
+    record = _record("audit", dataset, 0, settings, evidence, verdict)
     record["digests"]["decisions"] = decisions
     return Certificate(record)
 
 
 def issue_training_certificate(
     dataset: Dataset,
+    split: Split,
     settings: Settings,
     candidate: Candidate,
     tally: Tally,
     verdict: Verdict,
     model: str | None,
 ) -> Certificate:
-    claim, procedure, unconstrained = candidate.claim, candidate.procedure, candidate.path.unconstrained
-    predicted = candidate.predicted_bound(verdict.model)
-    if not procedure.chains:
-        # One model was tested, so the rest of the path is no part of the evidence.
-        tally, verdict = tally.only([verdict.model, unconstrained]), replace(verdict, model=0)
-        procedure, unconstrained = claim.rule.for_one_model(claim), 1
-    evidence = Evidence(candidate.variant, claim, procedure, tally, unconstrained)
-    record = _record("train", dataset, settings, evidence, verdict)
+    recipe, predicted = settings.recipe, candidate.predicted_bound(verdict.model)
+    is_passed_on = reads_groups(candidate.scorer, dataset.strata.columns)
+    trace = Trace.of(
+        candidate, tally, is_given=recipe.is_given, reads_groups=bool(settings.use_sensitive) or is_passed_on
+    )
+    evidence = Evidence(
+        candidate.variant, candidate.claim, candidate.procedure, tally, candidate.path.unconstrained, trace
+    )
+    if not candidate.procedure.chains:
+        evidence, verdict = _thinned(evidence, trace, verdict)
+    record = _record("train", dataset, len(split.candidate), settings, evidence, verdict)
     record["inflation"] = float(settings.inflation)
+    record["operating_point"] = recipe.point.describe()
     record["predicted_bound"] = finite(predicted)
     record["model"] = candidate.scorer.description
     record["digests"]["model"] = model
     record["notes"] += candidate.notes
-    if settings.use_sensitive:
+    if trace.reads_groups:
         record["notes"].append(READS_THE_GROUP)
+    if dataset.roster.unlabelled and UNLABELLED not in settings.tested_tables(dataset.roster):
+        record["notes"].append("Every constraint needs labels, so the unlabelled rows were not used.")
+    record["warnings"] += about_the_estimator(recipe)
     if verdict.passed:
-        record["warnings"] += about_the_estimator(settings.estimator)
-        record["warnings"] += about_the_rows(dataset, settings.use_sensitive, candidate.scorer.columns)
+        used = (
+            dataset.take(np.sort(np.r_[split.candidate, split.safety]))
+            if "unused" in record["rows"]
+            else dataset
+        )
+        record["warnings"] += about_the_rows(used, settings.use_sensitive, candidate.scorer.columns)
     else:
-        record["advice"] = advice(candidate, len(dataset))
+        record["advice"] = advice(candidate, dataset.roster, settings)
     return Certificate(record)
 
 
+def _thinned(evidence: Evidence, trace: Trace, verdict: Verdict) -> tuple[Evidence, Verdict]:
+    """One model was tested, and comes first. A few others show the way to it."""
+    places = np.linspace(trace.multipliers[0], trace.multipliers[-1], _MOST_UNTESTED)
+    others = np.searchsorted(trace.multipliers, places).clip(max=len(trace.multipliers) - 1).tolist()
+    models = list(dict.fromkeys([verdict.model, evidence.unconstrained, *others]))
+    thinned = replace(
+        evidence,
+        procedure=evidence.claim.rule.for_one_model(evidence.claim),
+        tally=evidence.tally.only(models),
+        unconstrained=models.index(evidence.unconstrained),
+        trace=trace.only(np.array(models)),
+    )
+    return thinned, replace(verdict, model=0, certified=(0,) if verdict.passed else ())
+
+
 def _record(
-    kind: str, dataset: Dataset, settings: Settings, evidence: Evidence, verdict: Verdict
+    kind: str, dataset: Dataset, candidate_rows: int, settings: Settings, evidence: Evidence, verdict: Verdict
 ) -> dict[str, Any]:
     claim, safety_rows, found = evidence.claim, evidence.tally.n_rows, findings(evidence, verdict)
+    unused = len(dataset) - candidate_rows - safety_rows
     notes, warnings = about_the_inequality(claim)
     notes = [*dataset.notes, *notes, *about_the_order(claim)]
     if verdict.passed:
-        warnings += about_the_evidence(claim, evidence.tally, verdict.model, found["accuracy"])
+        warnings += about_the_evidence(evidence, verdict.model)
         notes += about_the_groups(claim, dataset.strata)
     return {
         "format_version": FORMAT_VERSION,
@@ -87,7 +124,9 @@ def _record(
         "own_inequality": claim.inequality.is_supplied,
         "seed": int(settings.seed),
         "attempts": 1,
-        "rows": {"total": len(dataset), "candidate": len(dataset) - safety_rows, "safety": safety_rows},
+        "rows": {"total": len(dataset), "candidate": candidate_rows, "safety": safety_rows}
+        | ({"unused": unused} if unused else {}),
+        **({} if dataset.person is None else {"people": int(dataset.person.max()) + 1}),
         "labels": {"negative": value_text(dataset.classes[0]), "positive": value_text(dataset.classes[1])},
         **found,
         "model": None,

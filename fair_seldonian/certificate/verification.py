@@ -12,7 +12,9 @@ from typing import Any
 from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import Verdict, safety_test
 from ..models.model import Model
+from ..models.scorer import reads_groups
 from ..spelling import MOST_LISTED, listing, quote
+from .alternatives import returned_model
 from .cautions import READS_THE_GROUP, about_the_evidence, unmentioned
 from .diagnosis import reasons
 from .evidence import Evidence, read_evidence
@@ -20,6 +22,13 @@ from .findings import counted_findings, findings
 from .record import Certificate
 
 Record = dict[str, Any]
+_FROM_THE_EVIDENCE = (
+    "certified_models",
+    "outcomes",
+    "changes",
+    "disclosure",
+    "tested_on",
+)  # where it has them
 
 
 def verify_certificate(certificate: Certificate) -> list[str]:
@@ -32,11 +41,14 @@ def verify_certificate(certificate: Certificate) -> list[str]:
         verdict = safety_test(evidence.claim, evidence.procedure, evidence.tally)
         recomputed = findings(evidence, verdict)
         safety_rows, candidate_rows = evidence.tally.n_rows, record["rows"]["candidate"]
+        unused = {"unused": record["rows"]["unused"]} if "unused" in record["rows"] else {}
         recomputed["rows"] = {
-            "total": candidate_rows + safety_rows,
+            "total": candidate_rows + safety_rows + unused.get("unused", 0),
             "candidate": candidate_rows,
             "safety": safety_rows,
+            **unused,
         }
+        recomputed |= {key: None for key in _FROM_THE_EVIDENCE if key in record and key not in recomputed}
         recomputed["reasons"] = [] if verdict.passed else reasons(evidence, verdict)
         return [
             *(
@@ -45,7 +57,7 @@ def verify_certificate(certificate: Certificate) -> list[str]:
                 for problem in _differences(key, record[key], value)
             ),
             *_impossibilities(record, evidence),
-            *(_omissions(record, evidence, verdict, recomputed["accuracy"]) if verdict.passed else ()),
+            *(_omissions(record, evidence, verdict) if verdict.passed else ()),
         ]
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
         return [f"The evidence cannot be used: {error if isinstance(error, ValueError) else repr(error)}"]
@@ -63,7 +75,14 @@ def contradictions(certificate: Certificate, model: Model) -> Iterator[str]:
         yield f"model is stated as {record['model']!r}, but it is {model.scorer.description!r}"
     if model.use_sensitive and READS_THE_GROUP not in record["notes"]:
         yield f"A note is missing: {READS_THE_GROUP}"
-    for known, stated in zip(model.groups, zip(*record["evidence"]["strata"], strict=True), strict=True):
+    if path := record["evidence"].get("path"):
+        at = returned_model(record)
+        if at is None or (path["multipliers"][at], path["offsets"][at]) != (model.multiplier, model.offset):
+            yield "The model is not the one of the path that the certificate reports on"
+        if path["reads_groups"] != (model.use_sensitive or reads_groups(model.scorer, model.sensitive_names)):
+            yield "The certificate misstates whether the model reads the groups"
+    # With unlabelled rows, the strata have a last column for the table.
+    for known, stated in zip(model.groups, zip(*record["evidence"]["strata"], strict=True), strict=False):
         if strangers := sorted(set(stated) - set(known)):
             yield f"The model was trained on the groups {listing(known)}, not {listing(strangers)}"
 
@@ -83,7 +102,10 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
     looks_audited = evidence.unconstrained is None and len(evidence.tally.counts) == 1
     possible = {
         "kind": record["kind"] == ("audit" if looks_audited else "train"),
-        "rows": is_count(candidate, 0) and (candidate == 0) == is_audit,
+        "rows": is_count(candidate, 0)
+        and (candidate == 0) == is_audit
+        and is_count(record["rows"].get("unused", 1), 1),
+        "people": "people" not in record or is_count(record["people"], candidate + evidence.tally.n_rows),
         "attempts": is_count(record["attempts"], 1),
         "seed": is_count(record["seed"], 0),
         "predicted_bound": predicted is None
@@ -106,8 +128,8 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
     )
 
 
-def _omissions(record: Record, evidence: Evidence, verdict: Verdict, accuracy: Record) -> Iterator[str]:
-    for warning in about_the_evidence(evidence.claim, evidence.tally, verdict.model, accuracy):
+def _omissions(record: Record, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
+    for warning in about_the_evidence(evidence, verdict.model):
         if warning not in record["warnings"]:
             yield f"The evidence calls for a warning that is missing: {warning}"
     for column, groups in unmentioned(evidence.claim, evidence.tally.strata).items():

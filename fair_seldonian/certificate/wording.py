@@ -23,6 +23,15 @@ def promise(record: Record) -> str:
         "constraint is at most "
         f"{'about ' * record['approximate']}{_percent(record['delta'])}."
     )
+    if "unlabelled" in record.get("tested_on", ()):
+        is_mixed = "labelled" in record["tested_on"]
+        text += (
+            " Each constraint is about the population of the rows that it was tested on, labelled or unlabelled."
+            if is_mixed
+            else " It is about the population of the unlabelled rows."
+        )
+    if "people" in record:
+        text += " It is about a random row of a random person."
     if attempts > 1:
         overall = _percent(min(1.0, attempts * record["delta"]))
         text += (
@@ -34,11 +43,16 @@ def promise(record: Record) -> str:
 
 def assumptions(record: Record) -> list[str]:
     listed = [
-        "The rows are independent draws from the population that the decisions will be made on, "
-        "and their labels and groups are right.",
+        f"The {'people' if 'people' in record else 'rows'} are independent draws from the population that the "
+        "decisions will be made on, and their labels and groups are right.",
         "Whatever made the decisions was fixed without seeing these rows, and decides each row by itself."
         if record["kind"] == "audit"
+        else "The given model or score, and its cut-off, were not trained or tuned on these rows or people, and it "
+        "scores each row by itself."
+        if is_given(record)
         else "Nothing that shaped the features or the estimator beforehand learned from these rows.",
+        *["No person has both a labelled and an unlabelled row."]
+        * ("tested_on" in record and bool(record["outcomes"]["labelled"])),
         "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
         "The promise is about the 0/1 decisions, and covers only the groups, merged spellings and rows listed here.",
     ]
@@ -75,30 +89,87 @@ def version_change(record: Record) -> str | None:
     )
 
 
+def is_given(record: Record) -> bool:
+    """Whether the unconstrained model is the user's own."""
+    return bool(record["evidence"].get("path", {}).get("is_given"))
+
+
+def constraint_lines(record: Record) -> list[str]:
+    tables = record.get("tested_on", [])
+    if len(set(filter(None, tables))) < 2:
+        return list(record["constraints"])
+    return [
+        f"{text}  ({table} rows)" if table else text
+        for text, table in zip(record["constraints"], tables, strict=True)
+    ]
+
+
+def objective_text(record: Record) -> str | None:
+    """None where it is accuracy."""
+    objective = record["evidence"].get("path", {}).get("objective")
+    if not objective or objective["fp"] == objective["fn"]:
+        return None
+    implied = "" if "costs" in record["operating_point"] else ", as the cut-off implies"
+    return f"a false positive costs {objective['fp']:.4g} and a false negative {objective['fn']:.4g}{implied}"
+
+
+def _outcome_lines(record: Record) -> list[str]:
+    accuracy, outcomes, lines = record["accuracy"], record.get("outcomes"), []
+    start = "given rule" if is_given(record) else "unconstrained"
+    if accuracy["model"] is not None:
+        beside = {start: accuracy["unconstrained"], "majority": accuracy["majority"]}
+        others = ", ".join(f"{name} {value:.3f}" for name, value in beside.items() if value is not None)
+        lines.append(f"Accuracy {accuracy['model']:.3f} ({others})")
+    if not outcomes:
+        return lines
+    labelled, where = outcomes["labelled"], ""
+    if labelled and labelled["rows"] == "candidate":
+        where = f", on the {labelled['count']:,} labelled rows that it learned from"
+        lines.append(
+            f"Accuracy {labelled['accuracy']['model']:.3f} ({start} {labelled['accuracy']['unconstrained']:.3f}){where}"
+        )
+    if labelled and (costs := objective_text(record)):
+        cost = labelled["cost"]
+        lines.append(f"Cost {cost['model']:.4g} a row ({start} {cost['unconstrained']:.4g}){where}; {costs}")
+    rate = outcomes["selection_rate"]
+    return [*lines, f"Selection rate {rate['model']:.3f} ({start} {rate['unconstrained']:.3f})"]
+
+
+def _disclosure_lines(record: Record) -> list[str]:
+    if not (record["passed"] and "disclosure" in record):
+        return []
+    changes = record["changes"][1:] if record["outcomes"]["changed"] else []
+    width = max((len(each["group"]) for each in changes), default=0)
+    by_group = [
+        f"{each['group']:<{width}}  {each['to_positive']:,} to {record['labels']['positive']!r} and "
+        f"{each['to_negative']:,} to {record['labels']['negative']!r}, of {each['rows']:,}"
+        for each in changes
+    ]
+    return [_wrapped(" ".join(record["disclosure"]), "", ""), *_shortened(by_group)]
+
+
 def summary(record: Record) -> str:
-    rows, accuracy = record["rows"], record["accuracy"]
-    width = max(len(measure["name"]) for measure in record["measures"])
+    rows, width = record["rows"], max(len(measure["name"]) for measure in record["measures"])
     rates = [
         f"{m['name']:<{width}}  {'unknown' if m['rate'] is None else format(m['rate'], '.3f')}"
-        f"  ({m['events']:,} of {m['rows']:,})"
+        f"  ({m['events']:,} of {m['rows']:,}{' ' + m['table'] if 'table' in m else ''})"
         for m in record["measures"]
-    ]
-    beside = [
-        f"{name} {accuracy[name]:.3f}" for name in ("unconstrained", "majority") if accuracy[name] is not None
     ]
     bounds = f"actual {_bound(record['actual_bound'])}"
     if record["kind"] != "audit":
         bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
-    tested = "audited" if record["kind"] == "audit" else "safety"
+    tested = "audited rows" if record["kind"] == "audit" else "safety rows"
+    tested += ", one of each person" * ("people" in record)
     whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
     lines = [
         _wrapped(promise(record), "", ""),
         f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
-        *_shortened(record["constraints"]),
-        f"On {rows['safety']:,} {tested} rows, with {record['labels']['positive']!r} as positive{whose}:",
+        *_shortened(constraint_lines(record)),
+        f"On {rows['safety']:,} {tested}, with {record['labels']['positive']!r} as positive{whose}:",
         *_shortened(rates),
-        f"  Accuracy {accuracy['model']:.3f} ({', '.join(beside)})",
+        *(_wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
         f"  Bound on g: {bounds}",
+        *_disclosure_lines(record),
     ]
     sections = {
         "Why": record["reasons"],

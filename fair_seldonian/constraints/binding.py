@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..errors import InputError
-from ..guarantee.expression import Expression, leaves, worst_of
+from ..guarantee.expression import Expression, Measure, leaves, worst_of
 from ..guarantee.measures import Group
 from ..guarantee.pieces import MAX_PIECES
+from ..guarantee.sources import LABELLED, UNLABELLED, reads_labels
 from ..guarantee.tally import Strata
 from ..spelling import listing, spelling_key
-from .builders import Definition
+from .builders import MEASURES_BY_BUILDER, Definition
 from .names import resolve_expression, resolve_group
 from .parsing import ParsedConstraint, parse_constraint
 from .text import group_name
@@ -32,6 +33,20 @@ def requests_in(constraints: object) -> list[Request]:
         "constraints must be text, a builder's result such as demographic_parity(0.1), "
         f"or a non-empty list of those, not {constraints!r}."
     )
+
+
+def tables_wanted(constraints: object) -> dict[str, list[str]]:
+    """The measures of the constraints that need labelled rows, and of those that could use unlabelled ones."""
+    wanted: dict[str, list[str]] = defaultdict(list)
+    for request in requests_in(constraints):
+        if isinstance(request, Definition):
+            parts = [list(map(Measure, MEASURES_BY_BUILDER[request.name]))]
+        else:
+            parts = [list(leaves(part)) for part in request.parts]
+        for measures in filter(None, parts):
+            labelled = list(filter(reads_labels, measures))
+            wanted[LABELLED if labelled else UNLABELLED] += [each.name for each in labelled or measures]
+    return {table: list(dict.fromkeys(names)) for table, names in wanted.items()}
 
 
 def refuse_merged_groups(constraints: object, merged: Iterable[frozenset[str]]) -> None:

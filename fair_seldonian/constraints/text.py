@@ -4,6 +4,7 @@ import re
 
 from ..guarantee.expression import Constant, Expression, Measure, Operation
 from ..guarantee.measures import Group
+from ..guarantee.sources import without_source
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
 _ATOM = 5
@@ -12,7 +13,8 @@ _ATOM = 5
 def group_text(group: Group) -> str:
     """As a constraint would spell it."""
     return ", ".join(
-        _quoted(value) if at is None else f"{_quoted(at)}={_quoted(value)}" for at, value in group
+        _quoted(value) if at is None else f"{_quoted(at)}={_quoted(value)}"
+        for at, value in without_source(group)
     )
 
 

@@ -11,11 +11,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..guarantee.sources import LABELLED, SOURCE, UNLABELLED, applicant_strata
+from ..guarantee.split import Roster
 from ..guarantee.tally import Rows, Strata, Tally
 from ..spelling import fold, listing
 from .features import Feature, Features
+from .frames import as_pandas
 from .labels import read_labels
+from .people import person_codes, person_keys, refuse_repeats
 from .sensitive import read_groups, sensitive_columns
+from .unlabelled import Unlabelled
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Dataset:
     label_name: str
     notes: tuple[str, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
+    is_labelled: np.ndarray | None = None  # None if the table has no unlabelled rows. Their `labels` are 0.
+    person: np.ndarray | None = None  # a code for each row, if people may have several
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,11 +51,40 @@ class Dataset:
             labels=self.labels[rows],
             stratum=(np.cumsum(present) - 1)[stratum],
             strata=Strata(self.strata.columns, values),
+            is_labelled=None if self.is_labelled is None else self.is_labelled[rows],
+            person=None if self.person is None else self.person[rows],
         )
+
+    @property
+    def labelled_rows(self) -> np.ndarray:
+        return np.arange(len(self)) if self.is_labelled is None else np.flatnonzero(self.is_labelled)
+
+    @cached_property
+    def applicant_rows(self) -> np.ndarray:
+        """Those that a selection rate is about: the unlabelled ones, if there are any."""
+        return np.flatnonzero(applicant_strata(self.counted[1])[self.counted[0]])
+
+    @cached_property
+    def roster(self) -> Roster:
+        labelled = len(self) if self.is_labelled is None else int(self.is_labelled.sum())
+        return Roster(labelled, len(self) - labelled, self.person)
+
+    @cached_property
+    def counted(self) -> tuple[np.ndarray, Strata]:
+        """Each row's stratum and the strata, as the safety test counts them: by table too, if there are two."""
+        if self.is_labelled is None:
+            return self.stratum, self.strata
+        combined = 2 * self.stratum + self.is_labelled
+        present = np.bincount(combined) > 0
+        values = (
+            (*self.strata.values[at // 2], (UNLABELLED, LABELLED)[at % 2]) for at in np.flatnonzero(present)
+        )
+        return (np.cumsum(present) - 1)[combined], Strata((*self.strata.columns, SOURCE), tuple(values))
 
     def tally(self, decisions: np.ndarray) -> Tally:
         """What the safety test may see of these rows, given `decisions[model, row]`."""
-        return Tally.of(self.strata, Rows(self.stratum, self.labels, decisions))
+        stratum, strata = self.counted
+        return Tally.of(strata, Rows(stratum, self.labels, decisions))
 
     def inputs(self, use_sensitive: bool) -> Features:
         """What a model may read."""
@@ -66,6 +102,9 @@ class Dataset:
             )
             digest.update(np.ascontiguousarray(column.values).data)
             digest.update(b"coded" * column.is_coded)
+        for name in ("is_labelled", "person"):
+            if (values := getattr(self, name)) is not None:
+                digest.update(name.encode() + values.tobytes())
         return digest.hexdigest()
 
 
@@ -91,28 +130,60 @@ def make_dataset(
     *,
     pos_label: Any = None,
     notes: Iterable[str] = (),
-    candidates: Callable[[int], np.ndarray] | None = None,
+    candidates: Callable[[Roster], np.ndarray] | None = None,
+    unlabeled: Any = None,
+    cluster: Any = None,
+    classes: tuple[Any, Any] | None = None,
 ) -> Dataset:
-    """X is None for an audit, which reads no features.
+    """X is None for an audit, which reads no features. y may be None if `classes` names the decisions.
 
-    Names set the groups' order, so for training only the `candidates` of so many rows choose among spellings.
+    Names set the groups' order, so for training only a roster's `candidates` choose among spellings.
     """
-    labels, classes, label_name, label_notes = read_labels(y, pos_label)
+    labels, label_name, label_notes = np.zeros(0, dtype=np.int8), "", list[str]()
+    if y is not None or classes is None:
+        labels, classes, label_name, label_notes = read_labels(y, pos_label)
+    elif unlabeled is not None:
+        raise InputError("With no labels, every row is unlabelled: give them all as one table.")
     columns = sensitive_columns(sensitive_features)
+    if SOURCE in columns:
+        raise InputError(f"A sensitive column cannot be named {SOURCE!r}. Rename it.")
     features = Features((), len(labels)) if X is None else Features.read(X)
     if X is not None and not features.columns:
         raise InputError(
             f"X has 0 feature(s) (shape=({features.n_rows}, 0)) while a minimum of 1 is required."
         )
-    if X is not None and features.n_rows != len(labels):
+    if y is not None and features.n_rows != len(labels):
         raise InputError(f"X has {features.n_rows:,} rows but y has {len(labels):,}.")
+    if not features.n_rows:
+        raise InputError("There are no rows: found 0 sample(s).")
     check_alignment(
-        {"X": X, "y": y} | {f"sensitive_features {name!r}": each for name, each in columns.items()}
+        {"X": X, "y": y, "cluster": cluster}
+        | {f"sensitive_features {name!r}": each for name, each in columns.items()}
     )
-    groups = read_groups(columns, len(labels), spelled_by=candidates(len(labels)) if candidates else None)
-    notes, strata = (*notes, *label_notes, *groups.notes), groups.strata
+    ids = [] if cluster is None else [person_keys(cluster, features.n_rows)]
+    if unlabeled is not None:
+        more = Unlabelled.read(unlabeled, has_ids=cluster is not None)
+        check_alignment(more.named_parts)
+        features, columns = more.below(features, columns)
+        ids += [] if cluster is None else [person_keys(more.ids, len(more.table))]
+    if isinstance(name := getattr(as_pandas(cluster), "name", None), str):
+        features = features.with_id(name)
+    roster = Roster(len(labels), features.n_rows - len(labels), person_codes(*ids) if ids else None)
+    groups = read_groups(columns, features.n_rows, spelled_by=candidates(roster) if candidates else None)
+    if unlabeled is not None and cluster is None:
+        refuse_repeats(features, groups.stratum, len(labels))
     return Dataset(
-        features, labels, classes, groups.stratum, strata, strata, label_name, notes, tuple(groups.merged)
+        features,
+        np.pad(labels, (0, roster.unlabelled)),
+        classes,
+        groups.stratum,
+        groups.strata,
+        groups.strata,
+        label_name,
+        (*notes, *label_notes, *groups.notes),
+        tuple(groups.merged),
+        np.arange(features.n_rows) < roster.labelled if roster.unlabelled else None,
+        roster.person,
     )
 
 

@@ -42,7 +42,7 @@ class Quantity:
 
     def entries(self, feature: Feature) -> list[tuple[Any, Any]]:
         """(column, value) pairs, either of which may vary by row."""
-        values = _numbers(feature)
+        values = numbers_in(feature)
         missing = np.isnan(values)
         with np.errstate(over="ignore"):
             standard = np.clip((values - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
@@ -153,7 +153,7 @@ def _number(level: object) -> float | None:
     return None if np.isinf(number) else number
 
 
-def _numbers(feature: Feature) -> np.ndarray:
+def numbers_in(feature: Feature) -> np.ndarray:
     if feature.is_date:
         raise InputError(f"The feature {feature.name!r} held numbers in training, but now holds dates.")
     if feature.levels is None:
@@ -193,7 +193,7 @@ def _learn(feature: Feature) -> Quantity | Category | str:
             )
             kept = sorted(frequent[:MAX_CATEGORIES])
             return Category(feature.name, kept, spelling=2) if kept else "no value repeats"
-    values = _numbers(feature)
+    values = numbers_in(feature)
     known = values[~np.isnan(values)]
     if len(known) == 0:
         return "it is empty in the candidate rows"

@@ -12,7 +12,7 @@ from pandas.api import types
 from scipy import sparse
 
 from ..errors import InputError
-from ..spelling import fold, listing, value_text
+from ..spelling import fold, listing, matching, value_text
 from .frames import as_pandas
 
 MISSING_CODE = -1
@@ -40,6 +40,7 @@ class Features:
     n_rows: int
     given: Any = None  # as the user passed it, for a pipeline that does its own encoding
     given_rows: np.ndarray | None = None
+    whole: Any = None  # `given` before any column was set aside, for a model that was trained elsewhere
 
     @classmethod
     def read(cls, table: Any) -> "Features":
@@ -54,9 +55,8 @@ class Features:
 
     def take(self, rows: np.ndarray) -> "Features":
         given_rows = rows if self.given_rows is None else self.given_rows[rows]
-        return Features(
-            tuple(column.take(rows) for column in self.columns), len(rows), self.given, given_rows
-        )
+        columns = tuple(column.take(rows) for column in self.columns)
+        return Features(columns, len(rows), self.given, given_rows, self.whole)
 
     def without(self, names: Collection[str]) -> "Features":
         unwanted = {fold(name) for name in names}
@@ -65,7 +65,8 @@ class Features:
         kept = [at for at, column in enumerate(self.columns) if fold(column.name) not in unwanted]
         if len(kept) == len(self.columns):
             return self
-        return replace(self, columns=tuple(self.columns[at] for at in kept), given=self.given.iloc[:, kept])
+        columns = tuple(self.columns[at] for at in kept)
+        return replace(self, columns=columns, given=self.given.iloc[:, kept], whole=self.given)
 
     def joined(self, extra: list[Feature], name_key: Callable[[str], str]) -> "Features":
         """With more columns, which take the place of any of the same name."""
@@ -77,10 +78,17 @@ class Features:
         columns = (replace(each, is_coded=True) if each.name in names else each for each in self.columns)
         return replace(self, columns=tuple(columns))
 
+    def with_id(self, name: str) -> "Features":
+        columns = (replace(each, is_id=True) if each.name == name else each for each in self.columns)
+        return replace(self, columns=tuple(columns))
+
     def as_given(self) -> Any:
         if self.given_rows is None:
             return self.given
         return self.given.take(self.given_rows, axis=0)
+
+    def as_whole(self) -> Any:
+        return self.as_given() if self.whole is None else replace(self, given=self.whole).as_given()
 
     def redacted(self, message: str) -> str:
         """For a message that will be stored: a library's error may quote somebody's cell."""
@@ -120,6 +128,17 @@ def as_table(table: Any, only_column: str | None = None) -> Any:
             "Reshape your data with pandas.DataFrame(X) if it is a single feature."
         )
     return array
+
+
+def find_columns(names: list[str], labels: list[Any], where: str) -> list[Any]:
+    by_text = {str(label): label for label in labels}
+    matches = [matching(name, by_text) for name in names]
+    missing = [name for name, found in zip(names, matches, strict=True) if len(found) != 1]
+    if missing:
+        raise InputError(
+            f"{where} has no single column for {listing(missing)}. Its columns are {listing(labels)}."
+        )
+    return [by_text[found[0]] for found in matches]
 
 
 def _read_column(name: str, column: pd.Series) -> Feature:

@@ -71,13 +71,28 @@ def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], st
             f"The label {name!r} has the classes {found}. Say which is positive with pos_label= "
             "(on the command line, data.positive=): a wrong guess would swap TPR and TNR."
         )
-    positive = _position(1 if pos_label is None else pos_label, levels)
+    positive = position_of(1 if pos_label is None else pos_label, levels)
     if positive is None:
         raise InputError(
             f"The positive label {pos_label!r} is not one of the classes of {name!r}: {found}."
             + _RENUMBERED.format(pos_label) * (set(levels) == {0, 1})
         )
     return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name, notes
+
+
+def classes_without_labels(pos_label: Any, known: Any = None) -> tuple[Any, Any]:
+    """The (negative, positive) decisions, when only a trained model's `known` classes or `pos_label` name them."""
+    if known is not None:
+        return read_labels(pd.Series(known, name="classes_"), pos_label)[1]
+    if pos_label is None:
+        return 0, 1
+    if not isinstance(pos_label, str) and pos_label in (0, 1):
+        return (
+            (not pos_label, bool(pos_label))
+            if isinstance(pos_label, bool | np.bool_)
+            else (1 - int(pos_label), int(pos_label))
+        )
+    return f"not {value_text(pos_label)}", value_text(pos_label)
 
 
 def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.ndarray:
@@ -92,7 +107,7 @@ def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.nda
                 f"label. Give the decisions as {listing(classes)}."
             )
         return np.array(levels)[codes]
-    positions = [_position(level, list(classes)) for level in levels]
+    positions = [position_of(level, list(classes)) for level in levels]
     strangers = [level for level, position in zip(levels, positions, strict=True) if position is None]
     if strangers:
         raise InputError(
@@ -102,7 +117,7 @@ def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.nda
     return (np.array(positions) == 1)[codes]
 
 
-def _position(value: Any, levels: list[Any]) -> int | None:
+def position_of(value: Any, levels: list[Any]) -> int | None:
     for spelling in (value_text, spelling_key):
         matches = [at for at, level in enumerate(levels) if spelling(level) == spelling(value)]
         if len(matches) == 1:

@@ -33,7 +33,7 @@ class TreeRule:
             return tested.lower(*arguments)[0], tested.upper(*arguments)[0]
 
         upper = float(self.upper_bound(claim.expression, claim.delta, two_sided))
-        return Verdict(upper <= 0, model, upper, ())
+        return Verdict(upper <= 0, model, upper, (), (model,) if upper <= 0 else ())
 
     def leaf_shares(self, expression: Expression, delta: float) -> list[tuple[Measure, float]]:
         """One entry for each two-sided interval that is computed. The shares sum to at most delta."""

@@ -34,14 +34,6 @@ def by_label(by_cohort: np.ndarray) -> np.ndarray:
     return by_cohort.reshape(-1, 2, *by_cohort.shape[1:])
 
 
-def label_of(cohort: np.ndarray) -> np.ndarray:
-    return cohort % 2
-
-
-def stratum_of(cohort: np.ndarray) -> np.ndarray:
-    return cohort // 2
-
-
 def by_decision(counts: np.ndarray) -> np.ndarray:
     """`[..., stratum, cell]` as `[..., cohort, decision]`."""
     return counts.reshape(*counts.shape[:-2], -1, 2)

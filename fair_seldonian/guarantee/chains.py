@@ -29,7 +29,7 @@ class ChainRule:
         passed, model = bool(certified), certified[0] if certified else procedure.fallback
         tests, reported = piece_tests(claim, *chains), tally.only([model])
         bound = on_side_of(passed, least_passing_level(tests, reported), tests, reported)
-        return Verdict(passed, model, bound, accepted)
+        return Verdict(passed, model, bound, accepted, tuple(sorted(certified)))
 
 
 def piece_tests(claim: Claim, *chains: Chain) -> list[PieceTest]:

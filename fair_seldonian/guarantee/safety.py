@@ -14,6 +14,7 @@ from .expression import Expression, worst_of
 from .inequalities import Bound
 from .measures import Group
 from .pieces import pieces_of
+from .sources import check_sources
 from .tally import Strata, Tally
 
 
@@ -84,12 +85,14 @@ class Verdict:
     model: int
     bound: float
     accepted: tuple[int, ...]  # how far each chain got
+    certified: tuple[int, ...] = ()  # the promise covers all of these models at once
 
 
 def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
     if not 0 < claim.delta < 1:
         raise ValueError("delta must lie strictly between 0 and 1")
     claim.rule.check(claim, procedure)
+    check_sources(claim.expression, tally.strata)
     if claim.unforeseen_groups(tally.strata):
         return Verdict(False, procedure.fallback, math.inf, (0,) * len(procedure.chains))
     return claim.rule.run(claim, procedure, tally)

@@ -17,6 +17,7 @@ class LogisticScorer:
     file_names: ClassVar[tuple[str, ...]] = ()
     is_row_by_row: ClassVar[bool] = True
     version_change: ClassVar[None] = None
+    passed_on: ClassVar[tuple[str, ...]] = ()
 
     encoder: Encoder
     weights: np.ndarray  # base, tilt

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import check_alignment, with_groups
-from ..data.features import Features, as_table
+from ..data.features import Features, as_table, find_columns
 from ..data.frames import as_pandas
 from ..data.sensitive import read_groups, sensitive_columns
 from ..errors import InputError
 from ..spelling import fold, format_1_key, listing, matching
 from .scorer import Scorer, tilted
+
+_BATCH_CELLS = 50_000_000  # of the encoded matrix
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,37 @@ class Model:
     use_sensitive: bool
     format_version: int = 1
     sort_classes: bool = False  # how scores are shown; it changes no decision
+    offset: float = 0.0  # which keeps a selection rate
+    reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
 
     def score(self, inputs: Features) -> np.ndarray:
         """Positive exactly where the decision is the positive label."""
-        return tilted(*self.scorer.scores(inputs), self.multiplier)
+        return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset)
+
+    def score_in_batches(self, inputs: Features) -> np.ndarray:
+        rows, step = np.arange(inputs.n_rows), _BATCH_CELLS // self.scorer.encoder.width + 1
+        return np.concatenate([self.score(inputs.take(rows[at : at + step])) for at in rows[::step]])
 
     def read(self, X: Any, sensitive_features: Any) -> Features:
+        return self.inputs(*self.columns_in(X, sensitive_features))
+
+    def columns_in(self, X: Any, sensitive_features: Any) -> tuple[Any, dict[str, Any]]:
+        """The table that it reads, and the sensitive columns that it does."""
         table = as_table(X, self.columns[0] if len(self.columns) == 1 else None)
         if len(table) == 0:
             raise InputError("There are no rows: found 0 sample(s).")
-        features = Features.read(self._training_columns(table))
+        own = self._training_columns(table)
         if not self.use_sensitive or not self.sensitive_names:
-            return features
+            return own, {}
         columns = self._sensitive_columns(table, sensitive_features)
         check_alignment({"X": X} | columns)
-        groups = read_groups(columns, features.n_rows, self._known_group)
+        return own, columns
+
+    def inputs(self, table: Any, sensitive: dict[str, Any]) -> Features:
+        features = Features.read(table)
+        if not sensitive:
+            return features
+        groups = read_groups(sensitive, features.n_rows, self._known_group)
         return with_groups(features, groups.stratum, groups.strata, self._name_key)
 
     def _name_key(self, name: str) -> str:
@@ -67,7 +85,8 @@ class Model:
             return [
                 name for name in self.columns if self.use_sensitive or self._name_key(name) not in sensitive
             ]
-        return [name for name in self.columns if name in read and self._name_key(name) not in sensitive]
+        ours = {name for name in read if self._name_key(name) not in sensitive}
+        return [name for name in self.columns if name in ours or name in self.scorer.passed_on]
 
     def _training_columns(self, table: Any) -> Any:
         if not (self.has_names and isinstance(table, pd.DataFrame)):
@@ -81,7 +100,7 @@ class Model:
             table = pd.DataFrame(table, columns=list(self.columns)).infer_objects()
         needed = self.needed_columns
         # A pipeline may pick by a label that is not text, so a column keeps its label where it can.
-        found = table[_find(needed, list(table.columns), "X")]
+        found = table[find_columns(needed, list(table.columns), "X")]
         return found.set_axis(
             [a if str(a) == b else b for a, b in zip(found.columns, needed, strict=True)], axis=1
         )
@@ -95,16 +114,5 @@ class Model:
         by_name = isinstance(as_pandas(given) if was_named else given, pd.DataFrame | dict)
         if given is not None and len(columns) == len(names) and not by_name:
             return dict(zip(names, columns.values(), strict=True))
-        found = _find(names, list(columns), "sensitive_features (or X), which this model reads,")
+        found = find_columns(names, list(columns), "sensitive_features (or X), which this model reads,")
         return {name: columns[label] for name, label in zip(names, found, strict=True)}
-
-
-def _find(names: list[str], labels: list[Any], where: str) -> list[Any]:
-    by_text = {str(label): label for label in labels}
-    matches = [matching(name, by_text) for name in names]
-    missing = [name for name, found in zip(names, matches, strict=True) if len(found) != 1]
-    if missing:
-        raise InputError(
-            f"{where} has no single column for {listing(missing)}. Its columns are {listing(labels)}."
-        )
-    return [by_text[found[0]] for found in matches]

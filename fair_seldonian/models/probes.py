@@ -6,6 +6,7 @@ A probe's cell is invented, or is a value that many rows share. None is copied f
 import re
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,16 +17,17 @@ from pandas.tseries.api import guess_datetime_format
 
 from ..data.encoder import Category, Encoder, Quantity
 from ..data.features import Features
-from .scorer import Scorer
+
+Scores = Callable[[Features], tuple[np.ndarray, np.ndarray]]
 
 _ROWS = 32
-_SHARED_BY = 10  # rows
+SHARED_BY = 10  # rows
 _FEW_VALUES = 20  # a column of numbers with no more may hold codes, which rounding would spoil
 _PROSE_WORDS = 4
 _DATES = "dates"  # in place of a dtype, for Python's own
 
 
-def make_probes(scorer: Scorer, features: Features, raw: bool) -> dict[str, Any] | None:
+def make_probes(scores: Scores, encoder: Encoder, features: Features, raw: bool) -> dict[str, Any] | None:
     """None if the user's pipeline takes no made-up rows."""
     random = np.random.default_rng(0)
     encoded = {
@@ -34,18 +36,18 @@ def make_probes(scorer: Scorer, features: Features, raw: bool) -> dict[str, Any]
             if isinstance(part, Quantity)
             else random.choice(part.categories, _ROWS)
         ).tolist()
-        for part in scorer.encoder.parts
+        for part in encoder.parts
     }
     probes: dict[str, Any] = {"encoded": encoded, "raw": None, "raw_names": None}
     try:
         if raw:
-            probes |= _raw_probes(features.as_given(), scorer.encoder, random)
-        return probes | {"scores": probe_scores(scorer, probes).tolist()}
+            probes |= _raw_probes(features.as_given(), encoder, random)
+        return probes | {"scores": probe_scores(scores, probes).tolist()}
     except Exception:  # the test has been passed, and an odd dtype must not cost its result
         return None
 
 
-def probe_scores(scorer: Scorer, probes: dict[str, Any]) -> np.ndarray:
+def probe_scores(scores: Scores, probes: dict[str, Any]) -> np.ndarray:
     features = Features.read(pd.DataFrame(probes["encoded"], index=range(_ROWS)))
     if probes["raw"] is not None:
         table = pd.DataFrame(dict(enumerate(probes["raw"])))
@@ -55,7 +57,7 @@ def probe_scores(scorer: Scorer, probes: dict[str, Any]) -> np.ndarray:
         features = replace(
             features, given=table.to_numpy() if names is None else table.set_axis(names, axis=1)
         )
-    return np.array(scorer.scores(features))
+    return np.array(scores(features))
 
 
 def _raw_probes(given: Any, encoder: Encoder, random: np.random.Generator) -> dict[str, Any]:
@@ -105,4 +107,4 @@ def _days(pattern: str, random: np.random.Generator) -> list[str]:
 
 
 def _shared(values: list[Any]) -> list[Any]:
-    return sorted(value for value, rows in Counter(values).items() if rows >= _SHARED_BY)
+    return sorted(value for value, rows in Counter(values).items() if rows >= SHARED_BY)

@@ -2,6 +2,8 @@
 
 from .estimator import EstimatorScorer
 from .logistic import LogisticScorer
+from .score_column import ScoreColumnScorer
 from .scorer import Scorer
+from .trained import TrainedScorer
 
-SCORERS: tuple[type[Scorer], ...] = (LogisticScorer, EstimatorScorer)
+SCORERS: tuple[type[Scorer], ...] = (LogisticScorer, EstimatorScorer, ScoreColumnScorer, TrainedScorer)

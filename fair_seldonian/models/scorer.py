@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..spelling import fold
 
 
 class Stored(NamedTuple):
@@ -37,6 +38,10 @@ class Scorer(Protocol):
         """The columns that it reads; None for all."""
 
     @property
+    def passed_on(self) -> tuple[str, ...]:
+        """Those of them that go to a model trained elsewhere, even if they are sensitive ones."""
+
+    @property
     def description(self) -> str: ...
 
     @property
@@ -55,6 +60,16 @@ class Scorer(Protocol):
     def restore(cls, stored: Stored) -> Self: ...
 
 
-def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float) -> np.ndarray:
+def reads_groups(scorer: Scorer, sensitive: Iterable[str]) -> bool:
+    """Whether a model that was trained elsewhere is given a sensitive column."""
+    return not set(map(fold, sensitive)).isdisjoint(map(fold, scorer.passed_on))
+
+
+def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float, offset: float = 0.0) -> np.ndarray:
     """The one formula behind both the safety test's decisions and the deployed ones."""
-    return base - multiplier * tilt
+    return base - multiplier * tilt - offset
+
+
+def stretched(score: np.ndarray, cut_off: float) -> np.ndarray:
+    """A chance minus its cut-off, as a chance whose cut-off is one half."""
+    return np.clip(score / np.where(score > 0, 2 * (1 - cut_off), 2 * cut_off) + 0.5, 0, 1)

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..certificate import wording
+from ..certificate.alternatives import alternatives, has_alternatives
 from ..certificate.record import Certificate
 from ..study.summary import CONFIDENCE, rate_with_interval
 from .drawing import plot_style, rendered
 from .fonts import Fonts, fonts_for
 from .pages import data_uri, write_page
+from .path_figure import path_figure
 from .rates_figure import GroupRate, rates_figures
+
+_ALTERNATIVES_SHOWN, _MOST_GROUP_COLUMNS = 8, 5
 
 # Each measure's name, the rows that it is taken over, and the event that it counts.
 MEASURES = {
@@ -42,7 +49,7 @@ class _MeasureSection:
 def write_certificate_page(certificate: Certificate, path: Path) -> str:
     """Returns the plots' characters that no installed font has. They stay text, for the reader's browser to set."""
     record = certificate.to_dict()
-    fonts = fonts_for(measure["group"] for measure in record["measures"])
+    fonts = fonts_for(each["group"] for each in (*record["measures"], *record.get("changes", ())))
     symbols = dict.fromkeys(measure["kind"] for measure in record["measures"])
     write_page(
         Path(path),
@@ -56,9 +63,35 @@ def write_certificate_page(certificate: Certificate, path: Path) -> str:
         actual_bound=certificate.actual_bound,
         sections=[_section(symbol, record["measures"], fonts) for symbol in symbols],
         comparisons=_comparisons(record),
+        constraints=wording.constraint_lines(record),
+        start=(start := "the given rule" if wording.is_given(record) else "the model with no constraint"),
+        costs=wording.objective_text(record),
+        alternatives=_path(certificate, start, fonts) if has_alternatives(certificate) else None,
         confidence=f"{CONFIDENCE:.0%}",
     )
     return fonts.lacking
+
+
+def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
+    """The plot, and a few rows: evenly spread, with each end of a certified stretch and the returned model."""
+    table = alternatives(certificate)
+    groups = {f"PR({each['group']})": each["group"] for each in certificate.to_dict()["changes"][1:]}
+    with plot_style(fonts):
+        plot = rendered(path_figure(table, groups, start), "svg")
+    certified, steps = table["certified"], np.linspace(0, table["changed"].max(), _ALTERNATIVES_SHOWN)
+    is_end = certified & ~(certified.shift(1, fill_value=False) & certified.shift(-1, fill_value=False))
+    shown = (
+        is_end
+        | table["returned"]
+        | table.index.isin([(table["changed"] - each).abs().idxmin() for each in steps])
+    )
+    return {
+        "plot": data_uri(plot, "image/svg+xml"),
+        "rows": table[shown].reset_index().to_dict("records"),
+        "groups": groups if len(groups) <= _MOST_GROUP_COLUMNS else {},
+        "models": len(table),
+        "certified": int(certified.sum()),
+    }
 
 
 def _comparisons(record: dict[str, Any]) -> list[dict[str, Any]]:
@@ -77,7 +110,10 @@ def _section(symbol: str, measures: list[dict[str, Any]], fonts: Fonts) -> _Meas
     name, rows, event = MEASURES[symbol]
     rates = [
         GroupRate(
-            each["group"], each["events"], each["rows"], *rate_with_interval(each["events"], each["rows"])
+            each["group"] + (f" ({each['table']})" if "table" in each else ""),
+            each["events"],
+            each["rows"],
+            *rate_with_interval(each["events"], each["rows"]),
         )
         for each in measures
         if each["kind"] == symbol

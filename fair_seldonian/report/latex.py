@@ -27,7 +27,8 @@ _ESCAPES = str.maketrans(
 
 _MOST_LINES = 45  # in one tabular, which cannot break across pages
 _RANKING = ("Rank", "Algorithm", "Rows\nneeded", "95%\ninterval", "Times the\nleader's", "Worst\nviolation")
-_RATES = ("n", "Trials", "NSF (%)", "Useful (%)", "Violation (%)", "Accuracy (%)")
+_RATES = ("n", "Trials", "NSF (%)", "Useful (%)", "Violation (%)")
+_QUALITIES = {"accuracy": "Accuracy (%)", "cost": "Cost, 100 rows", "changed": "Changed (%)"}
 
 _Section = tuple[str, list[list[str]]]  # a heading and its rows
 
@@ -35,12 +36,14 @@ _Section = tuple[str, list[list[str]]]  # a heading and its rows
 def latex_tables(findings: Findings) -> str:
     """They fit the text of a plain article."""
     rankings = [(_heading(contest), _ranking_rows(contest)) for contest in findings.contests]
-    rates = [(each.label, _rate_rows(each)) for each in findings.series]
+    losses = {each.configuration.loss or "accuracy" for each in findings.series}
+    quality = losses.pop() if len(losses) == 1 else "accuracy"
+    rates = [(each.label, _rate_rows(each, quality)) for each in findings.series]
     return "\n".join(
         [
             r"% The ranking, then the rates with their 95% intervals. Needs \usepackage{booktabs}.",
             *_tables(_RANKING, r"lp{8.5em}rrrr", rankings),
-            *_tables(_RATES, "rrrrrr", rates),
+            *_tables((*_RATES, _QUALITIES[quality]), "rrrrrr", rates),
         ]
     )
 
@@ -54,8 +57,8 @@ def _ranking_rows(contest: Contest) -> list[list[str]]:
     return [[cell for name, cell in row.items() if name != "mean NSF"] for row in ranking_rows(contest)]
 
 
-def _rate_rows(series: Series) -> list[list[str]]:
-    places = {"nsf_rate": 0, "useful_rate": 0, "violation_rate": 1, "accuracy": 1}
+def _rate_rows(series: Series, quality: str) -> list[list[str]]:
+    places = {"nsf_rate": 0, "useful_rate": 0, "violation_rate": 1, quality: 1}
     return [
         [count(row["n"]), count(row["trials"] - row["errors"])]
         + [_with_interval(row, name, each) for name, each in places.items()]

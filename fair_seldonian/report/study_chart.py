@@ -121,6 +121,9 @@ def _points(members: list[Series], x: str, varied: Collection[str]) -> list[dict
             "tolerance": configuration.tolerance if set(TOLERANCES) & {*configuration.swept} else None,
             "delta": configuration.delta if configuration.has_safety_test or x != "delta" else None,
             "majority": configuration.majority_accuracy,
+            "loss": configuration.loss,
+            "reference_cost": configuration.yardstick and configuration.yardstick["cost"],
+            "reference": "given rule" if (configuration.yardstick or {}).get("is_given") else "no constraint",
             "rows_needed": series.rows_needed.estimate,
         }
         points += [

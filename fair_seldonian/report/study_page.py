@@ -24,6 +24,8 @@ def write_study_report(
 
     series, summary = findings.series, findings.summary
     majorities = {each.configuration.majority_accuracy for each in series}
+    yardsticks = [each.configuration.yardstick for each in series]
+    are_given = {bool(each and each["is_given"]) for each in yardsticks}
     shared, own = _settings([job for each in series for job in each.jobs])
     write_page(
         folder / "report.html",
@@ -61,6 +63,13 @@ def write_study_report(
         },
         confidence=f"{CONFIDENCE:.0%}",
         majority_accuracy=majorities.pop() if len(majorities) == 1 else None,
+        loss=next(filter(None, (each.configuration.loss for each in series)), None),
+        yardstick=yardsticks[0] if yardsticks.count(yardsticks[0]) == len(yardsticks) else None,
+        reference="each one's own rule"
+        if len(are_given) > 1
+        else "the given rule"
+        if any(are_given)
+        else "logistic regression",
         shared_settings=shared,
         own_settings=own,
     )

@@ -24,6 +24,7 @@ class Caption(NamedTuple):
 Panel = Callable[[Axes, Row], Caption]
 
 PREDICTED, ACTUAL = FAVOURED
+_QUALITIES = {"accuracy": "Accuracy", "cost": "Cost", "changed": "Decisions changed"}
 _LINEAR_UP_TO = 3
 _INWARD = (((3, -3), "left", "top"), ((-3, 3), "right", "bottom"))  # from the left end, and from the right
 _DOTTED: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
@@ -60,9 +61,23 @@ def violation_rate(axes: Axes, row: Row) -> Caption:
     return Caption("Violation rate", f"δ = {largest:g}" if len(deltas) == 1 else "each δ")
 
 
+def _quality(row: Row) -> str:
+    """The objective's column, if all the lines share it."""
+    return (
+        row.points["loss"].iloc[0]
+        if row.points["loss"].nunique(dropna=False) == row.points["loss"].nunique() == 1
+        else "accuracy"
+    )
+
+
 def accuracy(axes: Axes, row: Row) -> Caption:
+    if (column := _quality(row)) != "accuracy":
+        _draw(axes, row, [column], "No model was returned")
+        _fit_quality(axes, row.points, column, row.points["reference_cost"].dropna())
+        _reference(axes, row, "reference_cost")
+        return Caption(_QUALITIES[column], " or ".join(row.points["reference"].unique()))
     _draw(axes, row, ["accuracy"], "No model was returned")
-    _fit_accuracy(axes, row.points, row.points["majority"].dropna())
+    _fit_quality(axes, row.points, "accuracy", row.points["majority"].dropna())
     _reference(axes, row, "majority")
     return Caption("Accuracy", "majority class" if row.points["majority"].notna().any() else "")
 
@@ -89,41 +104,44 @@ def true_g(axes: Axes, row: Row) -> Caption:
 
 def frontier(axes: Axes, row: Row) -> Caption:
     """Accuracy against the true gap, joined along the tolerance. If x is another key, at one of its values."""
-    points = row.points.dropna(subset=["true_gap", "accuracy"]).sort_values("tolerance")
+    quality = _quality(row)
+    points = row.points.dropna(subset=["true_gap", quality]).sort_values("tolerance")
     label = "True ratio" if row.points["is_ratio"].any() else "True gap"
     if row.axis.key not in TOLERANCES and points["x"].notna().any():
         place = points["x"].value_counts().sort_index(ascending=False).idxmax()  # the last of the fullest
         points = points[points["x"].fillna(place) == place]
         label += f" at {row.axis.key.rpartition('.')[2]} = {short(place)}"
         for _, joined in points.groupby(["frontier", "n"]):
-            axes.plot(joined["true_gap"], joined["accuracy"], color=MUTED, linewidth=0.6, zorder=1)
+            axes.plot(joined["true_gap"], joined[quality], color=MUTED, linewidth=0.6, zorder=1)
     for each in row.marks:
         own, colour = points[points.index.isin(each.points.index)], each.line.colour
-        x, y = (own[name].to_numpy(dtype=float) for name in ("true_gap", "accuracy"))
-        axes.vlines(x, own["accuracy_low"], own["accuracy_high"], colour, lw=0.7, alpha=0.6)
+        x, y = (own[name].to_numpy(dtype=float) for name in ("true_gap", quality))
+        axes.vlines(x, own[f"{quality}_low"], own[f"{quality}_high"], colour, lw=0.7, alpha=0.6)
         axes.hlines(y, own["true_gap_low"], own["true_gap_high"], colour, lw=0.7, alpha=0.6)
         axes.add_line(stroke(each.line, x, y, max(each.size, 2.8)))
     # Against another key, the legend has the tolerances.
     if row.axis.key in TOLERANCES and len(labelled := points.dropna(subset="tolerance")):
-        _label_ends(axes, labelled)
+        _label_ends(axes, labelled, quality)
     if points.empty:
         _say(axes, "No model was returned")
     else:
         axes.set_xlim(*_limits(points, ["true_gap"], _means(points, ["true_gap"], [])))
     axes.set_xlabel(label)
     axes.locator_params(axis="x", nbins=3)
-    _fit_accuracy(axes, points, [])
-    return Caption("Accuracy frontier")
+    _fit_quality(axes, points, quality, [])
+    return Caption(f"{_QUALITIES[quality]} frontier")
 
 
-def _label_ends(axes: Axes, points: pd.DataFrame) -> None:
+def _label_ends(axes: Axes, points: pd.DataFrame, quality: str) -> None:
     """The longest line's, with their tolerances. Labels on every point and line would run together."""
     line = max((own for _, own in points.groupby("line")), key=lambda own: np.ptp(own["true_gap"]))
     ends = line.loc[list(dict.fromkeys([line["true_gap"].idxmin(), line["true_gap"].idxmax()]))]
     for end, (offset, side, level) in zip(ends.itertuples(), _INWARD, strict=False):
         text = f"{'ratio' if end.is_ratio else 'ε ='} {short(end.tolerance)}"
         style: dict[str, Any] = {"ha": side, "va": level, "size": 6, "color": MUTED}
-        axes.annotate(text, (end.true_gap, end.accuracy), offset, textcoords="offset points", **style)
+        axes.annotate(
+            text, (end.true_gap, getattr(end, quality)), offset, textcoords="offset points", **style
+        )
 
 
 def _rate(axes: Axes, row: Row, column: str, ceiling: float) -> None:
@@ -177,9 +195,10 @@ def _reference(axes: Axes, row: Row, column: str) -> None:
             axes.axhline(level, **_DOTTED)
 
 
-def _fit_accuracy(axes: Axes, points: pd.DataFrame, references: Sequence[float]) -> None:
-    axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value <= 1 else "")
-    axes.set_ylim(*_limits(points, ["accuracy"], _means(points, ["accuracy"], references)))
+def _fit_quality(axes: Axes, points: pd.DataFrame, column: str, references: Sequence[float]) -> None:
+    if column != "cost":
+        axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value <= 1 else "")
+    axes.set_ylim(*_limits(points, [column], _means(points, [column], references)))
 
 
 def _means(points: pd.DataFrame, columns: Sequence[str], references: Sequence[float]) -> pd.Series:

@@ -184,14 +184,18 @@ def _clearest_difference(pair: pd.DataFrame) -> str | None:
     for name, words, scale in (
         ("useful_rate", "a useful rate", 1),
         ("nsf_rate", "an NSF rate", 1),
-        ("accuracy", "an accuracy", 100),
+        ("cost", "a cost for 100 rows", 100)
+        if pair["cost_difference"].notna().any()
+        else ("accuracy", "an accuracy", 100),
     ):
         low, high = pair[f"{name}_difference_low"], pair[f"{name}_difference_high"]
         distance = pd.concat([low, -high], axis=1).max(axis=1)
         if (distance > 0).any():
             at = distance.idxmax()
             near, far = sorted(abs(100 * scale * end[at]) for end in (low, high))
-            points = f"{math.floor(near) / scale:g} to {math.ceil(far) / scale:g} points"
+            points = (
+                f"{math.floor(near) / scale:g} to {math.ceil(far) / scale:g}{' points' * (name != 'cost')}"
+            )
             direction = "higher" if low[at] > 0 else "lower"
             return f"At n = {count(pair['n'][at])}, {{}} has {words} {points} {direction}"
     return None

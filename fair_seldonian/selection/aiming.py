@@ -29,8 +29,10 @@ class Aim:
         self.base, self.pieces, self.cohort, self.sizes = family.base, pieces, cohort, sizes
         self.n_strata = len(pieces.strata.values)
         self.score_scale = max(float(family.base.std()), 0.1 * float(np.abs(family.base).mean()), 1e-9)
-        self.to_mix = _whitening(family.tilts, self._nearness(family.base))
-        self.tilts = family.tilts @ self.to_mix
+        nearness = self._nearness(family.base)
+        self.centred = family.centred(nearness)
+        self.to_mix = _whitening(self.centred.tilts, nearness)
+        self.tilts = self.centred.tilts @ self.to_mix
 
     def mixes(self) -> list[np.ndarray]:
         """Weights of the family's tilts: against the worst piece, and at all pieces jointly."""
@@ -40,11 +42,12 @@ class Aim:
     def _moves(self) -> list[np.ndarray]:
         forecast = self._forecast(self.base)
         headroom = forecast.headroom(forecast.usual_share)[0]
-        if self.tilts.shape[1] == 0 or headroom.min() > SURELY:
+        if self.tilts.shape[1] == 0:
             return []
         gradients, worst = self._gradients(self.base, forecast), int(np.argmin(headroom))
         has_fixed_slopes = not self.pieces.non_linear and not self.pieces.row_costs.any()
-        if has_fixed_slopes and _are_parallel(gradients, worst):
+        # A model that surely passes needs a path only for its alternatives.
+        if headroom.min() > SURELY or (has_fixed_slopes and _are_parallel(gradients, worst)):
             return [-gradients[worst]]
         return [-gradients[worst], self._joint_move(forecast, gradients)]
 
@@ -57,6 +60,7 @@ class Aim:
         least_loss, damping = np.inf, _DAMPING
         for _ in range(_STEPS):
             score = self.base - self.tilts @ move
+            score -= self.centred.offset(score)
             forecast = self._forecast(score)
             excess = (forecast.values[0] - targets) * weights
             loss = move @ move + (np.maximum(excess, 0) ** 2).sum()

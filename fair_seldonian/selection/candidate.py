@@ -1,27 +1,26 @@
 """Candidate selection from end to end. It is given the candidate rows and the number of safety rows."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.identifiers import with_ids_marked
 from ..guarantee.cells import cohort_of
 from ..guarantee.safety import Claim, Procedure
 from ..guarantee.tally import Strata, Tally
 from ..models.scorer import Scorer
 from .aiming import Aim
 from .family import Family
-from .forecast import PieceModel
-from .logistic import logistic_family
-from .path import Line, Path
+from .forecast import Forecast, PieceModel
+from .objective import Objective
+from .path import Path, line_of
 from .predicted import Sizes
+from .recipe import Recipe
 from .variant import Prospect, Variant
 
-_FEWEST_OF_A_CLASS = 10  # that cross-fitting a user's estimator can work with
 _SURVEY_MODELS = 97
 _PATH_MODELS = 160
+_MODELS_ON_THE_WAY = 12  # on either side of those
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Candidate:
     strata: Strata
     sizes: Sizes
     notes: tuple[str, ...]
+    objective: Objective
 
     def counted(self, model: int) -> Tally:
         """How one model's decisions fell on the candidate rows."""
@@ -53,35 +53,51 @@ class Learner:
 
     @classmethod
     def fit(
-        cls, rows: Dataset, claim: Claim, variant: Variant, estimator: Any, use_sensitive: bool, seed: int
+        cls, rows: Dataset, claim: Claim, variant: Variant, recipe: Recipe, use_sensitive: bool, seed: int
     ) -> "Learner":
-        pieces, cohort = PieceModel(claim, variant, rows.strata), cohort_of(rows.stratum, rows.labels)
-        costs = np.unique(np.hstack([pieces.event_costs, pieces.row_costs]), axis=1)
-        costs = costs[:, costs.any(axis=0)] if costs.any() else costs
-        features = with_ids_marked(rows.inputs(use_sensitive), rows.stratum, rows.strata.columns)
-        rarest = int(np.bincount(rows.labels, minlength=2).min())
-        if estimator is None or rarest < _FEWEST_OF_A_CLASS:
-            family = logistic_family(features, rows.labels, cohort, costs)
-            if estimator is not None:
-                note = f"A class has only {rarest} candidate row(s), so logistic regression replaced the estimator."
-                family = replace(family, notes=(*family.notes, note))
-        else:
-            from .any_model import estimator_family  # scikit-learn's ensembles are slow to import
-
-            family = estimator_family(estimator, features, rows.labels, cohort, costs, seed)
-        return cls(family, pieces, cohort)
+        stratum, strata = rows.counted
+        pieces = PieceModel(claim, variant, strata)
+        return cls(recipe.family(rows, pieces, use_sensitive, seed), pieces, cohort_of(stratum, rows.labels))
 
     def propose(self, sizes: Sizes) -> tuple[Candidate, Prospect]:
         """Every variant searches the same family the same way: along each aim, coarsely and then closely."""
-        pieces, variant, found = self.pieces, self.pieces.variant, []
-        for mix in Aim(self.family, pieces, self.cohort, sizes).mixes():
-            line = Line(self.family, mix, self.cohort, len(pieces.strata.values))
+        family, pieces, variant, found = self.family, self.pieces, self.pieces.variant, []
+        aim = Aim(family, pieces, self.cohort, sizes)
+        for mix in aim.mixes():
+            line = line_of(family, aim.centred, mix, self.cohort, len(pieces.strata.values))
             survey = line.survey(_SURVEY_MODELS)
-            first, last = variant.stretch(survey, pieces.forecast(survey.counts, sizes))
-            path = line.between(survey.multipliers[first], survey.multipliers[last], _PATH_MODELS)
+            forecast = pieces.forecast(survey.counts, sizes)
+            first, last = variant.stretch(survey, forecast)
+            closely = line.between(survey.multipliers[first], survey.multipliers[last], _PATH_MODELS)
+            path = line.at(np.r_[closely, _on_the_way(survey, forecast, first, last)])
             found.append((variant.prospect(path, pieces.forecast(path.counts, sizes)), mix, path))
         prospect, mix, path = max(found, key=lambda each: each[0].worth)
-        scorer, notes = self.family.scorer(mix), self.family.notes
-        return Candidate(
-            pieces.claim, variant, prospect.procedure, scorer, path, pieces.strata, sizes, notes
-        ), prospect
+        candidate = Candidate(
+            pieces.claim,
+            variant,
+            prospect.procedure,
+            family.scorer(mix),
+            path,
+            pieces.strata,
+            sizes,
+            family.notes,
+            family.objective,
+        )
+        return candidate, prospect
+
+
+def _on_the_way(survey: Path, forecast: Forecast, first: int, last: int) -> np.ndarray:
+    """Multipliers that carry a stretch back to the unconstrained model and on to parity, as alternatives."""
+    zero, g = survey.unconstrained, (forecast.values / forecast.units).max(axis=1)
+    step = -1 if first < zero >= last else 1
+    near, far = (first, last)[::step]
+    after = np.arange(far, len(g) if step > 0 else -1, step)
+    # Past parity g rises again, or falls only because nearly every row is decided alike.
+    has_risen = g[after] > np.minimum.accumulate(g[after]) + forecast.noise[far].max()
+    after = after[: max(1, np.argmax(np.r_[has_risen | ~survey.is_useful[after], True]))]
+    before, after = np.arange(zero, near, step)[1:], after[1 : np.argmin(g[after]) + 1]
+    return survey.multipliers[np.r_[_thinned(before), _thinned(after)]]
+
+
+def _thinned(models: np.ndarray) -> np.ndarray:
+    return models[::-1][:: len(models) // _MODELS_ON_THE_WAY + 1]

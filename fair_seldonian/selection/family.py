@@ -5,11 +5,12 @@ constraint, so the multiplier is a Lagrange multiplier and the family is its pat
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..models.scorer import Scorer
+from .objective import Objective, cut_for_rate
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,32 @@ class Family:
 
     base: np.ndarray
     tilts: np.ndarray
-    confidence: np.ndarray  # |2 P(Y = 1 | x) - 1|: the accuracy lost by flipping a row's decision
+    confidence: np.ndarray  # 2 |P(Y = 1 | x) - the cut-off|: what is lost by flipping a row's decision
+    margin: float  # 2 |P(Y = 1) - the cut-off|: the same, for a rule that reads nothing
     scorer: Callable[[np.ndarray], Scorer]
     notes: tuple[str, ...]
+    objective: Objective
+    applicants: np.ndarray | None = None  # the rows on which a selection rate is kept
+
+    def offset(self, score: np.ndarray) -> float:
+        """What keeps the selection rate, if there is one."""
+        rate = self.objective.selection_rate
+        return 0.0 if rate is None else cut_for_rate(score[self.applicants], rate)
+
+    def centred(self, nearness: np.ndarray) -> "Family":
+        """With tilts that, near the unconstrained model, leave the selection rate as it is."""
+        if self.objective.selection_rate is None:
+            return self
+        tilts = self.tilts - np.average(
+            self.tilts[self.applicants], axis=0, weights=nearness[self.applicants]
+        )
+        is_left = np.abs(tilts).max(axis=0) > 1e-6 * np.abs(self.tilts).max(axis=0)
+        return replace(self, tilts=tilts * is_left)
+
+    @property
+    def lead(self) -> float:
+        """The unconstrained model's, over the best rule that reads nothing."""
+        rate = self.objective.selection_rate
+        if rate is None:
+            return max((self.confidence.mean() - self.margin) / 2, 0.005)
+        return max(float((self.confidence * np.where(self.base > 0, 1 - rate, rate)).mean()), 0.005)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
 from ..models.logistic import LogisticScorer
 from .family import Family
+from .objective import Objective, cut_for_rate
 
 _INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the rows hold one class; the other weights have 1
 _CONVERGED = 1e-3  # the Newton decrement, in units of summed log loss
@@ -17,28 +19,42 @@ _WARM_START_ROWS = 4000
 _BLOCK_ROWS = 4096
 
 
-def logistic_family(features: Features, labels: np.ndarray, cohort: np.ndarray, costs: np.ndarray) -> Family:
-    """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
+def logistic_family(rows: Dataset, features: Features, costs: np.ndarray, objective: Objective) -> Family:
+    """`costs[row]` is what deciding 1 for it adds to each of the counts to be steered."""
     encoder = Encoder.fit(features)
-    matrix = encoder.matrix(features, may_be_sparse=True)
-    weights, hessian_factor = fit_logistic(matrix, labels)
+    matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows
+    has_all_labels = len(labelled) == len(rows)
+    weights, hessian_factor = fit_logistic(
+        matrix if has_all_labels else matrix[labelled], rows.labels[labelled]
+    )
     base = matrix @ weights
-    probability = expit(base)
-    gradients = matrix.T @ (costs[cohort] * (probability * (1 - probability))[:, None])
-    directions = linalg.cho_solve(hessian_factor, gradients, check_finite=False)
+    chance, rate = expit(base), objective.selection_rate
+    shift = logit(objective.cut_off) if rate is None else cut_for_rate(base[rows.applicant_rows], rate)
+    weights[0], base = weights[0] - shift, base - shift
+    smoothed = expit(base) if shift else chance
+    nearness = smoothed * (1 - smoothed)
+    if shift or not has_all_labels:
+        hessian_factor = linalg.cho_factor(_weighted_gram(matrix, nearness) + np.diag(_ridge(encoder.width)))
+    directions = linalg.cho_solve(hessian_factor, matrix.T @ (costs * nearness[:, None]), check_finite=False)
     return Family(
         base,
         matrix @ directions,
-        np.abs(2 * probability - 1),
+        2 * np.abs(chance - expit(shift)),
+        2 * abs(rows.labels[labelled].mean() - expit(shift)),
         lambda mix: LogisticScorer(encoder, np.stack([weights, directions @ mix])),
         encoder.notes,
+        objective,
     )
+
+
+def _ridge(width: int) -> np.ndarray:
+    return np.r_[_INTERCEPT_RIDGE, np.ones(width - 1)]
 
 
 def fit_logistic(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, Any]:
     """Ridge logistic regression by damped Newton steps: the weights and the Hessian's Cholesky factor."""
     n, width = matrix.shape
-    ridge = np.r_[_INTERCEPT_RIDGE, np.ones(width - 1)]
+    ridge = _ridge(width)
     weights = np.zeros(width)
     if n > 4 * _WARM_START_ROWS:
         weights = fit_logistic(matrix[: n // 8], labels[: n // 8])[0]

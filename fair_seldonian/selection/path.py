@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..guarantee.cells import cohort_sizes, counts_from, label_of
+from ..guarantee.cells import cohort_sizes, counts_from, counts_of
+from ..models.scorer import tilted
 from .family import Family
 
 _TREND_POINTS = 9
@@ -17,7 +18,8 @@ class Path:
 
     multipliers: np.ndarray
     counts: np.ndarray
-    regret: np.ndarray  # the share lost of the unconstrained model's lead over the majority class
+    regret: np.ndarray  # the share lost of the unconstrained model's lead over a rule that reads nothing
+    offsets: np.ndarray  # which keep a selection rate
 
     @property
     def unconstrained(self) -> int:
@@ -52,18 +54,16 @@ class Line:
         self.zero = int(np.searchsorted(self.crossings, 0.0))
         self.knots = np.insert(self.crossings, self.zero, 0.0)
         self.ranks = np.arange(len(self.knots))
-        majority_margin = abs(2 * label_of(cohort).mean() - 1)
-        lead = max((family.confidence.mean() - majority_margin) / 2, 0.005)
-        self.lost = np.r_[0, np.cumsum(family.confidence[moves][order])] / len(cohort) / lead
+        self.lost = np.r_[0, np.cumsum(family.confidence[moves][order])] / len(cohort) / family.lead
 
     def survey(self, count: int) -> Path:
         """Over all that can flip on both sides, closest together near the unconstrained model."""
         steps = np.linspace(-1, 1, count)
         reach = np.where(steps < 0, -self.zero, len(self.crossings) - self.zero)
-        return self._at(np.interp(self.zero + _FARTHEST * reach * steps**2, self.ranks, self.knots))
+        return self.at(np.interp(self.zero + _FARTHEST * reach * steps**2, self.ranks, self.knots))
 
-    def between(self, first: float, last: float, count: int) -> Path:
-        """Closest together in the middle, where the fair stretch most likely lies.
+    def between(self, first: float, last: float, count: int) -> np.ndarray:
+        """Multipliers, closest together in the middle, where the fair stretch most likely lies.
 
         The spacing follows the trend of the crossings, not each one: the safety rows have crossings
         of their own, also where the candidate rows happen to have none.
@@ -72,11 +72,13 @@ class Line:
         trend = np.interp(np.linspace(ends[0], ends[1], _TREND_POINTS), self.ranks, self.knots)
         trend[[0, -1]] = first, last
         steps = np.linspace(-1, 1, count)
-        return self._at(np.interp(0.55 * steps + 0.45 * steps**3, np.linspace(-1, 1, _TREND_POINTS), trend))
+        return np.interp(0.55 * steps + 0.45 * steps**3, np.linspace(-1, 1, _TREND_POINTS), trend)
 
-    def _at(self, multipliers: np.ndarray) -> Path:
+    def at(self, multipliers: np.ndarray) -> Path:
         # A hair past the crossing, so that rows which tie there are decided alike by every formula.
-        multipliers = np.unique(np.r_[0.0, multipliers * (1 + 1e-9)])
+        return self._counted(np.unique(np.r_[0.0, multipliers * (1 + 1e-9)]))
+
+    def _counted(self, multipliers: np.ndarray) -> Path:
         passed = np.searchsorted(self.crossings, multipliers)
         stretch = np.repeat(np.arange(len(passed) + 1), np.diff(np.r_[0, passed, len(self.crossings)]))
         cohorts = len(self.sizes)
@@ -85,4 +87,39 @@ class Line:
         )
         accepted = self.at_far_left + np.cumsum(changes.reshape(-1, cohorts), axis=0)[:-1].astype(np.int64)
         counts = counts_from(self.sizes, accepted)
-        return Path(multipliers, counts, np.abs(self.lost[passed] - self.lost[self.zero]))
+        return Path(
+            multipliers, counts, np.abs(self.lost[passed] - self.lost[self.zero]), np.zeros(len(multipliers))
+        )
+
+
+class CentredLine(Line):
+    """Under a selection rate each model has an offset of its own, and is counted by itself."""
+
+    def __init__(
+        self, family: Family, centred: Family, mix: np.ndarray, cohort: np.ndarray, n_strata: int
+    ) -> None:
+        super().__init__(centred, mix, cohort, n_strata)  # whose crossings space the models
+        self.family, self.tilt, self.every_cohort, self.n_strata = (
+            family,
+            family.tilts @ mix,
+            cohort,
+            n_strata,
+        )
+
+    def _counted(self, multipliers: np.ndarray) -> Path:
+        family, counts, lost, offsets = self.family, [], [], []
+        for multiplier in multipliers:
+            score = tilted(family.base, self.tilt, multiplier)
+            offsets.append(family.offset(score) if multiplier else 0.0)
+            decisions = score > offsets[-1]
+            counts.append(counts_of(self.every_cohort, self.n_strata, decisions)[0])
+            lost.append(family.confidence[decisions != (family.base > 0)].sum() / len(score))
+        return Path(
+            multipliers, np.array(counts, dtype=np.int64), np.array(lost) / family.lead, np.array(offsets)
+        )
+
+
+def line_of(family: Family, centred: Family, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> Line:
+    if family.objective.selection_rate is None:
+        return Line(family, mix, cohort, n_strata)
+    return CentredLine(family, centred, mix, cohort, n_strata)

@@ -5,7 +5,8 @@ Attempts and the fingerprints of their rows form a graph. All that can be reache
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +15,40 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..data.features import Feature
 from ..guarantee.cells import cohort_of
+from ..guarantee.sources import LABELLED
 
 Link = tuple[str, str]
 Graph = dict[str, set[str]]
 
 _ATTEMPT = "attempt "  # tells an attempt's node from a fingerprint's
 _DIGEST = "[0-9a-f]" * 32
+_DISTINCTIVE = 16  # changes along a sequence, from which it does not recur by chance
 _MOST_COLUMNS = 256
 _FEW_VALUES = 20
 _MOST_REMEMBERED = 200_000
 _in_this_process: Graph = {}
 
 
-def record_attempt(dataset: Dataset, attempt: dict[str, Any], ledger: Path | None) -> int:
+def record_attempt(
+    dataset: Dataset, attempt: dict[str, Any], ledger: Path | None, tested: Collection[str] = (LABELLED,)
+) -> int:
     """The number of attempts so far, this one included. An exact repeat is not a new attempt.
 
-    The ledger is a folder of empty files, which needs no lock; without one, the count lasts as
-    long as the process.
+    Only the `tested` tables count, since the others give no safety row. The ledger is a folder of empty files,
+    which needs no lock; without one, the count lasts as long as the process.
     """
     name = _digest(json.dumps([dataset.digest, attempt], sort_keys=True, default=str).encode())
-    fingerprints = _fingerprints(dataset)
-    links, made = _links(dataset, fingerprints[0]), [(each, name) for each in fingerprints]
+    links, made = list[Link](), list[Link]()
+    for table in tested:
+        rows = dataset
+        if dataset.is_labelled is not None:
+            rows = dataset.take(np.flatnonzero(dataset.is_labelled == (table == LABELLED)))
+        # Without labels, rows are known by how their columns go with one of the groups.
+        by_group = replace(rows, labels=(rows.stratum == rows.stratum.min()).astype(np.int8))
+        fingerprints = _fingerprints(rows if table == LABELLED else by_group)
+        links += _links(rows if table == LABELLED else by_group, fingerprints[0])
+        links += _across_tables(by_group, fingerprints[0], table)
+        made += [(each, name) for each in fingerprints]
     if ledger is None:
         graph = _in_this_process
     else:
@@ -71,7 +85,7 @@ def _both_ways(links: Iterable[Link]) -> list[Link]:
 def _fingerprints(dataset: Dataset) -> list[str]:
     """One that survives a change of columns, and one that survives a reordering. Ledgers on disk hold both."""
     labels = dataset.labels ^ dataset.labels[0]
-    is_distinctive = np.count_nonzero(np.diff(labels)) >= 16
+    is_distinctive = np.count_nonzero(np.diff(labels)) >= _DISTINCTIVE
     in_order = labels.tobytes() + (b"" if is_distinctive else dataset.stratum.tobytes())
     if not dataset.features.columns:
         return [_digest(in_order)]
@@ -99,6 +113,17 @@ def _links(dataset: Dataset, rows: str) -> list[Link]:
     }
     shared = _both_ways((rows, each) for each in sorted(columns)[:_MOST_COLUMNS])
     return [(trained, rows), (rows, audited), *shared]
+
+
+def _across_tables(by_group: Dataset, rows: str, table: str) -> list[Link]:
+    """The same rows with and without their labels. One way, so that two labelled tables do not meet here."""
+    if np.count_nonzero(np.diff(by_group.labels)) < _DISTINCTIVE:
+        return []
+    order = (by_group.labels ^ by_group.labels[0]).tobytes()
+    labelled, unlabelled = _digest(b"labelled" + order), _digest(b"unlabelled" + order)
+    if table == LABELLED:
+        return [(labelled, rows), (rows, unlabelled)]
+    return [*_both_ways([(rows, unlabelled)]), (unlabelled, labelled)]
 
 
 def _pattern(column: Feature, marked: np.ndarray, counts: bytes) -> bytes:

@@ -11,7 +11,8 @@ from ..certificate.record import Certificate, check_format
 from ..data.encoder import Encoder
 from ..errors import InputError
 from ..files import replacing
-from ..models.estimator import ESTIMATOR_FILE, EstimatorScorer
+from ..guarantee.sources import SOURCE
+from ..models.holding import ESTIMATOR_FILE, Holding
 from ..models.model import Model
 from ..models.registry import SCORERS
 from ..models.scorer import Stored
@@ -51,7 +52,7 @@ def save_model(model: Model, certificate: Certificate, folder: str | Path) -> No
 
 def without_probes(model: Model, certificate: Certificate) -> tuple[Model, Certificate]:
     """The same decisions. The digest covers the probes, so the certificate gets a new one and names the old."""
-    if not isinstance(model.scorer, EstimatorScorer) or model.scorer.probes is None:
+    if not isinstance(model.scorer, Holding) or model.scorer.probes is None:
         return model, certificate
     model, record = replace(model, scorer=replace(model.scorer, probes=None)), certificate.to_dict()
     record["notes"].append(
@@ -116,6 +117,8 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
         definition["use_sensitive"],
         version,
         bool(document.get("sort_classes")),
+        definition.get("offset", 0.0),
+        definition.get("reference"),
     )
     if change := model.scorer.version_change:
         certificate = Certificate(certificate.to_dict() | {"version_change": change})
@@ -129,7 +132,8 @@ def _describes(certificate: Certificate, definition: dict[str, Any]) -> bool:
         and record["digests"]["model"] == _digest(definition)
         and [record["labels"]["negative"], record["labels"]["positive"]]
         == list(map(value_text, definition["classes"]))
-        and record["evidence"]["columns"] == definition["sensitive_names"]
+        and [name for name in record["evidence"]["columns"] if name != SOURCE]
+        == definition["sensitive_names"]
     )
 
 
@@ -142,6 +146,8 @@ def _definition(model: Model) -> dict[str, Any]:
         "groups": [list(values) for values in model.groups],
         "use_sensitive": model.use_sensitive,
         "multiplier": model.multiplier,
+        **({"offset": model.offset} if model.offset else {}),
+        **({} if model.reference is None else {"reference": model.reference}),
         "encoder": model.scorer.encoder.to_list(),
         **model.scorer.definition(),
     }

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..errors import InputError
 from ..settings import BASELINES
@@ -26,10 +27,25 @@ class Configuration:
     swept: dict[str, str] = field(default_factory=dict)  # as typed, without `algorithm`
     code: str = ""  # digests of the library and of the user's modules
     own_code: str = ""
+    yardstick: dict[str, Any] | None = (
+        None  # its objective and the rule that it is held against, unless accuracy
+    )
 
     def __post_init__(self) -> None:
         """For one that is read from a file."""
-        if self.seed < 0 or not 0 < self.delta < 1 or {"algorithm", "n", "trial"} & set(self.swept):
+        lacks_costs = self.yardstick is not None and not set(self.yardstick) >= {
+            "fp",
+            "fn",
+            "cost",
+            "blind_cost",
+            "is_given",
+        }
+        if (
+            lacks_costs
+            or self.seed < 0
+            or not 0 < self.delta < 1
+            or {"algorithm", "n", "trial"} & set(self.swept)
+        ):
             raise ValueError(f"{self.label} cannot be a job.")
 
     @property
@@ -43,6 +59,13 @@ class Configuration:
     @property
     def has_safety_test(self) -> bool:
         return self.settings.get("variant", self.algorithm) not in BASELINES
+
+    @property
+    def loss(self) -> str | None:
+        """The column that takes accuracy's place, where less is better."""
+        if self.yardstick is None:
+            return None
+        return "changed" if self.majority_accuracy is None else "cost"
 
     @property
     def tolerance(self) -> float | None:

@@ -17,7 +17,7 @@ _FEWEST_FOR_A_MEAN = 10
 _ENDS = ("", "_low", "_high")
 _COLUMNS = (
     *("algorithm", "versus", "n", "shared_trials", "shared_solutions"),
-    *(f"{name}_difference{end}" for name in FIGURES for end in _ENDS),
+    *(f"{name}_difference{end}" for name in (*FIGURES, "cost") for end in _ENDS),
 )
 
 
@@ -25,7 +25,10 @@ def pairs_table(contests: Sequence[Sequence[Series]]) -> pd.DataFrame:
     """`algorithm` minus `versus`, the higher ranked first. All the intervals hold together."""
     # The trials choose the leader, so every pair counts, listed or not.
     sizes = [pd.concat([each.summary["n"] for each in contest]).value_counts() for contest in contests]
-    comparisons = len(FIGURES) * sum(math.comb(count, 2) for counts in sizes for count in counts)
+    has_costs = any(each.configuration.loss == "cost" for contest in contests for each in contest)
+    comparisons = (len(FIGURES) + has_costs) * sum(
+        math.comb(count, 2) for counts in sizes for count in counts
+    )
     miss, rows = (1 - CONFIDENCE) / max(1, comparisons), []
     for contest in contests:
         outcomes = [(each.label, _outcomes(each)) for each in contest]
@@ -38,19 +41,29 @@ def pairs_table(contests: Sequence[Sequence[Series]]) -> pd.DataFrame:
 
 
 def _outcomes(series: Series) -> pd.DataFrame:
-    outcomes = finished(series.trials)[[*SAMPLE, "solution_found", "useful", "accuracy"]]
-    return outcomes.astype({"seed": str})
+    """Costs are compared only under one objective."""
+    outcomes = finished(series.trials).reindex(
+        columns=[*SAMPLE, "solution_found", "useful", "accuracy", "cost"]
+    )
+    yardstick = series.configuration.yardstick if series.configuration.loss == "cost" else None
+    return outcomes.astype({"seed": str}).assign(
+        prices=f"{yardstick['fp']} {yardstick['fn']}" if yardstick else ""
+    )
 
 
 def _differences(shared: pd.DataFrame, miss: float) -> list[float]:
     found, found_by_other = shared["solution_found"].to_numpy(), shared["solution_found_other"].to_numpy()
     gains = (shared["accuracy"] - shared["accuracy_other"]).to_numpy()[found & found_by_other]
+    is_priced = (
+        found & found_by_other & (shared["prices"] != "") & (shared["prices"] == shared["prices_other"])
+    )
     return [
         len(shared),
         len(gains),
         *rate_difference(~found, ~found_by_other, miss),
         *rate_difference(shared["useful"].to_numpy(), shared["useful_other"].to_numpy(), miss),
         *mean_difference(gains, miss),
+        *mean_difference((shared["cost"] - shared["cost_other"])[is_priced].to_numpy(dtype=float), miss),
     ]
 
 

@@ -44,8 +44,14 @@ def _ranked(group: list[Series], miss: float) -> Contest:
     shared, competing = set.intersection(*(set(each.summary["n"]) for each in group)), _competing(group)
 
     def order(each: Series) -> tuple[float, ...]:
-        means = each.summary.loc[each.summary["n"].isin(shared), ["useful_rate", "solution_rate", "accuracy"]]
-        return (each not in competing, _rows_to_rank_by(each, competing), *(-means.mean().fillna(-1)))
+        means, loss = (
+            each.summary[each.summary["n"].isin(shared)].mean(numeric_only=True),
+            each.configuration.loss,
+        )
+        figures = pd.Series(
+            [-means["useful_rate"], -means["solution_rate"], means[loss] if loss else -means["accuracy"]]
+        )
+        return (each not in competing, _rows_to_rank_by(each, competing), *figures.fillna(math.inf))
 
     keys, ordered = zip(*sorted(((order(each), each) for each in group), key=itemgetter(0)), strict=True)
     leader = ordered[0].useful_counts.rows_needed(miss)

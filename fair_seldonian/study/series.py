@@ -54,6 +54,7 @@ class Series:
                 f"mean_{name}": float(summary[name].mean())
                 for name in ("nsf_rate", "useful_rate", "accuracy")
             },
+            **({f"mean_{loss}": float(summary[loss].mean())} if (loss := self.configuration.loss) else {}),
             "max_violation_rate": float(summary["violation_rate"].max()),
         }
 

@@ -11,8 +11,9 @@ CONFIDENCE = 0.95
 RATES = ("nsf_rate", "solution_rate", "violation_rate", "useful_rate")
 BOUNDS = ("predicted_bound", "actual_bound")
 FAVOURED = ("favoured_predicted_bound", "favoured_actual_bound")
-MEANS = (*BOUNDS, "true_g", "accuracy", *FAVOURED, "true_gap")
-_OUTCOMES = ("solution_found", "violation", "useful")
+OUTCOMES = ("cost", "selection_rate", "changed")
+MEANS = (*BOUNDS, "true_g", "accuracy", *FAVOURED, "true_gap", *OUTCOMES)
+_EVENTS = ("solution_found", "violation", "useful")
 
 
 def _with_ends(*names: str) -> list[str]:
@@ -29,6 +30,7 @@ COLUMNS = (
     *(f"{name}_infinite" for name in BOUNDS),
     *_with_ends(*FAVOURED, "true_gap"),
     *(f"{name}_infinite" for name in FAVOURED),
+    *_with_ends(*OUTCOMES),
 )
 
 Estimate = tuple[float, float, float]  # the figure, then the ends of its interval
@@ -43,7 +45,7 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     """
     trials = trials.reset_index(drop=True)
     # As arrays, since a sweep has thousands of these groups. Studies of format 1 lack some of the columns.
-    table = finished(trials).reindex(columns=[*MEANS, *_OUTCOMES]).astype(float)
+    table = finished(trials).reindex(columns=[*MEANS, *_EVENTS]).astype(float)
     values, rows = table.to_numpy(), []
     for algorithm, sizes in trials["n"].groupby(trials["algorithm"], sort=False, observed=True):
         for n, at_size in sizes.groupby(sizes):

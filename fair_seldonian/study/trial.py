@@ -4,25 +4,27 @@ import math
 import sysconfig
 import time
 import traceback
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..certificate.cautions import about_the_estimator
 from ..data.dataset import Dataset
-from ..errors import InputError, require_method
+from ..errors import GuaranteeWarning, InputError, require_method
 from ..guarantee.safety import Claim, Procedure, safety_test
-from ..guarantee.split import Split
+from ..guarantee.split import Roster, Split
 from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..selection.predicted import Sizes
 from ..settings import Settings
-from ..stages import Selection, check_inputs, judge, make_claim, select_candidate, split_data
+from ..stages import Selection, check_inputs, fit_learner, judge, make_claim, select_candidate, split_data
 from .baselines import SELECTORS
 from .population import Population, true_gap
 from .selectors import Decisions, run_selector
-from .summary import BOUNDS, FAVOURED
+from .summary import BOUNDS, FAVOURED, OUTCOMES
 
 _ROUNDING = 1e-12  # a true g of exactly 0 is no violation
 
@@ -69,6 +71,11 @@ _Judged = tuple[dict[str, float], np.ndarray | None]
 
 def check_study(dataset: Dataset, settings: Settings) -> None:
     check_inputs(dataset, settings)
+    settings.recipe.check_rows(dataset)
+    for text in about_the_estimator(settings.recipe):
+        warnings.warn(text, GuaranteeWarning, stacklevel=2)
+    if settings.unlabeled_rows is not None and not dataset.roster.labelled:
+        raise InputError("With no labels, n is the number of unlabelled rows. Leave data.unlabeled_rows out.")
     if settings.selector is None:
         if reason := why_unfit(dataset, settings):
             raise InputError(reason)
@@ -79,6 +86,10 @@ def check_study(dataset: Dataset, settings: Settings) -> None:
     require_method(
         "algorithm.selector", settings.selector, "select", "X", "y", "sensitive_features", **keywords
     )
+    if dataset.is_labelled is not None or settings.unlabeled_rows:
+        raise InputError(
+            "algorithm.selector is given labelled rows only, so it cannot be studied with unlabelled ones."
+        )
     if settings.estimator is not None:
         raise InputError("estimator has no effect beside algorithm.selector, which makes its own model.")
 
@@ -87,7 +98,15 @@ def why_unfit(dataset: Dataset, settings: Settings) -> str | None:
     """Why a baseline cannot take the constraint, if it cannot."""
     if settings.selector is not None or settings.has_safety_test:
         return None
+    if settings.variant != "unconstrained" and _has_own_rule(settings):
+        return (
+            f"algorithm={settings.variant} trains for accuracy: it takes no trained model, score or cut-off."
+        )
     return _selector(settings).why_unfit(settings.constraints, len(dataset.strata.columns))
+
+
+def _has_own_rule(settings: Settings) -> bool:
+    return settings.recipe.is_given or bool(settings.recipe.point.describe())
 
 
 def _selector(settings: Settings) -> Any:
@@ -100,23 +119,36 @@ def _selector(settings: Settings) -> Any:
 def split_trial(population: Population, settings: Settings, n: int, trial: int) -> TrialSplit:
     """The sample depends on (seed, n, trial) alone, so every algorithm meets the same one."""
     random = np.random.default_rng(np.random.SeedSequence(int(settings.seed), spawn_key=(n, trial)))
-    size = len(population.dataset)
-    sample = random.integers(size, size=n).astype(np.min_scalar_type(size))
+    population = population.serving(settings)
+    table = population.dataset.roster
+    sample, person = population.draw(random, n, labelled=bool(table.labelled))
     seed = int(random.integers(2**32))
-    split = split_data(n, replace(settings, seed=seed))
+    roster = Roster(len(sample), 0, person) if table.labelled else Roster(0, len(sample), person)
+    if table.labelled and table.unlabelled:
+        count = (
+            len(table.independent_rows(0)[1]) if settings.unlabeled_rows is None else settings.unlabeled_rows
+        )
+        more, others = population.draw(random, count, labelled=False)
+        roster = Roster(len(sample), len(more), None if others is None else np.r_[person, n + others])
+        sample = np.r_[sample, more]
+    split = split_data(roster, replace(settings, seed=seed))
     return TrialSplit(n, trial, seed, Split(sample[split.candidate], sample[split.safety]))
 
 
 def select_trial(population: Population, settings: Settings, split: TrialSplit) -> Selected | TrialError:
-    table, rows, settings = population.dataset, split.rows, replace(settings, seed=split.seed)
+    table, rows = population.serving(settings).dataset, split.rows
+    settings = replace(settings, seed=split.seed)
     try:
         if (selector := _selector(settings)) is None:
             start = time.perf_counter()
-            selection = select_candidate(table, rows, settings, whole_table=True)
+            selection = select_candidate(table, rows, settings, is_trial=True)
             return Selected(selection, time.perf_counter() - start)
         if not settings.has_safety_test:
             sample = np.concatenate([rows.candidate, rows.safety])
-            return Selected(*run_selector(selector, table, sample, 0, settings))
+            if _has_own_rule(settings):
+                return _unadjusted(table, sample, settings)
+            labelled = sample[table.take(sample).labelled_rows]
+            return Selected(*run_selector(selector, table, labelled, 0, settings))
         # Under another split this trial's candidates are safety rows. A seed of its own keeps a selector
         # that remembers its fits by seed from reusing one that saw them.
         seed = int(np.random.SeedSequence([split.seed, len(rows.candidate)]).generate_state(1)[0])
@@ -127,13 +159,22 @@ def select_trial(population: Population, settings: Settings, split: TrialSplit) 
         return TrialError.of(error, table)
 
 
+def _unadjusted(table: Dataset, sample: np.ndarray, settings: Settings) -> Selected:
+    """The start of the path: the user's rule, or a model at their operating point."""
+    start, rows = time.perf_counter(), table.take(sample)
+    family = fit_learner(rows, make_claim(rows, settings, rows.table_strata), settings).family
+    scorer, seconds = family.scorer(np.zeros(family.tilts.shape[1])), time.perf_counter() - start
+    return Selected(Decisions(scorer.scores(table.inputs(settings.use_sensitive))[0] > 0), seconds)
+
+
 def judge_trial(
     population: Population, settings: Settings, split: TrialSplit, selected: Selected | TrialError
 ) -> dict[str, Any]:
+    population = population.serving(settings)
     row = {"algorithm": settings.variant, "n": split.n, "trial": split.trial, "solution_found": False}
     row |= dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), math.nan)
     row |= {"violation": False, "useful": False, "error": ""}
-    row |= dict.fromkeys((*FAVOURED, "true_gap", "fit_seconds", *population.rate_names), math.nan)
+    row |= dict.fromkeys((*FAVOURED, "true_gap", "fit_seconds", *population.rate_names, *OUTCOMES), math.nan)
     if isinstance(selected, TrialError):
         return row | {"error": selected.message}
     try:
@@ -164,15 +205,16 @@ def _results(
         return tested
     tally = population.tally(decisions)
     true_g, accuracy = population.truth(claim.expression, tally)
-    is_fair = true_g <= _ROUNDING
+    is_fair, (outcomes, is_good) = true_g <= _ROUNDING, population.outcomes(settings, decisions, tally)
     return tested | {
         "solution_found": True,
         "true_g": true_g,
         "accuracy": accuracy,
         "violation": not is_fair,
-        "useful": is_fair and accuracy >= population.useful_accuracy,
+        "useful": is_fair and is_good,
         "true_gap": true_gap(settings.constraints, claim.expression, tally),
         **population.rates(tally),
+        **outcomes,
     }
 
 

@@ -22,10 +22,13 @@ class CandidateReading:
     def __init__(self, table: Table, rows: np.ndarray) -> None:
         self._table, self._rows, self._candidates = table, rows, table.sample(rows)
 
-    def feature(self, position: int, *, is_encoded: bool) -> np.ndarray:
+    def is_numeric(self, position: int, *, is_encoded: bool) -> bool:
         """`is_encoded` says that only our encoder will see it, which leaves out an empty column of any kind."""
+        is_left_out = is_encoded and self._candidates.column(position).is_empty
+        return (self._table if is_left_out else self._candidates).is_numeric(position)
+
+    def feature(self, position: int, *, numeric: bool) -> np.ndarray:
         table, own, column = self._table, self._candidates.column(position), self._table.column(position)
-        numeric = (table if own.is_empty and is_encoded else self._candidates).is_numeric(position)
         if not numeric:
             table.notes += column.note_text_among_numbers()
             return table.values(position, numeric=False)

@@ -46,7 +46,11 @@ def _labelled_plan(job: Job) -> RowPlan:
 
 def _plan(job: Job) -> RowPlan:
     config, given, settings = job.config, job.config.plan, job.settings()
+    config.refuse("plan", "it works out the rows itself.", "data.unlabeled_rows", "choose", "reasons")
     if given.shares is not None:
+        config.refuse(
+            "plan", "those belong to a pilot file, not to plan.shares.", "data.unlabeled", "data.cluster"
+        )
         if config.data.path is not None:
             raise InputError("Give plan.shares or a pilot file in data.path, not both.")
         return plan_from_shares(given.shares, settings, base_rate=given.base_rate, accuracy=given.accuracy)

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fair_seldonian.data.encoder import Category, Quantity
+from fair_seldonian.data.features import Features
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
+from fair_seldonian.models.reasons import check_top, reasons
 from fair_seldonian.spelling import listing, quote
 from fair_seldonian.storage.model_folder import read_model
 from fair_seldonian.tables.cell_text import count, fold_name
@@ -22,7 +24,6 @@ from ..runtime.home import check_writable
 
 _DECISION = "decision"
 _SUSPICIOUS_DEVIATIONS = 10
-_BATCH_CELLS = 50_000_000  # of the encoded matrix
 
 
 def run(request: Request) -> int:
@@ -34,6 +35,16 @@ def run(request: Request) -> int:
             "predict takes neither data.drop_missing nor data.threshold: it gives every row the certified "
             "decision."
         )
+    config.refuse(
+        "predict",
+        "it gives every row the certified decision.",
+        "threshold",
+        "costs",
+        "selection_rate",
+        "choose",
+    )
+    if config.reasons is not None:
+        check_top(config.reasons)
     out = config.out or request.maker.folder / "scored.csv"
     model, certificate = read_model(
         config.model, config.trusted, allow_other_version=config.allow_other_version
@@ -44,11 +55,15 @@ def run(request: Request) -> int:
     sensitive = model.sensitive_names if model.use_sensitive else ()
     with naming(describe_source(config.data)):
         table = open_table(config.data, [*model.needed_columns, *sensitive])
-        positive = _decide(model, table, sensitive)
+        features, groups = _read_columns(model, table, sensitive)
+        positive = _decide(model, table, model.read(features, groups))
+        why = pd.DataFrame() if config.reasons is None else reasons(model, features, groups, config.reasons)
 
-    name = _free_name(table.names)
+    name = _free_name(_DECISION, table.names)
     scored = table.cells.set_axis(table.header, axis="columns")
     scored.insert(scored.shape[1], name, pd.Series(list(model.classes)).take(positive.astype(int)).to_numpy())
+    for heading, column in why.items():
+        scored.insert(scored.shape[1], _free_name(str(heading), table.names), column.fillna("").to_numpy())
     write_table(
         scored, out, separator=table.separator or ",", marked=table.encoding != "utf-8", formats=table.formats
     )
@@ -73,7 +88,9 @@ def _check_target(out: Path, source: Path | None, model: Path) -> None:
     check_writable(out.parent, "out")
 
 
-def _decide(model: Model, table: Table, sensitive: tuple[str, ...]) -> np.ndarray:
+def _read_columns(
+    model: Model, table: Table, sensitive: tuple[str, ...]
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     absent = [name for name in (*model.needed_columns, *sensitive) if not table.matching(name)]
     if absent:
         raise InputError(
@@ -90,12 +107,15 @@ def _decide(model: Model, table: Table, sensitive: tuple[str, ...]) -> np.ndarra
         # Such a model counts its columns, those that it does not read included.
         features = features.reindex(columns=list(model.columns))
     groups = pd.DataFrame({name: _read_group(table, name) for name in sensitive}) if sensitive else None
-    inputs = model.read(features, groups)
+    return features, groups
+
+
+def _decide(model: Model, table: Table, inputs: Features) -> np.ndarray:
+    parts = {part.name: part for part in model.scorer.encoder.parts}
     for feature in inputs.columns:
         if isinstance(part := parts.get(feature.name), Category) and feature.levels is not None:
             _note_unseen(table, part, feature.values, feature.levels)
-    rows, step = np.arange(inputs.n_rows), _BATCH_CELLS // model.scorer.encoder.width + 1
-    return np.concatenate([model.score(inputs.take(rows[at : at + step])) > 0 for at in rows[::step]])
+    return model.score_in_batches(inputs) > 0
 
 
 def _read_feature(
@@ -142,7 +162,7 @@ def _note_unseen(table: Table, part: Category, codes: np.ndarray, levels: np.nda
         )
 
 
-def _free_name(taken: list[str]) -> str:
-    names = itertools.chain([_DECISION], (f"{_DECISION}_{number}" for number in itertools.count(2)))
+def _free_name(wanted: str, taken: list[str]) -> str:
+    names = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
     keys = set(map(fold_name, taken))
     return next(name for name in names if fold_name(name) not in keys)

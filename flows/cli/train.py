@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..config.composing import Request
 from ..driver.training import run_trainings
+from ..results.folder import ALTERNATIVES_FILE
 from ..results.outcomes import Trained
-from ..results.train_summary import SEVERAL_ATTEMPTS, train_row
+from ..results.train_summary import SEVERAL_ATTEMPTS, have_costs, train_row
 from ..runtime.terminal import print_table
 from .usage import NOT_CERTIFIED
 
@@ -26,6 +27,7 @@ def _print_result(results: list[Trained]) -> None:
         print(f"From the cache: {', '.join(result.cached_stages)}")
     print(f"Certificate:    {job.folder / 'certificate.json'}")
     print(f"Report:         {job.folder / 'report.html'}")
+    print(f"Alternatives:   {job.folder / ALTERNATIVES_FILE}")
     if result.certificate.passed:
         print(f"Model:          {job.folder / 'model'}")
     if result.tracking_error is None:
@@ -33,7 +35,8 @@ def _print_result(results: list[Trained]) -> None:
 
 
 def _print_sweep(folder: Path, results: list[Trained]) -> None:
-    rows = [train_row(each) for each in results]
+    with_cost = have_costs(results)
+    rows = [train_row(each, with_cost) for each in results]
     print_table(list(rows[0]), (list(row.values()) for row in rows), text_columns=3)
     if len(results) > 1:
         print(f"\n{SEVERAL_ATTEMPTS}")

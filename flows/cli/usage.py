@@ -18,6 +18,7 @@ _DATA = """\
   data.sensitive=COLUMN    or several: [sex,race]
   data.columns=[NAME,...]  the columns' names, if the file has no header
   data.drop=[COLUMN,...]   columns to leave out
+  data.cluster=COLUMN      whose each row is, if people have several
 """
 _CONSTRAINT = """\
   constraint=NAME          demographic_parity, equal_opportunity, predictive_equality,
@@ -32,12 +33,18 @@ _CONSTRAINT = """\
 """
 _MODEL = """\
   estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
+  data.score=COLUMN        or the scores of a model that you have; data.label is then optional
+  prefit=true              or an estimator that is trained already, such as one that joblib.load reads
+  threshold=NUMBER         the cut-off; or costs={FP:5,FN:1}, or selection_rate=0.7
+  data.unlabeled=FILE      more rows, with no labels, for constraints that need none
   use_sensitive=false      whether the model may read the sensitive columns
   seed=0
 """
+_CHOOSE = "  choose=ROW               another certified row of alternatives.csv, as the same attempt\n"
 _STUDY = """\
   study.sizes=[2000,8000]  the sample sizes; or auto, to search for the rows needed
   study.trials=50          trials at each size
+  data.unlabeled_rows=N    unlabelled rows that each trial draws too
   algorithm=unconstrained  or fairlearn: baselines with no safety test
   study.objective=nsf_rate what a sweeper such as Optuna's tunes
   report.x=KEY             a swept number to draw against, in place of n
@@ -54,8 +61,9 @@ _OUT = "  out=FOLDER               where the results go (default: a new folder i
 COMMANDS = {
     "train": Command(
         "certify a model, or find no solution",
-        f"""{_DATA}{_CONSTRAINT}{_MODEL}{_OUT}
-Writes certificate.json, report.html and, only when certified, model/. Exits 3 when not certified.
+        f"""{_DATA}{_CONSTRAINT}{_MODEL}{_CHOOSE}{_OUT}
+Writes certificate.json, report.html, alternatives.csv and, only when certified, model/.
+Exits 3 when not certified.
 
 example:
   fair-seldonian train data.path=loans.csv data.label=repaid data.positive=yes \\
@@ -104,6 +112,7 @@ example:
   model=FOLDER             the model/ folder that train wrote
   data.path=FILE           the rows to score; data.columns=[NAME,...] if it has no header
   out=FILE                 the file to write: CSV, Parquet or xlsx
+  reasons=4                also name the columns that most lowered each row's score
 {_LOADING}
 example:
   fair-seldonian predict model=run1/model data.path=new.csv out=scored.csv""",
@@ -135,7 +144,7 @@ example:
   plan.shares={{A:0.3,B:0.7}}  each group's share; or give a pilot file as data.path=
   plan.base_rate=0.5       with shares: the share of positive labels, or one for each group
   plan.accuracy=0.85       with shares: the accuracy expected of the model
-{_DATA}{_CONSTRAINT}
+{_DATA}{_CONSTRAINT}{_MODEL}
 example:
   fair-seldonian plan 'plan.shares={{Female:0.3,Male:0.7}}' constraint=equal_opportunity""",
         sweeps=True,

@@ -29,7 +29,15 @@ class StageKeys(NamedTuple):
 
 def stage_keys(command: str, job: Job) -> StageKeys:
     config, settings, dataset = job.config, job.settings(), job.dataset
-    split = _key("split", command, code_digest(), dataset.digest, settings.describe_split())
+    split = _key(
+        "split",
+        command,
+        code_digest(),
+        dataset.digest,
+        settings.describe_split(),
+        settings.tested_tables(dataset.roster),
+        settings.unlabeled_rows,
+    )
     selection = _key(
         "selection",
         split,

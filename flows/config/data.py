@@ -23,6 +23,10 @@ class DataConfig(BaseModel):
     drop_missing: bool = False
     prediction: str | None = None
     threshold: FiniteFloat | None = None
+    score: str | None = None
+    cluster: str | None = None
+    unlabeled: Path | None = None
+    unlabeled_rows: Annotated[int, Field(ge=0, le=100_000_000)] | None = None
 
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -52,7 +56,7 @@ class DataConfig(BaseModel):
     def _marks_have_names(cls, value: object) -> object:
         return {"point": ".", "comma": ","}.get(value, value) if isinstance(value, str) else value
 
-    @field_validator("path", mode="before")
+    @field_validator("path", "unlabeled", mode="before")
     @classmethod
     def _expand_home(cls, value: object) -> object:
         return os.path.expanduser(str(value)) if isinstance(value, str | int | float) else value

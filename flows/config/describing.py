@@ -1,6 +1,7 @@
 """A job as its results and its MLflow run describe it."""
 
 from fair_seldonian.study.configuration import Configuration
+from fair_seldonian.study.population import Population
 
 from .cache_keys import code_digest, digest
 from .jobs import Job
@@ -9,17 +10,18 @@ from .origin import without_secrets
 _STUDY_KEYS = ("sizes", "trials", "first_trial")
 
 
-def configuration_of(job: Job, majority_accuracy: float) -> Configuration:
+def configuration_of(job: Job, population: Population) -> Configuration:
     return Configuration(
         label=job.label,
         algorithm=job.algorithm,
         settings=parameters(job, "study"),
         data=job.config.data_name,
         constraint=job.config.constraint.title,
-        majority_accuracy=majority_accuracy,
+        majority_accuracy=population.majority_accuracy if population.dataset.roster.labelled else None,
         swept=job.swept,
         code=code_digest(),
         own_code=digest(job.own_code.key) if job.own_code.key else "",
+        yardstick=population.yardstick(job.settings()).describe(),
     )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel
 
+from fair_seldonian.constraints.binding import tables_wanted
 from fair_seldonian.data.dataset import Dataset
 from fair_seldonian.errors import InputError
 from fair_seldonian.settings import Settings
@@ -33,10 +34,11 @@ class _Splitting(NamedTuple):
     candidate_ratio: float | str
     seed: int
     is_encoded: bool
+    tables: tuple[str, ...]  # that its constraints could be tested on
 
 
-_sources: dict[str, Source] = {}
-_datasets: dict[tuple[str, _Splitting | None], Dataset] = {}
+_sources: dict[tuple[str, bool], Source] = {}
+_datasets: dict[tuple[str, str, _Splitting | None], Dataset] = {}
 
 
 class Job(BaseModel):
@@ -59,21 +61,24 @@ class Job(BaseModel):
 
     @property
     def dataset(self) -> Dataset:
-        config, splitting = self.config, None
+        config, settings, splitting = self.config, self.settings(), None
         # The columns of a built-in table have their kinds whatever the rows.
-        if self.certifies and config.data.name in (None, GIVEN_TABLE):
+        if self.certifies and (config.data.name in (None, GIVEN_TABLE) or config.data.unlabeled):
             is_encoded = all(value is None for value in config.estimator.values())
-            splitting = _Splitting(config.algorithm.candidate_ratio, config.seed, is_encoded)
-        key = (config.data.model_dump_json(), splitting)
+            tables = tuple(sorted(tables_wanted(settings.constraints)))
+            splitting = _Splitting(config.algorithm.candidate_ratio, config.seed, is_encoded, tables)
+        recipe = settings.recipe
+        # A trained model is given the sensitive columns too, and may name the classes.
+        key = (config.data.model_dump_json(), str(config.estimator) if recipe.is_trained else "", splitting)
         if key not in _datasets:
             if sum(len(each) * len(each.features.columns) for each in _datasets.values()) > _CELLS_KEPT:
                 _datasets.clear()
-            source = _source(config.data)
+            source = _source(config.data, needs_label=not recipe.is_given)
             if splitting is None:
-                _datasets[key] = source.dataset()
+                _datasets[key] = source.dataset(recipe=recipe)
             else:
-                candidates = split_data(source.rows, self.settings()).candidate
-                _datasets[key] = source.dataset(candidates, is_encoded=splitting.is_encoded)
+                candidates = split_data(source.roster, settings).candidate
+                _datasets[key] = source.dataset(candidates, is_encoded=splitting.is_encoded, recipe=recipe)
         return _datasets[key]
 
     @property
@@ -158,12 +163,12 @@ def given_table() -> pd.DataFrame | None:
     return _tables[-1]
 
 
-def _source(config: DataConfig) -> Source:
-    key = config.model_dump_json()
+def _source(config: DataConfig, *, needs_label: bool) -> Source:
+    key = config.model_dump_json(), needs_label
     if key not in _sources:
         if sum(each.cells for each in _sources.values()) > _CELLS_KEPT:
             _forget_data()
-        _sources[key] = Source(config, given_table())
+        _sources[key] = Source(config, given_table(), needs_label=needs_label)
     return _sources[key]
 
 

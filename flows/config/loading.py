@@ -1,38 +1,31 @@
 """From the `data` settings to a Dataset."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fair_seldonian.data.builtin import load_adult, make_synthetic
 from fair_seldonian.data.dataset import Dataset, make_dataset
+from fair_seldonian.data.people import person_codes, person_keys
 from fair_seldonian.errors import InputError
-from fair_seldonian.spelling import fold, listing, tidy
-from fair_seldonian.tables.candidate_reading import CandidateReading
+from fair_seldonian.guarantee.split import Roster
+from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.spelling import fold
 from fair_seldonian.tables.limits import check_shape
 from fair_seldonian.tables.notes import without_cells
-from fair_seldonian.tables.roles import find_positive, read_categories, read_decisions, require_complete
+from fair_seldonian.tables.roles import read_decisions
 from fair_seldonian.tables.table import Table, naming, read_table
 
 from ..runtime import terminal
 from .data import GIVEN_TABLE, DataConfig
+from .sheets import Sheet, positions_of, read_features, unset, wanted_columns
 
 _BUILT_IN_ROLES = {"adult": ("income", ">50K", "sex"), "synthetic": ("label", 1, "group")}
 _SYNTHETIC_KEYS = {"rows", "features", "group_share", "base_rates", "noise", "seed"}
 _READING_KEYS = {"separator", "decimal", "encoding", "sheet", "columns"}
-
-
-@dataclass(frozen=True)
-class _Outcomes:
-    """The label and group columns of a table, and the positions of all the columns that have a role."""
-
-    labels: pd.Series
-    positive: object
-    groups: pd.DataFrame
-    positions: list[int]  # the label's, then the groups'
 
 
 def describe_source(config: DataConfig) -> str:
@@ -58,40 +51,64 @@ def open_table(config: DataConfig, wanted: Sequence[str], given: pd.DataFrame | 
 
 
 class Source:
-    """A table with its labels and groups, read once for all the jobs that share it."""
+    """The tables with their labels and groups, read once for all the jobs that share them."""
 
-    def __init__(self, config: DataConfig, given: pd.DataFrame | None = None) -> None:
+    def __init__(
+        self, config: DataConfig, given: pd.DataFrame | None = None, *, needs_label: bool = True
+    ) -> None:
         self._config = config = _with_defaults(config)
-        with naming(describe_source(config)):
-            self._table = open_table(config, _wanted(config), given)
-            self._outcomes = _read_outcomes(self._table, config, also_complete=[])
-        self._notes, self._shown = self._table.notes, set[str]()
-        self.rows, self.cells = len(self._table.cells), self._table.cells.size
+        with naming(name := describe_source(config)):
+            self._sheets = [
+                Sheet(name, open_table(config, wanted_columns(config), given), config, needs_label)
+            ]
+        if config.unlabeled is not None:
+            if config.label is None:
+                raise InputError("With no data.label, every row is unlabelled: give them all as data.path.")
+            own = config.model_copy(update={"label": None, "drop": [], "prediction": None})
+            with naming(name := str(config.unlabeled)):
+                options = config.model_dump(include=_READING_KEYS - {"sheet", "columns"})
+                self._sheets.append(
+                    Sheet(name, read_table(config.unlabeled, wanted_columns(own), **options), own, False)
+                )
+        self._shown = set[str]()
+        self.cells = sum(each.table.cells.size for each in self._sheets)
 
-    def dataset(self, candidates: np.ndarray | None = None, *, is_encoded: bool = True) -> Dataset:
+    @cached_property
+    def roster(self) -> Roster:
+        sizes = [0] * (self._config.label is None) + [len(each.table.cells) for each in self._sheets]
+        ids = [person_keys(each.ids, len(each.ids)) for each in self._sheets if each.ids is not None]
+        return Roster(sizes[0], sum(sizes[1:]), person_codes(*ids) if ids else None)
+
+    def dataset(
+        self, candidates: np.ndarray | None = None, *, is_encoded: bool = True, recipe: Recipe | None = None
+    ) -> Dataset:
         """Features, labels and groups. Given `candidates`, those rows alone decide how a column is read."""
-        table, outcomes = self._table, self._outcomes
-        table.notes = list(self._notes)
-        with naming(describe_source(self._config)):
-            reading = None if candidates is None else CandidateReading(table, candidates)
-            if reading and self._config.encoding is None:
-                reading.check_guessed_encoding()
-            read = partial(reading.feature, is_encoded=is_encoded) if reading else table.values
-            features = _read_features(table, self._config, read)
-            for (_, as_written), position in zip(
-                outcomes.groups.items(), outcomes.positions[1:], strict=True
-            ):
-                if reading:
-                    reading.check_group(position, as_written)
+        first, *others = sheets = self._sheets
+        recipe, start = recipe or Recipe(), 0
+        for sheet in sheets:
+            rows = None if candidates is None else candidates.astype(np.int64) - start
+            sheet.begin(None if rows is None else rows[(rows >= 0) & (rows < len(sheet.table.cells))])
+            start += len(sheet.table.cells)
+        frames = read_features(sheets, is_encoded=is_encoded and not others, with_sensitive=recipe.is_trained)
+        notes = _stored_notes(first.table, self._shown)
+        for sheet in others:
+            notes += [f"In the unlabelled rows: {each}" for each in _stored_notes(sheet.table, self._shown)]
+        with naming(first.name):
             dataset = make_dataset(
-                features,
-                outcomes.labels,
-                outcomes.groups,
-                pos_label=outcomes.positive,
-                notes=_stored_notes(table, self._shown),
+                frames[0],
+                first.labels,
+                first.groups,
+                pos_label=first.positive,
+                notes=notes,
                 candidates=None if candidates is None else lambda _: candidates,
+                unlabeled=next(
+                    ((frames[1], each.groups, each.ids)[: 2 + (each.ids is not None)] for each in others),
+                    None,
+                ),
+                cluster=first.ids,
+                classes=recipe.classes(first.labels, first.positive),
             )
-        coded = {name for at, name in enumerate(table.names) if table.holds_codes(at)}
+        coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
         return replace(dataset, features=dataset.features.with_codes(coded))
 
 
@@ -113,19 +130,21 @@ def _stored_notes(table: Table, shown: set[str]) -> list[str]:
 def load_decisions(config: DataConfig) -> tuple[Dataset, np.ndarray]:
     """Labels and groups, and whether each row's decision is positive. No other column is interpreted."""
     config = _with_defaults(config)
-    with naming(describe_source(config)):
-        table = open_table(config, _wanted(config))
+    with naming(name := describe_source(config)):
+        table = open_table(config, wanted_columns(config))
         if config.prediction is None:
-            raise _unset("data.prediction", "the decisions or scores to audit", table)
+            raise unset("data.prediction", "the decisions or scores to audit", table)
         position = table.find(config.prediction, "data.prediction")
-        _positions(table, config.drop, "data.drop")  # nothing to drop, but a misspelt name is still an error
-        outcomes = _read_outcomes(table, config, also_complete=[position])
-        if position in outcomes.positions:
+        positions_of(
+            table, config.drop, "data.drop"
+        )  # nothing to drop, but a misspelt name is still an error
+        sheet = Sheet(name, table, config, also_complete=[position])
+        if position in sheet.positions:
             raise InputError(f"data.prediction={config.prediction} is also the label or a sensitive column.")
-        decisions = read_decisions(table, position, outcomes.labels, outcomes.positive, config.threshold)
+        decisions = read_decisions(table, position, sheet.labels, sheet.positive, config.threshold)
         notes = _stored_notes(table, set())
         dataset = make_dataset(
-            None, outcomes.labels, outcomes.groups, pos_label=outcomes.positive, notes=notes
+            None, sheet.labels, sheet.groups, pos_label=sheet.positive, notes=notes, cluster=sheet.ids
         )
         return dataset, decisions
 
@@ -142,69 +161,3 @@ def _with_defaults(config: DataConfig) -> DataConfig:
     return config.model_copy(
         update={key: own for key, own in defaults.items() if getattr(config, key) is None}
     )
-
-
-def _sensitive_names(config: DataConfig) -> list[str]:
-    return [config.sensitive] if isinstance(config.sensitive, str) else config.sensitive or []
-
-
-def _wanted(config: DataConfig) -> list[str]:
-    return [
-        name for name in (config.label, config.prediction, *_sensitive_names(config), *config.drop) if name
-    ]
-
-
-def _unset(key: str, content: str, table: Table) -> InputError:
-    return InputError(f"set {key} to the column that holds {content}. {table.describe_columns()}")
-
-
-def _read_outcomes(table: Table, config: DataConfig, also_complete: list[int]) -> _Outcomes:
-    names = _sensitive_names(config)
-    if config.label is None:
-        raise _unset("data.label", "the true outcome", table)
-    if not names:
-        raise _unset("data.sensitive", "each row's group", table)
-    label = table.find(config.label, "data.label")
-    sensitive = [table.find(name, "data.sensitive") for name in names]
-    positions = [label, *sensitive]
-    if len(set(positions)) < len(positions):
-        raise InputError(
-            f"data.label and data.sensitive name a column twice: {listing([config.label, *names])}."
-        )
-    require_complete(table, positions + also_complete, drop=config.drop_missing)
-    labels = read_categories(table, label)
-    # The user's names for the columns are the ones that their constraints use.
-    groups = {
-        tidy(name): read_categories(table, at, merged=False)
-        for name, at in zip(names, sensitive, strict=True)
-    }
-    return _Outcomes(labels, find_positive(labels, config.positive), pd.DataFrame(groups), positions)
-
-
-def _positions(table: Table, names: list[str], key: str) -> set[int]:
-    """Every column with one of the names, so that columns which share a name can be dropped."""
-    return {position for name in names for position in table.matching(name) or [table.find(name, key)]}
-
-
-def _read_features(table: Table, config: DataConfig, read: Callable[[int], np.ndarray]) -> pd.DataFrame:
-    """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a twin of the label or a group."""
-    taken = _positions(table, [str(config.label), *_sensitive_names(config)], "data.label")
-    dropped = _positions(table, config.drop, "data.drop")
-    dropped |= _positions(table, [config.prediction] if config.prediction else [], "data.prediction")
-    if dropped := dropped - taken:
-        table.notes.append(f"Left out as asked: {listing(table.names[at] for at in sorted(dropped))}.")
-    features: dict[str, object] = {}
-    for position, name in enumerate(table.names):
-        if position in dropped or position in taken:
-            continue
-        if not name:
-            if not table.column(position).is_empty:
-                table.notes.append(f"Left out column {position + 1}, which has no name.")
-        elif table.find(name, "a feature") == position:  # the first of equal twins; unequal ones are refused
-            try:
-                features[name] = table.codes(position) if table.holds_codes(position) else read(position)
-            except InputError as error:
-                raise InputError(f"{error} If the column is not needed, list it in data.drop.") from None
-    if not features:
-        raise InputError("no column is left to learn from besides the label and the sensitive columns.")
-    return pd.DataFrame(features, copy=False)

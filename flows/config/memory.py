@@ -44,6 +44,7 @@ def check_study_memory(dataset: Dataset, config: Config, settings: Settings, sid
     is_searched = isinstance(study.sizes, str)
     tasks = workers if is_searched else study.trials * len(study.sizes)
     workers = 1 if config.executor.name == "dask" else min(workers, tasks)
+    n += settings.unlabeled_rows or (dataset.roster.unlabelled if dataset.roster.labelled else 0)
     fitted = n * settings.candidate_share(n) if settings.has_safety_test else n
     trial = max(
         _work(dataset, config, fitted, n - fitted),

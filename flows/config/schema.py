@@ -3,6 +3,7 @@
 import os
 import uuid
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -71,7 +72,9 @@ class StudyConfig(_Section):
     trials: int = Field(default=50, ge=1, le=MAX_TRIALS)
     first_trial: int = Field(default=0, ge=0, le=2**62)
     chunk_size: Annotated[int, Field(ge=1)] | None = None
-    objective: Literal["nsf_rate", "solution_rate", "useful_rate", "violation_rate", "accuracy"] = "nsf_rate"
+    objective: Literal["nsf_rate", "solution_rate", "useful_rate", "violation_rate", "accuracy", "cost"] = (
+        "nsf_rate"
+    )
 
     @field_validator("sizes", mode="before")
     @classmethod
@@ -124,6 +127,12 @@ class Config(_Section):
     seed: int = Field(default=0, ge=0)
     use_sensitive: bool = False
     sort_classes: bool = False
+    prefit: bool = False
+    threshold: float | None = None
+    costs: dict[str, float] | None = None
+    selection_rate: float | None = None
+    choose: Annotated[int, Field(ge=0)] | None = None
+    reasons: int | None = None
     out: Path | None = None
     home: Path = Field(default=Path("outputs"), validate_default=True)
     model: Path | None = None
@@ -159,6 +168,23 @@ class Config(_Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _one_threshold(self) -> Self:
+        if (
+            None not in (self.threshold, self.data.threshold)
+            and self.threshold != self.data.threshold
+            and self.data.score
+        ):
+            raise ValueError("threshold and data.threshold differ. Give only one of them")
+        return self
+
+    def refuse(self, command: str, why: str, *keys: str) -> None:
+        """Keys that the command would otherwise drop without a word."""
+        if given := [
+            key for key in keys if (value := attrgetter(key)(self)) is not None and value is not False
+        ]:
+            raise InputError(f"{command} takes no {' and no '.join(given)}: {why}")
+
     def settings(self) -> Settings:
         return Settings(
             constraints=self.constraint.build(),
@@ -171,6 +197,12 @@ class Config(_Section):
             seed=self.seed,
             inflation=self.algorithm.inflation,
             selector=build_part("algorithm.selector", self.algorithm.selector),
+            prefit=self.prefit,
+            score_column=self.data.score,
+            threshold=self.data.threshold if self.threshold is None and self.data.score else self.threshold,
+            costs=self.costs,
+            selection_rate=self.selection_rate,
+            unlabeled_rows=self.data.unlabeled_rows,
         )
 
     @property
@@ -192,7 +224,8 @@ class Config(_Section):
 
     def with_absolute_paths(self) -> Self:
         """It then means the same in any working folder."""
-        data = self.data.model_copy(update={"path": self.data.path and self.data.path.absolute()})
+        files = {"path": self.data.path, "unlabeled": self.data.unlabeled}
+        data = self.data.model_copy(update={key: path and path.absolute() for key, path in files.items()})
         return self.model_copy(update={"data": data, "out": self.out and self.out.absolute()})
 
     @property

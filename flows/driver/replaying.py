@@ -21,7 +21,7 @@ from ..tracking.run_record import RunRecord
 from ..tracking.store import Store
 from ..trials.afresh import compute_trials
 from ..trials.workload import population_of
-from .training import count_attempt
+from .training import as_asked, count_attempt
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,15 @@ def replay_job(store: Store, original: Original, job: Job) -> Replayed:
 def _train(job: Job, attempts: int) -> tuple[Certificate, Model | None]:
     dataset, settings = job.dataset, job.settings()
     with waiting("Training again"):
-        split = stages.split_data(len(dataset), settings)
+        split = stages.split_data(dataset.roster, settings)
         outcome = stages.run_safety_test(dataset, split, stages.select_candidate(dataset, split, settings))
-    model = outcome.model and replace(outcome.model, sort_classes=job.config.sort_classes)
-    return outcome.certificate.with_attempts(attempts), model
+    return as_asked(job, outcome, attempts)
 
 
 def _study(job: Job) -> Series:
     population = population_of(job.dataset)
     trials = compute_trials(job, population).to_pandas()
-    configuration = configuration_of(job, population.majority_accuracy)
+    configuration = configuration_of(job, population)
     with waiting("Writing the results"):
         write_studies(
             job.folder, [Series.of_job(replace(configuration, label=job.algorithm, swept={}), trials)]

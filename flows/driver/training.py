@@ -5,8 +5,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.choosing import choose
 from fair_seldonian.errors import InputError
-from fair_seldonian.stages import check_problem
+from fair_seldonian.models.model import Model
+from fair_seldonian.stages import Outcome, check_problem
 from fair_seldonian.storage.attempts import record_attempt
 
 from ..config.composing import Request
@@ -35,6 +38,11 @@ def run_trainings(request: Request, report: Report | None = None) -> list[Traine
         maker=replace(request.maker, certifies=True),
         jobs=[job.model_copy(update={"certifies": True}) for job in request.jobs],
     )
+    for config in request.configs:
+        config.refuse(
+            "train", "that is for studies. Give a file of such rows as data.unlabeled.", "data.unlabeled_rows"
+        )
+        config.refuse("train", "predict gives them.", "reasons")
     check_folders(request, TRAIN_FILES)
     check_jobs(request.jobs, check_problem, check_training_memory)
     with services(request.configs[0].home):
@@ -61,7 +69,19 @@ def _conclude(folder: Path, results: list[Trained], is_sweep: bool, report: Repo
 
 
 def count_attempt(job: Job) -> int:
-    return record_attempt(job.dataset, job.attempt(), attempt_ledger(job.config.home))
+    tested = job.settings().tested_tables(job.dataset.roster)
+    return record_attempt(job.dataset, job.attempt(), attempt_ledger(job.config.home), tested)
+
+
+def as_asked(job: Job, outcome: Outcome, attempts: int) -> tuple[Certificate, Model | None]:
+    """What no stage depends on, so that changing it is neither a new attempt nor new work."""
+    certificate = outcome.certificate.with_attempts(attempts)
+    if outcome.model is None:
+        return certificate, None
+    model = replace(outcome.model, sort_classes=job.config.sort_classes)
+    if job.config.choose is not None:
+        model, certificate = choose(model, certificate, job.config.choose)
+    return certificate, model
 
 
 def _check_job(job: Job) -> None:

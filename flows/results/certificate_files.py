@@ -2,22 +2,37 @@
 
 from pathlib import Path
 
+from fair_seldonian.certificate.alternatives import alternatives, has_alternatives
 from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
 from fair_seldonian.models.model import Model
 from fair_seldonian.report.certificate_page import write_certificate_page
 from fair_seldonian.storage.model_folder import save_model
+from fair_seldonian.tables.writing import write_csv
 
-from .folder import publishing
+from ..runtime.terminal import note
+from .folder import ALTERNATIVES_FILE, check_folder, publishing
 from .font_warning import warn_of_fonts
 
 
 def write_certificate(
     folder: Path, command: str, certificate: Certificate, model: Model | None = None
-) -> None:
+) -> list[str]:
+    """Returns the names of the files beside the model."""
+    names = ["certificate.json", "report.html"]
+    if has_alternatives(certificate):
+        try:
+            check_folder(folder, command, [ALTERNATIVES_FILE])
+            names.append(ALTERNATIVES_FILE)
+        except InputError as error:  # no refusal, since older scripts may keep such a table of their own
+            note(f"Warning: the table of alternatives was not written. {error}")
     with publishing(folder, command) as draft:
         write_text(draft / "certificate.json", certificate.to_json())
         lacking = write_certificate_page(certificate, draft / "report.html")
         warn_of_fonts(lacking, "a browser here shows them in report.html as boxes")
+        if ALTERNATIVES_FILE in names:
+            write_csv(alternatives(certificate).reset_index(), draft / ALTERNATIVES_FILE)
         if model is not None:
             save_model(model, certificate, draft / "model")
+    return names

@@ -15,6 +15,7 @@ from fair_seldonian.files import write_text
 
 from ..runtime.home import check_writable
 
+ALTERNATIVES_FILE = "alternatives.csv"
 TRAIN_FILES = ("model", "certificate.json", "report.html")
 STUDY_FILES = (
     *("trials.parquet", "summary.csv", "ranking.csv", "pairs.csv", "summary.tex", "study.json"),

@@ -10,6 +10,7 @@ from fair_seldonian.models.model import Model
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.findings import Findings
 from fair_seldonian.study.series import Series
+from fair_seldonian.study.summary import OUTCOMES
 
 from ..config.jobs import Job
 
@@ -33,8 +34,24 @@ class Trained:
 
 
 def accuracy_of(certificate: Certificate) -> float:
-    """On the safety rows. NaN for a model that was not returned."""
-    return certificate.to_dict()["accuracy"]["model"] if certificate.passed else math.nan
+    """On the safety rows. NaN for a model that was not returned, or if they have no labels."""
+    accuracy = certificate.to_dict()["accuracy"]["model"]
+    return accuracy if certificate.passed and accuracy is not None else math.nan
+
+
+def outcomes_of(certificate: Certificate) -> dict[str, float]:
+    """The same for the cost, the selection rate and the decisions changed."""
+    found = certificate.to_dict()["outcomes"]
+    has_cost = found["labelled"] and found["labelled"]["rows"] == "safety"
+    figures = (
+        found["labelled"]["cost"]["model"] if has_cost else math.nan,
+        found["selection_rate"]["model"],
+        found["changed"],
+    )
+    return {
+        name: figure if certificate.passed else math.nan
+        for name, figure in zip(OUTCOMES, figures, strict=True)
+    }
 
 
 @dataclass(frozen=True)
@@ -49,10 +66,12 @@ class Studied:
 
     @property
     def objective(self) -> float:
-        """`study.objective`, as a mean over the sizes. Where no model came back, accuracy is the majority's."""
+        """`study.objective`, as a mean over the sizes. Where no model came back, a rule that reads nothing stands in."""
         name = self.job.config.study.objective
         measured = self.summary[self.summary["errors"] < self.summary["trials"]]
-        return float(measured[name].fillna(self.configuration.majority_accuracy).mean())
+        majority, yardstick = self.configuration.majority_accuracy or math.nan, self.configuration.yardstick
+        blind_cost = yardstick["blind_cost"] if yardstick else 1 - majority
+        return float(measured[name].fillna(blind_cost if name == "cost" else majority).mean())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ..runtime.terminal import figure, print_table
 from .outcomes import Studied
 
 
-def summary_rows(summary: pd.DataFrame) -> list[dict[str, str]]:
+def summary_rows(summary: pd.DataFrame, loss: str | None = None) -> list[dict[str, str]]:
     return [
         {
             "algorithm": row["algorithm"],
@@ -24,7 +24,7 @@ def summary_rows(summary: pd.DataFrame) -> list[dict[str, str]]:
             "useful": figure(row["useful_rate"], ".0%"),
             **{
                 name.replace("_", " "): figure(row[name])
-                for name in ("accuracy", "predicted_bound", "actual_bound")
+                for name in (loss or "accuracy", "predicted_bound", "actual_bound")
             },
         }
         for row in summary.to_dict("records")
@@ -37,7 +37,8 @@ def _with_interval(rate: float, low: float, high: float) -> str:
 
 
 def print_findings(findings: Findings) -> None:
-    rows = summary_rows(findings.summary)
+    losses = {each.configuration.loss for each in findings.series}
+    rows = summary_rows(findings.summary, losses.pop() if len(losses) == 1 else None)
     print_table([heading.replace(" ", "\n", 1) for heading in rows[0]], (list(row.values()) for row in rows))
     for contest, sentences in zip(findings.contests, verdict(findings), strict=True):
         print()

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.series import Series
-from fair_seldonian.study.summary import FAVOURED
+from fair_seldonian.study.summary import FAVOURED, OUTCOMES
 
 from . import first_format
 from .study_files import FORMAT_VERSION
@@ -22,7 +22,7 @@ _KINDS = {
     **dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), "f"),
     **dict.fromkeys(("algorithm", "error"), "O"),
 }
-_LATER = (*FAVOURED, "true_gap", "fit_seconds")  # than format 1
+_LATER = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES)  # than format 1
 
 
 def read_study(folder: Path, notes: list[str]) -> list[Series]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fair_seldonian.certificate.wording import objective_text
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.series import swept_columns
@@ -12,7 +13,7 @@ from fair_seldonian.tables.writing import write_csv
 
 from ..runtime.terminal import figure, note
 from .folder import check_folder, publishing
-from .outcomes import Trained
+from .outcomes import Trained, outcomes_of
 
 SUMMARY_FILE = "summary.csv"
 SEVERAL_ATTEMPTS = (
@@ -36,12 +37,14 @@ def train_summary(results: Sequence[Trained]) -> pd.DataFrame:
     swept = swept_columns(
         Configuration(job.label, job.algorithm, {}, "", "", swept=job.swept) for job in jobs
     )
-    return pd.concat([released, swept], axis=1).assign(
-        verdict=[each.verdict for each in results], accuracy=[each.accuracy for each in results]
+    return (
+        pd.concat([released, swept], axis=1)
+        .assign(verdict=[each.verdict for each in results], accuracy=[each.accuracy for each in results])
+        .assign(**pd.DataFrame(outcomes_of(each.certificate) for each in results))
     )
 
 
-def train_row(result: Trained) -> dict[str, str]:
+def train_row(result: Trained, with_cost: bool) -> dict[str, str]:
     """As the terminal and MLflow show it."""
     return {
         "configuration": result.job.label,
@@ -50,7 +53,11 @@ def train_row(result: Trained) -> dict[str, str]:
         "predicted bound": figure(result.certificate.predicted_bound, ".4f"),
         "actual bound": figure(result.certificate.actual_bound, ".4f"),
         "accuracy": figure(result.accuracy, ".2%"),
-    }
+    } | ({"cost": figure(outcomes_of(result.certificate)["cost"], ".4g")} if with_cost else {})
+
+
+def have_costs(results: Sequence[Trained]) -> bool:
+    return any(objective_text(each.certificate.to_dict()) for each in results)
 
 
 def write_train_summary(folder: Path, results: Sequence[Trained]) -> Path | None:

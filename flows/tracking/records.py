@@ -15,14 +15,16 @@ from fair_seldonian.study.series import Series
 from ..config.jobs import Job
 from ..config.own_code import named_packages
 from ..results.folder import STUDY_FILES
-from ..results.outcomes import accuracy_of
+from ..results.outcomes import accuracy_of, outcomes_of
 from ..results.printing import summary_rows
 from .model_logging import log_certified_model
 from .run import TrackedRun
 from .store import open_store
 
 
-def track_training(run: TrackedRun, job: Job, certificate: Certificate, model: Model | None) -> None:
+def track_training(
+    run: TrackedRun, job: Job, certificate: Certificate, model: Model | None, files: list[str]
+) -> None:
     verdict = "Passed the safety test" if certificate.passed else "No Solution Found"
     # Indented as code, so that users' text stays text.
     create_markdown_artifact(textwrap.indent(certificate.explain(), "    "), "verdict", verdict)
@@ -37,11 +39,11 @@ def track_training(run: TrackedRun, job: Job, certificate: Certificate, model: M
         "nsf_rate": float(not certificate.passed),
         "solution_rate": float(certificate.passed),
         "attempts": certificate.to_dict()["attempts"],
-        **({"accuracy": accuracy_of(certificate)} if certificate.passed else {}),
+        **({"accuracy": accuracy_of(certificate), **outcomes_of(certificate)} if certificate.passed else {}),
     }
     with run.tolerating():
         _log_metrics(metrics, len(job.dataset))
-        for name in ("certificate.json", "report.html"):
+        for name in files:
             mlflow.log_artifact(str(job.folder / name))
         if model is not None:
             log_certified_model(
@@ -53,7 +55,10 @@ def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
     summary = series.summary
     total = int(summary["trials"].sum())
     # Cells are Markdown, where a lone hyphen starts a list.
-    rows = [{key: "–" if cell == "-" else cell for key, cell in row.items()} for row in summary_rows(summary)]
+    rows = [
+        {key: "–" if cell == "-" else cell for key, cell in row.items()}
+        for row in summary_rows(summary, series.configuration.loss)
+    ]
     create_table_artifact(rows, "summary", f"{total - reused:,} trials computed, {reused:,} from the cache")
     if run.error is not None:
         return

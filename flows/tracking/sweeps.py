@@ -12,8 +12,8 @@ from fair_seldonian.study.ranking import Standing
 from fair_seldonian.study.rows_needed import GOAL
 
 from ..results.folder import STUDY_FILES
-from ..results.outcomes import Studied, Trained
-from ..results.train_summary import SEVERAL_ATTEMPTS, train_row
+from ..results.outcomes import Studied, Trained, outcomes_of
+from ..results.train_summary import SEVERAL_ATTEMPTS, have_costs, train_row
 from .comparison import Comparison, Member
 from .views import View
 
@@ -95,14 +95,22 @@ def train_comparison(results: Sequence[Trained], files: list[Path]) -> Compariso
 
 
 def train_lines(results: Sequence[Trained]) -> list[str]:
-    certified = sorted((each for each in results if each.certificate.passed), key=lambda each: -each.accuracy)
+    with_cost = have_costs(results)
+    certified = sorted(
+        (each for each in results if each.certificate.passed),
+        key=lambda each: outcomes_of(each.certificate)["cost"] if with_cost else -each.accuracy,
+    )
     ordered = certified + [each for each in results if not each.certificate.passed]
     lines = [f"## {len(certified):,} of {len(results):,} certified", ""]
     if len(results) > 1:
         lines += [escaped(SEVERAL_ATTEMPTS), ""]
     if certified:
-        lines += ["The most accurate on its safety rows comes first. Small differences may be chance.", ""]
-    return lines + _table([train_row(each) for each in ordered])
+        best = "cheapest" if with_cost else "most accurate"
+        lines += [
+            f"The {best} on its safety rows comes first. Small differences may be chance.",
+            "",
+        ]
+    return lines + _table([train_row(each, with_cost) for each in ordered])
 
 
 def _table(rows: list[dict[str, str]]) -> list[str]:

@@ -193,7 +193,7 @@ def test_a_pipeline_gets_its_integer_categories_as_integers(command, loans):
 
 
 def test_predict_scores_in_batches_and_keeps_twin_columns(command, loans, model, monkeypatch):
-    monkeypatch.setattr("fair_seldonian.flows.cli.predict._BATCH_CELLS", 1000)
+    monkeypatch.setattr("fair_seldonian.models.model._BATCH_CELLS", 1000)
     names = [*FEATURES, "income"]
     loans[names].to_csv("new.csv", index=False, header=False)
     assert "header seems to be missing" in command(*PREDICT, status=2)

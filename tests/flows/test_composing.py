@@ -214,4 +214,4 @@ def test_two_functions_that_make_the_same_class_are_two_configurations(tmp_path,
         ["data=synthetic", "algorithm.selector._target_=factories.eager,factories.never"], multirun=True
     )
     with request.inputs():
-        assert len({configuration_of(job, 0.5).identity for job in request.jobs}) == 2
+        assert len({configuration_of(job, Population(job.dataset)).identity for job in request.jobs}) == 2

@@ -11,6 +11,7 @@ from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.data import encoder as encoding
 from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.data.features import Features
+from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.selection.logistic import fit_logistic
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import judge, select_candidate, split_data
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning
 def test_changing_safety_rows_never_changes_the_candidate(make_loans, options):
     X, y, sex = make_loans(1500)
     settings = Settings(fs.equalized_odds(0.15), **options)
-    split = split_data(len(y), settings)
+    split = split_data(Roster(len(y)), settings)
     X2, y2, sex2 = X.copy(), y.copy(), sex.copy()
     X2.loc[split.safety, ["income", "years", "job"]] = [1e9, np.nan, "Astronaut"]
     y2[split.safety], sex2[split.safety] = 1 - y[split.safety], "Another"
@@ -44,7 +45,7 @@ def test_changing_safety_rows_never_changes_the_candidate(make_loans, options):
 
 def test_the_path_is_judged_on_real_decisions(make_loans):
     dataset, settings = make_dataset(*make_loans()), Settings(fs.demographic_parity(0.08))
-    split = split_data(len(dataset), settings)
+    split = split_data(dataset.roster, settings)
     candidate = select_candidate(dataset, split, settings).candidate
     rows = dataset.take(split.candidate)
     base, tilt = candidate.scorer.scores(rows.features)
@@ -96,7 +97,7 @@ def test_predicted_widths_of_base_and_mod(make_loans, inflation):
     dataset = make_dataset(*make_loans(5000))
     for variant, scales in (("base", (3000, 3000)), ("mod", (2000, 3000))):
         settings = Settings("PR <= 0.9", variant=variant, inflation=inflation)
-        split = split_data(5000, settings)
+        split = split_data(Roster(5000), settings)
         selection = select_candidate(dataset, split, settings)
         verdict, _, model = judge(dataset, split, selection)
         rate = (model.score(dataset.take(split.candidate).features) > 0).mean()

@@ -1,0 +1,106 @@
+"""What a scikit-learn classifier answers, and where its own decision comes from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, estimator_faults
+
+
+def gives_chances(estimator: Any) -> bool:
+    """One that can only decide gives 0 and 1."""
+    return hasattr(estimator, "predict_proba") or not hasattr(estimator, "decision_function")
+
+
+def positive_score(estimator: Any, inputs: Any, n_rows: int, positive: int = 1) -> np.ndarray:
+    """For the class at the position `positive` of its `classes_`."""
+    with estimator_faults("score the rows"):
+        if hasattr(estimator, "predict_proba"):
+            score = np.asarray(estimator.predict_proba(inputs))[:, positive]
+        elif hasattr(estimator, "decision_function"):
+            score = np.asarray(estimator.decision_function(inputs)) * (1 if positive else -1)
+        else:
+            score = decides_positive(estimator, inputs, n_rows, positive)
+        score = np.asarray(score, dtype=float).reshape(n_rows)
+    if not np.isfinite(score).all():
+        raise InputError(f"The estimator gave {int((~np.isfinite(score)).sum()):,} row(s) no finite score.")
+    return score
+
+
+def decides_positive(estimator: Any, inputs: Any, n_rows: int, positive: int) -> np.ndarray:
+    with estimator_faults("decide the rows"):
+        classes = np.asarray(getattr(estimator, "classes_", (0, 1)))
+        decided = np.asarray(estimator.predict(inputs)).reshape(n_rows)
+        if not np.isin(decided, classes).all():
+            raise InputError("The estimator's predict gave values that are not among its classes_.")
+        return decided == classes[positive]
+
+
+def is_fitted(estimator: Any) -> bool:
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(estimator)
+    except Exception:  # each library says so in its own way
+        return False
+    return True
+
+
+def is_frozen(estimator: Any) -> bool:
+    """Whether fitting it would learn nothing, since all that learns in it is a FrozenEstimator."""
+    if hasattr(estimator, "steps") and not _is(estimator, "FrozenEstimator"):
+        return all(is_frozen(step) for _, step in estimator.steps if step not in (None, "passthrough"))
+    if _is(estimator, "FixedThresholdClassifier"):
+        return is_frozen(estimator.estimator)
+    return _is(estimator, "FrozenEstimator")
+
+
+def frozen_parts(estimator: Any) -> list[Any]:
+    return [
+        part
+        for part in (estimator, *estimator.get_params(deep=True).values())
+        if _is(part, "FrozenEstimator")
+    ]
+
+
+def thresholder_in(estimator: Any) -> Any:
+    """The part that gives it a threshold of its own, or None."""
+    for part in _deciding_parts(estimator):
+        if _is(part, "TunedThresholdClassifierCV") or (
+            _is(part, "FixedThresholdClassifier") and part.threshold != "auto"
+        ):
+            return part
+    return None
+
+
+def own_cut_off(estimator: Any) -> float | None:
+    """That threshold as a chance of the label 1. None if it has none, or none yet."""
+    part = thresholder_in(estimator)
+    threshold = getattr(part, "best_threshold_", getattr(part, "threshold", None))
+    if threshold is None:
+        return None
+    is_chance = hasattr(part, "predict_proba") and part.response_method != "decision_function"
+    if getattr(part, "pos_label", None) not in (None, 1) or is_chance != gives_chances(estimator):
+        raise InputError(
+            f"The threshold of {type(part).__name__} is not on the chance of the positive label, so it cannot be "
+            "honoured. Give the estimator without it, and threshold=. Or train it first and use prefit=True."
+        )
+    return float(threshold if is_chance else 1 / (1 + np.exp(-threshold)))
+
+
+def _deciding_parts(estimator: Any) -> Iterator[Any]:
+    """It, and in turn each part that it leaves its decisions to."""
+    while estimator is not None:
+        yield estimator
+        if _is(estimator, "FrozenEstimator"):
+            estimator = estimator.estimator
+        elif _is(estimator, "BaseSearchCV"):
+            estimator = getattr(estimator, "best_estimator_", estimator.estimator)
+        else:
+            estimator = estimator.steps[-1][1] if _is(estimator, "Pipeline") else None
+
+
+def _is(estimator: Any, name: str) -> bool:
+    """By name, since scikit-learn is slow to import."""
+    return any(each.__name__ == name for each in type(estimator).__mro__)

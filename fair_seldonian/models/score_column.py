@@ -1,0 +1,79 @@
+"""A column of scores from any model, at the user's cut-off."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..data.encoder import Encoder, numbers_in
+from ..data.features import Features
+from ..errors import InputError
+from .adjustment import Adjustment
+from .scorer import Stored, stretched
+
+
+@dataclass(frozen=True)
+class ScoreColumnScorer:
+    marker: ClassVar[str] = "score_column"
+    file_names: ClassVar[tuple[str, ...]] = ()
+    is_row_by_row: ClassVar[bool] = True
+    version_change: ClassVar[None] = None
+    passed_on: ClassVar[tuple[str, ...]] = ()
+
+    column: str
+    cut_off: float
+    adjustment: Adjustment
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.adjustment.encoder
+
+    @property
+    def raw_kinds(self) -> dict[str, str]:
+        return {self.column: "numbers"}
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        score = read_scores(features, self.column)
+        return self.adjustment.scores(features, score, score >= self.cut_off)
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return stretched(score, self.adjustment.centre)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *(part.name for part in self.encoder.parts)]
+
+    @property
+    def description(self) -> str:
+        return (
+            f"the scores in {self.column!r}, with a threshold that varies by row around {self.cut_off:.10g}, "
+            f"on {', '.join(self.columns)}"
+        )
+
+    def sealed(self, features: Features) -> Self:
+        return self
+
+    def definition(self) -> dict[str, Any]:
+        return {"score_column": self.column, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
+
+    def files(self) -> dict[str, bytes]:
+        return {}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        definition = stored.definition
+        adjustment = Adjustment.from_dict(stored.encoder, definition["adjustment"])
+        return cls(definition["score_column"], definition["cut_off"], adjustment)
+
+
+def read_scores(features: Features, column: str) -> np.ndarray:
+    feature = next(each for each in features.columns if each.name == column)
+    try:
+        score = numbers_in(feature)
+    except InputError:
+        raise InputError(f"The score column {column!r} must hold numbers, and nothing else.") from None
+    if missing := int(np.isnan(score).sum()):
+        raise InputError(
+            f"The score column {column!r} is missing in {missing:,} of {len(score):,} rows. Every row needs a score."
+        )
+    return score

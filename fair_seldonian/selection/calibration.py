@@ -1,0 +1,74 @@
+"""From scores on any scale to chances of the positive label, on the candidate rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import chdtri
+
+_MOST_BINS, _FEWEST_IN_A_BIN = 32, 10
+_TOLERATED_ERROR = 0.05  # root mean square, of scores that are taken as chances
+_RANK_PART = 0.02  # keeps the chance rising where the labels show no difference
+_CLEARLY = 4.0  # standard errors
+_AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    knots: np.ndarray  # scores, each the mean of a bin of rows, and their chances
+    are_chances: bool  # the scores, as far as the labels can tell
+    falls: bool  # the positive label is clearly rarer at the higher scores
+
+    @classmethod
+    def fit(cls, score: np.ndarray, labels: np.ndarray, labelled: np.ndarray) -> "Calibration":
+        """With no labels, a score outside [0, 1] is measured by its rank."""
+        bins = min(_MOST_BINS, max(2, len(score) // _FEWEST_IN_A_BIN))
+        ordered = np.sort(score)
+        middle_rank = (np.searchsorted(ordered, score) + np.searchsorted(ordered, score, "right")) / (
+            2 * len(score)
+        )
+        place = np.unique((middle_rank * bins).astype(int), return_inverse=True)[1]
+        rows = np.bincount(place)
+        means, ranks = np.bincount(place, score) / rows, np.bincount(place, middle_rank) / rows
+        own, known = place[labelled], labels[labelled]
+        counted, positive = np.bincount(own, minlength=len(rows)), np.bincount(own, known, len(rows))
+        falls = _falls(middle_rank[labelled], known)
+        if (
+            ordered[0] >= 0
+            and ordered[-1] <= 1
+            and _fit(np.bincount(own, score[labelled], len(rows)), positive, counted)
+        ):
+            return cls(_AS_THEY_ARE, True, falls)
+        chances = _rising(ranks, positive, counted) if len(known) else ranks
+        return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False, falls)
+
+    def chance(self, score: np.ndarray | float) -> np.ndarray:
+        return np.interp(score, *self.knots)
+
+    def score_at(self, chance: float) -> float:
+        return float(np.interp(chance, self.knots[1], self.knots[0], left=-np.inf, right=np.inf))
+
+
+def _fit(expected: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> bool:
+    """Unless the bins' positives are both far and significantly from what the scores foretell."""
+    expected, positive, counted = (each[counted > 0] for each in (expected, positive, counted))
+    if not len(counted):
+        return True
+    variance, squares = expected * (1 - expected / counted) + 0.25, (positive - expected) ** 2
+    is_far = ((squares - variance) / counted).sum() > _TOLERATED_ERROR**2 * counted.sum()
+    return not (is_far and (squares / variance).sum() > chdtri(len(counted), 0.001))
+
+
+def _rising(ranks: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Isotonic regression, with each level step replaced by a slope through its centre."""
+    weights = counted + 0.1
+    steps = isotonic_regression((positive + 0.1 * positive.sum() / counted.sum()) / weights, weights=weights)
+    starts = steps.blocks[:-1]
+    return np.interp(ranks, np.add.reduceat(ranks * weights, starts) / steps.weights, steps.x[starts])
+
+
+def _falls(ranks: np.ndarray, labels: np.ndarray) -> bool:
+    if not len(labels):
+        return False
+    covariance = float(((ranks - ranks.mean()) * labels).mean())
+    return bool(covariance * np.sqrt(len(labels)) < -_CLEARLY * ranks.std() * labels.std() - 1e-9)

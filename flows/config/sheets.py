@@ -1,0 +1,176 @@
+"""A table's columns in the roles that the `data` settings give them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fair_seldonian.errors import InputError
+from fair_seldonian.spelling import listing, tidy
+from fair_seldonian.tables.candidate_reading import CandidateReading
+from fair_seldonian.tables.roles import find_positive, read_categories, require_complete
+from fair_seldonian.tables.table import Table, naming
+
+from .data import DataConfig
+
+
+class Sheet:
+    """One table, with its labels, groups and people read. The labels and the people may be None."""
+
+    def __init__(
+        self,
+        name: str,
+        table: Table,
+        config: DataConfig,
+        needs_label: bool = True,
+        also_complete: Sequence[int] = (),
+    ) -> None:
+        self.name, self.table, self.config, names = name, table, config, _sensitive_names(config)
+        if config.label is None and needs_label:
+            raise unset("data.label", "the true outcome", table)
+        if not names:
+            raise unset("data.sensitive", "each row's group", table)
+        roles = {"data.label": config.label, "data.score": config.score, "data.cluster": config.cluster}
+        self.roles = {key: table.find(column, key) for key, column in roles.items() if column is not None}
+        self.sensitive = [table.find(name, "data.sensitive") for name in names]
+        self.positions = [*self.roles.values(), *self.sensitive]
+        if len(set(self.positions)) < len(self.positions):
+            named = [*(roles[key] for key in self.roles), *names]
+            raise InputError(
+                f"{', '.join(self.roles) or 'The settings'} and data.sensitive name a column twice: {listing(named)}."
+            )
+        require_complete(table, [*self.positions, *also_complete], drop=config.drop_missing)
+        self.labels: Any = None if config.label is None else read_categories(table, self.roles["data.label"])
+        # The user's names for the columns are the ones that their constraints use.
+        self.groups = pd.DataFrame(
+            {
+                tidy(name): read_categories(table, at, merged=False)
+                for name, at in zip(names, self.sensitive, strict=True)
+            }
+        )
+        self.positive = (
+            config.positive if self.labels is None else find_positive(self.labels, config.positive)
+        )
+        self.ids: Any = None
+        if config.cluster is not None:
+            column = table.column(self.roles["data.cluster"])
+            self.ids = np.array(column.texts.to_pylist(), dtype=object)[column.codes]
+        self._notes = table.notes
+        self._reading: CandidateReading | None = None
+
+    def begin(self, candidates: np.ndarray | None) -> None:
+        """Before its features are read, for one split. With no candidate rows, all of them decide."""
+        self.table.notes = list(self._notes)
+        with naming(self.name):
+            self._reading = (
+                CandidateReading(self.table, candidates)
+                if candidates is not None and len(candidates)
+                else None
+            )
+            if self._reading is None:
+                return
+            if self.config.encoding is None:
+                self._reading.check_guessed_encoding()
+            for (_, as_written), position in zip(self.groups.items(), self.sensitive, strict=True):
+                self._reading.check_group(position, as_written)
+
+    def is_numeric(self, position: int, is_encoded: bool) -> bool:
+        reading = self._reading
+        return (
+            self.table.is_numeric(position)
+            if reading is None
+            else reading.is_numeric(position, is_encoded=is_encoded)
+        )
+
+    def feature(self, position: int, numeric: bool) -> np.ndarray:
+        if self._reading is not None:
+            return self._reading.feature(position, numeric=numeric)
+        self.table.notes += [] if numeric else self.table.column(position).note_text_among_numbers()
+        return self.table.values(position, numeric=numeric)
+
+    def feature_names(self, *, with_sensitive: bool) -> list[str]:
+        """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a twin of the label or a group."""
+        table, config = self.table, self.config
+        roles = [config.label, config.cluster, *([] if with_sensitive else _sensitive_names(config))]
+        taken = positions_of(table, [name for name in roles if name], "data.label")
+        dropped = positions_of(table, config.drop, "data.drop")
+        dropped |= positions_of(table, [config.prediction] if config.prediction else [], "data.prediction")
+        if dropped := dropped - taken - set(self.positions):
+            table.notes.append(f"Left out as asked: {listing(table.names[at] for at in sorted(dropped))}.")
+        names = []
+        for position, name in enumerate(table.names):
+            if position in dropped or position in taken:
+                continue
+            if not name:
+                if not table.column(position).is_empty:
+                    table.notes.append(f"Left out column {position + 1}, which has no name.")
+            elif (
+                table.find(name, "a feature") == position
+            ):  # the first of equal twins; unequal ones are refused
+                names.append(name)
+        if not names:
+            raise InputError("no column is left to learn from besides the label and the sensitive columns.")
+        return names
+
+
+def read_features(sheets: list[Sheet], *, is_encoded: bool, with_sensitive: bool) -> list[pd.DataFrame]:
+    """The first sheet's features, from every sheet. A column holds numbers only if it does in all of them."""
+    first = sheets[0]
+    with naming(first.name):
+        names = first.feature_names(with_sensitive=with_sensitive)
+    frames: list[dict[str, Any]] = [{} for _ in sheets]
+    for name in names:
+        positions, kinds = [], []
+        for sheet in sheets:
+            with naming(sheet.name):
+                positions.append(sheet.table.find(name, "a feature"))
+            with _reading(sheet):
+                kinds.append(sheet.is_numeric(positions[-1], is_encoded))
+        is_score = positions[0] == first.roles.get("data.score")
+        # The name that the settings use, which the file may spell more loosely.
+        key = str(first.config.score) if is_score else name
+        for sheet, position, frame in zip(sheets, positions, frames, strict=True):
+            with naming(sheet.name) if is_score else _reading(sheet):
+                has_codes = first.table.holds_codes(positions[0]) and not is_score
+                frame[key] = (
+                    sheet.table.codes(position)
+                    if has_codes
+                    else sheet.feature(position, is_score or all(kinds))
+                )
+    return [pd.DataFrame(frame, copy=False) for frame in frames]
+
+
+@contextmanager
+def _reading(sheet: Sheet) -> Iterator[None]:
+    with naming(sheet.name):
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{error} If the column is not needed, list it in data.drop.") from None
+
+
+def wanted_columns(config: DataConfig) -> list[str]:
+    named = (
+        config.label,
+        config.prediction,
+        config.score,
+        config.cluster,
+        *_sensitive_names(config),
+        *config.drop,
+    )
+    return [name for name in named if name]
+
+
+def unset(key: str, content: str, table: Table) -> InputError:
+    return InputError(f"set {key} to the column that holds {content}. {table.describe_columns()}")
+
+
+def positions_of(table: Table, names: list[str], key: str) -> set[int]:
+    """Every column with one of the names, so that columns which share a name can be dropped."""
+    return {position for name in names for position in table.matching(name) or [table.find(name, key)]}
+
+
+def _sensitive_names(config: DataConfig) -> list[str]:
+    return [config.sensitive] if isinstance(config.sensitive, str) else config.sensitive or []
