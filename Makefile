@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-# The folder with adult.csv.gz, gpa.csv.gz and compas.csv.gz; see docs/benchmarks.md.
+# The folder with adult.csv.gz, gpa.csv.gz, compas.csv.gz and hmda.csv.gz; see docs/benchmarks.md.
 DATA ?= data
 BIN := $(VENV)/bin
 TEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
@@ -45,6 +45,7 @@ bench: install $(PEER)/installed
 	$(BENCH) benchmarks/alerts.py
 	$(BENCH) benchmarks/accuracy.py --data-dir $(DATA)
 	$(BENCH) benchmarks/validity.py --data-dir $(DATA)
+	$(BENCH) benchmarks/given_model.py --data-dir $(DATA)
 	$(BENCH) benchmarks/speed.py --data-dir $(DATA) --peer-python $(PEER)/bin/python
 	$(BENCH) benchmarks/scale.py --data-dir $(DATA)
 	$(BENCH) benchmarks/study_cost.py --data-dir $(DATA)

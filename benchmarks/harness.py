@@ -15,7 +15,7 @@ from fair_seldonian.study.trial import run_trial
 
 def arguments(description: str | None, trials: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data-dir", type=Path, required=True, help="holds {adult,gpa,compas}.csv.gz")
+    parser.add_argument("--data-dir", type=Path, required=True, help="holds {adult,gpa,compas,hmda}.csv.gz")
     parser.add_argument("--trials", type=int, default=trials)
     return parser
 

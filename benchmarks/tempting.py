@@ -1,24 +1,26 @@
 """Populations whose most accurate model is just over the line, so that a lax test would certify it.
 
-The tolerance of each is set a little below what unconstrained logistic regression truly reaches.
+The tolerance of each is set a little below what the user's rule, or else logistic regression, truly reaches.
 """
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
-from fair_seldonian import demographic_parity, equal_opportunity, predictive_parity
+from fair_seldonian import audit, demographic_parity, equal_opportunity, predictive_parity
 from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.models.scorer import tilted
 from fair_seldonian.settings import Settings
-from fair_seldonian.stages import make_claim
-from fair_seldonian.study.baselines import Unconstrained
+from fair_seldonian.stages import judge, make_claim, select_candidate
 from fair_seldonian.study.population import Population
-from fair_seldonian.study.selectors import run_selector
+from fair_seldonian.study.trial import split_trial
 
 _ROWS = 30_000
 _JUST_INSIDE = 0.97
@@ -31,6 +33,10 @@ class Temptation:
     rows: int
     second_column: bool = False
     coarse: bool = False  # few distinct rows, so that one model is met again and again
+    options: dict[str, Any] = field(default_factory=dict)  # of the settings
+    labels: bool = True
+    unlabelled: bool = False  # a second table, whose groups lie further apart
+    rows_each: int = 1  # the most that a person has
 
 
 TEMPTATIONS = {
@@ -44,15 +50,28 @@ TEMPTATIONS = {
     "a ratio": Temptation((0.5, 0.5), lambda t: f"1 - PR(0) / PR(1) <= {t}", 2000),
     "non-linear": Temptation((0.5, 0.5), lambda t: f"(PR(1) - PR(0))^2 + (FPR(1) - FPR(0))^2 <= {t}", 3000),
 }
+_TWO = Temptation((0.5, 0.5), demographic_parity, 2000)
+_SCORE = {"score_column": 0, "threshold": 0.5}
+ROUTES = {
+    "a trained model": replace(_TWO, options={"prefit": True, "threshold": 0.4}),
+    "a score with ties": replace(_TWO, coarse=True, options=_SCORE),
+    "a score with no labels": replace(_TWO, labels=False, options=_SCORE),
+    "costs": replace(_TWO, options={"costs": {"FP": 3, "FN": 1}}),
+    "a selection rate": replace(_TWO, options={"score_column": 0, "selection_rate": 0.3}),
+    "unlabelled rows": replace(_TWO, rows=200, unlabelled=True, options={"unlabeled_rows": 2000}),
+    "two tables, two constraints": replace(
+        TEMPTATIONS["two constraints"], unlabelled=True, options={"unlabeled_rows": 2000}
+    ),
+    "several rows for one person": replace(_TWO, rows_each=12),
+}
 
 
-@cache
-def tempting(name: str) -> tuple[Population, Any, int]:
-    """The population, its constraint and the sample size."""
-    case, random = TEMPTATIONS[name], np.random.default_rng(20)
+def _people(
+    case: Temptation, random: np.random.Generator, apart: float = 0.7
+) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     group = random.choice(len(case.shares), _ROWS, p=case.shares)
     standing = group / (len(case.shares) - 1)
-    merit = random.normal(0.7 * standing - 0.35, 1)
+    merit = random.normal(apart * standing - 0.35, 1)
     proxy = random.normal(1.5 * standing, 1)
     # Part of the label follows the group in a way that no feature shows, so precision differs too.
     labels = random.random(_ROWS) < expit(2 * merit + 0.8 * (standing - 0.5))
@@ -60,11 +79,57 @@ def tempting(name: str) -> tuple[Population, Any, int]:
     groups = pd.DataFrame({"g": group})
     if case.second_column:
         groups["h"] = (random.random(_ROWS) < 0.2 + 0.6 * standing).astype(int)
-    population = Population(make_dataset(features, labels, groups))
-    table, strictest = population.dataset, Settings(case.constraint(0.0), variant="unconstrained")
-    decisions = run_selector(Unconstrained(None), table, np.arange(_ROWS), 0, strictest)[0].values
+    return features, labels, groups
+
+
+@cache
+def tempting(name: str) -> tuple[Population, Settings, int]:
+    """The population, the settings with its constraint, and the sample size."""
+    case, random = (TEMPTATIONS | ROUTES)[name], np.random.default_rng(20)
+    (X, y, groups), options, cluster = _people(case, random), dict(case.options), None
+    if case.rows_each > 1:  # those who favour parity have the most rows, so a count of rows looks fairer
+        cluster = np.repeat(
+            np.arange(_ROWS), np.where((X[:, 0] > 0) == (groups.g == 0), case.rows_each, case.rows_each - 2)
+        )
+        X, y, groups = X[cluster], y[cluster], groups.take(cluster)
+    if options.get("prefit"):
+        options["estimator"] = LogisticRegression().fit(*_people(case, random)[:2])
+    unlabeled = _people(case, random, apart=0.8)[::2] if case.unlabelled else None
+    table = make_dataset(
+        X, y if case.labels else None, groups, unlabeled=unlabeled, cluster=cluster, classes=(False, True)
+    )
+    population, strictest = Population(table), Settings(case.constraint(0.0), **options)
     reached, _ = population.truth(
-        make_claim(table, strictest, table.strata).expression, population.tally(decisions)
+        make_claim(table, strictest, table.strata).expression,
+        population.tally(population.yardstick(strictest).decisions),
     )
     tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached
-    return population, case.constraint(round(tolerance, 6)), case.rows
+    return population, replace(strictest, constraints=case.constraint(round(tolerance, 6))), case.rows
+
+
+def worst_choice(population: Population, settings: Settings, n: int, trial: int) -> tuple[bool, bool]:
+    """Whether a trial certified any alternative, and whether any of those is unfair."""
+    table, split = population.dataset, split_trial(population, settings, n, trial)
+    selection = select_candidate(table, split.rows, replace(settings, seed=split.seed), is_trial=True)
+    candidate, certified = selection.candidate, list(judge(table, split.rows, selection)[0].certified)
+    base, tilt = candidate.scorer.scores(table.inputs(use_sensitive=False))
+    models = zip(candidate.path.multipliers[certified], candidate.path.offsets[certified], strict=True)
+    truths = (
+        population.tally(tilted(base, tilt, *each) > 0).value(candidate.claim.expression)[0]
+        for each in models
+    )
+    return bool(certified), any(g > 1e-12 for g in truths)
+
+
+def unfair_audit(trial: int, *, by_person: bool) -> bool:
+    """Whether decisions just over the line pass, when each of 400 people has twelve equal rows."""
+    random = np.random.default_rng([21, trial])
+    group = random.random(400) < 0.5
+    decided, group, ids = (
+        np.repeat(each, 12) for each in (random.random(400) < 0.4 + 0.101 * group, group, np.arange(400))
+    )
+    cluster = ids if by_person else None
+    with warnings.catch_warnings(action="ignore"):  # of attempts: made-up samples can have the same counts
+        return audit(
+            decided, decided, sensitive_features=group, constraints=demographic_parity(0.1), cluster=cluster
+        ).passed

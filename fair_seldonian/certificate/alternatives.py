@@ -57,7 +57,7 @@ def returned_model(record: dict[str, Any]) -> int | None:
 
 
 def _shown(record: dict[str, Any]) -> np.ndarray:
-    """The side of the path that leads to parity. No choice changes it, so a row keeps its number."""
+    """The side that leads to parity, without repeats. No choice changes it, so a row keeps its number."""
     if "path" not in record["evidence"]:
         raise InputError("This certificate keeps no alternatives: it is an audit's, or older than they are.")
     multipliers = np.array(record["evidence"]["path"]["multipliers"])
@@ -66,7 +66,10 @@ def _shown(record: dict[str, Any]) -> np.ndarray:
         (each for each in nearest if each in record["certified_models"]), record["evidence"]["fallback"]
     )
     side = multipliers[best] or multipliers[record["evidence"]["fallback"]] or multipliers[nearest[-1]]
-    return nearest[multipliers[nearest] * np.sign(side) >= 0]
+    models = nearest[multipliers[nearest] * np.sign(side) >= 0]
+    counts = np.array(record["evidence"]["counts"])[models].reshape(len(models), -1)
+    is_new = np.diff(np.c_[counts, np.isin(models, record["certified_models"])], axis=0).any(axis=1)
+    return models[np.r_[True, is_new]]
 
 
 def with_choice(certificate: Certificate, row: Any) -> tuple[dict[str, Any], float, float]:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import chdtri
+from scipy.special import chdtri, expit, ndtri
+
+from .logistic import fit_logistic
 
 _MOST_BINS, _FEWEST_IN_A_BIN = 32, 10
+_MOST_BENDS, _LABELS_FOR_A_BEND = 7, 800
 _TOLERATED_ERROR = 0.05  # root mean square, of scores that are taken as chances
-_RANK_PART = 0.02  # keeps the chance rising where the labels show no difference
+_RANK_PART = 0.01  # keeps the chance rising where the labels show no difference
 _CLEARLY = 4.0  # standard errors
 _AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
 
@@ -39,7 +42,7 @@ class Calibration:
             and _fit(np.bincount(own, score[labelled], len(rows)), positive, counted)
         ):
             return cls(_AS_THEY_ARE, True, falls)
-        chances = _rising(ranks, positive, counted) if len(known) else ranks
+        chances = _rising(ranks, middle_rank[labelled], known) if len(known) else ranks
         return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False, falls)
 
     def chance(self, score: np.ndarray | float) -> np.ndarray:
@@ -59,12 +62,14 @@ def _fit(expected: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> boo
     return not (is_far and (squares / variance).sum() > chdtri(len(counted), 0.001))
 
 
-def _rising(ranks: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Isotonic regression, with each level step replaced by a slope through its centre."""
-    weights = counted + 0.1
-    steps = isotonic_regression((positive + 0.1 * positive.sum() / counted.sum()) / weights, weights=weights)
-    starts = steps.blocks[:-1]
-    return np.interp(ranks, np.add.reduceat(ranks * weights, starts) / steps.weights, steps.x[starts])
+def _rising(at: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A logistic curve in the ranks' normal scores, with more bends the more labels there are, made monotone."""
+    bends = ndtri(np.linspace(0, 1, 2 + min(_MOST_BENDS, len(labels) // _LABELS_FOR_A_BEND))[1:-1])
+
+    def basis(own: np.ndarray) -> np.ndarray:
+        return np.c_[np.ones(len(own)), ndtri(own), np.maximum(ndtri(own)[:, None] - bends, 0)]
+
+    return isotonic_regression(expit(basis(at) @ fit_logistic(basis(ranks), labels)[0])).x
 
 
 def _falls(ranks: np.ndarray, labels: np.ndarray) -> bool:

@@ -89,8 +89,8 @@ class Learner:
 def _on_the_way(survey: Path, forecast: Forecast, first: int, last: int) -> np.ndarray:
     """Multipliers that carry a stretch back to the unconstrained model and on to parity, as alternatives."""
     zero, g = survey.unconstrained, (forecast.values / forecast.units).max(axis=1)
-    step = -1 if first < zero >= last else 1
-    near, far = (first, last)[::step]
+    step = -1 if last <= zero and g[first] < g[zero] else 1
+    near, far = (first, max(last, zero))[::step]
     after = np.arange(far, len(g) if step > 0 else -1, step)
     # Past parity g rises again, or falls only because nearly every row is decided alike.
     has_risen = g[after] > np.minimum.accumulate(g[after]) + forecast.noise[far].max()

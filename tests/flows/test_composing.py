@@ -11,6 +11,7 @@ from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.config.describing import configuration_of
 from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
 from fair_seldonian.settings import Settings
+from fair_seldonian.study.population import Population
 
 CONF = Path(fair_seldonian.conf.__file__).parent
 OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONF.glob("*/*.yaml"))

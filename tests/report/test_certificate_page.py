@@ -75,7 +75,7 @@ def test_a_certified_model_has_all_that_an_auditor_needs(page_of):
     assert accuracies == [
         f"{record['accuracy'][name]:.1%}" for name in ("model", "unconstrained", "majority")
     ]
-    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"]
+    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"] * 2
 
 
 def test_no_solution_found_never_reads_as_a_certificate(page_of):

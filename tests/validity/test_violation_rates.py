@@ -1,10 +1,13 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from scipy.stats import binom
-from tempting import TEMPTATIONS, tempting
+from tempting import ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
 
 from fair_seldonian.guarantee.joint import JointTest
 from fair_seldonian.guarantee.one_piece import PieceTest
-from fair_seldonian.settings import Settings
+from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.study.trial import run_trial
 
 pytestmark = pytest.mark.slow
@@ -13,13 +16,13 @@ MOST_VIOLATIONS = binom.isf(0.001, TRIALS, 0.05)  # a valid algorithm exceeds th
 
 
 def run(name, **options):
-    population, constraint, n = tempting(name)
-    rows = [run_trial(population, Settings(constraint, **options), n, trial) for trial in range(TRIALS)]
+    population, settings, n = tempting(name)
+    rows = [run_trial(population, replace(settings, **options), n, trial) for trial in range(TRIALS)]
     assert not any(row["error"] for row in rows)
     return sum(row["solution_found"] for row in rows), sum(row["violation"] for row in rows)
 
 
-@pytest.mark.parametrize("name", TEMPTATIONS)
+@pytest.mark.parametrize("name", TEMPTATIONS | ROUTES)
 def test_violations_stay_within_delta(name):
     solutions, violations = run(name)
     assert solutions > TRIALS / 2
@@ -38,3 +41,26 @@ def test_an_unsound_fallback_trips_the_check(monkeypatch):
     sound = PieceTest.upper
     monkeypatch.setattr(PieceTest, "upper", lambda test, tally: sound(test, tally) - 0.07)
     assert run("overlapping groups")[1] > MOST_VIOLATIONS
+
+
+def test_every_certified_alternative_is_covered_at_once():
+    found, unfair = np.sum(
+        [worst_choice(*tempting("a trained model"), trial) for trial in range(TRIALS)], axis=0
+    )
+    assert found > TRIALS / 2
+    assert unfair <= MOST_VIOLATIONS
+
+
+def test_unfair_decisions_with_twelve_rows_a_person_pass_at_most_delta_of_audits():
+    by_person, by_row = (
+        sum(unfair_audit(trial, by_person=each) for trial in range(2 * TRIALS)) for each in (True, False)
+    )
+    assert by_person <= binom.isf(0.001, 2 * TRIALS, 0.05) < by_row
+
+
+def test_counting_every_row_of_a_person_trips_the_check(monkeypatch):
+    sound = Roster.independent_rows
+    monkeypatch.setattr(
+        Roster, "independent_rows", lambda roster, seed: sound(replace(roster, person=None), seed)
+    )
+    assert run("several rows for one person")[1] > MOST_VIOLATIONS
