@@ -75,6 +75,9 @@ class GivenRule:
         if point.threshold is not None or (place != scored.usual_cut_off and not point.describe()):
             is_chance = (scored.are_chances or calibration.are_chances) and 0 < (place or 0) < 1
             objective = Objective.at(float(place or 0) if is_chance else round(centre, 3))
+        if point.describe() and point.threshold is None:
+            note = f"{point} put the cut-off of {scored.name} at {cut_off:.6g}, before the adjustment."
+            scored = replace(scored, notes=(*scored.notes, note))
         return cls(scored, calibration, cut_off, accepted, centre, objective)
 
 

@@ -24,7 +24,7 @@ from ..tracking.originals import Original, jobs_of, read_original
 from ..tracking.store import COMPARISON_TAG
 from .usage import FAILED
 
-_SETTINGS = ("run", "out", "home", "data.path", "trusted", "executor.workers")
+_SETTINGS = ("run", "out", "home", "data.path", "data.unlabeled", "trusted", "executor.workers")
 _MOST_DIFFERENCES = 8
 
 
@@ -42,12 +42,13 @@ def run(request: Request) -> int:
             original = read_original(store, each)
             own = f"{number:0{len(str(len(runs) - 1))}}-{slug(original.record.label)}" if is_sweep else ""
             work.append((original, restore_job(original, asked, folder / own)))
-    files = {original.record.config.get("data", {}).get("path") for original, _ in work}
-    if asked.config.data.path and len(files) > 1:
-        ids = ", ".join(each.info.run_id for each in runs)
-        raise InputError(
-            f"The sweep read several files, and data.path is one. Replay each of its runs: {ids}."
-        )
+    for key in ("path", "unlabeled"):
+        files = {original.record.config.get("data", {}).get(key) for original, _ in work}
+        if getattr(asked.config.data, key) and len(files) > 1:
+            ids = ", ".join(each.info.run_id for each in runs)
+            raise InputError(
+                f"The sweep read several files, and data.{key} is one. Replay each of its runs: {ids}."
+            )
 
     places = [
         place for original, job in work if job.config.own_packages for place in code_folders(original, asked)

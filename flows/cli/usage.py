@@ -96,7 +96,7 @@ example:
         "repeat an MLflow run from its record",
         f"""\
   run=ID                   the MLflow run of a train, a study, one size of it, or a sweep
-  data.path=FILE           where its data file is now, if it has moved
+  data.path=FILE           where its data file is now, if it has moved; likewise data.unlabeled
   trusted=[NAME,...]       the classes of your own that the record may run
   executor.workers=N       local processes (default: one for each core)
 {_OUT}

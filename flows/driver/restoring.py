@@ -28,6 +28,7 @@ def restore_job(original: Original, asked: Job, folder: Path) -> Job:
         sizes = original.result["n"].unique().tolist()
         config.study = parse_config({"study": config.study.model_dump() | {"sizes": sizes}}).study
     _find_data(config, asked.config.data.path)
+    _find_unlabelled(config, asked.config.data.unlabeled)
     require_trust(config, asked.config.trusted, code_folders(original, asked))
     return Job(
         config=config,
@@ -58,6 +59,16 @@ def _find_data(config: Config, given: Path | None) -> None:
         )
     elif data.path is not None and not data.path.is_file():
         raise InputError(f"its data file {data.path} is not there. If it has moved, give data.path=.")
+
+
+def _find_unlabelled(config: Config, given: Path | None) -> None:
+    recorded = config.data.unlabeled
+    if given is not None:
+        if recorded is None:
+            raise InputError("it read no unlabelled rows, so data.unlabeled has no place.")
+        config.data.unlabeled = given
+    elif recorded is not None and not recorded.is_file():
+        raise InputError(f"its file {recorded} is not there. If it has moved, give data.unlabeled=.")
 
 
 def check_restored(job: Job, original: Original) -> None:
