@@ -53,8 +53,8 @@ class _Launch:
     results: dict[int, Any] = field(default_factory=dict)
 
 
-class _OutOfRoom(BaseException):
-    """Not an Exception, after which Hydra would go on to the next job."""
+class _Stop(BaseException):
+    """Carries an error past Hydra, which on an Exception prints the overrides and goes on to the next job."""
 
 
 _launched_here: dict[str, _Launch] = {}
@@ -67,7 +67,8 @@ def launch(request: Request, check: Callable[[Job], None]) -> list[Any]:
     shared = _Launch(
         request.maker, check, request.code_folders, given_table(), _side_by_side(request), url, wanted
     )
-    out.clear_folder(folder)
+    if request.is_sweep:
+        out.clear_folder(folder)
     out.clear_hydra_files(folder)
     if request.is_sweep and not request.is_adaptive:
         out.list_jobs(folder, request.command, (job.folder for job in request.jobs))
@@ -78,8 +79,8 @@ def launch(request: Request, check: Callable[[Job], None]) -> list[Any]:
         try:
             more = [f"++hydra.job.env_set.{_VARIABLE}={quoted(exchange)}", *_adjustments(request)]
             call_application(application_of(request.command), [*request.arguments, *more])
-        except _OutOfRoom as stop:
-            raise DiskFull(*stop.args) from None
+        except _Stop as stop:
+            raise stop.args[0] from stop.args[0].__cause__
         except OSError:
             # Cut short by a full disk, it would pass for the user's and stop the next run. We checked that none was.
             record = request.maker.hydra_folder / out.HYDRA_SWEEP_FILE
@@ -146,7 +147,11 @@ def run_hydra_job(flow: Any, config: DictConfig) -> Any:
                     with replacing(Path(exchange, f"{job.number}.result")) as draft:
                         draft.write_bytes(cloudpickle.dumps(result))
         except DiskFull as error:
-            raise _OutOfRoom(*error.args) from None
+            raise _Stop(error) from None
+        except InputError as error:
+            if shared.maker.sweep:
+                raise
+            raise _Stop(error) from None
     return result
 
 
@@ -178,7 +183,8 @@ def run_flow(flow: Any, job: Job) -> Any:
     from ..trials.executors import task_runner
 
     runner = task_runner(job) if flow.name == "study" else None
-    out.clear_folder(job.folder)
+    if job.config.choose is None:  # a mistyped row must not cost the table that it was read from
+        out.clear_folder(job.folder)
     with tags(
         slug(job.algorithm) or "preset",
         slug(job.config.data_name) or "file",

@@ -109,7 +109,7 @@ def publishing(folder: Path, command: str) -> Iterator[Path]:
         yield draft
         files = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
         earlier = _read_list(folder)
-        if earlier["files"]:  # another command wrote here while we worked
+        if earlier["files"]:  # kept until now, or written by another command while we worked
             clear_folder(folder)
         _write_list(folder, command, files, earlier["jobs"])
         # The model goes last: it is never there without its certificate.

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -213,6 +214,15 @@ def test_costs_lower_the_cost(options, make_scored):
         decisions = SeldonianClassifier(PARITY, costs=prices, **options).fit(*make_scored()).predict(X)
         costs.append(5 * (decisions > y).mean() + (decisions < y).mean())
     assert costs[0] < 0.7 * costs[1]
+
+
+def test_the_certificate_states_a_derived_cut_off(make_scored):
+    X, y, sex = make_scored()
+    model = SeldonianClassifier(LOOSE, score_column="score", selection_rate=0.3).fit(X, y, sex)
+    (stated,) = re.findall(
+        r"cut-off of the score 'score' at ([\d.]+),", " ".join(model.certificate_.explain().split())
+    )
+    assert list(model.predict(X)) == list(X.score >= float(stated))
 
 
 def test_scores_between_0_and_1_are_calibrated_unless_they_are_chances(bank, make_rows):
