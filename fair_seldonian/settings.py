@@ -1,10 +1,14 @@
 """The algorithm's settings, checked once."""
 
+import io
 import math
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
+from types import FunctionType
 from typing import Any
 
 from .constraints.binding import requests_in, tables_wanted
@@ -185,4 +189,12 @@ def _fingerprint(part: Any, prepared: Callable[[Any], Any]) -> str:
     try:
         return joblib.hash(prepared(part))[:12]
     except Exception:  # anything that cannot be pickled, such as a lambda in a pipeline
-        return f"{id(part):x}"
+        content = io.BytesIO()
+        with suppress(Exception):
+            _ByIdentity(content).dump(part)  # so that training it again, in place, shows
+        return joblib.hash((id(part), content.getvalue()))[:12]
+
+
+class _ByIdentity(pickle.Pickler):
+    def persistent_id(self, part: Any) -> int | None:
+        return id(part) if isinstance(part, FunctionType) else None

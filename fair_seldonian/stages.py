@@ -10,12 +10,13 @@ from .certificate.record import FORMAT_VERSION, Certificate
 from .constraints.binding import bind, refuse_merged_groups, tables_wanted
 from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
+from .data.features import Features
 from .errors import InputError, estimator_faults
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
 from .guarantee.split import Roster, Split, shuffled_order, split_rows
 from .guarantee.tally import Strata, Tally
-from .models.model import Model
+from .models.model import Model, choices_digest
 from .models.reasons import reference_of
 from .models.scorer import tilted
 from .selection.candidate import Candidate, Learner
@@ -26,6 +27,11 @@ from .storage.model_folder import model_digest
 
 _CHECKED_ROWS = 20_000  # on which a user's rule is tried before the work starts
 _SEALING_ROWS = 10_000  # on which the stored model must score as the tested one
+_LONE_ROWS = 12
+_NOT_FIXED = (
+    "The estimator decided the same rows differently when asked again in other batches. Its "
+    "predictions are random or depend on other rows, so no certificate could describe them."
+)
 
 
 @dataclass(frozen=True)
@@ -180,7 +186,11 @@ def run_safety_test(dataset: Dataset, split: Split, selection: Selection) -> Out
     if verdict.passed:
         tested = dataset.take(split.safety[:_SEALING_ROWS]).inputs(model.use_sensitive)
         reference = reference_of(model, dataset.take(split.candidate[-_SEALING_ROWS:]))
-        model = replace(model, scorer=model.scorer.sealed(tested), reference=reference)
+        if not model.scorer.is_row_by_row:
+            _require_lone_scores(model, tested)
+        path = selection.candidate.path
+        choices = choices_digest(path.multipliers, path.offsets, verdict.certified)
+        model = replace(model, scorer=model.scorer.sealed(tested), reference=reference, choices=choices)
         digest = model_digest(model)
     certificate = issue_training_certificate(
         dataset, split, selection.settings, selection.candidate, tally, verdict, digest
@@ -196,7 +206,12 @@ def _require_fixed_decisions(model: Model, rows: Dataset, tested: np.ndarray) ->
             len(batch)
             and ((model.score(rows.take(batch).inputs(model.use_sensitive)) > 0) != tested[batch]).any()
         ):
-            raise InputError(
-                "The estimator decided the same rows differently when asked again in other batches. Its "
-                "predictions are random or depend on other rows, so no certificate could describe them."
-            )
+            raise InputError(_NOT_FIXED)
+
+
+def _require_lone_scores(model: Model, tested: Features) -> None:
+    """Large batches hide a step that numbers the categories that it happens to see."""
+    for row, score in enumerate(model.score(tested)[:_LONE_ROWS]):
+        # Twice over, since some estimators cannot take one row. The tolerance is for single precision.
+        if not np.allclose(model.score(tested.take(np.array([row, row]))), score, rtol=1e-3, atol=1e-3):
+            raise InputError(_NOT_FIXED)

@@ -64,6 +64,7 @@ class Trace:
         if not (
             trace.multipliers.shape == trace.offsets.shape == (models,)
             and trace.multipliers[unconstrained] == trace.offsets[unconstrained] == 0
+            and (trace.candidate_cells is None or (trace.candidate_cells >= 0).all())
             and trace.gained.shape == refused.shape
             and trace.gained.dtype.kind == "i"
             and not trace.gained[unconstrained].any()

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import Verdict, safety_test
-from ..models.model import Model
+from ..models.model import Model, choices_digest
 from ..models.scorer import reads_groups
 from ..spelling import MOST_LISTED, listing, quote
 from .alternatives import returned_model
@@ -73,13 +73,18 @@ def contradictions(certificate: Certificate, model: Model) -> Iterator[str]:
     record = certificate.to_dict()
     if outline(record["model"]) != outline(model.scorer.description):
         yield f"model is stated as {record['model']!r}, but it is {model.scorer.description!r}"
-    if model.use_sensitive and READS_THE_GROUP not in record["notes"]:
+    reads = model.use_sensitive or reads_groups(model.scorer, model.sensitive_names)
+    if reads and READS_THE_GROUP not in record["notes"]:
         yield f"A note is missing: {READS_THE_GROUP}"
-    if path := record["evidence"].get("path"):
+    path = record["evidence"].get("path")
+    choices = path and choices_digest(path["multipliers"], path["offsets"], record["certified_models"])
+    if model.choices not in (None, choices):
+        yield "The certified alternatives are not those that the model was certified with"
+    if path:
         at = returned_model(record)
         if at is None or (path["multipliers"][at], path["offsets"][at]) != (model.multiplier, model.offset):
             yield "The model is not the one of the path that the certificate reports on"
-        if path["reads_groups"] != (model.use_sensitive or reads_groups(model.scorer, model.sensitive_names)):
+        if path["reads_groups"] != reads:
             yield "The certificate misstates whether the model reads the groups"
     # With unlabelled rows, the strata have a last column for the table.
     for known, stated in zip(model.groups, zip(*record["evidence"]["strata"], strict=True), strict=False):
@@ -105,7 +110,11 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
         "rows": is_count(candidate, 0)
         and (candidate == 0) == is_audit
         and is_count(record["rows"].get("unused", 1), 1),
-        "people": "people" not in record or is_count(record["people"], candidate + evidence.tally.n_rows),
+        "people": "people" not in record
+        or (
+            is_count(record["people"], candidate + evidence.tally.n_rows)
+            and record["people"] <= record["rows"]["total"]
+        ),
         "attempts": is_count(record["attempts"], 1),
         "seed": is_count(record["seed"], 0),
         "predicted_bound": predicted is None
@@ -129,6 +138,8 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
 
 
 def _omissions(record: Record, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
+    if evidence.trace and evidence.trace.reads_groups and READS_THE_GROUP not in record["notes"]:
+        yield f"A note is missing: {READS_THE_GROUP}"
     for warning in about_the_evidence(evidence, verdict.model):
         if warning not in record["warnings"]:
             yield f"The evidence calls for a warning that is missing: {warning}"

@@ -90,6 +90,19 @@ class Features:
     def as_whole(self) -> Any:
         return self.as_given() if self.whole is None else replace(self, given=self.whole).as_given()
 
+    def with_given(self, columns: Mapping[Any, pd.Series]) -> "Features":
+        """With those columns replaced in what an estimator is given."""
+
+        def replaced(table: pd.DataFrame) -> pd.DataFrame:
+            table = table.copy(deep=False)
+            for label in set(table.columns) & set(columns):
+                table[label] = columns[label].array
+            return table
+
+        return replace(
+            self, given=replaced(self.as_given()), whole=replaced(self.as_whole()), given_rows=None
+        )
+
     def redacted(self, message: str) -> str:
         """For a message that will be stored: a library's error may quote somebody's cell."""
 

@@ -24,6 +24,8 @@ def person_keys(cluster: Any, n_rows: int) -> np.ndarray:
     codes, ids = coded_column(as_pandas(cluster), "cluster")
     if len(codes) != n_rows:
         raise InputError(f"cluster has {len(codes):,} rows, not {n_rows:,}.")
+    if any(isinstance(each, float) and abs(each) >= 2**53 for each in ids):
+        raise InputError("cluster holds floats too large to tell people apart. Read the ids as text.")
     keys = np.array([spelling_key(each).lstrip("0") for each in ids], dtype=object)
     if len(set(keys)) < 2:
         raise InputError("cluster names fewer than two people. It should hold each row's person.")

@@ -39,6 +39,10 @@ def sensitive_columns(given: Any) -> dict[str, Any]:
     return {"group": array}
 
 
+def are_named(names: list[str]) -> bool:
+    return names not in (["group"], [f"group{at}" for at in range(len(names))])
+
+
 @dataclass(frozen=True)
 class Groups:
     stratum: np.ndarray  # of each row

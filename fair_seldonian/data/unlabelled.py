@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..spelling import listing
 from .features import Features, as_table, find_columns
 from .labels import coded_column
-from .sensitive import sensitive_columns
+from .sensitive import are_named, sensitive_columns
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Unlabelled:
         if len(self.groups) != len(groups):
             raise InputError(f"unlabeled has {len(self.groups)} sensitive column(s), not {len(groups)}.")
         names = list(self.groups)
-        if not any(name.startswith("group") for name in (*names, *groups)) or set(names) == set(groups):
+        if are_named(names) and are_named(list(groups)):
             names = find_columns(list(groups), names, "unlabeled's sensitive_features")
         stacked = {
             name: np.concatenate(

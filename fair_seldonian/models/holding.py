@@ -7,11 +7,13 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from ..data.encoder import Encoder
 from ..data.features import Feature, Features
 from ..errors import InputError, estimator_faults
 from .probes import make_probes, probe_scores
+from .raw_forms import Forms, forms_of
 from .scorer import Stored
 
 ESTIMATOR_FILE = "estimator.skops"
@@ -34,6 +36,7 @@ class Holding:
     binds_content: bool = False  # format 1 did not
     why_unstorable: str | None = None
     raw_kinds: dict[str, str] | None = None  # how to read a file's columns for it: numbers, texts or codes
+    raw_forms: Forms | None = None
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
@@ -48,15 +51,22 @@ class Holding:
         """`raw` holds the columns that the estimator gets as they were given, if it does."""
         from .skops_file import read_back  # slow to import
 
-        content = None
+        def scores_alike(columns: dict[Any, pd.Series]) -> bool:
+            try:
+                return _agree(self.scores(features.with_given(columns)), tested)
+            except InputError:
+                return False
+
+        tested, content = self.scores(features), None
+        own = replace(self, raw_forms=forms_of(raw, scores_alike) if raw else None)
         try:
             content = self._dumped()
-            if not _agree(self._holding(read_back(content)).scores(features), self.scores(features)):
+            if not _agree(self._holding(read_back(content)).scores(features), tested):
                 raise InputError("It gave other scores.")
         except InputError as error:  # it can still decide in this process
-            return replace(self, why_unstorable=f"{_LOSSY} {error}" if content else str(error))
+            return replace(own, why_unstorable=f"{_LOSSY} {error}" if content else str(error))
         return replace(
-            self,
+            own,
             raw_kinds={each.name: _kind(each) for each in raw.columns if not each.is_date} if raw else None,
             probes=make_probes(self.scores, encoder, raw or features, raw is not None),
             scikit_learn=_installed(),
@@ -70,6 +80,7 @@ class Holding:
             "scikit_learn": self.scikit_learn or _installed(),
             "probes": self.probes,
             **({"raw_kinds": self.raw_kinds} if self.raw_kinds else {}),
+            **({"raw_forms": self.raw_forms} if self.raw_forms else {}),
             **({"estimator_sha256": _sha256(self.files()[ESTIMATOR_FILE])} if self.binds_content else {}),
         }
 
@@ -105,6 +116,7 @@ class Holding:
             content=content,
             binds_content=binds_content,
             raw_kinds=definition.get("raw_kinds"),
+            raw_forms=definition.get("raw_forms"),
         )
         with estimator_faults("score its probe rows"):
             if probes is not None and not _agree(probe_scores(scorer.scores, probes), probes["scores"]):

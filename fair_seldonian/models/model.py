@@ -1,5 +1,7 @@
 """One model of a path, with what it needs to read new rows."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +11,18 @@ import pandas as pd
 from ..data.dataset import check_alignment, with_groups
 from ..data.features import Features, as_table, find_columns
 from ..data.frames import as_pandas
-from ..data.sensitive import read_groups, sensitive_columns
+from ..data.sensitive import are_named, read_groups, sensitive_columns
 from ..errors import InputError
 from ..spelling import fold, format_1_key, listing, matching
+from .raw_forms import Forms, conformed
 from .scorer import Scorer, tilted
 
 _BATCH_CELLS = 50_000_000  # of the encoded matrix
+
+
+def choices_digest(multipliers: Any, offsets: Any, certified: Iterable[int]) -> str:
+    models = sorted({(float(multipliers[at]), float(offsets[at])) for at in certified})
+    return hashlib.sha256(repr(models).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,11 @@ class Model:
     sort_classes: bool = False  # how scores are shown; it changes no decision
     offset: float = 0.0  # which keeps a selection rate
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
+    choices: str | None = None  # the digest of the models that were certified with it
+
+    @property
+    def raw_forms(self) -> Forms:
+        return getattr(self.scorer, "raw_forms", None) or {}
 
     def score(self, inputs: Features) -> np.ndarray:
         """Positive exactly where the decision is the positive label."""
@@ -56,7 +69,7 @@ class Model:
         return own, columns
 
     def inputs(self, table: Any, sensitive: dict[str, Any]) -> Features:
-        features = Features.read(table)
+        features = Features.read(conformed(table, self.raw_forms) if self.raw_forms else table)
         if not sensitive:
             return features
         groups = read_groups(sensitive, features.n_rows, self._known_group)
@@ -110,8 +123,7 @@ class Model:
             raise InputError("This model was trained with use_sensitive=True: pass sensitive_features=.")
         columns = dict(table.items()) if given is None else sensitive_columns(given)
         names = list(self.sensitive_names)
-        was_named = names[0] not in ("group", "group0")
-        by_name = isinstance(as_pandas(given) if was_named else given, pd.DataFrame | dict)
+        by_name = isinstance(as_pandas(given) if are_named(names) else given, pd.DataFrame | dict)
         if given is not None and len(columns) == len(names) and not by_name:
             return dict(zip(names, columns.values(), strict=True))
         found = find_columns(names, list(columns), "sensitive_features (or X), which this model reads,")

@@ -112,7 +112,7 @@ def _with_value(model: Model, table: Any, name: str | None, value: Any) -> Any:
 
 def _typical(column: pd.Series) -> list[Any]:
     """No value is one person's: it is shared by many rows, or is a rounded mean of many. Empty for dates and prose."""
-    values = column.astype(object).infer_objects()
+    values = column.astype(float if pd.api.types.infer_dtype(column) == "decimal" else object).infer_objects()
     if len(values) < SHARED_BY or not (
         values.dtype.kind in "iufb" or pd.api.types.infer_dtype(values) == "string"
     ):
@@ -121,8 +121,11 @@ def _typical(column: pd.Series) -> list[Any]:
     shared = rows[rows >= SHARED_BY]
     if values.dtype.kind in "iuf" and shared.sum() < 0.9 * len(values) and column.dtype != "category":
         parts = np.array_split(np.sort(values.to_numpy()), min(len(_PLACES), len(values) // SHARED_BY))
-        decimals = 2 - int(np.floor(np.log10(np.ptp(values.to_numpy(dtype=float)) or 1)))
-        return [round(float(part.mean()), None if values.dtype.kind != "f" else decimals) for part in parts]
+        decimals = 2 - int(np.floor(np.log10(np.ptp(values.to_numpy(dtype=float) / 2) or 0.5) + np.log10(2)))
+        return [
+            round(float((part / len(part)).sum()), None if values.dtype.kind != "f" else decimals)
+            for part in parts
+        ]
     if shared.empty:
         return []
     return shared.index[np.searchsorted(shared.cumsum(), _PLACES * shared.sum())].tolist()

@@ -30,7 +30,7 @@ class Calibration:
         middle_rank = (np.searchsorted(ordered, score) + np.searchsorted(ordered, score, "right")) / (
             2 * len(score)
         )
-        place = np.unique((middle_rank * bins).astype(int), return_inverse=True)[1]
+        place = _merged((middle_rank * bins).astype(int))
         rows = np.bincount(place)
         means, ranks = np.bincount(place, score) / rows, np.bincount(place, middle_rank) / rows
         own, known = place[labelled], labels[labelled]
@@ -50,6 +50,12 @@ class Calibration:
 
     def score_at(self, chance: float) -> float:
         return float(np.interp(chance, self.knots[1], self.knots[0], left=-np.inf, right=np.inf))
+
+
+def _merged(place: np.ndarray) -> np.ndarray:
+    """Ties can leave a bin one person's score, which must not be stored. Such a bin joins the one below."""
+    is_large = np.bincount(place) >= _FEWEST_IN_A_BIN
+    return np.maximum(np.cumsum(is_large) - 1, 0)[place]
 
 
 def _fit(expected: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> bool:

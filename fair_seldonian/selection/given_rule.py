@@ -1,7 +1,8 @@
 """The rule that a user already decides by: a trained model or a column of scores, and a cut-off."""
 
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from .calibration import Calibration
 from .objective import Objective, OperatingPoint, cut_for_rate
 
 _NEARER_THE_ENDS = 0.01  # than this no cut-off's chance is taken to be
+_MADE_UP_NAME = re.compile(r"(Column_|f|x)?\d+")  # what boosters call the columns of an array
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,7 @@ def trained_scores(rows: Dataset, estimator: Any) -> Scored:
         # A booster that was trained on categories refuses them as text, which is all that a file holds.
         wiring = replace(wiring, categorical=texts)
         values = positive_score(estimator, wiring.inputs(rows.features), len(rows), positive)
+    _refuse_guessed_columns(estimator, wiring, rows)
     return Scored(
         values,
         "the trained model's score",
@@ -163,17 +166,12 @@ def _wiring(rows: Dataset, estimator: Any, positive: int) -> Wiring:
     table, columns = rows.features.given, [each.name for each in rows.features.columns]
     if not isinstance(table, pd.DataFrame):
         return Wiring(columns, None, [], positive)
-    with warnings.catch_warnings(action="ignore"):
-        known = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", ()))
-    found = [
-        matching(str(name), columns) or [each for each in columns if each.replace(" ", "_") == name]
-        for name in known
-    ]
-    names = None
+    known, names = _known_names(estimator), None
+    found = [_columns_named(name, columns) for name in known]
     if found and all(len(each) == 1 for each in found):
         columns = [each[0] for each in found]
         is_alike = all(name in (own, own.replace(" ", "_")) for name, own in zip(known, columns, strict=True))
-        names = None if is_alike else list(map(str, known))
+        names = None if is_alike else known
     else:
         sensitive = set(map(fold, rows.strata.columns))
         others = [name for name in columns if fold(name) not in sensitive]
@@ -182,3 +180,31 @@ def _wiring(rows: Dataset, estimator: Any, positive: int) -> Wiring:
         str(name) for name, dtype in table.dtypes.items() if dtype == "category" and str(name) in columns
     ]
     return Wiring(columns, names, categorical, positive)
+
+
+def _known_names(estimator: Any) -> list[str]:
+    with warnings.catch_warnings(action="ignore"):
+        return list(
+            map(str, getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", ())))
+        )
+
+
+def _columns_named(name: str, columns: Sequence[str]) -> list[str]:
+    """LightGBM writes a space as an underscore."""
+    return matching(name, columns) or [each for each in columns if each.replace(" ", "_") == name]
+
+
+def _refuse_guessed_columns(estimator: Any, wiring: Wiring, rows: Dataset) -> None:
+    """A pipeline may do without a column that it names. LightGBM would take whichever stands in its place."""
+    known = [name for name in _known_names(estimator) if not _MADE_UP_NAME.fullmatch(name)]
+    missing = [name for name in known if len(_columns_named(name, wiring.columns)) != 1]
+    if not missing or not isinstance(rows.features.given, pd.DataFrame):
+        return
+    nameless = replace(wiring, names=[f"unknown_{at}" for at in range(len(wiring.columns))])
+    try:
+        positive_score(estimator, nameless.inputs(rows.features), len(rows), wiring.positive)
+    except InputError:
+        return
+    raise InputError(
+        f"The trained model reads {listing(missing)}, but X has no single such column. It has {listing(wiring.columns)}."
+    )

@@ -24,6 +24,8 @@ _ATTEMPT = "attempt "  # tells an attempt's node from a fingerprint's
 _DIGEST = "[0-9a-f]" * 32
 _DISTINCTIVE = 16  # changes along a sequence, from which it does not recur by chance
 _MOST_COLUMNS = 256
+_MOST_MARKS = 8
+_VARIED = 6  # values, whose counts do not recur by chance
 _FEW_VALUES = 20
 _MOST_REMEMBERED = 200_000
 _in_this_process: Graph = {}
@@ -43,11 +45,13 @@ def record_attempt(
         rows = dataset
         if dataset.is_labelled is not None:
             rows = dataset.take(np.flatnonzero(dataset.is_labelled == (table == LABELLED)))
-        # Without labels, rows are known by how their columns go with one of the groups.
+        # Without labels, rows are known by their columns' values, and by how those go with one of the groups.
         by_group = replace(rows, labels=(rows.stratum == rows.stratum.min()).astype(np.int8))
-        fingerprints = _fingerprints(rows if table == LABELLED else by_group)
-        links += _links(rows if table == LABELLED else by_group, fingerprints[0])
-        links += _across_tables(by_group, fingerprints[0], table)
+        own = rows if table == LABELLED else by_group
+        fingerprints = _fingerprints(own)
+        if table != LABELLED and not _is_distinctive(own.labels):  # any table sorted by group looks like this
+            fingerprints = fingerprints[-1:]
+        links += _links(own, fingerprints[0]) + _across_tables(by_group, fingerprints[0], table)
         made += [(each, name) for each in fingerprints]
     if ledger is None:
         graph = _in_this_process
@@ -85,8 +89,7 @@ def _both_ways(links: Iterable[Link]) -> list[Link]:
 def _fingerprints(dataset: Dataset) -> list[str]:
     """One that survives a change of columns, and one that survives a reordering. Ledgers on disk hold both."""
     labels = dataset.labels ^ dataset.labels[0]
-    is_distinctive = np.count_nonzero(np.diff(labels)) >= _DISTINCTIVE
-    in_order = labels.tobytes() + (b"" if is_distinctive else dataset.stratum.tobytes())
+    in_order = labels.tobytes() + (b"" if _is_distinctive(labels) else dataset.stratum.tobytes())
     if not dataset.features.columns:
         return [_digest(in_order)]
     summaries = [np.bincount(cohort_of(dataset.stratum, dataset.labels))]
@@ -117,13 +120,30 @@ def _links(dataset: Dataset, rows: str) -> list[Link]:
 
 def _across_tables(by_group: Dataset, rows: str, table: str) -> list[Link]:
     """The same rows with and without their labels. One way, so that two labelled tables do not meet here."""
-    if np.count_nonzero(np.diff(by_group.labels)) < _DISTINCTIVE:
-        return []
-    order = (by_group.labels ^ by_group.labels[0]).tobytes()
-    labelled, unlabelled = _digest(b"labelled" + order), _digest(b"unlabelled" + order)
-    if table == LABELLED:
-        return [(labelled, rows), (rows, unlabelled)]
-    return [*_both_ways([(rows, unlabelled)]), (unlabelled, labelled)]
+    marks = sorted({_digest(each) for each in map(_values, by_group.features.columns) if each})[:_MOST_MARKS]
+    if _is_distinctive(by_group.labels):
+        marks.append(_digest((by_group.labels ^ by_group.labels[0]).tobytes()))
+    links = list[Link]()
+    for mark in marks:
+        labelled, unlabelled = _digest(f"labelled {mark}".encode()), _digest(f"unlabelled {mark}".encode())
+        links.append((rows, unlabelled))
+        links += [(labelled, rows)] if table == LABELLED else [(unlabelled, rows), (unlabelled, labelled)]
+    return links
+
+
+def _is_distinctive(labels: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.diff(labels)) >= _DISTINCTIVE)
+
+
+def _values(column: Feature) -> bytes:
+    """In any order of the rows. Empty if another table could have the same, as with row numbers and deciles."""
+    values, rows = np.unique(column.values, return_counts=True)
+    if len(values) < _VARIED:
+        return b""
+    if column.levels is not None:
+        return np.sort(rows).tobytes() if np.ptp(rows) > 1 else b""
+    is_regular = np.ptp(rows) <= 1 and np.allclose(np.diff(values), values[1] - values[0])
+    return b"" if is_regular else values.tobytes() + rows.tobytes()
 
 
 def _pattern(column: Feature, marked: np.ndarray, counts: bytes) -> bytes:

@@ -119,6 +119,7 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
         bool(document.get("sort_classes")),
         definition.get("offset", 0.0),
         definition.get("reference"),
+        definition.get("choices"),
     )
     if change := model.scorer.version_change:
         certificate = Certificate(certificate.to_dict() | {"version_change": change})
@@ -148,6 +149,7 @@ def _definition(model: Model) -> dict[str, Any]:
         "multiplier": model.multiplier,
         **({"offset": model.offset} if model.offset else {}),
         **({} if model.reference is None else {"reference": model.reference}),
+        **({} if model.choices is None else {"choices": model.choices}),
         "encoder": model.scorer.encoder.to_list(),
         **model.scorer.definition(),
     }

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions
 
 from ..errors import InputError
 from ..spelling import fold, listing, quote, tidy
@@ -23,6 +24,7 @@ from .parquet import arrow_grid, read_parquet
 from .writing import arrow_table
 
 _COLUMNS_KEPT = 4  # one that is taken apart is several times its size in the file
+_MISSING_TO_PANDAS = (*ConvertOptions().null_values, "None", "<NA>")
 
 
 class Table:
@@ -67,7 +69,7 @@ class Table:
 
     def describe_columns(self) -> str:
         """For an error about a column that was not found."""
-        likeness = Likeness(self.cells) if self.place == "line" or self.separator is None else None
+        likeness = Likeness(self.cells) if self._is_typed_in else None
         if likeness and likeness.is_data(self.header) and not likeness.is_header(self.header):
             return (
                 f"The header seems to be missing: {listing(self.header, 5)} is like the rows of data. "
@@ -158,6 +160,19 @@ class Table:
             check_different_texts(*map(sum, zip(*self._different_texts.values(), strict=True)))
         self.notes += column.remarks(numeric=numeric)
         return (self.distinct_numbers(column) if numeric else column.text())[column.codes]
+
+    def written(self, position: int) -> np.ndarray:
+        """The column's texts untidied, as pandas would read them, for a model that was trained elsewhere."""
+        codes, cells = pd.factorize(self.cells.iloc[:, position].astype(object))
+        texts = np.array([*map(as_text, cells), None], dtype=object)
+        if self._is_typed_in:
+            texts[pd.Series(texts).isin(_MISSING_TO_PANDAS)] = None
+        return texts[codes]
+
+    @property
+    def _is_typed_in(self) -> bool:
+        """Text or a workbook, where a header or a gap is a cell like any other."""
+        return self.place == "line" or self.separator is None
 
     def distinct_numbers(self, column: Column) -> np.ndarray:
         return column.numbers(self.decimal, lambda own: self.settle_decimal(own, own.decimal_marks()))

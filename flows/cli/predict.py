@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from fair_seldonian.data.features import Features
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.models.reasons import check_top, reasons
-from fair_seldonian.spelling import listing, quote
+from fair_seldonian.spelling import listing, quote, tidy
 from fair_seldonian.storage.model_folder import read_model
 from fair_seldonian.tables.cell_text import count, fold_name
 from fair_seldonian.tables.roles import describe_gap, read_categories
@@ -103,6 +104,9 @@ def _read_columns(
         index=range(len(table.cells)),
         copy=False,
     )
+    for name, form in model.raw_forms.items():
+        if "texts" in form and name in features:
+            features[name] = _as_tested(table, name, features[name], form, name in model.scorer.passed_on)
     if not model.has_names:
         # Such a model counts its columns, those that it does not read included.
         features = features.reindex(columns=list(model.columns))
@@ -143,6 +147,19 @@ def _read_feature(
                 "Check its unit and decimal mark."
             )
     return values
+
+
+def _as_tested(
+    table: Table, name: str, tidied: pd.Series, form: dict[str, Any], is_passed_on: bool
+) -> pd.Series:
+    """A user's estimator knows a text only as it was spelled then, stray spaces and all."""
+    position, tested = table.find(name, "a feature of the model"), form["texts"]
+    column, written = table.column(position), pd.Series(table.written(position), dtype=object)
+    texts = pd.Series(column.texts.take(column.codes).to_pylist(), dtype=object)
+    known = written.where(written.isin(tested), texts.map({tidy(each): each for each in tested}))
+    # Of a rare text, only how such texts were treated is on record.
+    rare = written.where((written == texts) & is_passed_on, tidied) if form["is_tidy"] else written
+    return known.where(known.notna(), rare).infer_objects()
 
 
 def _read_group(table: Table, name: str) -> pd.Series:

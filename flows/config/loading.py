@@ -89,7 +89,7 @@ class Source:
             rows = None if candidates is None else candidates.astype(np.int64) - start
             sheet.begin(None if rows is None else rows[(rows >= 0) & (rows < len(sheet.table.cells))])
             start += len(sheet.table.cells)
-        frames = read_features(sheets, is_encoded=is_encoded and not others, with_sensitive=recipe.is_trained)
+        frames = read_features(sheets, is_encoded=is_encoded and not others, is_trained=recipe.is_trained)
         notes = _stored_notes(first.table, self._shown)
         for sheet in others:
             notes += [f"In the unlabelled rows: {each}" for each in _stored_notes(sheet.table, self._shown)]

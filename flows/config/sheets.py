@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.spelling import listing, tidy
+from fair_seldonian.models.raw_forms import as_numbers
+from fair_seldonian.spelling import listing, quote, tidy
 from fair_seldonian.tables.candidate_reading import CandidateReading
+from fair_seldonian.tables.numerals import matches
 from fair_seldonian.tables.roles import find_positive, read_categories, require_complete
 from fair_seldonian.tables.table import Table, naming
 
@@ -59,6 +61,7 @@ class Sheet:
             self.ids = np.array(column.texts.to_pylist(), dtype=object)[column.codes]
         self._notes = table.notes
         self._reading: CandidateReading | None = None
+        self._candidates: np.ndarray | slice = slice(None)
 
     def begin(self, candidates: np.ndarray | None) -> None:
         """Before its features are read, for one split. With no candidate rows, all of them decide."""
@@ -69,6 +72,7 @@ class Sheet:
                 if candidates is not None and len(candidates)
                 else None
             )
+            self._candidates = slice(None) if candidates is None or not len(candidates) else candidates
             if self._reading is None:
                 return
             if self.config.encoding is None:
@@ -89,6 +93,23 @@ class Sheet:
             return self._reading.feature(position, numeric=numeric)
         self.table.notes += [] if numeric else self.table.column(position).note_text_among_numbers()
         return self.table.values(position, numeric=numeric)
+
+    def untidied(self, position: int, values: np.ndarray) -> np.ndarray | pd.Series:
+        """A feature as a model that was trained elsewhere knows it: "?" stays, and whole numbers are integers."""
+        column = self.table.column(position)
+        if values.dtype != object:
+            own = pd.Series(values[self._candidates])
+            is_whole = (
+                not own.hasnans and own.mod(1).eq(0).all() and not matches(column.texts, r"[.,]0+$").any()
+            )
+            dtype = "bool" if column.is_boolean else "int64" if is_whole else "float64"
+            return values if own.hasnans else as_numbers(pd.Series(values), dtype)
+        written = self.table.written(position)
+        if any(each != tidy(each) for each in pd.Series(written).dropna().unique()):
+            self.table.notes.append(
+                f"The trained model got {quote(column.name)} as it is written, with its stray spaces or unusual characters."
+            )
+        return written
 
     def feature_names(self, *, with_sensitive: bool) -> list[str]:
         """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a twin of the label or a group."""
@@ -115,11 +136,11 @@ class Sheet:
         return names
 
 
-def read_features(sheets: list[Sheet], *, is_encoded: bool, with_sensitive: bool) -> list[pd.DataFrame]:
+def read_features(sheets: list[Sheet], *, is_encoded: bool, is_trained: bool) -> list[pd.DataFrame]:
     """The first sheet's features, from every sheet. A column holds numbers only if it does in all of them."""
     first = sheets[0]
     with naming(first.name):
-        names = first.feature_names(with_sensitive=with_sensitive)
+        names = first.feature_names(with_sensitive=is_trained)
     frames: list[dict[str, Any]] = [{} for _ in sheets]
     for name in names:
         positions, kinds = [], []
@@ -139,6 +160,8 @@ def read_features(sheets: list[Sheet], *, is_encoded: bool, with_sensitive: bool
                     if has_codes
                     else sheet.feature(position, is_score or all(kinds))
                 )
+                if is_trained and not has_codes:
+                    frame[key] = sheet.untidied(position, frame[key])
     return [pd.DataFrame(frame, copy=False) for frame in frames]
 
 

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,3 +186,15 @@ def test_reasons_name_the_group_if_the_model_reads_it(make_scored):
     assert named[sex == "Male"].mean() > 0.9 > 0.01 > named[sex == "Female"].mean()
     with pytest.raises(InputError, match="whole number from 1"):
         model.reasons(X, top=0)
+
+
+def test_the_model_binds_its_certified_alternatives(model):
+    record, forged = model.certificate_.to_dict(), copy.copy(model)
+    record["evidence"]["path"]["multipliers"][
+        record["certified_models"][len(record["certified_models"]) // 2]
+    ] /= 100
+    forged.certificate_ = Certificate(record)
+    with pytest.raises(InputError, match="not those that the model was certified with"):
+        forged.choose(model.alternatives_.returned.idxmax())
+    del record["evidence"]["path"]
+    assert list(contradictions(Certificate(record), model._model))

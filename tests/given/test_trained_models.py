@@ -1,5 +1,6 @@
 import json
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from xgboost import XGBClassifier
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, SeldonianClassifier
 from fair_seldonian.certificate.verification import contradictions, verify_certificate
+from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.storage.model_folder import outside_types
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had", "ignore:classes_ is")
@@ -288,3 +290,19 @@ def test_a_plan_for_a_score_gives_rows_that_do(make_scored):
     assert SeldonianClassifier(PARITY, **SCORES).fit(*make_scored(2 * planned.rows)).solution_found_
     with pytest.raises(InputError, match="give a pilot"):
         fs.plan(PARITY, shares={"a": 1, "b": 1}, **SCORES)
+
+
+def test_a_lone_score_among_ties_is_not_stored(make_scored, tmp_path):
+    X, y, sex = make_scored()
+    X["score"] = (X.score / 50).round().clip(11, 13) * 50
+    X.loc[split_rows(len(X), 0.4, 0).candidate[0], "score"] = 583.217
+    SeldonianClassifier(LOOSE, **SCORES).fit(X, y, sex).save(tmp_path)
+    assert "583.2" not in (tmp_path / "model.json").read_text()
+
+
+@pytest.mark.parametrize("as_score", [lambda each: Decimal(int(each)), lambda each: (each - 600) * 5e305])
+def test_scores_of_any_type_and_size_are_a_reason(as_score, make_scored):
+    X, y, sex = make_scored()
+    X["score"] = X.score.map(as_score)
+    model = SeldonianClassifier(LOOSE, score_column="score", threshold=float(as_score(600))).fit(X, y, sex)
+    assert (model.reasons(X[X.score < as_score(560)]).reason_1 == "score").all()

@@ -260,3 +260,28 @@ def test_bad_clusters_name_their_cause(make_rows, more):
         "safety": 3000,
         "unused": 5000,
     }
+
+
+def test_rows_with_no_labels_are_recognised_under_other_groups_and_in_another_order(make_scored):
+    def attempts(X, groups, y=None):
+        model = SeldonianClassifier(PARITY, score_column="score", threshold=600).fit(X, y, groups)
+        return model.certificate_.to_dict()["attempts"]
+
+    X, y, sex = make_scored(2000, 75)
+    assert [attempts(X, sex, y), attempts(X[::-1], sex[::-1]), attempts(X, X.job)] == [1, 2, 3]
+    for seed in (76, 77):  # unrelated tables that are alike in their order of groups, or in a row number
+        assert attempts(make_scored(2000, seed)[0], np.repeat(["a", "b"], 1000)) == 1
+        X, _, sex = make_scored(2000, seed + 2)
+        assert attempts(X.assign(row=range(2000)), sex) == 1
+
+
+def test_the_unlabelled_sensitive_columns_are_matched_by_name(make_rows, more):
+    X, y, sex = make_rows(500)
+    groups = {"group": X.job, "sex": sex}
+    dataset = make_dataset(X, y, groups, unlabeled=(more[0], {"Sex": more[1], "group": more[0].job}))
+    assert {sex for _, sex in dataset.strata.values} == {"Female", "Male"}
+
+
+def test_ids_that_floats_cannot_tell_apart_are_refused(make_rows):
+    with pytest.raises(InputError, match="too large"):
+        make_dataset(*make_rows(1000), cluster=1e18 + np.arange(1000))

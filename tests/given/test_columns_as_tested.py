@@ -1,0 +1,126 @@
+"""A user's estimator gets its columns in the form in which it was tested, from a frame or from a file."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+import fair_seldonian as fs
+from fair_seldonian import InputError, SeldonianClassifier
+from fair_seldonian.flows.cli import main
+from fair_seldonian.flows.config.data import DataConfig
+from fair_seldonian.flows.config.loading import Source
+from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.storage.model_folder import outside_types
+
+pytestmark = pytest.mark.filterwarnings("ignore:These rows have had")
+LOOSE = fs.demographic_parity(0.5)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    random, n = np.random.default_rng(0), 3000
+    X = pd.DataFrame(
+        {
+            "income": random.normal(size=n),
+            "home": random.choice(["own", "rent", "family"], n),
+            "term": random.choice([12, 36, 60], n),
+        }
+    )
+    y = X.income + 2 * (X.home == "own") - 2 * (X.term == 60) + random.normal(0, 0.3, n) > 0
+    return X, y.astype(int), pd.Series(random.choice(["Female", "Male"], n), name="sex")
+
+
+def pipeline(first=None):
+    columns = (OneHotEncoder(handle_unknown="ignore"), ["home", "term"]), (StandardScaler(), ["income"])
+    return make_pipeline(FunctionTransformer(first), make_column_transformer(*columns), LogisticRegression())
+
+
+def certify(estimator, X, y, sex, prefit=True):
+    estimator = estimator.fit(X, y) if prefit else estimator
+    return SeldonianClassifier(LOOSE, estimator=estimator, prefit=prefit).fit(X, y, sex)
+
+
+def from_a_file(model, X, folder):
+    model.save(folder / "model")
+    X.to_csv(folder / "rows.csv", index=False)
+    trusted = f"trusted=[{','.join(outside_types(folder / 'model'))}]"
+    paths = f"model={folder / 'model'}", f"data.path={folder / 'rows.csv'}", f"out={folder / 'out.csv'}"
+    assert main(["predict", *paths, trusted]) == 0
+    return list(pd.read_csv(folder / "out.csv").decision)
+
+
+@pytest.mark.parametrize("prefit", [True, False])
+@pytest.mark.parametrize(
+    ("tested", "written"), [(" own", " own"), (" own", "own"), ("own", "own "), ("?", "?"), ("NA", "NA")]
+)
+def test_a_files_texts_are_spelled_as_they_were_tested(tested, written, prefit, rows, tmp_path):
+    X, y, sex = rows
+    model = certify(pipeline(), X.replace("own", tested), y, sex, prefit)
+    expected = model.predict(X.replace("own", tested))
+    assert (expected != model.predict(X.replace("own", "unknown"))).mean() > 0.05
+    assert from_a_file(model, X.replace("own", written), tmp_path) == list(expected)
+
+
+def test_a_trained_model_gets_a_file_as_pandas_reads_it(rows, tmp_path):
+    X, y, sex = rows
+    X = X.replace({"own": "?", "rent": " rent", "family": "NA"}).assign(new=X.income > 0, rate=X.term * 1.0)
+    X.assign(y=y, sex=sex).to_csv(tmp_path / "rows.csv", index=False)
+    source = Source(DataConfig(path=tmp_path / "rows.csv", label="y", sensitive="sex"))
+    dataset = source.dataset(np.arange(1000), recipe=Recipe(pipeline().fit(X, y), True))
+    expected = pd.read_csv(tmp_path / "rows.csv")[list(X)]
+    pd.testing.assert_frame_equal(dataset.features.given[list(X)], expected)
+    assert any("'home' as it is written" in note for note in dataset.notes)
+
+
+@pytest.mark.parametrize(("tested", "given"), [(int, float), (float, int)])
+def test_numbers_keep_the_type_that_was_tested(tested, given, rows):
+    X, y, sex = rows
+    model = certify(pipeline(lambda X: X.astype({"term": str})), X.astype({"term": tested}), y, sex)
+    expected = model.predict(X.astype({"term": tested}))
+    assert list(model.predict(X.astype({"term": given}))) == list(expected)
+    assert list(model.predict(X.assign(term=X.term.where(X.index > 0)))[1:]) == list(expected[1:])
+
+
+def test_catboost_gets_its_whole_number_categories_from_a_file(rows, tmp_path):
+    bank = CatBoostClassifier(20, verbose=0, allow_writing_files=False, cat_features=["home", "term"])
+    assert from_a_file(certify(bank, *rows), rows[0], tmp_path) == list(bank.predict(rows[0]))
+
+
+def test_an_estimator_that_reads_codes_needs_the_same_categories(rows):
+    X, y, sex = rows
+    declared = X.astype({"home": pd.CategoricalDtype(["rent", "own", "family"])})
+    bank = pipeline(lambda X: X.assign(home=X.home.cat.codes))
+    model = certify(bank, declared, y, sex)
+    assert list(model.predict(declared[:5])) == list(bank.predict(declared[:5]))
+    for other in (X, X.astype({"home": "category"})):
+        with pytest.raises(InputError, match="reads the codes"):
+            model.predict(other)
+
+
+def test_an_estimator_that_numbers_each_batchs_categories_is_refused(rows):
+    with pytest.raises(InputError, match="depend on other rows"):
+        certify(pipeline(lambda X: X.assign(home=X.home.astype("category").cat.codes)), *rows)
+
+
+def test_a_booster_is_not_given_another_column_for_a_missing_one(rows):
+    X, y, sex = rows
+    X = X.drop(columns="home")
+    model = SeldonianClassifier(LOOSE, estimator=LGBMClassifier(verbose=-1).fit(X, y), prefit=True)
+    with pytest.raises(InputError, match="reads 'income'"):
+        model.fit(X.rename(columns={"income": "pay"})[["term", "pay"]], y, sex)
+
+
+def test_a_model_with_a_lambda_is_a_new_attempt_once_trained_again(rows):
+    X, y, sex = (each[500:] for each in rows)
+    bank, counts = pipeline(lambda X: X), []
+    for size in (100, None, 200):
+        bank = bank.fit(rows[0][:size], rows[1][:size]) if size else bank
+        model = SeldonianClassifier(LOOSE, estimator=bank, prefit=True).fit(X, y, sex)
+        counts.append(model.certificate_.to_dict()["attempts"])
+    assert np.diff(counts).tolist() == [0, 1]
