@@ -78,13 +78,14 @@ def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
     groups = {f"PR({each['group']})": each["group"] for each in certificate.to_dict()["changes"][1:]}
     with plot_style(fonts):
         plot = rendered(path_figure(table, groups, start), "svg")
-    certified, steps = table["certified"], np.linspace(0, table["changed"].max(), _ALTERNATIVES_SHOWN)
+    certified, changed = table["certified"], table["changed"]
+    steps = np.linspace(0, changed.max(), _ALTERNATIVES_SHOWN)
+    if certified.any():  # half of them where there is a choice
+        steps = np.r_[
+            steps[::2], np.linspace(*changed[certified].agg(["min", "max"]), _ALTERNATIVES_SHOWN // 2 + 1)
+        ]
     is_end = certified & ~(certified.shift(1, fill_value=False) & certified.shift(-1, fill_value=False))
-    shown = (
-        is_end
-        | table["returned"]
-        | table.index.isin([(table["changed"] - each).abs().idxmin() for each in steps])
-    )
+    shown = is_end | table["returned"] | table.index.isin([(changed - each).abs().idxmin() for each in steps])
     return {
         "plot": data_uri(plot, "image/svg+xml"),
         "rows": table[shown].reset_index().to_dict("records"),

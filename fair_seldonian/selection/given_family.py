@@ -16,6 +16,7 @@ from ..guarantee.cells import by_decision, indicator
 from ..guarantee.measures import Group, Rate
 from ..guarantee.sources import SOURCE
 from ..models.adjustment import Adjustment
+from ..spelling import listing
 from .family import Family
 from .given_rule import GivenRule
 from .logistic import fit_logistic
@@ -25,7 +26,9 @@ _Steered = tuple[Group, float, float]  # a group, and what deciding 1 adds for i
 
 def given_family(rule: GivenRule, rows: Dataset, features: Features, rates: list[Rate]) -> Family:
     score = rule.scored.values
-    others = tuple(each for each in features.columns if each.name != rule.scored.column)
+    others = tuple(
+        each for each in features.columns if each.name not in {rule.scored.column, *rule.scored.unread}
+    )
     encoder = Encoder.fit(replace(features, columns=others))
     adjustment = Adjustment(encoder, rule.calibration.knots, rule.centre, np.zeros(0), np.zeros(0))
     with_score, inputs = adjustment.with_score(features, adjustment.chance(score))
@@ -50,9 +53,17 @@ def given_family(rule: GivenRule, rows: Dataset, features: Features, rates: list
         np.abs(2 * base),
         abs(2 * float(base.mean())),
         lambda mix: rule.scored.scorer(rule.cut_off, replace(adjustment, by_label=adjustment.by_label @ mix)),
-        (*rule.scored.notes, *encoder.notes),
+        (*rule.scored.notes, *_about_the_columns(rule, encoder), *encoder.notes),
         rule.objective,
     )
+
+
+def _about_the_columns(rule: GivenRule, encoder: Encoder) -> list[str]:
+    """Beside a score, a column such as age would otherwise have a say without anyone noticing."""
+    if rule.scored.column is None:
+        return []
+    names = [part.name for part in encoder.parts]
+    return [f"The adjustment reads the score {f'and {listing(names, len(names))}' if names else 'alone'}."]
 
 
 def _steered(rates: list[Rate]) -> list[_Steered]:

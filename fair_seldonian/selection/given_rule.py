@@ -40,6 +40,7 @@ class Scored:
     column: str | None = None
     precision: Callable[[float], Any] = float
     notes: tuple[str, ...] = ()
+    unread: frozenset[str] = frozenset()  # columns that its model does without, so the adjustment does too
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,12 @@ class GivenRule:
             objective = Objective.at(float(place or 0) if is_chance else round(centre, 3))
         if point.describe() and point.threshold is None:
             note = f"{point} put the cut-off of {scored.name} at {cut_off:.6g}, before the adjustment."
+            scored = replace(scored, notes=(*scored.notes, note))
+        if scored.column is not None and not len(rows.labelled_rows):
+            note = (
+                f"A higher {scored.column!r} was taken to speak for {rows.classes[1]!r}. With no labels that could not "
+                "be checked: negate a score of risk, and its threshold."
+            )
             scored = replace(scored, notes=(*scored.notes, note))
         return cls(scored, calibration, cut_off, accepted, centre, objective)
 
@@ -139,12 +146,14 @@ def trained_scores(rows: Dataset, estimator: Any) -> Scored:
     _refuse_guessed_columns(estimator, wiring, rows)
     return Scored(
         values,
-        "the trained model's score",
+        f"the trained model's score for {rows.classes[1]!r}",
         gives_chances(estimator),
         0.5 if gives_chances(estimator) else 0.0,
         partial(TrainedScorer, estimator, wiring),
         lambda: decides_positive(estimator, wiring.inputs(rows.features), len(rows), positive),
         notes=notes,
+        unread=frozenset(each.name for each in rows.inputs(use_sensitive=False).columns)
+        - set(wiring.columns),
     )
 
 

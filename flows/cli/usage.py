@@ -18,6 +18,7 @@ _DATA = """\
   data.sensitive=COLUMN    or several: [sex,race]
   data.columns=[NAME,...]  the columns' names, if the file has no header
   data.drop=[COLUMN,...]   columns to leave out
+  data.drop_missing=true   leave out rows with no label or group
   data.cluster=COLUMN      whose each row is, if people have several
 """
 _CONSTRAINT = """\
@@ -34,7 +35,7 @@ _CONSTRAINT = """\
 _MODEL = """\
   estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
   data.score=COLUMN        or the scores of a model that you have; data.label is then optional
-  prefit=true              or an estimator that is trained already, such as one that joblib.load reads
+  prefit=true              or a trained one: estimator._target_=joblib.load estimator.filename=FILE
   threshold=NUMBER         the cut-off; or costs={FP:5,FN:1}, or selection_rate=0.7
   data.unlabeled=FILE      more rows, with no labels, for constraints that need none
   use_sensitive=false      whether the model may read the sensitive columns

@@ -152,7 +152,8 @@ def all_keys():
 def test_help_names_only_real_keys(name, capsys):
     named = set(re.findall(r"(?<![\w.])([a-z_.]+)=", printed([name, "--help"], capsys)))
     assert named - {"key"}
-    assert named - {"key", "experiment", "estimator.max_depth"} <= set(all_keys())
+    estimators_own = {"estimator.max_depth", "estimator._target_", "estimator.filename"}
+    assert named - {"key", "experiment", *estimators_own} <= set(all_keys())
 
 
 def test_the_reference_lists_every_key():

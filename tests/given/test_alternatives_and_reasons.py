@@ -163,10 +163,11 @@ def test_reasons_include_the_adjustment(base, make_rows):
     X = X.assign(
         income=X.income / 1e4, proxy=(sex == "Male") + np.random.default_rng(0).normal(0, 0.3, len(X))
     )[["income", "proxy"]]
+    bank = LogisticRegression().fit(X[:2000].assign(proxy=0.0), y[:2000])  # so only the adjustment weighs it
     options = {
         "logistic": {},
         "estimator": {"estimator": LogisticRegression()},
-        "trained": {"estimator": LogisticRegression().fit(X[["income"]][:2000], y[:2000]), "prefit": True},
+        "trained": {"estimator": bank, "prefit": True},
         "scores": {"score_column": "income", "threshold": 5},
     }[base]
     model = SeldonianClassifier(fs.demographic_parity(0.05), **options).fit(X[2000:], y[2000:], sex[2000:])

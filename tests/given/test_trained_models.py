@@ -306,3 +306,13 @@ def test_scores_of_any_type_and_size_are_a_reason(as_score, make_scored):
     X["score"] = X.score.map(as_score)
     model = SeldonianClassifier(LOOSE, score_column="score", threshold=float(as_score(600))).fit(X, y, sex)
     assert (model.reasons(X[X.score < as_score(560)]).reason_1 == "score").all()
+
+
+def test_the_adjustment_reads_a_trained_models_columns_or_says_which(bank, make_scored):
+    X, y, sex = make_scored()
+    X["title"] = np.where((sex == "Male") & (X.index % 3 > 0), "Mr", "Dr")
+    model = SeldonianClassifier(PARITY, estimator=bank, prefit=True).fit(X, y, sex)
+    assert list(model.predict(X[["income", "years", "job"]])) == list(model.predict(X))
+    notes = SeldonianClassifier(PARITY, **SCORES).fit(X, None, sex).certificate_.to_dict()["notes"]
+    assert "The adjustment reads the score and 'income', 'years', 'job', 'title'." in notes
+    assert any("could not be checked" in each for each in notes)
