@@ -81,9 +81,8 @@ def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
     certified, changed = table["certified"], table["changed"]
     steps = np.linspace(0, changed.max(), _ALTERNATIVES_SHOWN)
     if certified.any():  # half of them where there is a choice
-        steps = np.r_[
-            steps[::2], np.linspace(*changed[certified].agg(["min", "max"]), _ALTERNATIVES_SHOWN // 2 + 1)
-        ]
+        among = np.linspace(changed[certified].min(), changed[certified].max(), _ALTERNATIVES_SHOWN // 2 + 1)
+        steps = np.r_[steps[::2], among]
     is_end = certified & ~(certified.shift(1, fill_value=False) & certified.shift(-1, fill_value=False))
     shown = is_end | table["returned"] | table.index.isin([(changed - each).abs().idxmin() for each in steps])
     return {
