@@ -13,16 +13,6 @@ PARITY = fs.demographic_parity(0.1)
 RULE = {"score_column": "income", "threshold": 60_000}
 
 
-@pytest.fixture(scope="module")
-def loans(make_loans):
-    return make_loans(20_000)
-
-
-@pytest.fixture(scope="module")
-def population(loans):
-    return Population(make_dataset(*loans))
-
-
 def test_useful_is_halfway_from_a_constant_to_the_rule_in_cost(loans, population):
     (_, y, _), settings = loans, Settings(PARITY, score_column="income", costs={"FP": 5, "FN": 1})
     rule = population.yardstick(settings).decisions

@@ -13,16 +13,6 @@ from fair_seldonian.study.trial import check_study, run_trial, select_trial, spl
 PARITY = fs.demographic_parity(0.1)
 
 
-@pytest.fixture(scope="module")
-def loans(make_loans):
-    return make_loans(20_000)
-
-
-@pytest.fixture(scope="module")
-def population(loans):
-    return Population(make_dataset(*loans))
-
-
 def test_samples_depend_on_seed_size_and_trial_alone(population):
     def sample(trial, **options):
         rows = split_trial(population, Settings(PARITY, **options), 500, trial).rows

@@ -1,0 +1,14 @@
+import pytest
+
+from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.study.population import Population
+
+
+@pytest.fixture(scope="module")
+def loans(make_loans):
+    return make_loans(20_000)
+
+
+@pytest.fixture(scope="module")
+def population(loans):
+    return Population(make_dataset(*loans))
