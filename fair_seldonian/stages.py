@@ -10,12 +10,13 @@ from .certificate.record import FORMAT_VERSION, Certificate
 from .constraints.binding import bind, refuse_merged_groups, tables_wanted
 from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
-from .data.features import Features
+from .data.precision import narrow_columns
 from .errors import InputError, estimator_faults
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
 from .guarantee.split import Roster, Split, shuffled_order, split_rows
 from .guarantee.tally import Strata, Tally
+from .models.fixedness import require_fixed_decisions, require_lone_scores
 from .models.model import Model, choices_digest
 from .models.reasons import reference_of
 from .models.scorer import tilted
@@ -27,11 +28,6 @@ from .storage.model_folder import model_digest
 
 _CHECKED_ROWS = 20_000  # on which a user's rule is tried before the work starts
 _SEALING_ROWS = 10_000  # on which the stored model must score as the tested one
-_LONE_ROWS = 12
-_NOT_FIXED = (
-    "The estimator decided the same rows differently when asked again in other batches. Its "
-    "predictions are random or depend on other rows, so no certificate could describe them."
-)
 
 
 @dataclass(frozen=True)
@@ -174,9 +170,10 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         use_sensitive,
         FORMAT_VERSION,
         offset=float(path.offsets[verdict.model]),
+        narrow=narrow_columns(dataset.features.given) or None,
     )
     if verdict.passed and not model.scorer.is_row_by_row:
-        _require_fixed_decisions(model, rows, decisions[verdict.model])
+        require_fixed_decisions(model, rows, decisions[verdict.model])
     return verdict, tally, model
 
 
@@ -187,7 +184,7 @@ def run_safety_test(dataset: Dataset, split: Split, selection: Selection) -> Out
         tested = dataset.take(split.safety[:_SEALING_ROWS]).inputs(model.use_sensitive)
         reference = reference_of(model, dataset.take(split.candidate[-_SEALING_ROWS:]))
         if not model.scorer.is_row_by_row:
-            _require_lone_scores(model, tested)
+            require_lone_scores(model, tested)
         path = selection.candidate.path
         choices = choices_digest(path.multipliers, path.offsets, verdict.certified)
         model = replace(model, scorer=model.scorer.sealed(tested), reference=reference, choices=choices)
@@ -196,22 +193,3 @@ def run_safety_test(dataset: Dataset, split: Split, selection: Selection) -> Out
         dataset, split, selection.settings, selection.candidate, tally, verdict, digest
     )
     return Outcome(certificate, model if verdict.passed else None)
-
-
-def _require_fixed_decisions(model: Model, rows: Dataset, tested: np.ndarray) -> None:
-    """The promise is about a fixed function of one row, and a user's estimator need not be one."""
-    # Rows are grouped by decision, the batches least like the one that was tested.
-    for batch in (np.flatnonzero(tested)[::-1], np.flatnonzero(~tested)[::-1]):
-        if (
-            len(batch)
-            and ((model.score(rows.take(batch).inputs(model.use_sensitive)) > 0) != tested[batch]).any()
-        ):
-            raise InputError(_NOT_FIXED)
-
-
-def _require_lone_scores(model: Model, tested: Features) -> None:
-    """Large batches hide a step that numbers the categories that it happens to see."""
-    for row, score in enumerate(model.score(tested)[:_LONE_ROWS]):
-        # Twice over, since some estimators cannot take one row. The tolerance is for single precision.
-        if not np.allclose(model.score(tested.take(np.array([row, row]))), score, rtol=1e-3, atol=1e-3):
-            raise InputError(_NOT_FIXED)

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..spelling import fold, listing, matching, value_text
-from .frames import as_pandas
+from .frames import as_frame, as_pandas
 
 MISSING_CODE = -1
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)|-?\d[\d.]{2,}\d""")
@@ -93,11 +93,11 @@ class Features:
     def with_given(self, columns: Mapping[Any, pd.Series]) -> "Features":
         """With those columns replaced in what an estimator is given."""
 
-        def replaced(table: pd.DataFrame) -> pd.DataFrame:
-            table = table.copy(deep=False)
+        def replaced(given: Any) -> Any:
+            table = as_frame(given).copy(deep=False)
             for label in set(table.columns) & set(columns):
-                table[label] = columns[label].array
-            return table
+                table[label] = columns[label].set_axis(table.index)
+            return table if isinstance(given, pd.DataFrame) else table.to_numpy()
 
         return replace(
             self, given=replaced(self.as_given()), whole=replaced(self.as_whole()), given_rows=None

@@ -26,3 +26,10 @@ def as_pandas(given: Any) -> Any:
     if isinstance(found, narwhals.Series):
         return found.to_pandas().rename(found.name or None)
     return found.to_pandas() if hasattr(found, "to_pandas") else given
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """An array's columns are named as its features are, and keep its dtype."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    return pd.DataFrame(table, dtype=object if table.dtype.kind in "OU" else None, copy=False).add_prefix("x")

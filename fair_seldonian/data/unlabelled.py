@@ -1,5 +1,6 @@
 """A second table, with no labels, read together with the first so that both are read alike."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,9 @@ from pandas.api import types
 from ..errors import InputError
 from ..spelling import listing
 from .features import Features, as_table, find_columns
+from .frames import as_pandas
 from .labels import coded_column
+from .precision import in_precision, narrow_columns
 from .sensitive import are_named, sensitive_columns
 
 
@@ -19,6 +22,7 @@ class Unlabelled:
     table: Any
     groups: dict[str, Any]
     ids: Any
+    has_headings: bool  # on the sensitive columns, so that even `group0` is a name
 
     @classmethod
     def read(cls, given: Any, *, has_ids: bool) -> "Unlabelled":
@@ -28,7 +32,11 @@ class Unlabelled:
                 if has_ids
                 else "unlabeled must be (X, sensitive_features), of the rows that have no label."
             )
-        more = cls(as_table(given[0]), sensitive_columns(given[1]), given[2] if has_ids else None)
+        groups, has_headings = (
+            sensitive_columns(given[1]),
+            isinstance(as_pandas(given[1]), pd.DataFrame | Mapping),
+        )
+        more = cls(as_table(given[0]), groups, given[2] if has_ids else None, has_headings)
         if len(more.table) < 2:
             raise InputError(f"unlabeled has {len(more.table)} row(s), too few to split.")
         return more
@@ -45,7 +53,7 @@ class Unlabelled:
         if len(self.groups) != len(groups):
             raise InputError(f"unlabeled has {len(self.groups)} sensitive column(s), not {len(groups)}.")
         names = list(self.groups)
-        if are_named(names) and are_named(list(groups)):
+        if (are_named(names) and are_named(list(groups))) or (self.has_headings and {*names} == {*groups}):
             names = find_columns(list(groups), names, "unlabeled's sensitive_features")
         stacked = {
             name: np.concatenate(
@@ -74,8 +82,9 @@ def _stacked(first: Any, second: Any) -> Any:
     elif first.shape[1] != second.shape[1]:
         raise InputError(f"unlabeled's X has {second.shape[1]} features, but X has {first.shape[1]}.")
     if not isinstance(first, pd.DataFrame):
-        return np.concatenate([first, np.asarray(second)])
+        return np.concatenate([first, in_precision(np.asarray(second), narrow_columns(first))])
     second = pd.DataFrame(second).set_axis(first.columns, axis=1).infer_objects()
+    second = in_precision(second, narrow_columns(first))
     odd = [
         name for name in first if {_holds_numbers(first[name]), _holds_numbers(second[name])} == {True, False}
     ]

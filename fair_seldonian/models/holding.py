@@ -58,7 +58,7 @@ class Holding:
                 return False
 
         tested, content = self.scores(features), None
-        own = replace(self, raw_forms=forms_of(raw, scores_alike) if raw else None)
+        own = replace(self, raw_forms=forms_of(raw, features, scores_alike) if raw else None)
         try:
             content = self._dumped()
             if not _agree(self._holding(read_back(content)).scores(features), tested):

@@ -11,6 +11,7 @@ import pandas as pd
 from ..data.dataset import check_alignment, with_groups
 from ..data.features import Features, as_table, find_columns
 from ..data.frames import as_pandas
+from ..data.precision import in_precision
 from ..data.sensitive import are_named, read_groups, sensitive_columns
 from ..errors import InputError
 from ..spelling import fold, format_1_key, listing, matching
@@ -40,6 +41,7 @@ class Model:
     offset: float = 0.0  # which keeps a selection rate
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
     choices: str | None = None  # the digest of the models that were certified with it
+    narrow: dict[str, str] | None = None  # the columns that were tested with fewer digits than a float64
 
     @property
     def raw_forms(self) -> Forms:
@@ -69,6 +71,8 @@ class Model:
         return own, columns
 
     def inputs(self, table: Any, sensitive: dict[str, Any]) -> Features:
+        if self.format_version > 1:  # format 1 kept no record of the precision
+            table = in_precision(table, self.narrow or {})
         features = Features.read(conformed(table, self.raw_forms) if self.raw_forms else table)
         if not sensitive:
             return features

@@ -1,18 +1,21 @@
 """The form in which a user's estimator got its columns when it was tested, so that it always gets that form.
 
-It may tell 12 from 12.0, " own" from "own", or one order of categories from another.
+It may tell 12 from 12.0, " own" from "own", None from NaN, or one order of categories from another.
 """
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.features import Features
+from ..data.frames import as_frame
 from ..errors import InputError
-from ..spelling import tidy
+from ..spelling import listing, tidy
+from .column_types import types_of, with_types
 from .probes import SHARED_BY
 
 Forms = dict[str, dict[str, Any]]
@@ -20,48 +23,53 @@ _NUMBERS = {"i": "int64", "u": "int64", "b": "bool", "f": "float64"}
 _WITH_GAPS = {"int64": "Int64", "bool": "boolean"}
 
 
-def forms_of(raw: Features, scores_alike: Callable[[dict[Any, pd.Series]], bool]) -> Forms:
+def forms_of(raw: Features, tested: Features, scores_alike: Callable[[dict[Any, pd.Series]], bool]) -> Forms:
     """`scores_alike` says whether the estimator scores these rows as before, with some columns replaced."""
-    table, forms = raw.as_given(), Forms()
-    if not isinstance(table, pd.DataFrame):
-        return forms
+    table = as_frame(raw.as_given())
+    every_row = as_frame(replace(tested, given_rows=None).as_whole())  # since gaps may be rare
+    forms = {str(label): types_of(column, every_row[label]) for label, column in table.items()}
 
     def minds(kinds: str, change: Callable[[pd.Series], pd.Series]) -> list[Any]:
         """The columns of those kinds of dtype, if changing them changes a score."""
         own = {label: column for label, column in table.items() if _kind(column) in kinds}
         return list(own) if own and not scores_alike({key: change(each) for key, each in own.items()}) else []
 
-    for label in [
-        *minds("iub", lambda column: column.astype(float)),
-        *minds("f", lambda column: as_numbers(column, "int64")),
-    ]:
-        forms[str(label)] = {"dtype": _NUMBERS[table[label].dtype.kind]}
+    if mixed := minds("O", lambda column: with_types(column, forms[str(column.name)])):
+        raise InputError(
+            f"The estimator tells apart values that a file cannot, such as None and NaN, or 1 and 1.0, in one of "
+            f"{listing(mixed)}. Give each such value one way."
+        )
+    if not isinstance(raw.given, pd.DataFrame):
+        return forms
+    for label in minds("iub", lambda column: column.astype(float)):
+        forms[str(label)]["dtype"] = _NUMBERS[table[label].dtype.kind]
     for label in minds("c", _renumbered):
-        forms[str(label)] = {"categories": _digest(table[label].dtype)}  # the list may hold a person's value
+        forms[str(label)]["categories"] = _digest(table[label].dtype)  # the list may hold a person's value
     for label, column in table.items():
         rows = column.value_counts() if _kind(column) in "OUc" else {}
         if texts := {each: count for each, count in rows.items() if isinstance(each, str)}:
-            forms.setdefault(str(label), {}).update(
+            forms[str(label)].update(
                 texts=sorted(each for each, count in texts.items() if count >= SHARED_BY),
                 is_tidy=all(tidy(each) == each for each in texts),
             )
     return forms
 
 
-def conformed(table: Any, forms: Forms) -> Any:
-    if not isinstance(table, pd.DataFrame):
-        return table
-    table = table.copy(deep=False)
-    for at, (label, column) in enumerate(table.items()):
+def conformed(given: Any, forms: Forms) -> Any:
+    table = as_frame(given).copy(deep=False)
+    for at, (label, found) in enumerate(table.items()):
         form = forms.get(str(label), {})
-        if "categories" in form and form["categories"] != _digest(column.dtype):
+        if "categories" in form and form["categories"] != _digest(found.dtype):
             raise InputError(
                 f"The estimator reads the codes of its categories, so {str(label)!r} must have the dtype `category` "
                 "that it was certified with: the same categories, in the same order. A file cannot hold that."
             )
+        column = with_types(found, form)
         if "dtype" in form and column.dtype.kind in _NUMBERS:
-            table.isetitem(at, as_numbers(column, form["dtype"]).array)
-    return table
+            column = as_numbers(column, form["dtype"])
+        if column is not found:
+            table.isetitem(at, column)
+    return table if isinstance(given, pd.DataFrame) else table.to_numpy()
 
 
 def as_numbers(column: pd.Series, dtype: str) -> pd.Series:

@@ -1,4 +1,7 @@
-"""What a scikit-learn classifier answers, and where its own decision comes from."""
+"""What a scikit-learn classifier answers, and where its own decision comes from.
+
+Each question gets a copy of the inputs, since an estimator may change them in place.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,9 +20,9 @@ def positive_score(estimator: Any, inputs: Any, n_rows: int, positive: int = 1) 
     """For the class at the position `positive` of its `classes_`."""
     with estimator_faults("score the rows"):
         if hasattr(estimator, "predict_proba"):
-            score = np.asarray(estimator.predict_proba(inputs))[:, positive]
+            score = np.asarray(estimator.predict_proba(inputs.copy()))[:, positive]
         elif hasattr(estimator, "decision_function"):
-            score = np.asarray(estimator.decision_function(inputs)) * (1 if positive else -1)
+            score = np.asarray(estimator.decision_function(inputs.copy())) * (1 if positive else -1)
         else:
             score = decides_positive(estimator, inputs, n_rows, positive)
         score = np.asarray(score, dtype=float).reshape(n_rows)
@@ -31,7 +34,7 @@ def positive_score(estimator: Any, inputs: Any, n_rows: int, positive: int = 1) 
 def decides_positive(estimator: Any, inputs: Any, n_rows: int, positive: int) -> np.ndarray:
     with estimator_faults("decide the rows"):
         classes = np.asarray(getattr(estimator, "classes_", (0, 1)))
-        decided = np.asarray(estimator.predict(inputs)).reshape(n_rows)
+        decided = np.asarray(estimator.predict(inputs.copy())).reshape(n_rows)
         if not np.isin(decided, classes).all():
             raise InputError("The estimator's predict gave values that are not among its classes_.")
         return decided == classes[positive]

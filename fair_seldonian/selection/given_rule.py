@@ -13,6 +13,7 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..data.features import find_columns
 from ..data.labels import position_of
+from ..data.precision import narrow_columns
 from ..errors import InputError, estimator_faults
 from ..models.adjustment import Adjustment
 from ..models.responses import decides_positive, gives_chances, positive_score
@@ -41,6 +42,10 @@ class Scored:
     precision: Callable[[float], Any] = float
     notes: tuple[str, ...] = ()
     unread: frozenset[str] = frozenset()  # columns that its model does without, so the adjustment does too
+
+    def reached_at(self, cut_off: float) -> float:
+        """NumPy finds a float32 of 0.7 to be at least 0.7, though as a float64 it is just below."""
+        return min(cut_off, float(self.precision(cut_off)))
 
 
 @dataclass(frozen=True)
@@ -92,13 +97,12 @@ class GivenRule:
 
 def _cut_off(scored: Scored, calibration: Calibration, rows: Dataset, point: OperatingPoint) -> float | None:
     if point.threshold is not None:
-        # NumPy finds a float32 of 0.7 to be at least 0.7, though as a float64 it is just below.
-        return min(float(point.threshold), float(scored.precision(point.threshold)))
+        return scored.reached_at(float(point.threshold))
     if point.selection_rate is not None:
         return cut_for_rate(scored.values[rows.applicant_rows], point.selection_rate)
     if point.costs is not None:
         if scored.are_chances or calibration.are_chances:
-            return point.objective.cut_off
+            return scored.reached_at(point.objective.cut_off)
         if not len(rows.labelled_rows):
             raise InputError(
                 f"With costs and no labels, {scored.name} must be a chance. Give threshold instead."
@@ -119,9 +123,7 @@ def column_scores(rows: Dataset, score_column: str | int) -> Scored:
     )
     values = read_scores(rows.features, name)
     usual = 0.5 if values.min() >= 0 and values.max() <= 1 else None
-    table = rows.features.given
-    dtype = table.dtypes.rename(str)[name] if isinstance(table, pd.DataFrame) else table.dtype
-    precision = np.float32 if str(dtype).lower() == "float32" else float
+    precision = np.dtype(narrow_columns(rows.features.given).get(name, float)).type
     return Scored(
         values, f"the score {name!r}", False, usual, partial(ScoreColumnScorer, name), None, name, precision
     )

@@ -75,8 +75,9 @@ class Line:
         return np.interp(0.55 * steps + 0.45 * steps**3, np.linspace(-1, 1, _TREND_POINTS), trend)
 
     def at(self, multipliers: np.ndarray) -> Path:
-        # A hair past the crossing, so that rows which tie there are decided alike by every formula.
-        return self._counted(np.unique(np.r_[0.0, multipliers * (1 + 1e-9)]))
+        # A hair past the crossing, so that rows which tie there are decided alike by every formula,
+        # and by an estimator that works in single precision.
+        return self._counted(np.unique(np.r_[0.0, multipliers * (1 + 1e-5)]))
 
     def _counted(self, multipliers: np.ndarray) -> Path:
         passed = np.searchsorted(self.crossings, multipliers)

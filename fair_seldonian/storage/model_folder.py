@@ -120,6 +120,7 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
         definition.get("offset", 0.0),
         definition.get("reference"),
         definition.get("choices"),
+        definition.get("narrow"),
     )
     if change := model.scorer.version_change:
         certificate = Certificate(certificate.to_dict() | {"version_change": change})
@@ -150,6 +151,7 @@ def _definition(model: Model) -> dict[str, Any]:
         **({"offset": model.offset} if model.offset else {}),
         **({} if model.reference is None else {"reference": model.reference}),
         **({} if model.choices is None else {"choices": model.choices}),
+        **({"narrow": model.narrow} if model.narrow else {}),
         "encoder": model.scorer.encoder.to_list(),
         **model.scorer.definition(),
     }

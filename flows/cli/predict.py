@@ -124,7 +124,7 @@ def _decide(model: Model, table: Table, inputs: Features) -> np.ndarray:
 
 def _read_feature(
     table: Table, name: str, part: Quantity | Category | None, raw_kind: str | None
-) -> np.ndarray:
+) -> np.ndarray | pd.Series:
     """Read the column as the kind that it was in training, whatever these rows look like."""
     position = table.find(name, "a feature of the model")
     if raw_kind == "codes":  # as text, a pipeline would take them all for unseen ones
@@ -139,6 +139,8 @@ def _read_feature(
         values = np.where(is_known[column.codes], texts[column.codes], values)
     if pd.isna(values).all():
         table.notes.append(f"The column {quote(name)} has no values; every row was scored as missing it.")
+        if values.dtype == object:  # with the gaps that pandas gives to texts, as in any other batch
+            return pd.Series(values, dtype=pd.Series([""]).dtype)
     elif isinstance(part, Quantity):
         typical = float(np.nanmedian(values))
         if abs(typical - part.centre) > _SUSPICIOUS_DEVIATIONS * part.scale:

@@ -6,6 +6,7 @@ import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -124,3 +125,121 @@ def test_a_model_with_a_lambda_is_a_new_attempt_once_trained_again(rows):
         model = SeldonianClassifier(LOOSE, estimator=bank, prefit=True).fit(X, y, sex)
         counts.append(model.certificate_.to_dict()["attempts"])
     assert np.diff(counts).tolist() == [0, 1]
+
+
+def as_texts(X):
+    return X.assign(term=X.term.astype(str))
+
+
+def with_gaps_filled(first=None):
+    term = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer((term, ["term"]), (StandardScaler(), ["income"]))
+    return make_pipeline(FunctionTransformer(first), columns, LogisticRegression())
+
+
+@pytest.mark.parametrize("prefit", [True, False])
+@pytest.mark.parametrize(
+    ("values", "dtype", "first"),
+    [
+        (["a", "b", None], None, None),
+        (["a", "b", None], object, None),
+        (["a", "b", None], "string", as_texts),
+        ([True, False, None], object, None),
+        ([True, False, None], "boolean", as_texts),
+        ([1, 2, None], "Int64", as_texts),
+        ([1, 2, None], object, as_texts),
+        ([False, False, True], "category", as_texts),
+        ([0.1, 0.3, 0.7], "float32", None),
+    ],
+)
+def test_a_row_is_decided_alike_in_any_batch_and_from_a_file(values, dtype, first, prefit, rows, tmp_path):
+    X, y, sex = rows
+    term = pd.Series([values[[12, 36, 60].index(each)] for each in X.term], dtype=dtype)
+    is_odd, X = (X.term == 60).to_numpy(), X.drop(columns="home").assign(term=term)
+    model = certify(with_gaps_filled(first), X, y, sex, prefit)
+    expected = model.predict(X)
+    assert expected[is_odd].mean() < expected[~is_odd].mean() - 0.3
+    assert list(model.predict(pd.DataFrame(X[is_odd].to_dict("records")))) == list(expected[is_odd])
+    assert from_a_file(model, X, tmp_path / "all") == list(expected)
+    assert from_a_file(model, X[is_odd], tmp_path / "odd") == list(expected[is_odd])
+
+
+def test_an_arrays_gaps_are_those_that_were_tested(rows):
+    X, y, sex = rows
+
+    def array(gap):
+        return np.array(
+            [[a, gap if b == 60 else f"t{b}"] for a, b in zip(X.income, X.term, strict=True)], object
+        )
+
+    term = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder(handle_unknown="ignore"))
+    bank = make_pipeline(make_column_transformer((term, [1]), (StandardScaler(), [0])), LogisticRegression())
+    model = certify(bank, array(None), y, sex)
+    assert (bank.predict(array(np.nan)) != bank.predict(array(None))).mean() > 0.05
+    assert list(model.predict(array(np.nan))) == list(bank.predict(array(None)))
+
+
+def test_an_estimator_that_tells_two_kinds_of_gap_apart_is_refused(rows):
+    X, y, sex = rows
+    term = pd.Series([{12: "short", 36: None, 60: np.nan}[each] for each in X.term], dtype=object)
+    with pytest.raises(InputError, match=r"None and NaN.*'term'"):
+        certify(with_gaps_filled(), X.assign(term=term), y, sex)
+
+
+@pytest.mark.parametrize(("tested", "given"), [("float32", "float64"), ("float64", "float32")])
+@pytest.mark.parametrize("point", [{"threshold": 0.7}, {"costs": {"FP": 7, "FN": 3}}])
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_scores_that_tie_are_decided_alike_in_either_precision(tested, given, point, form, rows, tmp_path):
+    random, sex = np.random.default_rng(1), rows[2]
+    X = pd.DataFrame({"score": random.choice([0.2, 0.7, 0.9], len(sex))})
+    model = SeldonianClassifier(LOOSE, score_column="score" if form is pd.DataFrame else 0, **point)
+    model.fit(form(X.astype(tested)), (random.random(len(X)) < X.score).astype(int), sex)
+    model.save(tmp_path / "model")
+    expected = model.decision_function(form(X.astype(tested)))
+    assert list(expected > 0) == list(X.score >= 0.7)
+    assert list(fs.load_model(tmp_path / "model").decision_function(form(X.astype(given)))) == list(expected)
+
+
+def test_unlabelled_rows_take_the_precision_of_the_labelled(rows):
+    random, sex = np.random.default_rng(1), rows[2]
+    X = pd.DataFrame({"score": random.choice([0.2, 0.7, 0.9], len(sex))})
+    model = SeldonianClassifier(LOOSE, score_column="score", threshold=0.7)
+    y = (random.random(300) < X.score[:300]).astype(int)
+    model.fit(X[:300], y, sex[:300], unlabeled=(X[300:].astype("float32"), sex[300:]))
+    assert model.alternatives_.selection_rate[model.alternatives_.returned].item() > 0.6
+
+
+@pytest.mark.parametrize(
+    ("odd", "first"),
+    [
+        ("rent", lambda X: X.assign(term=X.term.astype("category").cat.codes)),
+        (np.nan, lambda X: X.assign(term=X.term.fillna(X.term.max()).fillna(0))),
+    ],
+)
+def test_a_step_that_reads_its_batch_is_found_by_a_rare_value(odd, first, rows):
+    X, y, sex = rows
+    is_odd = (X.term == 60) & (X.index % 20 == 0)
+    X = X.assign(term=[odd if each else "own" if odd == "rent" else 1.0 for each in is_odd])
+    bank = pipeline(first).fit(X, y)
+    bank[-1].coef_[0, 3] += 2  # the first of the terms, so that it matters which one a row has
+    for seed in range(4):
+        with pytest.raises(InputError, match="depend on other rows"):
+            SeldonianClassifier(LOOSE, estimator=bank, prefit=True, random_state=seed).fit(X, y, sex)
+
+
+def doubled_in_place(X):
+    X[:] = X * 2
+    return X
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame.copy, np.array])
+def test_an_estimator_that_changes_its_input_changes_only_a_copy(form, rows):
+    X, y, sex = rows
+    X = X[["income", "term"]] + 1.0
+    bank = make_pipeline(
+        FunctionTransformer(doubled_in_place), StandardScaler(copy=False), LogisticRegression()
+    )
+    bank, given = bank.fit(form(X), y), form(X)
+    model = SeldonianClassifier(LOOSE, estimator=bank, prefit=True).fit(given, y, sex)
+    assert list(model.predict(given)) == list(bank.predict(form(X)))
+    assert np.array_equal(given, X)

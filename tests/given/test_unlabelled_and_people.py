@@ -285,3 +285,22 @@ def test_the_unlabelled_sensitive_columns_are_matched_by_name(make_rows, more):
 def test_ids_that_floats_cannot_tell_apart_are_refused(make_rows):
     with pytest.raises(InputError, match="too large"):
         make_dataset(*make_rows(1000), cluster=1e18 + np.arange(1000))
+
+
+@pytest.mark.parametrize("names", [["group0", "group1"], ["group1", "group0"], ["sex", "race"]])
+def test_unlabelled_sensitive_columns_are_found_by_name_and_an_arrays_by_position(names):
+    random, n = np.random.default_rng(0), 9000
+    groups = pd.DataFrame(random.integers(0, 2, (n, 2)), columns=names)
+    X = pd.DataFrame({"score": random.normal(size=n) + groups[names[0]] - 0.5})
+    y = (X.score + random.normal(size=n) > 0).astype(int)[:500]
+
+    def decisions(more):
+        constraint = f"abs(PR({names[0]}=0) - PR({names[0]}=1)) <= 0.1"
+        model = SeldonianClassifier(constraint, score_column="score", threshold=0)
+        with pytest.warns(fs.GuaranteeWarning):  # of the column that no constraint covers
+            model.fit(X[:500], y, groups[:500], unlabeled=(X[500:], more))
+        return list(model.predict(X))
+
+    expected = decisions(groups[500:])
+    assert decisions(groups[500:][names[::-1]]) == expected
+    assert decisions(groups[500:].to_numpy()) == expected
