@@ -170,7 +170,7 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         use_sensitive,
         FORMAT_VERSION,
         offset=float(path.offsets[verdict.model]),
-        narrow=narrow_columns(dataset.features.given) or None,
+        narrow=narrow_columns(dataset.features),
     )
     if verdict.passed and not model.scorer.is_row_by_row:
         require_fixed_decisions(model, rows, decisions[verdict.model])

@@ -144,7 +144,7 @@ def _coded(feature: Feature) -> tuple[np.ndarray, Any]:
     return codes, [_MISSING if np.isnan(level) else level for level in levels]
 
 
-def _number(level: object) -> float | None:
+def number_of(level: object) -> float | None:
     text = value_text(level).casefold() or "nan"
     try:
         number = float(level if isinstance(level, Real) else {"true": "1", "false": "0"}.get(text, text))
@@ -160,7 +160,7 @@ def numbers_in(feature: Feature) -> np.ndarray:
         return feature.values
     numbers = np.full(len(feature.levels) + 1, np.nan)
     for code in np.flatnonzero(np.bincount(feature.values + 1)[1:]):
-        number = _number(feature.levels[code])
+        number = number_of(feature.levels[code])
         if number is None:
             raise InputError(
                 f"The feature {feature.name!r} holds numbers, but also {feature.levels[code]!r}."

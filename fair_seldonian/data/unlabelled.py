@@ -66,7 +66,7 @@ class Unlabelled:
             )
             for (name, column), own in zip(groups.items(), names, strict=True)
         }
-        return Features.read(_stacked(features.given, self.table)), stacked
+        return Features.read(_stacked(features, self.table)), stacked
 
 
 def _values(column: Any, description: str, n_rows: int) -> np.ndarray:
@@ -76,15 +76,16 @@ def _values(column: Any, description: str, n_rows: int) -> np.ndarray:
     return np.array(levels, dtype=object)[codes]
 
 
-def _stacked(first: Any, second: Any) -> Any:
+def _stacked(features: Features, second: Any) -> Any:
+    first, narrow = features.given, narrow_columns(features)
     if isinstance(first, pd.DataFrame) and isinstance(second, pd.DataFrame):
         second = second[find_columns(list(map(str, first.columns)), list(second.columns), "unlabeled's X")]
     elif first.shape[1] != second.shape[1]:
         raise InputError(f"unlabeled's X has {second.shape[1]} features, but X has {first.shape[1]}.")
     if not isinstance(first, pd.DataFrame):
-        return np.concatenate([first, in_precision(np.asarray(second), narrow_columns(first))])
+        return np.concatenate([first, in_precision(np.asarray(second), narrow)])
     second = pd.DataFrame(second).set_axis(first.columns, axis=1).infer_objects()
-    second = in_precision(second, narrow_columns(first))
+    second = in_precision(second, narrow)
     odd = [
         name for name in first if {_holds_numbers(first[name]), _holds_numbers(second[name])} == {True, False}
     ]

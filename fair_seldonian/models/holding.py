@@ -134,7 +134,10 @@ class Holding:
 
 def _kind(feature: Feature) -> str:
     if feature.levels is None or all(isinstance(level, Real | np.bool_) for level in feature.levels):
-        return "codes" if feature.is_coded else "numbers"
+        is_huge = (
+            feature.levels is None and (np.abs(feature.values) >= 2**53).any()
+        )  # floats would merge them
+        return "codes" if feature.is_coded or is_huge else "numbers"
     return "texts"
 
 

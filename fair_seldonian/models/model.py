@@ -71,8 +71,8 @@ class Model:
         return own, columns
 
     def inputs(self, table: Any, sensitive: dict[str, Any]) -> Features:
-        if self.format_version > 1:  # format 1 kept no record of the precision
-            table = in_precision(table, self.narrow or {})
+        if self.narrow is not None:  # format 1 kept no record of the precision
+            table = in_precision(table, self.narrow)
         features = Features.read(conformed(table, self.raw_forms) if self.raw_forms else table)
         if not sensitive:
             return features

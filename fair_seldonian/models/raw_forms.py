@@ -14,62 +14,87 @@ import pandas as pd
 from ..data.features import Features
 from ..data.frames import as_frame
 from ..errors import InputError
-from ..spelling import listing, tidy
-from .column_types import types_of, with_types
+from ..spelling import tidy
+from .column_types import PLAIN_CELLS, as_cells, cells_of, types_of, with_types
 from .probes import SHARED_BY
+from .stand_ins import require_stand_in, stand_ins
 
 Forms = dict[str, dict[str, Any]]
 _NUMBERS = {"i": "int64", "u": "int64", "b": "bool", "f": "float64"}
 _WITH_GAPS = {"int64": "Int64", "bool": "boolean"}
+_Change = Callable[[pd.Series], pd.Series]
 
 
 def forms_of(raw: Features, tested: Features, scores_alike: Callable[[dict[Any, pd.Series]], bool]) -> Forms:
     """`scores_alike` says whether the estimator scores these rows as before, with some columns replaced."""
     table = as_frame(raw.as_given())
     every_row = as_frame(replace(tested, given_rows=None).as_whole())  # since gaps may be rare
-    forms = {str(label): types_of(column, every_row[label]) for label, column in table.items()}
+    forms = {
+        str(label): types_of(column if column.dtype == "category" else every_row[label]) | _texts_of(column)
+        for label, column in table.items()
+    }
 
-    def minds(kinds: str, change: Callable[[pd.Series], pd.Series]) -> list[Any]:
+    def is_indifferent(labels: list[Any], change: _Change) -> bool:
+        return not labels or scores_alike({label: change(table[label]) for label in labels})
+
+    def minds(kinds: str, change: _Change) -> list[Any]:
         """The columns of those kinds of dtype, if changing them changes a score."""
-        own = {label: column for label, column in table.items() if _kind(column) in kinds}
-        return list(own) if own and not scores_alike({key: change(each) for key, each in own.items()}) else []
+        labels = [label for label, column in table.items() if _kind(column) in kinds]
+        return [] if is_indifferent(labels, change) else labels
 
-    if mixed := minds("O", lambda column: with_types(column, forms[str(column.name)])):
-        raise InputError(
-            f"The estimator tells apart values that a file cannot, such as None and NaN, or 1 and 1.0, in one of "
-            f"{listing(mixed)}. Give each such value one way."
-        )
-    if not isinstance(raw.given, pd.DataFrame):
-        return forms
-    for label in minds("iub", lambda column: column.astype(float)):
-        forms[str(label)]["dtype"] = _NUMBERS[table[label].dtype.kind]
-    for label in minds("c", _renumbered):
-        forms[str(label)]["categories"] = _digest(table[label].dtype)  # the list may hold a person's value
+    def restored(column: pd.Series) -> pd.Series:
+        return with_types(column, forms[str(column.name)])
+
+    for label in minds("O", restored):
+        if not is_indifferent([label], restored):
+            forms[str(label)] = {"needs_python": True}
     for label, column in table.items():
-        rows = column.value_counts() if _kind(column) in "OUc" else {}
-        if texts := {each: count for each, count in rows.items() if isinstance(each, str)}:
-            forms[str(label)].update(
-                texts=sorted(each for each, count in texts.items() if count >= SHARED_BY),
-                is_tidy=all(tidy(each) == each for each in texts),
-            )
+        if cells_of(column) not in PLAIN_CELLS:
+            forms[str(label)] |= stand_ins(column, lambda other: scores_alike({other.name: other}))
+    if isinstance(raw.given, pd.DataFrame):
+        for label in minds("iub", lambda column: column.astype(float)):
+            forms[str(label)]["dtype"] = _NUMBERS[table[label].dtype.kind]
+        for label in minds("c", _renumbered):
+            forms[str(label)]["categories"] = _digest(
+                table[label].dtype
+            )  # the list may hold a person's value
     return forms
+
+
+def _texts_of(column: pd.Series) -> dict[str, Any]:
+    rows = column.value_counts() if _kind(column) in "OUc" else {}
+    texts = {each: count for each, count in rows.items() if isinstance(each, str)}
+    shared = sorted(each for each, count in texts.items() if count >= SHARED_BY)
+    return {"texts": shared, "is_tidy": all(tidy(each) == each for each in texts)} if texts else {}
 
 
 def conformed(given: Any, forms: Forms) -> Any:
     table = as_frame(given).copy(deep=False)
     for at, (label, found) in enumerate(table.items()):
         form = forms.get(str(label), {})
-        if "categories" in form and form["categories"] != _digest(found.dtype):
-            raise InputError(
-                f"The estimator reads the codes of its categories, so {str(label)!r} must have the dtype `category` "
-                "that it was certified with: the same categories, in the same order. A file cannot hold that."
-            )
+        _refuse_another_form(found, form)
         column = with_types(found, form)
         if "dtype" in form and column.dtype.kind in _NUMBERS:
             column = as_numbers(column, form["dtype"])
+            if (
+                _NUMBERS[column.dtype.kind] != form["dtype"]
+            ):  # one row's 1.5 must not make another's 12 a 12.0
+                column = as_cells(column, {"cells": "boolean" if form["dtype"] == "bool" else "integer"})
         if column is not found:
             table.isetitem(at, column)
     return table if isinstance(given, pd.DataFrame) else table.to_numpy()
+
+
+def _refuse_another_form(column: pd.Series, form: dict[str, Any]) -> None:
+    name = str(column.name)
+    if "categories" in form and form["categories"] != _digest(column.dtype):
+        raise InputError(
+            f"The estimator reads the codes of its categories, so {name!r} must have the dtype `category` "
+            "that it was certified with: the same categories, in the same order. A file cannot hold that."
+        )
+    if form.get("needs_python") and column.dtype != object and column.hasnans:
+        raise InputError(f"The estimator may tell None from NaN in {name!r}, so give it the dtype `object`.")
+    require_stand_in(column, form)
 
 
 def as_numbers(column: pd.Series, dtype: str) -> pd.Series:

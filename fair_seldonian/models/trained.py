@@ -26,6 +26,7 @@ class Wiring:
     names: Sequence[str] | None  # by which it knows them, if those are spelled otherwise
     categorical: Sequence[str]  # those that it takes with the dtype `category`, which a file cannot hold
     positive: int  # the positive label's position in its `classes_`
+    reads_texts: bool = False  # its one column, as a Series
 
     def inputs(self, features: Features) -> Any:
         table = features.as_whole()
@@ -34,6 +35,8 @@ class Wiring:
         labels = {str(label): label for label in table.columns}
         table = table[[labels[name] for name in self.columns]]
         table = table.astype({labels[name]: "category" for name in self.categorical})
+        if self.reads_texts:
+            return table.iloc[:, 0]
         return table if self.names is None else table.set_axis(list(self.names), axis=1)
 
 
@@ -79,11 +82,13 @@ class TrainedScorer(Holding):
     def sealed(self, features: Features) -> Self:
         with estimator_faults("be copied"):  # the user may go on to train theirs again
             own = replace(self, estimator=copy.deepcopy(self.estimator))
-        raw = Features.read(replace(self.wiring, names=None).inputs(features))
-        return own.sealed_on(self.encoder, features, raw)
+        raw = Features.read(replace(self.wiring, names=None, reads_texts=False).inputs(features))
+        codes = [column.name for column in features.columns if column.is_coded]
+        return own.sealed_on(self.encoder, features, raw.with_codes(codes))
 
     def definition(self) -> dict[str, Any]:
-        own = {"wiring": vars(self.wiring), "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
+        wiring = {name: value for name, value in vars(self.wiring).items() if value is not False}
+        own = {"wiring": wiring, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
         return own | self.seal()
 
     @classmethod

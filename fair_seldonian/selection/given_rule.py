@@ -123,7 +123,7 @@ def column_scores(rows: Dataset, score_column: str | int) -> Scored:
     )
     values = read_scores(rows.features, name)
     usual = 0.5 if values.min() >= 0 and values.max() <= 1 else None
-    precision = np.dtype(narrow_columns(rows.features.given).get(name, float)).type
+    precision = np.dtype(narrow_columns(rows.features).get(name, float)).type
     return Scored(
         values, f"the score {name!r}", False, usual, partial(ScoreColumnScorer, name), None, name, precision
     )
@@ -140,10 +140,12 @@ def trained_scores(rows: Dataset, estimator: Any) -> Scored:
             for each in rows.features.columns
             if each.levels is not None and each.name in wiring.columns
         ]
-        if set(texts) == set(wiring.categorical) or hasattr(estimator, "steps"):
+        if hasattr(estimator, "steps") and len(texts) == len(wiring.columns) == 1:
+            wiring = replace(wiring, reads_texts=True)  # a vectoriser would read a frame's column names
+        elif set(texts) == set(wiring.categorical) or hasattr(estimator, "steps"):
             raise
-        # A booster that was trained on categories refuses them as text, which is all that a file holds.
-        wiring = replace(wiring, categorical=texts)
+        else:  # a booster that was trained on categories refuses them as text, which is all that a file holds
+            wiring = replace(wiring, categorical=texts)
         values = positive_score(estimator, wiring.inputs(rows.features), len(rows), positive)
     _refuse_guessed_columns(estimator, wiring, rows)
     return Scored(

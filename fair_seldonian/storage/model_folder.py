@@ -151,7 +151,7 @@ def _definition(model: Model) -> dict[str, Any]:
         **({"offset": model.offset} if model.offset else {}),
         **({} if model.reference is None else {"reference": model.reference}),
         **({} if model.choices is None else {"choices": model.choices}),
-        **({"narrow": model.narrow} if model.narrow else {}),
+        **({} if model.narrow is None else {"narrow": model.narrow}),
         "encoder": model.scorer.encoder.to_list(),
         **model.scorer.definition(),
     }

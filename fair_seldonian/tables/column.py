@@ -195,7 +195,9 @@ def _distinct(name: str, cells: pd.Series) -> tuple[np.ndarray, pa.Array, np.nda
         return _distinct(name, pd.Series(python_values(array, name), dtype=object))
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if pa.types.is_decimal(array.type) or pa.types.is_null(array.type) or pa.types.is_float16(array.type):
+    if pa.types.is_decimal(array.type):  # cast directly, 0.200000 falls just below 0.2
+        array = array.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_null(array.type) or pa.types.is_float16(array.type):
         array = array.cast(pa.float64())
     encoded = pc.dictionary_encode(array, null_encoding="encode")
     codes, distinct = encoded.indices.to_numpy(), encoded.dictionary

@@ -105,6 +105,11 @@ def _read_columns(
         copy=False,
     )
     for name, form in model.raw_forms.items():
+        if form.get("needs_python"):
+            raise InputError(
+                f"the estimator tells apart values of {quote(name)} that a file writes alike, such as None and NaN, "
+                'or 1 and "1". Use predict from Python.'
+            )
         if "texts" in form and name in features:
             features[name] = _as_tested(table, name, features[name], form, name in model.scorer.passed_on)
     if not model.has_names:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fair_seldonian.errors import InputError
+from fair_seldonian.models.column_types import as_cells
 from fair_seldonian.models.raw_forms import as_numbers
 from fair_seldonian.spelling import listing, quote, tidy
 from fair_seldonian.tables.candidate_reading import CandidateReading
@@ -103,6 +104,8 @@ class Sheet:
                 not own.hasnans and own.mod(1).eq(0).all() and not matches(column.texts, r"[.,]0+$").any()
             )
             dtype = "bool" if column.is_boolean else "int64" if is_whole else "float64"
+            if own.hasnans and column.is_boolean:
+                return as_cells(pd.Series(values), {"cells": "boolean"})
             return values if own.hasnans else as_numbers(pd.Series(values), dtype)
         written = self.table.written(position)
         if any(each != tidy(each) for each in pd.Series(written).dropna().unique()):

@@ -1,21 +1,28 @@
 """A user's estimator gets its columns in the form in which it was tested, from a frame or from a file."""
 
+from datetime import date
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from xgboost import XGBClassifier
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import Source
+from fair_seldonian.flows.config.loading import Source, open_table
 from fair_seldonian.selection.recipe import Recipe
 from fair_seldonian.storage.model_folder import outside_types
 
@@ -150,12 +157,15 @@ def with_gaps_filled(first=None):
         ([1, 2, None], object, as_texts),
         ([False, False, True], "category", as_texts),
         ([0.1, 0.3, 0.7], "float32", None),
+        (np.float32([0.1, 0.3, 0.7]).tolist(), None, None),
+        ([0.1, 0.3, 0.7], pd.SparseDtype("float32", 0), as_texts),
+        (["a", "b", None], "category", as_texts),
+        ([2**60 + 1, 2**60 + 2, 2**60 + 3], None, as_texts),
     ],
 )
 def test_a_row_is_decided_alike_in_any_batch_and_from_a_file(values, dtype, first, prefit, rows, tmp_path):
-    X, y, sex = rows
-    term = pd.Series([values[[12, 36, 60].index(each)] for each in X.term], dtype=dtype)
-    is_odd, X = (X.term == 60).to_numpy(), X.drop(columns="home").assign(term=term)
+    X, y, sex = with_terms(rows, values, dtype)
+    is_odd, X = (rows[0].term == 60).to_numpy(), X.drop(columns="home")
     model = certify(with_gaps_filled(first), X, y, sex, prefit)
     expected = model.predict(X)
     assert expected[is_odd].mean() < expected[~is_odd].mean() - 0.3
@@ -179,11 +189,126 @@ def test_an_arrays_gaps_are_those_that_were_tested(rows):
     assert list(model.predict(array(np.nan))) == list(bank.predict(array(None)))
 
 
-def test_an_estimator_that_tells_two_kinds_of_gap_apart_is_refused(rows):
+def with_terms(rows, values, dtype=None):
     X, y, sex = rows
-    term = pd.Series([{12: "short", 36: None, 60: np.nan}[each] for each in X.term], dtype=object)
-    with pytest.raises(InputError, match=r"None and NaN.*'term'"):
-        certify(with_gaps_filled(), X.assign(term=term), y, sex)
+    term = pd.Series([values[[12, 36, 60].index(each)] for each in X.term], dtype=dtype)
+    return X.assign(term=term), y, sex
+
+
+def refusal_of_a_file(model, X, folder, capsys):
+    with pytest.raises(AssertionError):
+        from_a_file(model, X, folder)
+    assert not (folder / "out.csv").exists()
+    return " ".join(capsys.readouterr().err.split())
+
+
+def test_an_estimator_that_tells_two_kinds_of_gap_apart_decides_only_in_python(rows, tmp_path, capsys):
+    X, y, sex = with_terms(rows, ["short", None, np.nan], object)
+    bank = with_gaps_filled()
+    model = certify(bank, X, y, sex)
+    assert list(model.predict(X)) == list(bank.predict(X))
+    with pytest.raises(InputError, match="None from NaN in 'term'"):
+        model.predict(X.astype({"term": "string"}))
+    assert "'term' that a file writes alike" in refusal_of_a_file(model, X, tmp_path, capsys)
+
+
+DAYS = [date(2020, 1, day) for day in (1, 2, 3)]
+AMOUNTS = [Decimal("0.10"), Decimal("0.30"), Decimal("0.70")]
+
+
+@pytest.mark.parametrize("values", [DAYS, AMOUNTS, list(pd.interval_range(0, 3))])
+@pytest.mark.parametrize("first", [None, as_texts])
+def test_a_file_stands_in_for_other_types_only_if_it_scores_alike(values, first, rows, tmp_path, capsys):
+    X, y, sex = with_terms(rows, values, object)
+    bank = pipeline(first)
+    model = certify(bank, X, y, sex)
+    assert list(model.predict(X)) == list(bank.predict(X))
+    if first is as_texts and isinstance(values[0], pd.Interval):  # which has one spelling
+        assert from_a_file(model, X, tmp_path) == list(bank.predict(X))
+    else:
+        assert "Give it the tested type" in refusal_of_a_file(model, X, tmp_path, capsys)
+
+
+def as_days(X):
+    return X.assign(term=pd.to_datetime(X.term).dt.day)
+
+
+def as_floats(X):
+    return X.astype({"term": float})
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "first"),
+    [
+        (DAYS, object, as_days),
+        (DAYS, "datetime64[ns]", as_days),
+        (AMOUNTS, pd.ArrowDtype(pa.decimal128(5, 2)), as_floats),
+    ],
+)
+def test_an_estimator_that_parses_its_column_decides_from_a_file(values, dtype, first, rows, tmp_path):
+    X, y, sex = with_terms(rows, values, dtype)
+    bank = pipeline(first)
+    assert from_a_file(certify(bank, X, y, sex), X, tmp_path) == list(bank.predict(X))
+
+
+@pytest.mark.parametrize("dtype", [None, object, "category"])
+def test_texts_that_a_batch_turned_into_numbers_are_spelled_as_tested(dtype, rows):
+    X, y, sex = with_terms(rows, ["3+", "2", "01"], dtype)
+    model, digits = certify(pipeline(), X, y, sex), X[X.term != "3+"]
+    assert list(model.predict(digits.assign(term=digits.term.astype(str).astype(float)))) == list(
+        model.predict(digits)
+    )
+    twins = certify(pipeline(), *with_terms(rows, ["3+", "1", "01"], dtype))
+    with pytest.raises(InputError, match="could be '01'"):
+        twins.predict(digits.assign(term=digits.term.astype(str).astype(float)))
+
+
+def test_one_rows_fraction_changes_no_other_row(rows):
+    model, X = certify(pipeline(as_texts), *rows), rows[0]
+    assert list(model.predict(X.assign(term=X.term.where(X.index > 0, 1.5)))[1:]) == list(
+        model.predict(X)[1:]
+    )
+
+
+def test_xgboost_gets_its_whole_number_categories_from_a_file_with_gaps(rows, tmp_path):
+    X, y, sex = with_terms(rows, [1, 2, None], "category")
+    X, bank = X.drop(columns="home"), XGBClassifier(n_estimators=8, enable_categorical=True)
+    assert from_a_file(certify(bank, X, y, sex), X, tmp_path) == list(bank.predict(X))
+
+
+def test_a_trained_vectoriser_gets_its_texts(rows, tmp_path):
+    X, y, sex = rows
+    texts = ("lives at " + X.home + " for m" + X.term.astype(str)).rename("note")
+    bank = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    assert from_a_file(certify(bank, texts, y, sex), texts.to_frame(), tmp_path) == list(bank.predict(texts))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [([1, 2, 3], "category"), ([0.1, 0.3, 0.7], "float32"), ([True, False, None], object)],
+)
+def test_a_model_certified_from_a_file_decides_that_file_and_its_frame_as_the_trained_one(
+    values, dtype, rows, tmp_path
+):
+    X, y, sex = with_terms(rows, values, dtype)
+    path = tmp_path / ("rows.csv" if dtype is object else "rows.parquet")
+    table = X.assign(y=y, sex=sex)
+    table.to_csv(path, index=False) if dtype is object else table.to_parquet(path)
+    X = pd.read_csv(path)[list(X)] if dtype is object else X
+    bank = pipeline().fit(X, y)
+    source = Source(DataConfig(path=path, label="y", sensitive="sex"))
+    features = source.dataset(np.arange(1000), recipe=Recipe(bank, True)).features
+    assert list(bank.predict(features.given[list(X)])) == list(bank.predict(X))
+    model = SeldonianClassifier(LOOSE, estimator=bank, prefit=True).fit(features.given[list(X)], y, sex)
+    assert list(model.predict(X)) == list(bank.predict(X))
+    assert from_a_file(model, X, tmp_path / "again") == list(bank.predict(X))
+
+
+def test_a_parquet_decimal_is_the_number_that_it_spells(tmp_path):
+    amounts = pa.array([Decimal(each) / 10 for each in range(1, 10)], pa.decimal128(9, 6))
+    pq.write_table(pa.table({"score": amounts}), tmp_path / "rows.parquet")
+    table = open_table(DataConfig(path=tmp_path / "rows.parquet"), ["score"])
+    assert list(table.values(0)) == [each / 10 for each in range(1, 10)]
 
 
 @pytest.mark.parametrize(("tested", "given"), [("float32", "float64"), ("float64", "float32")])
