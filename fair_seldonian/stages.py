@@ -170,7 +170,6 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         use_sensitive,
         FORMAT_VERSION,
         offset=float(path.offsets[verdict.model]),
-        narrow=narrow_columns(dataset.features),
     )
     if verdict.passed and not model.scorer.is_row_by_row:
         require_fixed_decisions(model, rows, decisions[verdict.model])
@@ -187,7 +186,8 @@ def run_safety_test(dataset: Dataset, split: Split, selection: Selection) -> Out
             require_lone_scores(model, tested)
         path = selection.candidate.path
         choices = choices_digest(path.multipliers, path.offsets, verdict.certified)
-        model = replace(model, scorer=model.scorer.sealed(tested), reference=reference, choices=choices)
+        scorer, narrow = model.scorer.sealed(tested), narrow_columns(dataset.features)
+        model = replace(model, scorer=scorer, reference=reference, choices=choices, narrow=narrow)
         digest = model_digest(model)
     certificate = issue_training_certificate(
         dataset, split, selection.settings, selection.candidate, tally, verdict, digest

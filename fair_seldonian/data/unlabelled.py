@@ -32,11 +32,10 @@ class Unlabelled:
                 if has_ids
                 else "unlabeled must be (X, sensitive_features), of the rows that have no label."
             )
-        groups, has_headings = (
-            sensitive_columns(given[1]),
-            isinstance(as_pandas(given[1]), pd.DataFrame | Mapping),
+        has_headings = isinstance(as_pandas(given[1]), pd.DataFrame | Mapping)
+        more = cls(
+            as_table(given[0]), sensitive_columns(given[1]), given[2] if has_ids else None, has_headings
         )
-        more = cls(as_table(given[0]), groups, given[2] if has_ids else None, has_headings)
         if len(more.table) < 2:
             raise InputError(f"unlabeled has {len(more.table)} row(s), too few to split.")
         return more

@@ -134,9 +134,8 @@ class Holding:
 
 def _kind(feature: Feature) -> str:
     if feature.levels is None or all(isinstance(level, Real | np.bool_) for level in feature.levels):
-        is_huge = (
-            feature.levels is None and (np.abs(feature.values) >= 2**53).any()
-        )  # floats would merge them
+        # Read as floats, whole numbers this large would merge.
+        is_huge = feature.levels is None and (np.abs(feature.values) >= 2**53).any()
         return "codes" if feature.is_coded or is_huge else "numbers"
     return "texts"
 

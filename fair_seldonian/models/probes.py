@@ -17,6 +17,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from ..data.encoder import Category, Encoder, Quantity
 from ..data.features import Features
+from ..data.frames import as_frame
 
 Scores = Callable[[Features], tuple[np.ndarray, np.ndarray]]
 
@@ -62,7 +63,7 @@ def probe_scores(scores: Scores, probes: dict[str, Any]) -> np.ndarray:
 
 def _raw_probes(given: Any, encoder: Encoder, random: np.random.Generator) -> dict[str, Any]:
     has_names = isinstance(given, pd.DataFrame)
-    table = given if has_names else pd.DataFrame(given).add_prefix("x")
+    table = as_frame(given)
     decimals = [name for name, column in table.items() if types.infer_dtype(column) == "decimal"]
     table = table.astype(dict.fromkeys(decimals, float))
     categories = {part.name for part in encoder.parts if isinstance(part, Category)}

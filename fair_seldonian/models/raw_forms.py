@@ -55,9 +55,8 @@ def forms_of(raw: Features, tested: Features, scores_alike: Callable[[dict[Any, 
         for label in minds("iub", lambda column: column.astype(float)):
             forms[str(label)]["dtype"] = _NUMBERS[table[label].dtype.kind]
         for label in minds("c", _renumbered):
-            forms[str(label)]["categories"] = _digest(
-                table[label].dtype
-            )  # the list may hold a person's value
+            # The list itself may hold a person's value.
+            forms[str(label)]["categories"] = _digest(table[label].dtype)
     return forms
 
 
@@ -76,9 +75,8 @@ def conformed(given: Any, forms: Forms) -> Any:
         column = with_types(found, form)
         if "dtype" in form and column.dtype.kind in _NUMBERS:
             column = as_numbers(column, form["dtype"])
-            if (
-                _NUMBERS[column.dtype.kind] != form["dtype"]
-            ):  # one row's 1.5 must not make another's 12 a 12.0
+            # One row's 1.5 must not make another's 12 a 12.0.
+            if _NUMBERS[column.dtype.kind] != form["dtype"]:
                 column = as_cells(column, {"cells": "boolean" if form["dtype"] == "bool" else "integer"})
         if column is not found:
             table.isetitem(at, column)
