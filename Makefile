@@ -41,6 +41,8 @@ $(PEER)/installed:
 bench: install $(PEER)/installed
 	$(BENCH) benchmarks/data_needed.py --data-dir $(DATA)
 	$(BENCH) benchmarks/thomas2019.py --data-dir $(DATA)
+	$(BENCH) benchmarks/hedged.py --data-dir $(DATA)
+	$(BENCH) benchmarks/regression.py --data-dir $(DATA)
 	$(BENCH) benchmarks/intervals.py
 	$(BENCH) benchmarks/alerts.py
 	$(BENCH) benchmarks/accuracy.py --data-dir $(DATA)

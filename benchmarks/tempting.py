@@ -1,6 +1,6 @@
 """Populations whose most accurate model is just over the line, so that a lax test would certify it.
 
-The tolerance of each is set a little below what the user's rule, or else logistic regression, truly reaches.
+The tolerance of each is set a little below what the user's rule, or else the unconstrained linear model, truly reaches.
 """
 
 import warnings
@@ -14,12 +14,20 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from fair_seldonian import audit, demographic_parity, equal_opportunity, predictive_parity
+from fair_seldonian import (
+    audit,
+    demographic_parity,
+    equal_opportunity,
+    mean_error_parity,
+    mean_prediction_parity,
+    predictive_parity,
+)
 from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.models.scorer import tilted
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import judge, make_claim, select_candidate
-from fair_seldonian.study.population import Population
+from fair_seldonian.study.population import Population, population_of
+from fair_seldonian.study.sampling import Sampled
 from fair_seldonian.study.trial import split_trial
 
 _ROWS = 30_000
@@ -49,6 +57,17 @@ TEMPTATIONS = {
     "overlapping groups": Temptation((0.5, 0.5), lambda t: f"abs(PR(g=1) - PR(h=0)) <= {t}", 3000, True),
     "a ratio": Temptation((0.5, 0.5), lambda t: f"1 - PR(0) / PR(1) <= {t}", 2000),
     "non-linear": Temptation((0.5, 0.5), lambda t: f"(PR(1) - PR(0))^2 + (FPR(1) - FPR(0))^2 <= {t}", 3000),
+    "summed gaps": Temptation(
+        (0.5, 0.5), lambda t: f"abs(TPR(1) - TPR(0)) + abs(FPR(1) - FPR(0)) <= {t}", 8000
+    ),
+    "a group against all": Temptation((0.7, 0.3), lambda t: f"PR(1) - PR <= {t}", 2000),
+    "a square": Temptation((0.5, 0.5), lambda t: f"(PR(1) - PR(0))^2 <= {t}", 2000),
+    "min over max": Temptation(
+        (0.5, 0.5), lambda t: f"1 - min(PR(0), PR(1)) / max(PR(0), PR(1)) <= {t}", 2000
+    ),
+    "a gap in COST": Temptation(
+        (0.5, 0.5), lambda t: f"abs(COST(1) - COST(0)) <= {t}", 12_000, options={"costs": {"FP": 1, "FN": 6}}
+    ),
 }
 _TWO = Temptation((0.5, 0.5), demographic_parity, 2000)
 _SCORE = {"score_column": 0, "threshold": 0.5}
@@ -64,6 +83,44 @@ ROUTES = {
     ),
     "several rows for one person": replace(_TWO, rows_each=12),
 }
+
+
+@dataclass(frozen=True)
+class Regression(Temptation):
+    y_range: tuple[float, float] = (0, 4)
+    extremes: float = 0  # the share of group 0 whose label is the lowest, far below the rest
+
+
+_ERRORS = Regression((0.5, 0.5), mean_error_parity, 3000)
+REGRESSIONS = {
+    "mean errors": _ERRORS,
+    "given predictions, just over the line": replace(_ERRORS, coarse=True, options={"score_column": 0}),
+    "a rare group's errors": replace(_ERRORS, shares=(0.95, 0.05), rows=6000),
+    "five groups' errors": replace(_ERRORS, shares=(0.3, 0.25, 0.2, 0.15, 0.1), rows=6000),
+    "rare extreme labels": replace(_ERRORS, y_range=(-50, 4), extremes=0.002, rows=8000),
+    "a wide, signed range": replace(_ERRORS, y_range=(-3e6, 1e6)),
+    "mean predictions": replace(_ERRORS, constraint=mean_prediction_parity),
+    "one group's MSE": replace(_ERRORS, constraint=lambda t: f"MSE(1) <= {t}", rows=12_000),
+    "a ratio of MAEs": replace(_ERRORS, constraint=lambda t: f"MAE(1) / MAE(0) <= {t}", rows=6000),
+}
+
+
+def _tempting_regression(case: Regression) -> tuple[Sampled, Settings, int]:
+    random, (low, high) = np.random.default_rng(20), case.y_range
+    X, _, groups = _people(replace(case, coarse=False), random)
+    standing = groups.g.to_numpy() / (len(case.shares) - 1)
+    share = expit(0.5 * X[:, 0] + 0.9 * (standing - 0.5) + random.normal(0, 0.3 + 0.3 * standing))
+    least = 0 if case.extremes else low
+    is_extreme = (random.random(_ROWS) < case.extremes) & (standing == 0)
+    y = np.where(is_extreme, low, least + (high - least) * share)
+    X[:, 0] = least + (high - least) * expit(0.5 * X[:, 0])
+    population = population_of(table := make_dataset(X, y, groups, y_range=case.y_range))
+    strictest = Settings(case.constraint(0.0), task="regression", y_range=case.y_range, **case.options)
+    claim = make_claim(table, strictest, table.strata)
+    tally = population.judged(strictest, claim, population.yardstick(strictest).predictions).tally
+    reached = float(tally.value(claim.expression)[0])
+    tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached
+    return population, replace(strictest, constraints=case.constraint(round(tolerance, 6))), case.rows
 
 
 def _people(
@@ -83,8 +140,10 @@ def _people(
 
 
 @cache
-def tempting(name: str) -> tuple[Population, Settings, int]:
+def tempting(name: str) -> tuple[Sampled, Settings, int]:
     """The population, the settings with its constraint, and the sample size."""
+    if name in REGRESSIONS:
+        return _tempting_regression(REGRESSIONS[name])
     case, random = (TEMPTATIONS | ROUTES)[name], np.random.default_rng(20)
     (X, y, groups), options, cluster = _people(case, random), dict(case.options), None
     if case.rows_each > 1:  # those who favour parity have the most rows, so a count of rows looks fairer

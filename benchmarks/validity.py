@@ -1,13 +1,15 @@
-"""The exact test's size, and end-to-end violation rates on tempting populations."""
+"""The exact and the hedged test's sizes, and end-to-end violation rates on tempting populations."""
 
 from dataclasses import replace
 
 import pandas as pd
 from exact_size import PIECES, passing_counts, size
 from harness import arguments, print_header, print_row, study, with_interval
+from hedged_size import NULLS, enumerated_size, passes
 from joblib import Parallel, delayed
-from tempting import ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
+from tempting import REGRESSIONS, ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
 
+LENGTHS = (4, 8, 12, 16, 20)
 COUNTS = [(10, 10), (30, 25), (60, 60), (5, 200), (200, 12)]
 
 
@@ -17,15 +19,33 @@ def main() -> None:
     for name, pieces in PIECES.items():
         sizes = [max(size(passing_counts(*p, *counts, 0.05), *p) for p in pieces) for counts in COUNTS]
         print_row(name, *(f"{each:.4f}" for each in sizes))
+    levels, spreads = (0.2, 0.35, 0.5, 0.7, 0.9), (None, 0.001, 0.4, 5)
+    print_header("The hedged bet's largest size at δ = 0.05", [f"n = {n}" for n in LENGTHS])
+    print_row(
+        *(
+            f"{max(enumerated_size(n, level, 0.05, each) for level in levels for each in spreads):.4f}"
+            for n in LENGTHS
+        )
+    )
+    print_header(
+        f"False passes in {trials:,} audits", ["Values", "Rows", "`hedged` (95% interval)", "`t_test`"]
+    )
+    workers = Parallel(-1, batch_size=100)
+    for name, null in NULLS.items():
+        ours, theirs = (
+            pd.Series(workers(delayed(passes)(name, trial, each) for trial in range(trials)))
+            for each in ("hedged", "t_test")
+        )
+        print_row(name, f"{null.rows + null.other_rows:,}", with_interval(ours), f"{theirs.mean():.1%}")
     columns = ["Population", "n", "Solutions", "Violations (95% interval)", "Unconstrained violates"]
     print_header(f"`tight` at δ = 0.05, {trials:,} trials each", columns)
-    for name in TEMPTATIONS | ROUTES:
+    for name in TEMPTATIONS | ROUTES | REGRESSIONS:
         population, settings, n = tempting(name)
         ours = study(population, settings, n, trials)
         unconstrained = study(population, replace(settings, variant="unconstrained"), n, trials)
         solutions, tempted = ours.solution_found.mean(), unconstrained.violation.mean()
         print_row(name, f"{n:,}", f"{solutions:.0%}", with_interval(ours.violation), f"{tempted:.0%}")
-    problem, workers = tempting("a trained model"), Parallel(-1, batch_size=100)
+    problem = tempting("a trained model")
     found, unfair = pd.DataFrame(
         workers(delayed(worst_choice)(*problem, each) for each in range(trials))
     ).T.to_numpy()

@@ -10,6 +10,7 @@ defaults:
   - override /hydra/hydra_logging: none
   - override /hydra/job_logging: none
 
+task: classification  # or regression
 delta: 0.05
 seed: 0
 use_sensitive: false
@@ -35,7 +36,9 @@ allow_other_version: false
 data:
   name: null
   path: null
+  sibling: null  # a file in the same folder, to read instead
   label: null
+  range: null  # for a regression: [lowest, highest] of any label
   positive: null
   sensitive: null
   drop: []
@@ -100,6 +103,7 @@ plan:
   shares: null
   base_rate: 0.5
   accuracy: null
+  rmse: null
 
 schedule:
   cron: null

@@ -1,4 +1,4 @@
-"""Classifiers that meet a fairness constraint with a stated confidence, or No Solution Found.
+"""Classifiers and regressors that meet a fairness constraint with a stated confidence, or No Solution Found.
 
 The names in `__all__` are the public interface. The sub-packages are not.
 """
@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING
 from .auditing import audit, confidence_interval
 from .certificate.record import Certificate
 from .constraints.builders import (
+    bounded_mae,
+    bounded_mean_error,
+    bounded_mse,
     demographic_parity,
     disparate_impact,
     equal_opportunity,
     equalized_odds,
     error_rate,
     error_rate_parity,
+    mae_parity,
+    mean_error_parity,
+    mean_prediction_parity,
+    mse_parity,
     predictive_equality,
     predictive_parity,
 )
@@ -24,16 +31,18 @@ from .guarantee.inequalities import Inequality
 from .planning import plan
 
 if TYPE_CHECKING:
-    from .estimator import SeldonianClassifier, load_model
+    from .estimator import SeldonianClassifier
+    from .loading import load_model
+    from .regressor import SeldonianRegressor
 else:
 
     def __getattr__(name: str) -> object:
         # scikit-learn takes over a second to import, and most commands and a study's workers never need it.
-        if name not in ("SeldonianClassifier", "load_model"):
+        if name not in ("SeldonianClassifier", "SeldonianRegressor", "load_model"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import estimator
+        from . import loading
 
-        return getattr(estimator, name)
+        return getattr(loading, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
@@ -46,7 +55,11 @@ __all__ = [
     "InputError",
     "NoSolutionFound",
     "SeldonianClassifier",
+    "SeldonianRegressor",
     "audit",
+    "bounded_mae",
+    "bounded_mean_error",
+    "bounded_mse",
     "confidence_interval",
     "demographic_parity",
     "disparate_impact",
@@ -56,7 +69,11 @@ __all__ = [
     "error_rate_parity",
     "load_adult",
     "load_model",
+    "mae_parity",
     "make_synthetic",
+    "mean_error_parity",
+    "mean_prediction_parity",
+    "mse_parity",
     "parse_constraint",
     "plan",
     "predictive_equality",

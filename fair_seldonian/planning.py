@@ -9,26 +9,26 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import optimize
-from scipy.special import ndtr, ndtri
 
 from .certificate.advice import rounded, scarcest_group
 from .certificate.findings import conjuncts
 from .constraints.binding import tables_wanted
 from .constraints.text import constraint_text
 from .data.dataset import Dataset, make_dataset
+from .data.made_up import classification_pilot, regression_pilot
+from .data.targets import checked_range
 from .errors import InputError
 from .guarantee.sources import LABELLED, UNLABELLED
+from .selection.candidate import propose
 from .selection.needs import MOST_ROWS, TARGET_CHANCE, least_enough
 from .selection.objective import Objective
 from .selection.predicted import Sizes
 from .selection.variant import Prospect
-from .settings import Settings
-from .spelling import value_text
-from .stages import check_problem, fit_learner, make_claim
+from .settings import REGRESSION, Settings, task_of
+from .stages import check_problem, fit_ground, make_claim
 
-_MADE_UP_ROWS = 40_000
 _SMALLEST_SHARE = 0.001
+_TUNABLE = "and a model that can be tuned to parity. A pilot file gives a closer figure."
 _MANY_MORE = 1.25
 
 
@@ -71,6 +71,8 @@ def plan(
     use_sensitive: bool = False,
     unlabeled: Any = None,
     cluster: Any = None,
+    y_range: tuple[float, float] | None = None,
+    rmse: float | None = None,
 ) -> RowPlan:
     """The rows needed, from each group's share or from a pilot `(X, y, sensitive_features)`."""
     if (shares is None) == (pilot is None):
@@ -91,20 +93,22 @@ def plan(
         threshold=threshold,
         costs=costs,
         selection_rate=selection_rate,
+        task=task_of(constraints, y_range),
+        y_range=y_range,
     )
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or len(pilot) != 3:
             raise InputError("pilot must be (X, y, sensitive_features).")
-        classes = settings.recipe.classes(pilot[1], pos_label)
-        dataset = make_dataset(
-            *pilot, pos_label=pos_label, unlabeled=unlabeled, cluster=cluster, classes=classes
-        )
+        if rmse is not None:
+            raise InputError("rmse goes with shares; a pilot has its own.")
+        labelling = settings.recipe.labelling(pilot[1], pos_label)
+        dataset = make_dataset(*pilot, unlabeled=unlabeled, cluster=cluster, **labelling)
         return plan_from_pilot(dataset, settings)
     if unlabeled is not None or cluster is not None:
         raise InputError(
             "unlabeled and cluster belong to a pilot. From shares, the answer counts each person once."
         )
-    return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy)
+    return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy, rmse=rmse)
 
 
 def plan_from_pilot(dataset: Dataset, settings: Settings) -> RowPlan:
@@ -118,8 +122,9 @@ def plan_from_shares(
     *,
     base_rate: float | Mapping[Any, float] = 0.5,
     accuracy: float | None = None,
+    rmse: float | None = None,
 ) -> RowPlan:
-    """Plans on a made-up pilot, in which one score separates the labels equally well in every group."""
+    """Plans on a made-up pilot, in which one score predicts the labels equally well in every group."""
     if settings.recipe.is_given:
         raise InputError(
             "To plan for a trained model or a column of scores, give a pilot in place of the shares."
@@ -133,49 +138,16 @@ def plan_from_shares(
     total = sum(shares.values())
     if min(shares.values()) < _SMALLEST_SHARE * total:
         raise InputError(f"A share below {_SMALLEST_SHARE:.1%} is too small to plan for.")
-    rates = base_rate if isinstance(base_rate, Mapping) else dict.fromkeys(shares, base_rate)
-    if set(rates) != set(shares) or not all(
-        isinstance(r, Real) and 0.001 <= float(r) <= 0.999 for r in rates.values()
-    ):
-        raise InputError(
-            "base_rate must be a number from 0.001 to 0.999, or one for each group in the shares."
-        )
-    overall = sum(rates[group] * share for group, share in shares.items()) / total
-    majority = max(overall, 1 - overall)
-    if accuracy is None:
-        accuracy = (1 + majority) / 2
-    if not (isinstance(accuracy, Real) and majority + 1e-6 < accuracy < 1):
-        raise InputError(
-            f"With a base rate of {overall:.3g}, the expected accuracy must be above {majority:.3g} and below 1."
-        )
-    separation = _separation(overall, accuracy)
-    scores, labels, groups = [], [], []
-    for group, share in shares.items():
-        for label, part in enumerate((1 - rates[group], rates[group])):
-            count = max(20, round(_MADE_UP_ROWS * share / total * part))
-            scores.append(ndtri((np.arange(count) + 0.5) / count) + label * separation)
-            labels += [label] * count
-            groups += [value_text(group)] * count
-    order = np.random.default_rng(0).permutation(len(labels))
-    pilot = make_dataset(
-        np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order]
-    )
-    which = "overall" if isinstance(base_rate, Mapping) else "in every group"
-    basis = (
-        f"From the shares alone, with a base rate of {overall:.3g} {which}, an accuracy of {accuracy:.3g}\n"
-        "and a model that can be tuned to parity. A pilot file gives a closer figure."
-    )
+    if settings.task == REGRESSION:
+        if accuracy is not None or base_rate != 0.5:
+            raise InputError("base_rate and accuracy describe a classifier. For a regressor, give rmse.")
+        pilot, basis = regression_pilot(shares, checked_range(settings.y_range), rmse)
+    elif rmse is not None:
+        raise InputError("rmse describes a regressor. For a classifier, give accuracy.")
+    else:
+        pilot, basis = classification_pilot(shares, base_rate, accuracy)
+    basis = f"From the shares alone, with {basis}\n{_TUNABLE}"
     return _rows_needed(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
-
-
-def _separation(base_rate: float, accuracy: float) -> float:
-    """The distance between two unit normals at which the best rule is this accurate."""
-
-    def excess(distance: float) -> float:
-        threshold = distance / 2 + math.log((1 - base_rate) / base_rate) / distance
-        return base_rate * ndtr(distance - threshold) + (1 - base_rate) * ndtr(threshold) - accuracy
-
-    return float(optimize.brentq(excess, 1e-9, 40))
 
 
 def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
@@ -197,25 +169,25 @@ def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
         remarks.append("The constraints need no labels, so these can be unlabelled rows.")
     pilot = pilot.take(np.r_[labelled, unlabelled] if UNLABELLED in tested else labelled)
     claim = make_claim(pilot, settings, pilot.strata)
-    learner = fit_learner(pilot, claim, settings)
+    ground = fit_ground(pilot, claim, settings)
 
     @cache
     def prospect(rows: float) -> Prospect:
         share, growth = settings.candidate_share(round(rows)), rows / size
-        return learner.propose(Sizes(share * growth, (1 - share) * growth))[1]
+        return propose(ground, Sizes(share * growth, (1 - share) * growth))[1]
 
     rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
     if rows is not None:
         useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
         blind = (
-            "the majority class" if learner.family.objective == Objective() else "a rule that reads nothing"
+            "the majority class" if ground.family.objective == Objective() else "a rule that reads nothing"
         )
         loss = f"Such a model may lose over half of the unconstrained model's lead on {blind}."
         if useful is None:
             remarks += [loss, "More rows may not help."]
         elif useful > _MANY_MORE * rows:
             remarks += [loss, f"Keeping half takes roughly {rounded(useful):,} {unit}."]
-    counted = pilot.tally(pilot.labels[None] > 0)
+    counted = pilot.any_tally(claim)
     if scarcest := scarcest_group(claim, counted):
         remarks.append(textwrap.fill(scarcest, 100))
     texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))

@@ -12,18 +12,22 @@ from types import FunctionType
 from typing import Any
 
 from .constraints.binding import requests_in, tables_wanted
+from .data.targets import checked_range
 from .errors import InputError, estimator_faults
-from .guarantee.inequalities import Bound, bound_for
+from .guarantee.inequalities import Bound, Inequality, bound_for
 from .guarantee.inequalities.supplied import Supplied
+from .guarantee.means import STATISTICS
 from .guarantee.sources import LABELLED, UNLABELLED
 from .guarantee.split import Roster
 from .selection.objective import OperatingPoint
 from .selection.recipe import Recipe
+from .selection.regression.recipe import RegressionRecipe
 from .selection.variant import PUBLISHED_INFLATION, Variant
 from .spelling import estimator_text
 from .variants import variant_named
 
 SMALLEST_DELTA = 1e-6  # below it the exact test's allowance for rounding would use up delta
+CLASSIFICATION, REGRESSION = "classification", "regression"
 BASELINES = ("unconstrained", "fairlearn")  # for studies: they have no safety test
 
 
@@ -45,8 +49,17 @@ class Settings:
     costs: Any = None
     selection_rate: Any = None
     unlabeled_rows: int | None = None  # that each trial of a study draws beside its n
+    task: str = CLASSIFICATION
+    y_range: Any = None
 
     def __post_init__(self) -> None:
+        if self.task == REGRESSION and self.constraints is None:
+            raise InputError(
+                "A regression has no default constraint. Give one, such as mean_error_parity(0.05) or, on the command "
+                "line, constraint=mean_error_parity constraint.epsilon=0.05."
+            )
+        if self.task != REGRESSION and self.y_range is not None:
+            raise InputError("data.range is the range of a regression's label. Add task=regression.")
         requests_in(self.constraints)
         check_delta(self.delta)
         check_seed(self.seed)
@@ -66,12 +79,16 @@ class Settings:
         if self.use_sensitive not in (True, False):
             raise InputError(f"use_sensitive must be True or False, not {self.use_sensitive!r}.")
         if self.estimator is not None:
-            _check_estimator(self.estimator)
+            _check_estimator(self.estimator, self.recipe.kind)
         self.recipe.check()
+        for names in tables_wanted(self.constraints).values():
+            list(map(self.recipe.scale_of, names))
 
     @property
     def recipe(self) -> Recipe:
         point = OperatingPoint(self.threshold, self.costs, self.selection_rate)
+        if self.task == REGRESSION:
+            return RegressionRecipe(self.estimator, self.prefit, self.score_column, point, self.y_range)
         return Recipe(self.estimator, self.prefit, self.score_column, point)
 
     @cached_property
@@ -79,7 +96,9 @@ class Settings:
         """Equal where the user's rule and operating point are."""
         recipe = self.recipe
         trained = _describe_estimator(self.estimator, True) if recipe.is_trained else None
-        return repr((trained, self.score_column, str(recipe.point), recipe.is_given or recipe.objective))
+        return repr(
+            (self.task, trained, self.score_column, str(recipe.point), recipe.is_given or recipe.objective)
+        )
 
     def tested_tables(self, roster: Roster) -> list[str]:
         """Those of the roster's that give safety rows."""
@@ -98,7 +117,7 @@ class Settings:
 
     @property
     def chosen_inequality(self) -> Bound:
-        return self.inequality or bound_for(self.chosen_variant.default_inequality)
+        return self.inequality or bound_for(default_inequality(self.chosen_variant, self.task))
 
     def candidate_share(self, n_rows: int) -> float:
         """`auto` reads the number of rows alone; docs/variants.md gives the reasoning."""
@@ -121,7 +140,9 @@ class Settings:
             "inequality": _describe_own(inequality.given)
             if isinstance(inequality, Supplied)
             else inequality.name,
-            "estimator": _describe_estimator(self.estimator, recipe.is_trained),
+            "estimator": recipe.own_model
+            if self.estimator is None
+            else _describe_estimator(self.estimator, recipe.is_trained),
             "use_sensitive": bool(self.use_sensitive),
             **self.describe_split(),
             **({} if self.inflation == PUBLISHED_INFLATION else {"inflation": float(self.inflation)}),
@@ -134,7 +155,24 @@ class Settings:
             ),
             **recipe.point.describe(),
             **({} if self.unlabeled_rows is None else {"unlabeled_rows": self.unlabeled_rows}),
+            **(
+                {"task": self.task, "y_range": list(checked_range(self.y_range))}
+                if self.task == REGRESSION
+                else {}
+            ),
         }
+
+
+def task_of(constraints: Any, y_range: Any) -> str:
+    """For a function that serves both. A regressor's measure with no range is then told to give one."""
+    names = {name for each in tables_wanted(constraints).values() for name in each}
+    return REGRESSION if y_range is not None or (names and names <= set(STATISTICS)) else CLASSIFICATION
+
+
+def default_inequality(variant: Variant, task: str) -> str:
+    """A regression has no binomials for `exact` to be exact about."""
+    is_idle = task == REGRESSION and bound_for(variant.default_inequality).is_binomial
+    return Inequality.HEDGED.value if is_idle else variant.default_inequality
 
 
 def _is_proportion(value: Any) -> bool:
@@ -155,24 +193,22 @@ def check_seed(seed: Any) -> None:
         )
 
 
-def _check_estimator(estimator: Any) -> None:
-    from sklearn.base import is_classifier
+def _check_estimator(estimator: Any, kind: str) -> None:
+    from sklearn.utils import get_tags
 
     with estimator_faults("say what it is"):
         if (
             isinstance(estimator, type)
             or not hasattr(estimator, "__sklearn_tags__")
-            or not is_classifier(estimator)
+            or get_tags(estimator).estimator_type != kind
         ):
             raise InputError(
-                f"estimator must be an instance of a scikit-learn classifier, not {estimator!r}. "
+                f"estimator must be an instance of a scikit-learn {kind}, not {estimator!r}. "
                 "For any other trained model, put its scores in a column and name that as score_column."
             )
 
 
 def _describe_estimator(estimator: Any, is_trained: bool) -> str:
-    if estimator is None:
-        return "logistic"
     from sklearn.base import clone
 
     # A repr shortens long parameters, so a hash of them all stands beside it.

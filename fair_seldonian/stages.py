@@ -12,16 +12,19 @@ from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.precision import narrow_columns
 from .errors import InputError, estimator_faults
+from .guarantee.expression import with_measures
+from .guarantee.rows import Strata
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
 from .guarantee.split import Roster, Split, shuffled_order, split_rows
-from .guarantee.tally import Strata, Tally
-from .models.fixedness import require_fixed_decisions, require_lone_scores
+from .guarantee.tally import Tally
+from .models.fixedness import require_fixed_outputs, require_lone_scores
 from .models.model import Model, choices_digest
 from .models.reasons import reference_of
-from .models.scorer import tilted
-from .selection.candidate import Candidate, Learner
+from .models.scorer import outputs_of, tilted
+from .selection.candidate import Candidate, propose
 from .selection.given_rule import column_scores
+from .selection.ground import Ground
 from .selection.predicted import Sizes
 from .settings import Settings
 from .storage.model_folder import model_digest
@@ -44,6 +47,10 @@ class Outcome:
 
 def make_claim(dataset: Dataset, settings: Settings, known: Strata) -> Claim:
     constraints, complete = bind(settings.constraints, dataset.table_strata, known)
+    scale_of = settings.recipe.scale_of
+    constraints = tuple(
+        with_measures(each, lambda m: replace(m, scale=scale_of(m.name))) for each in constraints
+    )
     if dataset.is_labelled is not None:
         constraints = tuple(map(on_its_table, constraints))
     return Claim(
@@ -68,17 +75,19 @@ def check_constraints(dataset: Dataset, settings: Settings) -> None:
     if not len(dataset.labelled_rows) and (measures := tables_wanted(settings.constraints).get(LABELLED)):
         raise InputError(
             f"The constraints need labels for {', '.join(measures)}, but y is None (data.label is not set). "
-            "Only PR and NR, as in demographic_parity and disparate_impact, need none."
+            "Only PR and NR, as in demographic_parity and disparate_impact, need none, and in a regression MEAN."
         )
     refuse_merged_groups(settings.constraints, dataset.merged_spellings)
     try:
-        make_claim(dataset, settings, dataset.strata).pieces  # noqa: B018  (opening them applies the limit)
+        claim = make_claim(dataset, settings, dataset.strata)
+        claim.pieces  # noqa: B018  (opening them applies the limit)
     except InputError as error:
         if dataset.strata.columns:
             raise
         raise InputError(
             f"The constraint is about groups, so sensitive_features is needed. {error}"
         ) from None
+    settings.chosen_variant.check(claim)
 
 
 def check_problem(dataset: Dataset, settings: Settings) -> None:
@@ -128,13 +137,13 @@ def select_candidate(
 ) -> Selection:
     """Of the safety rows this reads only their number. A study's trial covers the groups of its whole table."""
     rows, recipe = dataset.take(split.candidate), settings.recipe
-    learner = fit_learner(
+    ground = fit_ground(
         rows, make_claim(rows, settings, rows.table_strata if is_trial else rows.strata), settings
     )
     if str(recipe.point) and not is_trial:  # a small trial may decide all alike by chance
-        recipe.check_decisions(learner.family.base > 0, rows)
+        recipe.check_decisions(ground.family.base > 0, rows)
     sizes = Sizes(1.0, len(split.safety) / sum(map(len, tested_parts(rows, settings, dataset.roster))))
-    return Selection(learner.propose(sizes)[0], settings)
+    return Selection(propose(ground, sizes)[0], settings)
 
 
 def tested_parts(rows: Dataset, settings: Settings, roster: Roster) -> list[np.ndarray]:
@@ -143,9 +152,9 @@ def tested_parts(rows: Dataset, settings: Settings, roster: Roster) -> list[np.n
     return [np.flatnonzero(is_labelled == (name == LABELLED)) for name in settings.tested_tables(roster)]
 
 
-def fit_learner(rows: Dataset, claim: Claim, settings: Settings) -> Learner:
+def fit_ground(rows: Dataset, claim: Claim, settings: Settings) -> Ground:
     variant, seed = settings.chosen_variant, int(settings.seed)
-    return Learner.fit(rows, claim, variant, settings.recipe, settings.use_sensitive, seed)
+    return settings.recipe.ground(rows, claim, variant, settings.use_sensitive, seed)
 
 
 def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict, Tally, Model]:
@@ -153,11 +162,11 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
     candidate, use_sensitive = selection.candidate, bool(selection.settings.use_sensitive)
     rows = dataset.take(split.safety)
     base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
-    path = candidate.path
-    decisions = np.array(
-        [tilted(base, tilt, *model) > 0 for model in zip(path.multipliers, path.offsets, strict=True)]
-    )
-    tally = rows.tally(decisions)
+    path, clip = candidate.path, None if rows.y_range is None else candidate.claim.ranges[2:]
+    models = zip(path.multipliers, path.offsets, strict=True)
+    each_models = (outputs_of(tilted(base, tilt, *model), clip) for model in models)
+    outputs = np.fromiter(each_models, (float if clip else bool, (len(rows),)), len(path.multipliers))
+    tally = rows.tally(outputs, candidate.claim)
     verdict = safety_test(candidate.claim, candidate.procedure, tally)
     model = Model(
         candidate.scorer,
@@ -170,9 +179,10 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
         use_sensitive,
         FORMAT_VERSION,
         offset=float(path.offsets[verdict.model]),
+        clip=clip,
     )
     if verdict.passed and not model.scorer.is_row_by_row:
-        require_fixed_decisions(model, rows, decisions[verdict.model])
+        require_fixed_outputs(model, rows, outputs[verdict.model])
     return verdict, tally, model
 
 

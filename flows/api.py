@@ -16,6 +16,7 @@ from fair_seldonian.errors import InputError
 
 if TYPE_CHECKING:
     from fair_seldonian.estimator import SeldonianClassifier
+    from fair_seldonian.regressor import SeldonianRegressor
 
     from .config.composing import Request
     from .results.outcomes import Trained
@@ -45,12 +46,12 @@ class TrainResult:
         return self._only().certificate
 
     @cached_property
-    def model(self) -> "SeldonianClassifier | None":
+    def model(self) -> "SeldonianClassifier | SeldonianRegressor | None":
         """None after No Solution Found."""
-        from fair_seldonian.estimator import fitted_classifier
+        from fair_seldonian.loading import fitted_estimator
 
         only = self._only()
-        return None if only.model is None else fitted_classifier(only.model, only.certificate)
+        return None if only.model is None else fitted_estimator(only.model, only.certificate)
 
     def _only(self) -> "Trained":
         if len(self._results) > 1:

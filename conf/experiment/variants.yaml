@@ -1,5 +1,5 @@
 # @package _global_
-# The six variants on the same samples.
+# The variants on the same samples. A new one goes last, so that the others keep their folders' numbers.
 study:
   sizes: [1000, 2000, 4000, 8000, 16000, 32000, 64000]
 
@@ -7,4 +7,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      algorithm: base,mod,const,bound,opt,tight
+      algorithm: base,mod,const,bound,opt,tight,affine

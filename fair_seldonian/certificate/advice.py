@@ -11,7 +11,6 @@ from ..guarantee.sources import LABELLED, UNLABELLED
 from ..guarantee.split import Roster
 from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
-from ..selection.forecast import PieceModel
 from ..selection.needs import TARGET_CHANCE, chance_of_passing, least_enough, needs_of
 from ..selection.predicted import Sizes
 from ..settings import Settings
@@ -25,7 +24,7 @@ _FRESH_ROWS = "A new attempt that this result has shaped needs fresh rows, or it
 
 def advice(candidate: Candidate, roster: Roster, settings: Settings) -> list[str]:
     counted = candidate.counted(candidate.path.unconstrained)
-    sizes = {m: int(counted.count(m.rate)[1][0]) for m in measures_in(candidate.claim.expression)}
+    sizes = {m: int(counted.count(m.mean)[1][0]) for m in measures_in(candidate.claim.expression)}
     scarce = [f"{infix(measure)} has {n}" for measure, n in sizes.items() if n < _FEWEST_TO_JUDGE]
     if scarce:
         return [
@@ -80,7 +79,7 @@ def _unlabelled_rows(roster: Roster, settings: Settings, needed: float | None) -
 def _auto_split(candidate: Candidate, settings: Settings, n_rows: int, unit: str) -> tuple[bool, list[str]]:
     """Whether candidate_ratio=auto would do with as many rows, and what to say of it."""
     auto, share = replace(settings, candidate_ratio="auto"), settings.candidate_share(n_rows)
-    pieces = PieceModel(candidate.claim, candidate.variant, candidate.strata)
+    pieces = candidate.pieces
 
     def is_enough(growth: float) -> bool:
         own = auto.candidate_share(round(growth * n_rows))
@@ -99,9 +98,7 @@ def _auto_split(candidate: Candidate, settings: Settings, n_rows: int, unit: str
 
 def scarcest_group(claim: Claim, counted: Tally) -> str | None:
     """A remark on a small group among several, which sets the rows needed and blurs any estimate of them."""
-    rows = {
-        measure.group: int(counted.cells(measure.group)[0].sum()) for measure in measures_in(claim.expression)
-    }
+    rows = {measure.group: counted.rows_of(measure.group) for measure in measures_in(claim.expression)}
     group = min(rows, key=rows.__getitem__, default=())
     if len(rows) <= 2 or rows[group] >= _SMALL_SHARE * counted.n_rows:
         return None

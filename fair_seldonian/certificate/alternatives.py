@@ -12,10 +12,11 @@ from ..guarantee.expression import measures_in
 from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import safety_test
 from .cautions import about_the_evidence
-from .evidence import read_evidence
+from .evidence import Evidence, read_evidence
 from .findings import findings
 from .outcomes import Outcomes
 from .record import Certificate
+from .regression import ValueTrace
 
 _CHOSEN = "After the test, the user chose this model"
 
@@ -29,25 +30,36 @@ def alternatives(certificate: Certificate) -> pd.DataFrame:
     record = certificate.to_dict()
     models = _shown(record)
     evidence = read_evidence(record | {"inequality": Inequality.HOEFFDING})  # a stand-in, never applied
-    assert evidence.trace is not None
-    outcomes, tally, expression = (
-        Outcomes(evidence, evidence.trace),
-        evidence.tally,
-        evidence.claim.expression,
-    )
+    tally, expression = evidence.tally, evidence.claim.expression
     every = np.arange(len(tally.counts))
+    outcomes, by_group = _outcomes(evidence)
     table = {
         "certified": np.isin(every, record["certified_models"]),
+        **outcomes,
+        "g": tally.value(expression),
+        "returned": every == returned_model(record),
+        **by_group,
+    }
+    measures = {infix(each): tally.measured(each) for each in measures_in(expression)}
+    return pd.DataFrame(table | measures | table).iloc[models].reset_index(drop=True).rename_axis("row")
+
+
+def _outcomes(evidence: Evidence) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The columns for all rows, and those for each group."""
+    assert evidence.trace is not None
+    if isinstance(evidence.trace, ValueTrace):
+        return {
+            "shift": evidence.trace.shifts,
+            "mse": evidence.errors["models"] if evidence.errors else np.nan,
+        }, {}
+    outcomes = Outcomes(evidence, evidence.trace)
+    overall = {
         "selection_rate": outcomes.selection_rate(),
         "changed": outcomes.changed,
         "accuracy": outcomes.accuracy,
         "cost": outcomes.cost,
-        "g": tally.value(expression),
-        "returned": every == returned_model(record),
-        **{f"PR({group_text(group)})": outcomes.selection_rate(group) for group in outcomes.groups},
     }
-    measures = {infix(each): tally.estimate(each.rate) for each in measures_in(expression)}
-    return pd.DataFrame(table | measures | table).iloc[models].reset_index(drop=True).rename_axis("row")
+    return overall, {f"PR({group_text(group)})": outcomes.selection_rate(group) for group in outcomes.groups}
 
 
 def returned_model(record: dict[str, Any]) -> int | None:
@@ -67,7 +79,7 @@ def _shown(record: dict[str, Any]) -> np.ndarray:
     )
     side = multipliers[best] or multipliers[record["evidence"]["fallback"]] or multipliers[nearest[-1]]
     models = nearest[multipliers[nearest] * np.sign(side) >= 0]
-    counts = np.array(record["evidence"]["counts"])[models].reshape(len(models), -1)
+    counts = np.array(record["evidence"].get("counts", multipliers))[models].reshape(len(models), -1)
     is_new = np.diff(np.c_[counts, np.isin(models, record["certified_models"])], axis=0).any(axis=1)
     return models[np.r_[True, is_new]]
 

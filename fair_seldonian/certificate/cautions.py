@@ -14,16 +14,18 @@ from ..data.people import row_hashes
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
 from ..guarantee.inequalities.supplied import Supplied
+from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.sources import sensitive_strata, without_source
-from ..guarantee.tally import Strata
 from ..models.responses import frozen_parts, is_fitted
 from ..selection.objective import RATE_TOLERANCE
 from ..selection.recipe import Recipe
 from ..spelling import listing
-from .evidence import Evidence
+from .evidence import Evidence, keeps_events
 from .findings import accuracy
 from .outcomes import Outcomes
+from .regression import about_the_error
+from .trace import Trace
 
 READS_THE_GROUP = "The model reads the sensitive column(s) when it decides."
 _NEARLY_ALL = 0.98
@@ -109,6 +111,9 @@ def _repeated_people(feature: Feature) -> str | None:
 
 def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
     """Whether the values are the codes under other names."""
+    if codes.dtype == float:  # a regression's labels, perhaps in another unit
+        is_varied = np.isfinite(values).all() and values.min() < values.max() and codes.min() < codes.max()
+        return bool(is_varied and abs(np.corrcoef(values / np.abs(values).max(), codes)[0, 1]) > 1 - 1e-6)
     names = np.zeros(codes.max() + 1, dtype=values.dtype)
     names[codes] = values
     return bool((names[codes] == values).all()) and len(np.unique(values)) == len(np.unique(codes))
@@ -132,7 +137,10 @@ def _tells_rows_apart(values: np.ndarray) -> bool:
 
 
 def _about_usefulness(evidence: Evidence, model: int) -> list[str]:
+    if not evidence.tally.has_cells:
+        return about_the_error(evidence.errors, model)
     tally, trace, right = evidence.tally, evidence.trace, accuracy(evidence, model)
+    assert trace is None or isinstance(trace, Trace)
     positive = rows_in(DECIDED_POSITIVE, tally.counts)[model] / tally.n_rows
     same = max(positive, 1 - positive)
     wanted = trace and trace.objective.selection_rate
@@ -186,8 +194,9 @@ def about_the_inequality(claim: Claim) -> tuple[list[str], list[str]]:
 
 
 def about_the_order(claim: Claim) -> list[str]:
-    is_kept = claim.inequality.needs_order and not claim.inequality.is_supplied
-    if is_kept and any(not without_source(measure.group) for measure in measures_in(claim.expression)):
+    if keeps_events(claim) and any(
+        not without_source(measure.group) for measure in measures_in(claim.expression)
+    ):
         return [
             "This certificate lists the events of a measure over all rows, in an order that its seed gives. Whoever "
             "knows the order of the data's rows can tie each to a person, so share it as you would the labels."

@@ -5,8 +5,9 @@ import math
 from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.cells import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells
 from ..guarantee.expression import measures_in
+from ..guarantee.means import Mean
 from ..guarantee.safety import Verdict
-from ..guarantee.tally import Tally
+from ..guarantee.tally import FEWEST_VALUES, Tally
 from ..selection.forecast import PieceModel
 from ..selection.predicted import Sizes
 from .evidence import Evidence
@@ -29,10 +30,15 @@ def reasons(evidence: Evidence, verdict: Verdict) -> list[str]:
         for group in claim.unforeseen_groups(tally.strata)
     ]
     for measure in measures_in(claim.expression):
-        if reported.count(measure.rate)[1][0] == 0:
-            which = _ROWS_WANTED.get(measure.rate.rows) if reported.cells(measure.group).any() else "rows"
+        if reported.count(measure.mean)[1][0] == 0:
+            which = _ROWS_WANTED.get(measure.mean.rows) if reported.rows_of(measure.group) else "rows"
             found.append(
                 f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} among the tested rows."
+            )
+        elif not reported.is_known(measure.mean)[0]:
+            found.append(
+                f"{infix(measure)} is unknown: {group_name(measure.group)} has fewer than {FEWEST_VALUES} tested rows, "
+                "whose sums would give a person's values away."
             )
     if found:
         return found
@@ -45,29 +51,36 @@ def reasons(evidence: Evidence, verdict: Verdict) -> list[str]:
 
 def _failed_comparisons(evidence: Evidence, failed: list[int], reported: Tally) -> list[str]:
     claim = evidence.claim
-    pieces = PieceModel(claim, evidence.variant, reported.strata)
-    forecast = pieces.forecast(reported.counts, Sizes(1, 1))
+    pieces = PieceModel(claim, evidence.variant, reported)
+    forecast = pieces.own_forecast(Sizes(1, 1))
     values, spreads = forecast.values[0], forecast.spread[0]
     some_look_fair = (evidence.tally.value(claim.expression) <= 0).any()
     sentences = []
     for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
         piece = claim.pieces[at]
         estimate = float(reported.value(piece)[0])
+        size = format(abs(estimate), ".3f" if pieces.magnitudes[at] == 1 else ",.3g")
         limiting = pieces.rates[pieces.term_rates[at, abs(forecast.term_spread[0, at]).argmax()]]
-        thinnest = f"; {group_name(limiting.group)} limits it, with {reported.count(limiting)[1][0]:,} row(s) counted"
+        thinnest = (
+            f"; {_rows_name(limiting)} limits it, with {reported.count(limiting)[1][0]:,.0f} row(s) counted"
+        )
         if not math.isfinite(estimate):
             cause = "It is undefined on the tested rows (a zero divisor, or a power with no value)"
         elif estimate > 0 and some_look_fair:
             cause = (
-                f"This model is {estimate:.3f} over the limit on the tested rows. Others on its path are inside it, "
+                f"This model is {size} over the limit on the tested rows. Others on its path are inside it, "
                 "but the data is too thin to certify one"
             )
         elif values[at] > _CLEARLY * spreads[at]:
-            cause = f"The model looks unfair: the tested rows are {estimate:.3f} over the limit, more than chance explains"
+            cause = f"The model looks unfair: the tested rows are {size} over the limit, more than chance explains"
             thinnest = ""
         elif estimate > 0:
-            cause = f"The tested rows are {estimate:.3f} over the limit, within chance. The data is too thin to tell"
+            cause = f"The tested rows are {size} over the limit, within chance. The data is too thin to tell"
         else:
-            cause = f"The tested rows are {abs(estimate):.3f} inside the limit, but the data is too thin to be sure"
+            cause = f"The tested rows are {size} inside the limit, but the data is too thin to be sure"
         sentences.append(f"Not established: {constraint_text(piece)}. {cause}{thinnest}.")
     return sentences
+
+
+def _rows_name(mean: Mean) -> str:
+    return group_name(mean.group) if mean.without is None else f"the rest beside {group_name(mean.without)}"

@@ -1,6 +1,6 @@
 """The claim, the procedure and the counts as JSON: all that is needed to run the safety test again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from ..guarantee import cells
 from ..guarantee.expression import Constant, Expression, Measure, Operation, measures_in
 from ..guarantee.inequalities import bound_for
-from ..guarantee.measures import Group
-from ..guarantee.safety import Chain, Claim, Procedure
-from ..guarantee.tally import Strata, Tally
+from ..guarantee.means import Group
+from ..guarantee.rows import Strata
+from ..guarantee.safety import EDITION, Chain, Claim, Procedure
+from ..guarantee.tally import Tally
 from ..selection.variant import Variant
 from ..variants import variant_named
+from .regression import ValueTrace, squared_errors
 from .sequences import with_events, with_format_1_rows, write_events
+from .sums import read_sums, write_sums
 from .trace import Trace
+from .transcripts import read_transcript, write_transcript
 
 
 @dataclass(frozen=True)
@@ -24,29 +28,49 @@ class Evidence:
     procedure: Procedure
     tally: Tally
     unconstrained: int | None  # the model with no constraint, if the tally has one
-    trace: Trace | None = None  # an audit has none, nor has format 1
+    trace: Trace | ValueTrace | None = None  # an audit has none, nor has format 1
+    errors: dict[str, Any] | None = None  # a regressor's squared ones
+
+
+def errors_of(tally: Tally) -> dict[str, Any] | None:
+    return None if tally.has_cells else squared_errors(tally)
+
+
+def trace_type(tally: Tally) -> type[Trace] | type[ValueTrace]:
+    return Trace if tally.has_cells else ValueTrace
+
+
+def keeps_events(claim: Claim) -> bool:
+    """Nobody can run a user's inequality again from the certificate, so it needs no order."""
+    own = claim.inequality
+    return own.needs_order and own.keeps_events and not own.is_supplied and not claim.statistics
 
 
 def write_evidence(evidence: Evidence) -> dict[str, Any]:
     claim, procedure, tally = evidence.claim, evidence.procedure, evidence.tally
-    written = {
+    written: dict[str, Any] = {
+        "edition": claim.edition,
         "constraints": [_write_tree(tree) for tree in claim.constraints],
         "complete": [[dict(group) for group in groups] for groups in claim.complete],
         "chains": [
-            {key: list(v) if key != "share" else v for key, v in vars(c).items()} for c in procedure.chains
+            {key: v if key == "share" else list(v) for key, v in vars(c).items() if key != "errors" or v}
+            for c in procedure.chains
         ],
         "preference": list(procedure.preference),
         "fallback": procedure.fallback,
         "unconstrained": evidence.unconstrained,
         "columns": list(tally.strata.columns),
         "strata": [list(values) for values in tally.strata.values],
-        "cells": list(cells.NAMES),
-        "counts": tally.counts.tolist(),
     }
+    if tally.has_cells:
+        written |= {"cells": list(cells.NAMES), "counts": tally.counts.tolist()}
+    else:
+        written |= write_sums(tally, claim) | {"errors": evidence.errors}
     if evidence.trace is not None:
         written["path"] = evidence.trace.to_dict()
-    # Nobody can run a user's inequality again from the certificate, so it needs no order.
-    if claim.inequality.needs_order and not claim.inequality.is_supplied and tally.rows is not None:
+    if tally.transcript and not claim.inequality.is_supplied and (said := write_transcript(tally.transcript)):
+        written["transcript"] = said
+    if keeps_events(claim) and tally.rows is not None:
         written["sequence"] = {"events": write_events(tally, measures_in(claim.expression))}
     return written
 
@@ -59,10 +83,16 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
         variant.rule,
         bound_for(str(record["inequality"])),
         tuple(tuple(map(_read_group, groups)) for groups in evidence["complete"]),
+        evidence.get("edition", 1),
     )
-    chains = tuple(Chain(tuple(c["pieces"]), tuple(c["order"]), c["share"]) for c in evidence["chains"])
+    if claim.edition not in range(1, EDITION + 1):
+        raise ValueError(f"its test is of edition {claim.edition!r}, which this release does not know")
+    chains = tuple(
+        Chain(tuple(c["pieces"]), tuple(c["order"]), c["share"], tuple(c.get("errors", ())))
+        for c in evidence["chains"]
+    )
     procedure = Procedure(chains, tuple(evidence["preference"]), evidence["fallback"])
-    tally = _read_tally(evidence)
+    tally = _read_tally(evidence, claim)
     models = [
         *procedure.preference,
         procedure.fallback,
@@ -74,22 +104,31 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
         tally = with_events(tally, measures_in(claim.expression), evidence["sequence"]["events"])
     elif "sequence" in evidence:
         tally = with_format_1_rows(tally, evidence["sequence"])
+    tally = replace(tally, transcript=read_transcript(evidence.get("transcript", {}), len(tally.counts)))
     trace = (
-        Trace.from_dict(evidence["path"], tally, evidence["unconstrained"]) if "path" in evidence else None
+        trace_type(tally).from_dict(evidence["path"], tally, evidence["unconstrained"])
+        if "path" in evidence
+        else None
     )
-    return Evidence(variant, claim, procedure, tally, evidence["unconstrained"], trace)
+    return Evidence(
+        variant, claim, procedure, tally, evidence["unconstrained"], trace, evidence.get("errors")
+    )
 
 
-def _read_tally(evidence: dict[str, Any]) -> Tally:
+def _read_tally(evidence: dict[str, Any], claim: Claim) -> Tally:
     strata = Strata(tuple(evidence["columns"]), tuple(map(tuple, evidence["strata"])))
+    is_whole = all(len(values) == len(strata.columns) for values in strata.values)
+    if not is_whole or len(set(strata.values)) < len(strata.values):
+        raise ValueError("the strata are not distinct combinations of the sensitive columns' values")
+    if len({measure.scale for measure in measures_in(claim.expression)} - {()}) > 1:
+        raise ValueError("the measures disagree on the range or the costs")
+    if claim.statistics:
+        return read_sums(evidence, strata, claim)
     counts = np.array(evidence["counts"])
     if evidence["cells"] != list(cells.NAMES):
         raise ValueError(
             f"the counts are always in the order {', '.join(cells.NAMES)}, but the legend says otherwise"
         )
-    is_whole = all(len(values) == len(strata.columns) for values in strata.values)
-    if not is_whole or len(set(strata.values)) < len(strata.values):
-        raise ValueError("the strata are not distinct combinations of the sensitive columns' values")
     if (
         counts.dtype.kind != "i"
         or counts.shape[1:] != (len(strata.values), len(cells.NAMES))
@@ -105,13 +144,19 @@ def _write_tree(tree: Expression) -> Any:
     if isinstance(tree, Constant):
         return tree.value
     if isinstance(tree, Measure):
-        return {"measure": tree.name, "group": dict(tree.group)}
+        return {
+            "measure": tree.name,
+            "group": dict(tree.group),
+            **({"scale": list(tree.scale)} if tree.scale else {}),
+        }
     return [tree.operator, *map(_write_tree, tree.operands)]
 
 
 def _read_tree(stored: Any) -> Expression:
     if isinstance(stored, dict):
-        return Measure(stored["measure"], _read_group(stored["group"]))
+        return Measure(
+            stored["measure"], _read_group(stored["group"]), tuple(map(float, stored.get("scale", ())))
+        )
     if isinstance(stored, list):
         return Operation(stored[0], tuple(map(_read_tree, stored[1:])))
     return Constant(float(stored))

@@ -5,12 +5,15 @@ from typing import Any
 
 from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee import cells
-from ..guarantee.expression import Expression, Operation, leaves, measures_in
-from ..guarantee.measures import Group
+from ..guarantee.expression import Expression, Measure, Operation, leaves, measures_in
+from ..guarantee.means import Group
+from ..guarantee.measures import COST
 from ..guarantee.safety import Verdict
 from ..guarantee.sources import SOURCE, UNLABELLED, labelled_strata, source_of
+from ..guarantee.tally import Tally
 from .evidence import Evidence
 from .outcomes import Outcomes
+from .regression import ValueTrace, error_findings
 
 
 def finite(value: float | None) -> float | None:
@@ -46,38 +49,57 @@ def counted_findings(evidence: Evidence, model: int) -> dict[str, Any]:
     claim, tally = evidence.claim, evidence.tally
     reported, measures = tally.only([model]), measures_in(claim.expression)
     constraints = [part for tree in claim.constraints for part in conjuncts(tree)]
-    groups = []
-    for group in dict.fromkeys(measure.group for measure in measures):
-        counts = reported.cells(group)[0].tolist()
-        known = [None] * len(counts) if source_of(group) == UNLABELLED else counts
-        by_name = dict(zip(map(str.lower, cells.NAMES), known, strict=True))
-        groups.append({"group": group_name(group), "rows": sum(counts), **by_name, **_table(group)})
     found = {
         "constraints": list(map(constraint_text, constraints)),
-        "measures": [
-            {
-                "name": infix(measure),
-                "kind": measure.name,
-                "group": group_name(measure.group),
-                "events": int(reported.count(measure.rate)[0][0]),
-                "rows": int(reported.count(measure.rate)[1][0]),
-                "rate": finite(reported.estimate(measure.rate)[0]),
-                **_table(measure.group),
-            }
-            for measure in measures
+        "measures": [_measured(measure, reported) for measure in measures],
+        "groups": [
+            _counted(group, reported) for group in dict.fromkeys(measure.group for measure in measures)
         ],
-        "groups": groups,
         "accuracy": accuracy(evidence, model),
     }
     if SOURCE in tally.strata.columns:
         found["tested_on"] = [next((source_of(m.group) for m in leaves(part)), None) for part in constraints]
+    if costs := next((measure.scale for measure in measures if measure.name == COST), None):
+        found["costs"] = dict(zip(("FP", "FN"), costs, strict=True))
+    if claim.statistics:
+        found["range"] = {"labels": list(claim.ranges[:2]), "predictions": list(claim.ranges[2:])}
+        found["mse"] = error_findings(evidence.errors, model, evidence.unconstrained)
+    if isinstance(evidence.trace, ValueTrace):
+        return found | evidence.trace.findings(tally, model)
     return found if evidence.trace is None else found | Outcomes(evidence, evidence.trace).findings(model)
+
+
+def _measured(measure: Measure, reported: Tally) -> dict[str, Any]:
+    total, n = (each[0] for each in reported.count(measure.mean))
+    found: dict[str, Any] = {
+        "name": infix(measure),
+        "kind": measure.name,
+        "group": group_name(measure.group),
+        "events": None if measure.scale else int(total),
+        "rows": int(n),
+        "rate": (value := finite(reported.measured(measure)[0])),
+        **_table(measure.group),
+    }
+    if measure.scale:
+        deviation = float(measure.high - measure.low) * math.sqrt(reported.variance(measure.mean)[0])
+        found |= {
+            "range": [float(measure.low), float(measure.high)],
+            "deviation": None if value is None else deviation,
+        }
+    return found
+
+
+def _counted(group: Group, reported: Tally) -> dict[str, Any]:
+    is_known = reported.has_cells and source_of(group) != UNLABELLED
+    counts = reported.cells(group)[0].tolist() if is_known else [None] * len(cells.NAMES)
+    by_name = dict(zip(map(str.lower, cells.NAMES), counts, strict=True))
+    return {"group": group_name(group), "rows": reported.rows_of(group), **by_name, **_table(group)}
 
 
 def accuracy(evidence: Evidence, model: int) -> dict[str, Any]:
     """On the labelled safety rows."""
     counts = evidence.tally.counts[:, labelled_strata(evidence.tally.strata)]
-    if not (total := int(counts[0].sum())):
+    if not evidence.tally.has_cells or not (total := int(counts[0].sum())):
         return dict.fromkeys(("model", "unconstrained", "majority"))
     right = cells.rows_in(cells.RIGHT, counts) / total
     positives = int(cells.rows_in(cells.LABELLED_POSITIVE, counts)[0])

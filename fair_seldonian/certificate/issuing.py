@@ -28,9 +28,10 @@ from .cautions import (
     about_the_rows,
 )
 from .diagnosis import reasons
-from .evidence import Evidence, write_evidence
+from .evidence import Evidence, errors_of, trace_type, write_evidence
 from .findings import findings, finite
 from .record import FORMAT_VERSION, Certificate
+from .regression import ValueTrace
 from .trace import Trace
 
 _MOST_UNTESTED = 24  # models kept as alternatives where only one was tested
@@ -55,11 +56,17 @@ def issue_training_certificate(
 ) -> Certificate:
     recipe, predicted = settings.recipe, candidate.predicted_bound(verdict.model)
     is_passed_on = reads_groups(candidate.scorer, dataset.strata.columns)
-    trace = Trace.of(
+    trace = trace_type(tally).of(
         candidate, tally, is_given=recipe.is_given, reads_groups=bool(settings.use_sensitive) or is_passed_on
     )
     evidence = Evidence(
-        candidate.variant, candidate.claim, candidate.procedure, tally, candidate.path.unconstrained, trace
+        candidate.variant,
+        candidate.claim,
+        candidate.procedure,
+        tally,
+        candidate.path.unconstrained,
+        trace,
+        errors_of(tally),
     )
     if not candidate.procedure.chains:
         evidence, verdict = _thinned(evidence, trace, verdict)
@@ -87,7 +94,7 @@ def issue_training_certificate(
     return Certificate(record)
 
 
-def _thinned(evidence: Evidence, trace: Trace, verdict: Verdict) -> tuple[Evidence, Verdict]:
+def _thinned(evidence: Evidence, trace: Trace | ValueTrace, verdict: Verdict) -> tuple[Evidence, Verdict]:
     """One model was tested, and comes first. A few others show the way to it."""
     places = np.linspace(trace.multipliers[0], trace.multipliers[-1], _MOST_UNTESTED)
     others = np.searchsorted(trace.multipliers, places).clip(max=len(trace.multipliers) - 1).tolist()
@@ -98,6 +105,8 @@ def _thinned(evidence: Evidence, trace: Trace, verdict: Verdict) -> tuple[Eviden
         tally=evidence.tally.only(models),
         unconstrained=models.index(evidence.unconstrained),
         trace=trace.only(np.array(models)),
+        errors=evidence.errors
+        and evidence.errors | {"models": [evidence.errors["models"][at] for at in models]},
     )
     return thinned, replace(verdict, model=0, certified=(0,) if verdict.passed else ())
 
@@ -127,7 +136,7 @@ def _record(
         "rows": {"total": len(dataset), "candidate": candidate_rows, "safety": safety_rows}
         | ({"unused": unused} if unused else {}),
         **({} if dataset.person is None else {"people": int(dataset.person.max()) + 1}),
-        "labels": {"negative": value_text(dataset.classes[0]), "positive": value_text(dataset.classes[1])},
+        "labels": dict(zip(("negative", "positive"), map(value_text, dataset.classes), strict=False)) or None,
         **found,
         "model": None,
         "notes": notes,

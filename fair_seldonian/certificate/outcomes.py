@@ -9,11 +9,11 @@ import numpy as np
 from ..constraints.text import group_name
 from ..guarantee.cells import DECIDED_POSITIVE, RIGHT
 from ..guarantee.expression import measures_in
-from ..guarantee.measures import Group
+from ..guarantee.means import Group
 from ..guarantee.sources import applicant_strata, labelled_strata, sensitive_strata, without_source
 from ..spelling import listing
 from .evidence import Evidence
-from .trace import Trace
+from .trace import READING_GROUPS, Trace
 
 
 @dataclass(frozen=True)
@@ -139,8 +139,4 @@ class Outcomes:
                 f"No decision is changed: they are those of {whose}.",
                 f"In its alternatives, the adjustment {learned}",
             ]
-        if self.trace.reads_groups:
-            said.append(
-                "The model reads a person's group when it decides. Some laws forbid that, even to make decisions fairer."
-            )
-        return said
+        return said + [READING_GROUPS] * self.trace.reads_groups

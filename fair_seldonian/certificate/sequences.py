@@ -10,52 +10,65 @@ from typing import Any
 
 import numpy as np
 
-from ..guarantee.cells import Cells, indicator
+from ..guarantee.cells import indicator
 from ..guarantee.expression import Measure
-from ..guarantee.measures import Group, Rate
-from ..guarantee.tally import Rows, Strata, Tally
+from ..guarantee.means import Mean
+from ..guarantee.measures import COST
+from ..guarantee.rows import Rows, Strata
+from ..guarantee.tally import Tally
 
 
 @dataclass(frozen=True)
 class Events:
-    by_rate: dict[Rate, list[np.ndarray]]  # for each model, whether each counted row had the event
+    by_rate: dict[Mean, list[np.ndarray]]  # for each model, whether each counted row had the event
 
     def only(self, models: Any) -> "Events":
-        return Events({rate: [each[model] for model in models] for rate, each in self.by_rate.items()})
+        return Events(
+            {rate: [each[at] for at in np.arange(len(each))[models]] for rate, each in self.by_rate.items()}
+        )
 
-    def cells_in(self, strata: Strata, group: Group, counted: Cells) -> list[np.ndarray]:
+    def values(self, strata: Strata, mean: Mean) -> list[np.ndarray]:
         """A cell stands for all that no measure tells from it, so any sum of measures comes out as it was."""
-        rates = [rate for rate in self.by_rate if (rate.group, rate.rows) == (group, counted)]
+        rates = [rate for rate in self.by_rate if rate.row_set == mean.row_set]
         if not rates:
             raise ValueError("a measure has no event sequence")
         by_model = []
         for events in zip(*map(self.by_rate.__getitem__, rates), strict=True):
-            fits = indicator(counted)
+            fits = indicator(mean.rows)
             for rate, happened in zip(rates, events, strict=True):
-                fits = fits & (indicator(rate.event) == happened[:, None])
+                fits = fits & (rate.readings[1] == happened[:, None])
             if not fits.any(axis=1).all():
                 raise ValueError("the event sequences contradict each other")
-            by_model.append(fits.argmax(axis=1))
+            by_model.append(mean.readings[1].astype(float)[fits.argmax(axis=1)])
         return by_model
 
 
+def _rates(measures: list[Measure]) -> list[Mean]:
+    return [
+        each.mean
+        for measure in measures
+        for each in (
+            [Measure(name, measure.group) for name in ("FP", "FN")] if measure.name == COST else [measure]
+        )
+    ]
+
+
 def write_events(tally: Tally, measures: list[Measure]) -> list[list[str]]:
-    assert tally.rows is not None
     return [
         [
-            base64.b64encode(np.packbits(indicator(rate.event)[cells]).tobytes()).decode()
-            for cells in tally.rows.cells_in(tally.strata, rate.group, rate.rows)
+            base64.b64encode(np.packbits(values > 0).tobytes()).decode()
+            for values in tally.ordered.values(tally.strata, rate)
         ]
-        for rate in (measure.rate for measure in measures)
+        for rate in _rates(measures)
     ]
 
 
 def with_events(tally: Tally, measures: list[Measure], written: list[list[str]]) -> Tally:
     by_rate = {}
-    for measure, texts in zip(measures, written, strict=True):
-        events, rows = tally.count(measure.rate)
-        by_rate[measure.rate] = [_bits(text, int(n)) for text, n in zip(texts, rows, strict=True)]
-        if [each.sum() for each in by_rate[measure.rate]] != events.tolist():
+    for rate, texts in zip(_rates(measures), written, strict=True):
+        events, rows = tally.count(rate)
+        by_rate[rate] = [_bits(text, int(n)) for text, n in zip(texts, rows, strict=True)]
+        if [each.sum() for each in by_rate[rate]] != events.tolist():
             raise ValueError("the event sequence does not add up to the counts")
     return Tally(tally.strata, tally.counts, Events(by_rate))
 

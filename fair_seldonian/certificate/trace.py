@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..guarantee.cells import DECIDED_POSITIVE
+from ..guarantee.rows import Rows
 from ..guarantee.sources import labelled_strata
-from ..guarantee.tally import Rows, Tally
+from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..selection.objective import Objective
 
+READING_GROUPS = (
+    "The model reads a person's group when it decides. Some laws forbid that, even to make decisions fairer."
+)
 _ARRAYS = ("multipliers", "offsets", "gained", "candidate_cells")
 
 
@@ -29,7 +33,7 @@ class Trace:
     @classmethod
     def of(cls, candidate: Candidate, tally: Tally, *, is_given: bool, reads_groups: bool) -> "Trace":
         path, rows, labelled = candidate.path, tally.rows, labelled_strata(candidate.strata)
-        assert isinstance(rows, Rows)
+        assert isinstance(rows, Rows) and candidate.objective
         refused, n_strata = ~rows.decisions[path.unconstrained], len(tally.strata.values)
         gained = np.array(
             [np.bincount(rows.stratum[each & refused], minlength=n_strata) for each in rows.decisions]

@@ -28,6 +28,9 @@ _FROM_THE_EVIDENCE = (
     "changes",
     "disclosure",
     "tested_on",
+    "costs",
+    "range",
+    "mse",
 )  # where it has them
 
 
@@ -68,7 +71,7 @@ def contradictions(certificate: Certificate, model: Model) -> Iterator[str]:
 
     def outline(description: object) -> str:
         # How an estimator prints its settings depends on versions and options.
-        return re.sub(r"\(.*\)(?=, with a threshold that)", "", str(description))
+        return re.sub(r"\(.*\)(?=, with a (threshold|shift) that)", "", str(description))
 
     record = certificate.to_dict()
     if outline(record["model"]) != outline(model.scorer.description):
@@ -115,12 +118,16 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
             is_count(record["people"], candidate + evidence.tally.n_rows)
             and record["people"] <= record["rows"]["total"]
         ),
+        "format_version": record["format_version"] > 1 or evidence.claim.edition == 1,
+        "operating_point": record.get("costs") in (None, record.get("operating_point", record).get("costs")),
         "attempts": is_count(record["attempts"], 1),
         "seed": is_count(record["seed"], 0),
         "predicted_bound": predicted is None
         or (type(predicted) is float and math.isfinite(predicted) and not is_audit),
         "inflation": 0 <= record.get("inflation", 0) < math.inf,
-        "labels": labels.keys() == {"negative", "positive"}
+        "labels": labels is None
+        if evidence.claim.statistics
+        else labels.keys() == {"negative", "positive"}
         and len(set(labels.values())) == 2
         and all(isinstance(v, str) for v in labels.values()),
         "model": record["model"] is None if is_audit else isinstance(record["model"], str),
@@ -133,7 +140,9 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
         },
     }
     return (
-        f"{key} is stated as {record[key]!r}, which no run gives" for key, ok in possible.items() if not ok
+        f"{key} is stated as {record.get(key)!r}, which no run gives"
+        for key, ok in possible.items()
+        if not ok
     )
 
 

@@ -8,18 +8,30 @@ _MOST_LINES = 24
 _WIDTH = 100
 
 
+def is_regression(record: Record) -> bool:
+    return "range" in record
+
+
+def outputs_name(record: Record) -> str:
+    return "predictions" if is_regression(record) else "decisions"
+
+
+def range_text(ends: list[float]) -> str:
+    return " to ".join(f"{end:,.15g}" for end in ends)
+
+
 def promise(record: Record) -> str:
-    is_audit, attempts = record["kind"] == "audit", record["attempts"]
+    is_audit, attempts, outputs = record["kind"] == "audit", record["attempts"], outputs_name(record)
     if not record["passed"]:
         if is_audit:
-            return "Not certified. These rows do not show that the decisions meet the constraints."
+            return f"Not certified. These rows do not show that the {outputs} meet the constraints."
         return "No Solution Found. These rows do not show that any model tried meets the constraints."
     verdict = (
         f"Certified only if {record['inequality']} is valid" if record.get("own_inequality") else "Certified"
     )
     text = (
-        f"{verdict}. The decisions passed the safety test. An unlucky sample can mislead "
-        "this procedure, but the chance of drawing one on which it certifies decisions that break a "
+        f"{verdict}. The {outputs} passed the safety test. An unlucky sample can mislead "
+        f"this procedure, but the chance of drawing one on which it certifies {outputs} that break a "
         "constraint is at most "
         f"{'about ' * record['approximate']}{_percent(record['delta'])}."
     )
@@ -42,20 +54,29 @@ def promise(record: Record) -> str:
 
 
 def assumptions(record: Record) -> list[str]:
+    outputs, cut_off = outputs_name(record), "" if is_regression(record) else ", and its cut-off,"
+    has_labels = "tested_on" in record and (is_regression(record) or bool(record["outcomes"]["labelled"]))
     listed = [
         f"The {'people' if 'people' in record else 'rows'} are independent draws from the population that the "
-        "decisions will be made on, and their labels and groups are right.",
-        "Whatever made the decisions was fixed without seeing these rows, and decides each row by itself."
+        f"{outputs} will be made on, and their labels and groups are right.",
+        f"Whatever made the {outputs} was fixed without seeing these rows, and decides each row by itself."
         if record["kind"] == "audit"
-        else "The given model or score, and its cut-off, were not trained or tuned on these rows or people, and it "
-        "scores each row by itself."
+        else f"The given model or score{cut_off} {'were' if cut_off else 'was'} not trained or tuned on these rows or "
+        "people, and it scores each row by itself."
         if is_given(record)
         else "Nothing that shaped the features or the estimator beforehand learned from these rows.",
-        *["No person has both a labelled and an unlabelled row."]
-        * ("tested_on" in record and bool(record["outcomes"]["labelled"])),
+        *["No person has both a labelled and an unlabelled row."] * has_labels,
         "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
-        "The promise is about the 0/1 decisions, and covers only the groups, merged spellings and rows listed here.",
+        f"The promise is about the {'unrounded predictions' if is_regression(record) else '0/1 decisions'}, and covers only "
+        "the groups, merged spellings and rows listed here.",
     ]
+    if is_regression(record):
+        what = "label and prediction" if record["kind"] == "audit" else "label"
+        listed.insert(
+            1,
+            f"Every {what} in that population lies from {range_text(record['range']['labels'])}, as was "
+            "known before these rows were seen.",
+        )
     if record.get("own_inequality"):
         listed.insert(0, f"The inequality {record['inequality']} is valid at every number of rows.")
     if record["evidence"]["chains"]:
@@ -107,6 +128,8 @@ def constraint_lines(record: Record) -> list[str]:
 def objective_text(record: Record) -> str | None:
     """None where it is accuracy."""
     objective = record["evidence"].get("path", {}).get("objective")
+    if "costs" in record:
+        return f"a false positive costs {record['costs']['FP']:.4g} and a false negative {record['costs']['FN']:.4g}"
     if not objective or objective["fp"] == objective["fn"]:
         return None
     implied = "" if "costs" in record["operating_point"] else ", as the cut-off implies"
@@ -116,12 +139,17 @@ def objective_text(record: Record) -> str | None:
 def _outcome_lines(record: Record) -> list[str]:
     accuracy, outcomes, lines = record["accuracy"], record.get("outcomes"), []
     start = "given rule" if is_given(record) else "unconstrained"
+    if is_regression(record):
+        mse = record["mse"]
+        beside = {start.replace("rule", "model"): mse["unconstrained"], "a constant": mse["constant"]}
+        others = ", ".join(f"{name} {value:,.4g}" for name, value in beside.items() if value is not None)
+        return [] if mse["model"] is None else [f"MSE {mse['model']:,.4g} ({others})"]
     if accuracy["model"] is not None:
         beside = {start: accuracy["unconstrained"], "majority": accuracy["majority"]}
         others = ", ".join(f"{name} {value:.3f}" for name, value in beside.items() if value is not None)
         lines.append(f"Accuracy {accuracy['model']:.3f} ({others})")
     if not outcomes:
-        return lines
+        return lines + [f"In COST, {objective_text(record)}"] * ("costs" in record)
     labelled, where = outcomes["labelled"], ""
     if labelled and labelled["rows"] == "candidate":
         where = f", on the {labelled['count']:,} labelled rows that it learned from"
@@ -138,7 +166,7 @@ def _outcome_lines(record: Record) -> list[str]:
 def _disclosure_lines(record: Record) -> list[str]:
     if not (record["passed"] and "disclosure" in record):
         return []
-    changes = record["changes"][1:] if record["outcomes"]["changed"] else []
+    changes = record["changes"][1:] if record["outcomes"].get("changed") else []
     width = max((len(each["group"]) for each in changes), default=0)
     by_group = [
         f"{each['group']:<{width}}  {each['to_positive']:,} to {record['labels']['positive']!r} and "
@@ -150,11 +178,7 @@ def _disclosure_lines(record: Record) -> list[str]:
 
 def summary(record: Record) -> str:
     rows, width = record["rows"], max(len(measure["name"]) for measure in record["measures"])
-    rates = [
-        f"{m['name']:<{width}}  {'unknown' if m['rate'] is None else format(m['rate'], '.3f')}"
-        f"  ({m['events']:,} of {m['rows']:,}{' ' + m['table'] if 'table' in m else ''})"
-        for m in record["measures"]
-    ]
+    rates = [f"{each['name']:<{width}}  {_measured(each)}" for each in record["measures"]]
     bounds = f"actual {_bound(record['actual_bound'])}"
     if record["kind"] != "audit":
         bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
@@ -165,7 +189,7 @@ def summary(record: Record) -> str:
         _wrapped(promise(record), "", ""),
         f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
         *_shortened(constraint_lines(record)),
-        f"On {rows['safety']:,} {tested}, with {record['labels']['positive']!r} as positive{whose}:",
+        f"On {rows['safety']:,} {tested}, with {_outcome_text(record)}{whose}:",
         *_shortened(rates),
         *(_wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
         f"  Bound on g: {bounds}",
@@ -179,6 +203,24 @@ def summary(record: Record) -> str:
     }
     lines += [_wrapped(text, f"{heading}: ", "  ") for heading, texts in sections.items() for text in texts]
     return "\n".join(lines)
+
+
+def _outcome_text(record: Record) -> str:
+    if not is_regression(record):
+        return f"{record['labels']['positive']!r} as positive"
+    labels, predictions = (range_text(record["range"][name]) for name in ("labels", "predictions"))
+    return f"labels from {labels}" + f" and predictions clipped to {predictions}" * (
+        record["kind"] != "audit"
+    )
+
+
+def _measured(measure: Record) -> str:
+    table = f" {measure['table']}" if "table" in measure else ""
+    if measure["events"] is None:
+        value = "unknown" if measure["rate"] is None else format(measure["rate"], " ,.4g")
+        return f"{value}  ({measure['rows']:,}{table} rows)"
+    value = "unknown" if measure["rate"] is None else format(measure["rate"], ".3f")
+    return f"{value}  ({measure['events']:,} of {measure['rows']:,}{table})"
 
 
 def _percent(share: float) -> str:

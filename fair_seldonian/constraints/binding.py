@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..errors import InputError
-from ..guarantee.expression import Expression, Measure, leaves, worst_of
-from ..guarantee.measures import Group
+from ..guarantee.expression import Expression, leaves, worst_of
+from ..guarantee.means import Group
+from ..guarantee.measures import reads_labels
 from ..guarantee.pieces import MAX_PIECES
-from ..guarantee.sources import LABELLED, UNLABELLED, reads_labels
-from ..guarantee.tally import Strata
+from ..guarantee.rows import Strata
+from ..guarantee.sources import LABELLED, UNLABELLED
 from ..spelling import listing, spelling_key
 from .builders import MEASURES_BY_BUILDER, Definition
 from .names import resolve_expression, resolve_group
@@ -40,12 +41,12 @@ def tables_wanted(constraints: object) -> dict[str, list[str]]:
     wanted: dict[str, list[str]] = defaultdict(list)
     for request in requests_in(constraints):
         if isinstance(request, Definition):
-            parts = [list(map(Measure, MEASURES_BY_BUILDER[request.name]))]
+            parts = [list(MEASURES_BY_BUILDER[request.name])]
         else:
-            parts = [list(leaves(part)) for part in request.parts]
+            parts = [[each.name for each in leaves(part)] for part in request.parts]
         for measures in filter(None, parts):
             labelled = list(filter(reads_labels, measures))
-            wanted[LABELLED if labelled else UNLABELLED] += [each.name for each in labelled or measures]
+            wanted[LABELLED if labelled else UNLABELLED] += labelled or measures
     return {table: list(dict.fromkeys(names)) for table, names in wanted.items()}
 
 

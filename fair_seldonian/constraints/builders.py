@@ -8,7 +8,7 @@ from numbers import Real
 
 from ..errors import InputError
 from ..guarantee.expression import Constant, Expression, Measure, apply
-from ..guarantee.measures import Group
+from ..guarantee.means import STATISTICS, Group
 from ..spelling import value_text
 from .text import group_text
 
@@ -23,7 +23,20 @@ MEASURES_BY_BUILDER = {
     "error_rate_parity": ("ERR",),
     "error_rate": ("ERR",),
     "disparate_impact": ("PR",),
+    "mean_prediction_parity": ("MEAN",),
+    "mean_error_parity": ("ME",),
+    "mae_parity": ("MAE",),
+    "mse_parity": ("MSE",),
+    "bounded_mean_error": ("ME",),
+    "bounded_mae": ("MAE",),
+    "bounded_mse": ("MSE",),
 }
+ON_EACH_GROUP = ("error_rate", "bounded_mean_error", "bounded_mae", "bounded_mse")  # these compare no groups
+_SIGNED = ("ME",)
+
+
+def is_for_regression(builder: str) -> bool:
+    return MEASURES_BY_BUILDER[builder][0] in STATISTICS
 
 
 @dataclass(frozen=True)
@@ -48,12 +61,16 @@ class Definition:
 
     @property
     def compares_groups(self) -> bool:
-        return self.name != "error_rate"
+        return self.name not in ON_EACH_GROUP
 
     def comparisons(self, groups: list[Group], reference: Group | None) -> list[Expression]:
         tolerance = Constant(self.tolerance)
         if not self.compares_groups:
-            return [apply("-", Measure("ERR", group), tolerance) for group in groups]
+            (name,) = MEASURES_BY_BUILDER[self.name]
+            measures = (Measure(name, group) for group in groups)
+            return [
+                apply("-", apply("abs", each) if name in _SIGNED else each, tolerance) for each in measures
+            ]
         if reference is None:
             pairs = list(combinations(groups, 2))
         else:
@@ -77,7 +94,10 @@ def _group(group: object) -> Group:
 
 def _define(name: str, tolerance: float, groups: Groups, reference: object, intersect: bool) -> Definition:
     is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool) and math.isfinite(tolerance)
-    if not (is_number and 0 <= tolerance <= 1):
+    if is_for_regression(name):
+        if not (is_number and tolerance >= 0):
+            raise InputError(f"{name}: epsilon must be a number, 0 or more, not {tolerance!r}.")
+    elif not (is_number and 0 <= tolerance <= 1):
         what = "ratio" if name == "disparate_impact" else "epsilon"
         raise InputError(f"{name}: {what} must be a number from 0 to 1, not {tolerance!r}.")
     if isinstance(groups, str | Mapping) or not isinstance(groups, Iterable | None):
@@ -142,3 +162,46 @@ def disparate_impact(
 ) -> Definition:
     """Each group's rate of positive decisions (PR) is at least `ratio` times each other's."""
     return _define("disparate_impact", ratio, groups, reference, intersect)
+
+
+def mean_prediction_parity(
+    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' mean predictions (MEAN) differ by at most `epsilon`."""
+    return _define("mean_prediction_parity", epsilon, groups, reference, intersect)
+
+
+def mean_error_parity(
+    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' mean errors (ME), of prediction minus label, differ by at most `epsilon`."""
+    return _define("mean_error_parity", epsilon, groups, reference, intersect)
+
+
+def mae_parity(
+    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' mean absolute errors (MAE) differ by at most `epsilon`."""
+    return _define("mae_parity", epsilon, groups, reference, intersect)
+
+
+def mse_parity(
+    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+) -> Definition:
+    """The groups' mean squared errors (MSE) differ by at most `epsilon`."""
+    return _define("mse_parity", epsilon, groups, reference, intersect)
+
+
+def bounded_mean_error(epsilon: float, groups: Groups = None, *, intersect: bool = False) -> Definition:
+    """Each group's mean error (ME) is within `epsilon` of 0."""
+    return _define("bounded_mean_error", epsilon, groups, None, intersect)
+
+
+def bounded_mae(epsilon: float, groups: Groups = None, *, intersect: bool = False) -> Definition:
+    """Each group's mean absolute error (MAE) is at most `epsilon`."""
+    return _define("bounded_mae", epsilon, groups, None, intersect)
+
+
+def bounded_mse(epsilon: float, groups: Groups = None, *, intersect: bool = False) -> Definition:
+    """Each group's mean squared error (MSE) is at most `epsilon`."""
+    return _define("bounded_mse", epsilon, groups, None, intersect)

@@ -1,20 +1,17 @@
 """Matches the groups that a constraint names to the groups in the data."""
 
 from ..errors import InputError
-from ..guarantee.expression import Expression, Measure, Operation
-from ..guarantee.measures import Group
-from ..guarantee.tally import Strata
+from ..guarantee.expression import Expression, Measure, with_measures
+from ..guarantee.means import Group
+from ..guarantee.rows import Strata
 from ..spelling import listing, matching
 from .text import group_text
 
 
 def resolve_expression(expression: Expression, table: Strata) -> Expression:
-    if isinstance(expression, Measure):
-        return Measure(expression.name, resolve_group(expression.group, table))
-    if isinstance(expression, Operation):
-        operands = tuple(resolve_expression(operand, table) for operand in expression.operands)
-        return Operation(expression.operator, operands)
-    return expression
+    return with_measures(
+        expression, lambda measure: Measure(measure.name, resolve_group(measure.group, table))
+    )
 
 
 def resolve_group(group: Group, table: Strata) -> Group:

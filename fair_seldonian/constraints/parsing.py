@@ -10,7 +10,8 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from ..errors import InputError
 from ..guarantee.expression import Constant, Expression, Measure, Operation, apply, is_constant, worst_of
-from ..guarantee.measures import ROWS_AND_EVENT, Group
+from ..guarantee.means import Group
+from ..guarantee.measures import MEASURE_NAMES
 from .text import constraint_text, postfix
 
 MAX_LENGTH = 20_000
@@ -18,7 +19,7 @@ MAX_DEPTH = 100
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?"
-_MEASURE_NAMES = "|".join(sorted(ROWS_AND_EVENT, key=len, reverse=True))
+_MEASURE_NAMES = "|".join(sorted(MEASURE_NAMES, key=len, reverse=True))
 _MEASURE = rf"""(?i:{_MEASURE_NAMES})\b(?:\s*\((?:{_QUOTED}|[^()"'])*\))?"""
 _NAME = rf"""{_QUOTED}|[^,="']+"""
 _POSTFIX_TOKEN = rf"{_MEASURE}|-?{_NUMBER}|(?:min|max)(?::\d{{1,5}})?|abs|neg|[-+*/^]"
@@ -90,7 +91,7 @@ def _error(text: str, position: int, problem: str) -> InputError:
 
 
 _VOCABULARY = (
-    f"The measures are {', '.join(ROWS_AND_EVENT)}; compare with <= or >=; "
+    f"The measures are {', '.join(MEASURE_NAMES)}; compare with <= or >=; "
     "put a group that holds brackets, commas or quotes in double quotes."
 )
 _TOO_DEEP = f"The constraint is nested more than {MAX_DEPTH} operations deep, which is the limit."

@@ -3,7 +3,7 @@
 import re
 
 from ..guarantee.expression import Constant, Expression, Measure, Operation
-from ..guarantee.measures import Group
+from ..guarantee.means import Group
 from ..guarantee.sources import without_source
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}

@@ -5,6 +5,7 @@ from importlib.resources import files
 
 import numpy as np
 import pandas as pd
+from scipy.special import betaincinv
 
 from ..errors import InputError
 
@@ -12,6 +13,8 @@ MAX_SYNTHETIC_CELLS = 200_000_000
 _MAX_SYNTHETIC_FEATURES = 100_000
 _GROUP_SEPARATION = 3.0
 _LABEL_SEPARATION = 2.0
+SYNTHETIC_RANGE = (0.0, 4.0)
+_CONCENTRATION = 6.0  # of the beta distribution of its labels
 
 
 def load_adult() -> pd.DataFrame:
@@ -28,6 +31,7 @@ def make_synthetic(
     base_rates: Sequence[float] = (0.45, 0.65),
     noise: float = 1.0,
     seed: int = 0,
+    task: str = "classification",
 ) -> pd.DataFrame:
     """Independent rows with columns x0.., `group` (0 or 1) and `label` (0 or 1).
 
@@ -35,15 +39,28 @@ def make_synthetic(
     x0 is a proxy for the group, so a model can close the gap without reading `group`; the other
     features share the label's signal. Each feature gets Gaussian noise of standard deviation `noise`.
     With the defaults, unconstrained logistic regression breaks the default constraint.
+
+    With `task="regression"` the label runs from 0 to 4, and `base_rates` are the groups' means as shares of that.
+    Least squares then predicts too much for group 0 and too little for group 1.
     """
+    if task not in ("classification", "regression"):
+        raise InputError(f"task must be classification or regression, not {task!r}.")
     _check_settings(rows, features, group_share, base_rates, noise, seed)
     # A stream for each part, so that more rows extend the table instead of changing it.
     group_stream, label_stream, noise_stream = np.random.default_rng(seed).spawn(3)
     group = (group_stream.random(rows) < group_share).astype(np.int64)
-    label = (label_stream.random(rows) < np.asarray(base_rates)[group]).astype(np.int64)
+    draws, means = label_stream.random(rows), np.asarray(base_rates)[group]
+    if task == "classification":
+        label = (draws < means).astype(np.int64)
+        signal, separation = label - 0.5, _GROUP_SEPARATION
+    else:
+        share = betaincinv(_CONCENTRATION * means + 1e-9, _CONCENTRATION * (1 - means) + 1e-9, draws)
+        label = (SYNTHETIC_RANGE[1] * share).round(3)
+        # The other features show a row's standing within its group, and x0 shows the group less clearly.
+        signal, separation = 4 * (share - means), _GROUP_SEPARATION / 1.5
     values = noise * noise_stream.standard_normal((rows, features))
-    values[:, 0] += _GROUP_SEPARATION * (group - 0.5)
-    values[:, 1:] += (_LABEL_SEPARATION / np.sqrt(features - 1) * (label - 0.5))[:, None]
+    values[:, 0] += separation * (group - 0.5)
+    values[:, 1:] += (_LABEL_SEPARATION / np.sqrt(features - 1) * signal)[:, None]
     frame = pd.DataFrame(values, columns=[f"x{index}" for index in range(features)])
     return frame.assign(group=group, label=label)
 

@@ -1,4 +1,4 @@
-"""Checked rows: features, 0/1 labels and groups, matched by position."""
+"""Checked rows: features, labels and groups, matched by position."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -11,31 +11,37 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..guarantee.rows import Rows, Strata, ValueRows
+from ..guarantee.safety import Claim
 from ..guarantee.sources import LABELLED, SOURCE, UNLABELLED, applicant_strata
 from ..guarantee.split import Roster
-from ..guarantee.tally import Rows, Strata, Tally
+from ..guarantee.tally import Tally
 from ..spelling import fold, listing
 from .features import Feature, Features
 from .frames import as_pandas
 from .labels import read_labels
 from .people import person_codes, person_keys, refuse_repeats
 from .sensitive import read_groups, sensitive_columns
+from .targets import read_targets
 from .unlabelled import Unlabelled
 
 
 @dataclass(frozen=True)
 class Dataset:
     features: Features
-    labels: np.ndarray
-    classes: tuple[Any, Any]  # negative, positive
+    labels: np.ndarray  # 0 and 1, or numbers in `y_range`
+    classes: tuple[Any, ...]  # negative, positive; none for a regression
     stratum: np.ndarray
     strata: Strata  # only those that occur in these rows
     table_strata: Strata  # those of the table that the rows were taken from
     label_name: str
     notes: tuple[str, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
-    is_labelled: np.ndarray | None = None  # None if the table has no unlabelled rows. Their `labels` are 0.
+    is_labelled: np.ndarray | None = (
+        None  # None if the table has no unlabelled rows. Theirs is the lowest label.
+    )
     person: np.ndarray | None = None  # a code for each row, if people may have several
+    y_range: tuple[float, float] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -81,10 +87,16 @@ class Dataset:
         )
         return (np.cumsum(present) - 1)[combined], Strata((*self.strata.columns, SOURCE), tuple(values))
 
-    def tally(self, decisions: np.ndarray) -> Tally:
-        """What the safety test may see of these rows, given `decisions[model, row]`."""
+    def tally(self, outputs: Any, claim: Claim) -> Tally:
+        """What the safety test may see of these rows, given `outputs[model][row]`."""
         stratum, strata = self.counted
-        return Tally.of(strata, Rows(stratum, self.labels, decisions))
+        if self.y_range is None:
+            return Tally.of(strata, Rows(stratum, self.labels, np.asarray(outputs)))
+        return Tally.of(strata, ValueRows(stratum, self.labels, outputs, claim.ranges, claim.statistics))
+
+    def any_tally(self, claim: Claim) -> Tally:
+        """For the numbers of rows: as if a model gave the labels."""
+        return self.tally([self.labels > 0 if self.y_range is None else self.labels], claim)
 
     def inputs(self, use_sensitive: bool) -> Features:
         """What a model may read."""
@@ -133,14 +145,19 @@ def make_dataset(
     candidates: Callable[[Roster], np.ndarray] | None = None,
     unlabeled: Any = None,
     cluster: Any = None,
-    classes: tuple[Any, Any] | None = None,
+    classes: tuple[Any, ...] | None = None,
+    y_range: tuple[float, float] | None = None,
 ) -> Dataset:
     """X is None for an audit, which reads no features. y may be None if `classes` names the decisions.
+
+    With `y_range` it is a regression, whose `classes` are none.
 
     Names set the groups' order, so for training only a roster's `candidates` choose among spellings.
     """
     labels, label_name, label_notes = np.zeros(0, dtype=np.int8), "", list[str]()
-    if y is not None or classes is None:
+    if y_range is not None and (y is not None or classes is None):
+        (labels, label_name), classes = read_targets(y, y_range), ()
+    elif y is not None or classes is None:
         labels, classes, label_name, label_notes = read_labels(y, pos_label)
     elif unlabeled is not None:
         raise InputError("With no labels, every row is unlabelled: give them all as one table.")
@@ -174,7 +191,9 @@ def make_dataset(
         refuse_repeats(features, groups.stratum, len(labels))
     return Dataset(
         features,
-        np.pad(labels, (0, roster.unlabelled)),
+        np.pad(labels, (0, roster.unlabelled))
+        if y_range is None
+        else np.r_[labels, np.full(roster.unlabelled, y_range[0])],
         classes,
         groups.stratum,
         groups.strata,
@@ -184,6 +203,7 @@ def make_dataset(
         tuple(groups.merged),
         np.arange(features.n_rows) < roster.labelled if roster.unlabelled else None,
         roster.person,
+        y_range,
     )
 
 

@@ -41,12 +41,15 @@ def coded_column(values: Any, description: str) -> tuple[np.ndarray, list[Any]]:
     return codes, levels
 
 
-def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
-    """0/1 labels, the (negative, positive) classes, the column's name, and notes."""
+def label_name(y: Any) -> str:
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
-    y = as_pandas(y)
-    name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+    return str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+
+
+def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
+    """0/1 labels, the (negative, positive) classes, the column's name, and notes."""
+    name = label_name(y := as_pandas(y))
     codes, levels = coded_column(y, f"The label {name!r}")
     if len(codes) == 0:
         raise InputError("There are no rows: found 0 sample(s).")
@@ -64,7 +67,9 @@ def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], st
         is_continuous = any(isinstance(level, float) and not level.is_integer() for level in levels)
         raise InputError(
             f"The label {name!r} has {len(levels):,} class{'es' * (len(levels) > 1)}: {found}. "
-            "Only binary classification is supported." + " These look continuous." * is_continuous
+            "Only binary classification is supported."
+            + " These look continuous: for a regression, use SeldonianRegressor."
+            * is_continuous
         )
     if pos_label is None and (any(isinstance(level, str) for level in levels) or set(levels) != {0, 1}):
         raise InputError(

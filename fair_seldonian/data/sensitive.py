@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..guarantee.tally import Strata
+from ..guarantee.rows import Strata
 from ..spelling import listing, merge_spellings, value_text
 from .frames import as_pandas
 from .labels import coded_column

@@ -29,7 +29,7 @@ class TreeRule:
         tested = tally.only([model])
 
         def two_sided(measure: Measure, share: float) -> Interval:
-            arguments = (measure.rate, claim.inequality, share / 2)
+            arguments = (measure.mean, claim.inequality, share / 2)
             return tested.lower(*arguments)[0], tested.upper(*arguments)[0]
 
         upper = float(self.upper_bound(claim.expression, claim.delta, two_sided))

@@ -34,9 +34,11 @@ class ChainRule:
 
 def piece_tests(claim: Claim, *chains: Chain) -> list[PieceTest]:
     return [
-        PieceTest(claim.pieces[index], claim.inequality, chain.share)
+        PieceTest(
+            claim.pieces[index], claim.inequality, chain.share, may_bet=claim.bets_on_blocks, error=error
+        )
         for chain in chains
-        for index in chain.pieces
+        for index, error in zip(chain.pieces, chain.errors or (None,) * len(chain.pieces), strict=True)
     ]
 
 

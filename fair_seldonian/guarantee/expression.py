@@ -1,9 +1,11 @@
 """The tree of a constraint function g. A constraint means g <= 0."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
-from .measures import ROWS_AND_EVENT, Group, Rate
+from .means import Group, Mean
+from .measures import Scale, meaning
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,24 @@ class Constant:
 class Measure:
     name: str
     group: Group = ()
+    scale: Scale = ()
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(name=state.get("name") or state["kind"], group=state["group"])  # as first pickled
+        name = state.get("name") or state["kind"]  # as first pickled
+        vars(self).update(name=name, group=state["group"], scale=state.get("scale", ()))
 
     @property
-    def rate(self) -> Rate:
-        return Rate(self.group, *ROWS_AND_EVENT[self.name])
+    def mean(self) -> Mean:
+        """The measure is low + (high - low) * this."""
+        return meaning(self.name, self.group, self.scale).mean
+
+    @property
+    def low(self) -> Fraction:
+        return meaning(self.name, self.group, self.scale).low
+
+    @property
+    def high(self) -> Fraction:
+        return meaning(self.name, self.group, self.scale).high
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,14 @@ def leaves(expression: Expression) -> Iterator[Measure]:
     elif isinstance(expression, Operation):
         for operand in expression.operands:
             yield from leaves(operand)
+
+
+def with_measures(expression: Expression, change: Callable[[Measure], Measure]) -> Expression:
+    if isinstance(expression, Operation):
+        return Operation(
+            expression.operator, tuple(with_measures(each, change) for each in expression.operands)
+        )
+    return change(expression) if isinstance(expression, Measure) else expression
 
 
 def measures_in(expression: Expression) -> list[Measure]:

@@ -21,7 +21,8 @@ Interval = tuple[Any, Any]
 def enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:
     """Bounds on the expression over its leaves' intervals; (-inf, inf) if it may be undefined.
 
-    `leaf_interval` is called once for each occurrence of a measure, from left to right.
+    `leaf_interval` bounds a measure's `mean`, which its range then scales. It is called once for each
+    occurrence of a measure, from left to right.
     """
     with np.errstate(all="ignore"):
         low, high = _enclose(expression, leaf_interval)
@@ -43,14 +44,22 @@ def _enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval
     if isinstance(expression, Constant):
         low = high = np.float64(expression.value)
     elif is_constant(expression) and (value := exact_value(expression)) is not None:
-        nearest = np.float64(value)
-        low, high = (_outwards(nearest, Fraction(float(nearest)) == value, way) for way in (-np.inf, np.inf))
+        low, high = _around(value)
     elif isinstance(expression, Measure):
         low, high = (np.asarray(end, dtype=float) for end in leaf_interval(expression))  # type: ignore[assignment]
+        if expression.scale:
+            stretched = _corners(np.multiply, _around(expression.high - expression.low), (low, high))
+            low, high = _sum(_around(expression.low), stretched)
     else:
         operands = [_enclose(operand, leaf_interval) for operand in expression.operands]
         low, high = _RULES[expression.operator](*operands)
     return _unless(~(np.isfinite(low) & np.isfinite(high)), (low, high))
+
+
+def _around(value: Fraction) -> Interval:
+    nearest = np.float64(value)
+    is_exact = Fraction(float(nearest)) == value
+    return _outwards(nearest, is_exact, -np.inf), _outwards(nearest, is_exact, np.inf)
 
 
 def _unless(undefined: Any, interval: Interval) -> Interval:

@@ -1,33 +1,90 @@
-"""Recognises a piece as a weighted sum of binomial rates. The algebra is in exact fractions."""
+"""Recognises a piece as a weighted sum of means of values in [0, 1]. The algebra is in exact fractions."""
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import combinations
 
-from .cells import Cells
+import numpy as np
+
 from .constants import exact_value
-from .expression import Constant, Expression, Measure, is_constant
-from .measures import Group, Rate
+from .expression import Constant, Expression, Measure, is_constant, measures_in
+from .inequalities import Bound
+from .intervals import sum_upwards
+from .means import Mean
+from .tally import Tally
 
 # Weights by (measure, divisor); None stands for 1 in either place.
 _Sum = dict[tuple[Measure | None, Measure | None], Fraction]
 _ONE = (None, None)
 _LARGEST_WEIGHT = 10**9  # beyond it floating point could not test the sum faithfully
+Term = tuple[Mean, Fraction]
 
 
 @dataclass(frozen=True)
 class LinearForm:
-    """sum(weight * rate) + constant. It has the piece's sign provided that `divisor` is positive."""
+    """sum(weight * mean) + constant. It has the piece's sign provided that `divisor` is positive."""
 
-    terms: tuple[tuple[Rate, float], ...]
-    constant: float
-    divisor: Rate | None
+    exact_terms: tuple[Term, ...]
+    exact_constant: Fraction
+    divisor: Measure | None
+
+    @classmethod
+    def of(
+        cls, terms: Iterable[Term], constant: Fraction, divisor: Measure | None, *, always: bool = False
+    ) -> "LinearForm":
+        """Terms over the same rows become one if that is a binomial, or `always`."""
+        by_rows: dict[object, list[Term]] = defaultdict(list)
+        for mean, weight in terms:
+            by_rows[mean.row_set] += [(mean, weight)] if weight else []
+        kept: list[Term] = []
+        for same_rows in by_rows.values():
+            if len(same_rows) > 1:
+                scaled = ([weight * each for each in mean.factors] for mean, weight in same_rows)
+                mean, width, low = same_rows[0][0].combined(
+                    tuple(sum(each, Fraction(0)) for each in zip(*scaled, strict=True))
+                )
+                if always or mean.is_binomial or len(dict(same_rows)) == 1:
+                    same_rows, constant = [(mean, width)] if width else [], constant + low
+            kept += same_rows
+        return cls(tuple(kept), constant, divisor)
+
+    @cached_property
+    def terms(self) -> tuple[tuple[Mean, float], ...]:
+        """Means are never negative, so rounding up can only raise the piece."""
+        return tuple((mean, rounded_up(weight)) for mean, weight in self.exact_terms)
+
+    @cached_property
+    def constant(self) -> float:
+        return rounded_up(self.exact_constant)
+
+    @cached_property
+    def merged(self) -> "LinearForm":
+        """With one term for each row set."""
+        return LinearForm.of(self.exact_terms, self.exact_constant, self.divisor, always=True)
+
+    @cached_property
+    def has_disjoint_sets(self) -> bool:
+        return all(a.is_disjoint_from(b) for (a, _), (b, _) in combinations(self.terms, 2))
 
     @property
     def is_two_binomials(self) -> bool:
-        return len(self.terms) == 2 and self.terms[0][0].is_disjoint_from(self.terms[1][0])
+        return (
+            len(self.terms) == 2
+            and self.has_disjoint_sets
+            and all(mean.is_binomial for mean, _ in self.terms)
+        )
+
+    def union_bound(self, tally: Tally, inequality: Bound, share: float) -> np.ndarray:
+        """By model, from a one-sided bound for each term."""
+        total = np.full(len(tally.counts), self.constant)
+        for mean, weight in self.terms:
+            bound = tally.upper if weight > 0 else tally.lower
+            total = sum_upwards(total, weight * bound(mean, inequality, share / len(self.terms)))
+        return total
 
 
 def linear_form(piece: Expression, level: float = 0.0) -> LinearForm | None:
@@ -35,7 +92,11 @@ def linear_form(piece: Expression, level: float = 0.0) -> LinearForm | None:
     form = _form_at(piece, 0.0)
     if form is None or level == 0:
         return form
-    return _form_at(piece, level) if form.divisor else LinearForm(form.terms, form.constant - level, None)
+    return (
+        _form_at(piece, level)
+        if form.divisor
+        else replace(form, exact_constant=Fraction(form.constant - level))
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -47,43 +108,30 @@ def _form_at(piece: Expression, level: float) -> LinearForm | None:
     if len(divisors) > 1 or (divisors and any(top is not None and under is None for top, under in parts)):
         return None
     divisor = next(iter(divisors), None)
+    if divisor is not None and divisor.low < 0:  # multiplying by it could turn the comparison round
+        return None
     weights: dict[Measure | None, Fraction] = defaultdict(Fraction)
     for (top, under), weight in _added(parts, {_ONE: Fraction(level)}, -1).items():
         weights[divisor if under is None and top is None else top] += weight
+    largest = _LARGEST_WEIGHT * max(
+        [Fraction(1), *(max(-each.low, each.high) for each in measures_in(piece))]
+    )
     if any(
-        weight and not 1 / _LARGEST_WEIGHT**2 < abs(weight) < _LARGEST_WEIGHT for weight in weights.values()
+        weight and not Fraction(1, _LARGEST_WEIGHT**2) < abs(weight) < largest for weight in weights.values()
     ):
         return None
     constant = weights.pop(None, Fraction(0))
-    by_rows: dict[tuple[Group, Cells], list[tuple[Rate, Fraction]]] = defaultdict(list)
-    for measure, weight in weights.items():
-        if measure is not None and weight:
-            by_rows[measure.group, measure.rate.rows].append((measure.rate, weight))
-    terms = []
-    for same_rows in by_rows.values():
-        merged, offset = _merge(same_rows)
-        terms += [(rate, _rounded_up(weight)) for rate, weight in merged]
-        constant += offset
-    return LinearForm(tuple(terms), _rounded_up(constant), divisor.rate if divisor else None)
+    measured = [(measure, weight) for measure, weight in weights.items() if measure is not None and weight]
+    return LinearForm.of(
+        ((measure.mean, weight * (measure.high - measure.low)) for measure, weight in measured),
+        constant + sum(weight * measure.low for measure, weight in measured),
+        divisor,
+    )
 
 
-def _rounded_up(value: Fraction) -> float:
-    """Rates are never negative, so this can only raise the piece."""
+def rounded_up(value: Fraction) -> float:
     nearest = float(value)
     return nearest if nearest >= value else math.nextafter(nearest, math.inf)
-
-
-def _merge(terms: list[tuple[Rate, Fraction]]) -> tuple[list[tuple[Rate, Fraction]], Fraction]:
-    """Terms over the same rows are one binomial only if their sum takes two values at most."""
-    if len(terms) == 1:
-        return terms, Fraction(0)
-    group, rows = terms[0][0].group, terms[0][0].rows
-    value = {cell: sum((w for rate, w in terms if cell in rate.event), Fraction(0)) for cell in rows}
-    low, *higher = sorted(set(value.values()))
-    if len(higher) > 1:
-        return terms, Fraction(0)
-    event = frozenset(cell for cell in rows if value[cell] != low)
-    return [(Rate(group, rows, event), high - low) for high in higher], low
 
 
 @lru_cache(maxsize=8192)

@@ -2,6 +2,8 @@
 
 For a ratio the levels that pass are not an interval, so the result depends on the search. Stored
 certificates state where this one lands, and `verify` recomputes that: keep its steps as they are.
+
+A bet's transcript holds level 0 alone, so its level is the usual one for the estimate and its standard error.
 """
 
 import math
@@ -12,8 +14,10 @@ from functools import cache
 import numpy as np
 from scipy import optimize, special
 
+from .expression import measures_in
 from .one_piece import PieceTest
 from .tally import Tally
+from .wordings import Rooted
 
 _TOLERANCE = 2e-5
 _FARTHEST = 1e6
@@ -22,6 +26,38 @@ _WIDEST_ERROR = 0.1
 
 def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
     """For a tally of one model. Each piece is tested at the share that its chain has."""
+    if not all(test.is_defined(tally)[0] for test in tests):
+        return math.inf
+    cases = [case for test in tests for case in test.cases(tally)]
+    searched = _least_level(list(filter(_is_plain, cases)), tally)
+    return max([searched, *(_own_level(case, tally) for case in cases if not _is_plain(case))])
+
+
+def _is_plain(test: PieceTest) -> bool:
+    return _can_be_searched(test) and not isinstance(test.piece, Rooted)
+
+
+def _can_be_searched(test: PieceTest) -> bool:
+    """Whether it can be run again at any level, in steps that suit rates."""
+    is_transcribed = test.blocks is not None or not test.inequality.keeps_events
+    return not (is_transcribed or any(measure.scale for measure in measures_in(test.piece)))
+
+
+def _own_level(test: PieceTest, tally: Tally) -> float:
+    if _can_be_searched(test):
+        level = _least_level([test], tally)
+    else:
+        is_hedged = test.blocks is not None and test.is_hedged(tally)
+        level = float(
+            (test.blocks.usual_bound(tally, test.share) if test.blocks and is_hedged else test.upper(tally))[
+                0
+            ]
+        )
+        level /= float(tally.measured(test.form.divisor)[0]) if test.form and test.form.divisor else 1
+    return test.piece.in_units_of_g(level) if isinstance(test.piece, Rooted) else level
+
+
+def _least_level(tests: list[PieceTest], tally: Tally) -> float:
     estimates = [_estimate(test, tally) for test in tests]
     bound = -math.inf
     for estimate, test in sorted(zip(estimates, tests, strict=True), key=lambda pair: -pair[0]):
@@ -38,9 +74,14 @@ def on_side_of(passed: bool, level: float, tests: list[PieceTest], tally: Tally)
     """The search is rough, and a ratio can pass just below 0 and yet fail at 0. The verdict has the last word."""
     if passed or level > 0:
         return min(level, 0.0) if passed else level
-    return max(
-        [level, *(_passing_above(test, tally, 0.0) for test in tests if not _passes(test, tally, 0.0))]
-    )
+    failed = [case for test in tests for case in test.cases(tally) if not _passes(case, tally, 0.0)]
+    return max([level, *(_just_above(case, tally, level) for case in failed)])
+
+
+def _just_above(failed: PieceTest, tally: Tally, level: float) -> float:
+    if _is_plain(failed):
+        return _passing_above(failed, tally, 0.0)
+    return -level / 100 or _TOLERANCE
 
 
 def _estimate(test: PieceTest, tally: Tally) -> float:
@@ -95,7 +136,7 @@ def _standard_error(test: PieceTest, tally: Tally, estimate: float) -> float | N
     joint = at_estimate.joint_test(tally) if at_estimate.is_joint(tally) else None
     if joint is None or test.form is None:
         return None
-    return float(joint.rough_errors()[0] / (tally.estimate(test.form.divisor)[0] if test.form.divisor else 1))
+    return float(joint.rough_errors()[0] / (tally.measured(test.form.divisor)[0] if test.form.divisor else 1))
 
 
 def _root_near(

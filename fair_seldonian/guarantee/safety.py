@@ -1,21 +1,29 @@
-"""The safety test. It sees decisions, labels and groups, never a model.
+"""The safety test. It sees outputs, labels and groups, never a model.
 
-Checked here and in the rules: the shares sum to at most delta, every piece is tested, and anything
-undefined fails. Owed by the caller: the rows are independent draws, the claim, the procedure and the
-models were fixed without reading them, and they are tested once.
+Checked here and in the rules: the shares sum to at most delta, every piece is tested, every value is in
+its range, and anything undefined fails. Owed by the caller: the rows are independent draws, the claim, the procedure
+and the models were fixed without reading them, and they are tested once.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from .expression import Expression, worst_of
+from ..errors import InputError
+from .expression import Expression, measures_in, worst_of
 from .inequalities import Bound
-from .measures import Group
+from .means import STATISTICS, Group
+from .measures import Ranges
 from .pieces import pieces_of
+from .rows import Strata, ValueRows
 from .sources import check_sources
-from .tally import Strata, Tally
+from .tally import Tally
+
+# Of the test. A certificate is verified under the one that issued it: the first has no other wordings, no nested
+# groups and no bets on blocks.
+EDITION = 2
 
 
 class Rule(Protocol):
@@ -42,6 +50,7 @@ class Claim:
     rule: Rule
     inequality: Bound
     complete: tuple[tuple[Group, ...], ...] = ()
+    edition: int = EDITION
 
     @cached_property
     def expression(self) -> Expression:
@@ -49,7 +58,24 @@ class Claim:
 
     @cached_property
     def pieces(self) -> list[Expression]:
+        with suppress(InputError):  # rewording must not take a constraint past the limit
+            return pieces_of(self.expression, reworded=self.edition > 1)
         return pieces_of(self.expression)
+
+    @cached_property
+    def statistics(self) -> frozenset[str]:
+        """Those of a regressor that it reads; none for a classifier."""
+        return frozenset(STATISTICS).intersection(each.name for each in measures_in(self.expression))
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        """A regressor's, which all its measures share."""
+        (scale,) = {each.scale for each in measures_in(self.expression)}
+        return Ranges(*scale)
+
+    @property
+    def bets_on_blocks(self) -> bool:
+        return self.edition > 1 and self.inequality.bets_on_blocks
 
     def unforeseen_groups(self, strata: Strata) -> list[Group]:
         found = []
@@ -64,6 +90,7 @@ class Chain:
     pieces: tuple[int, ...]
     order: tuple[int, ...]
     share: float
+    errors: tuple[float, ...] = ()  # each piece's standard error as it was foreseen, which only scales a bet
 
 
 @dataclass(frozen=True)
@@ -92,6 +119,11 @@ def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
     if not 0 < claim.delta < 1:
         raise ValueError("delta must lie strictly between 0 and 1")
     claim.rule.check(claim, procedure)
+    if isinstance(rows := tally.rows, ValueRows) and (rows.ranges, set(rows.names)) != (
+        claim.ranges,
+        claim.statistics,
+    ):
+        raise ValueError("the rows were summed for another claim")
     check_sources(claim.expression, tally.strata)
     if claim.unforeseen_groups(tally.strata):
         return Verdict(False, procedure.fallback, math.inf, (0,) * len(procedure.chains))

@@ -1,43 +1,39 @@
 """Labelled and unlabelled rows are two samples, perhaps of two populations.
 
 Where there are unlabelled rows, the strata get one more column that says which table a row is from, and
-every measure is confined to one table. An unlabelled row is counted under the label 0, which no measure
-that is allowed to read it can tell from 1.
+every measure is confined to one table. An unlabelled row is given the lowest label, which no measure
+that is allowed to read it can tell from any other.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from .cells import by_decision, indicator
-from .expression import Expression, Measure, Operation, leaves
-from .measures import Group
-from .tally import Strata
+from .expression import Expression, leaves, with_measures
+from .means import Group
+from .measures import reads_labels
+from .rows import Strata
 
 SOURCE = "(table)"
 LABELLED, UNLABELLED = "labelled", "unlabelled"
 
 
-def reads_labels(measure: Measure) -> bool:
-    by_label = (by_decision(indicator(cells)[None]) for cells in (measure.rate.rows, measure.rate.event))
-    return any((negative != positive).any() for negative, positive in by_label)
-
-
 def on_its_table(constraint: Expression) -> Expression:
     """On the labelled rows if any of its measures reads a label, and otherwise on the unlabelled ones."""
-    condition = (SOURCE, LABELLED if any(map(reads_labels, leaves(constraint))) else UNLABELLED)
-
-    def confined(part: Expression) -> Expression:
-        if isinstance(part, Operation):
-            return Operation(part.operator, tuple(map(confined, part.operands)))
-        return (
-            Measure(part.name, tuple(sorted((*part.group, condition)))) if isinstance(part, Measure) else part
-        )
-
-    return confined(constraint)
+    condition = (
+        SOURCE,
+        LABELLED if any(reads_labels(each.name) for each in leaves(constraint)) else UNLABELLED,
+    )
+    return with_measures(
+        constraint, lambda each: replace(each, group=tuple(sorted((*each.group, condition))))
+    )
 
 
 def check_sources(expression: Expression, strata: Strata) -> None:
     for measure in leaves(expression) if SOURCE in strata.columns else ():
-        if source_of(measure.group) not in ((LABELLED,) if reads_labels(measure) else (LABELLED, UNLABELLED)):
+        if source_of(measure.group) not in (
+            (LABELLED,) if reads_labels(measure.name) else (LABELLED, UNLABELLED)
+        ):
             raise ValueError(
                 f"{measure.name} must keep to one table, and to the labelled one if it reads labels"
             )

@@ -1,124 +1,140 @@
-"""What the safety test may see: how each model's decisions fell, by label and group."""
+"""What the safety test may see: how each model's outputs fell, by label and group."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from .cells import Cells, cell_of, cohort_of, cohort_sizes, counts_from, indicator
-from .expression import Expression
+from .expression import Expression, Measure
 from .inequalities import Bound
 from .intervals import evaluate
-from .measures import Group, Rate
+from .means import Group, Mean, ValueMean
+from .rows import Ordered, Rows, Strata, ValueRows
+from .transcript import Transcript, question
+
+FEWEST_VALUES = 5  # the sums of fewer rows would give a person's values away, so such a mean is unknown
+_NO_VARIANCE = 1e-15  # what rounding can leave of none
 
 
-@dataclass(frozen=True)
-class Strata:
-    """The combinations of sensitive values that occur. Every group is a union of them."""
-
-    columns: tuple[str, ...]
-    values: tuple[tuple[str, ...], ...]
-
-    def members(self, group: Group) -> np.ndarray:
-        wanted = [(self.columns.index(column), value) for column, value in group]
-        return np.array([all(row[at] == value for at, value in wanted) for row in self.values], dtype=bool)
-
-    def groups(self, columns: tuple[str, ...]) -> list[Group]:
-        """The groups that these columns form together."""
-        positions = {column: self.columns.index(column) for column in sorted(columns)}
-        return sorted({tuple((column, row[at]) for column, at in positions.items()) for row in self.values})
-
-
-class Ordered(Protocol):
-    """What an inequality that depends on the rows' order reads."""
-
-    def only(self, models: Any) -> "Ordered": ...
-
-    def cells_in(self, strata: Strata, group: Group, counted: Cells) -> list[np.ndarray]:
-        """For each model, the cells of the group's rows that fall in `counted`, in order."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows in the order of the seeded shuffle: a stratum and a 0/1 label each, decisions by model."""
-
-    stratum: np.ndarray
-    labels: np.ndarray
-    decisions: np.ndarray
-
-    def only(self, models: Any) -> "Rows":
-        return Rows(self.stratum, self.labels, self.decisions[models])
-
-    def cells_in(self, strata: Strata, group: Group, counted: Cells) -> list[np.ndarray]:
-        in_group, is_counted = strata.members(group)[self.stratum], indicator(counted)
-        return [row[is_counted[row]] for row in cell_of(self.labels[in_group], self.decisions[:, in_group])]
-
-
+@dataclass(eq=False)
 class Tally:
-    """`counts[model, stratum, cell]`, and the rows themselves for an inequality that needs their order."""
+    """`counts[model, stratum]` holds the sums that a `Mean` reads: for a classifier, the count of each cell."""
 
-    def __init__(self, strata: Strata, counts: np.ndarray, rows: Ordered | None = None) -> None:
-        self.strata, self.counts, self.rows = strata, counts, rows
-        self._cells: dict[Group, np.ndarray] = {}
-        self._counted: dict[Rate, tuple[np.ndarray, np.ndarray]] = {}
+    strata: Strata
+    counts: np.ndarray
+    rows: Ordered | None = None
+    fewest_rows: float = 0  # that a mean needs, besides having any
+    by_group: dict[Group, np.ndarray] = field(
+        default_factory=dict
+    )  # a regressor's certificate has only these
+    transcript: Transcript | None = None
+
+    def __post_init__(self) -> None:
+        self._counted: dict[Mean, np.ndarray] = {}
 
     @classmethod
-    def of(cls, strata: Strata, rows: Rows) -> "Tally":
-        if rows.decisions.dtype != bool:
-            raise TypeError("decisions must be booleans")
-        cohort = cohort_of(rows.stratum, rows.labels)
-        sizes = cohort_sizes(cohort, len(strata.values))
-        by_cohort, present = np.argsort(cohort, kind="stable"), sizes > 0
-        starts = (np.cumsum(sizes) - sizes)[present]
-        accepted = np.zeros((len(rows.decisions), len(sizes)), dtype=np.int64)
-        for model, decisions in enumerate(rows.decisions):
-            accepted[model, present] = np.add.reduceat(decisions.take(by_cohort), starts, dtype=np.int64)
-        return cls(strata, counts_from(sizes, accepted), rows)
+    def of(cls, strata: Strata, rows: Rows | ValueRows) -> "Tally":
+        counts, fewest = rows.sums(len(strata.values)), FEWEST_VALUES if isinstance(rows, ValueRows) else 0
+        return cls(strata, counts, rows, fewest, transcript=Transcript(np.arange(len(counts)), is_live=True))
+
+    @property
+    def has_cells(self) -> bool:
+        return self.counts.shape[-1] != ValueMean.of("", ()).readings.shape[1]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Of the strata."""
+        return self.counts[0].sum(axis=-1) if self.has_cells else self.counts[0, :, 0]
 
     @property
     def n_rows(self) -> int:
-        return int(self.counts[0].sum())
+        return int(self.sizes.sum())
+
+    def rows_of(self, group: Group) -> int:
+        return int(self.sizes[self.strata.members(group)].sum())
 
     def only(self, models: Any) -> "Tally":
         """The same evidence for some of the models."""
-        return Tally(self.strata, self.counts[models], self.rows and self.rows.only(models))
+        return replace(
+            self,
+            counts=self.counts[models],
+            rows=self.rows and self.rows.only(models),
+            by_group={group: sums[models] for group, sums in self.by_group.items()},
+            transcript=self.transcript and self.transcript.only(models),
+        )
 
     def cells(self, group: Group) -> np.ndarray:
-        """The group's confusion counts, by model."""
-        if group not in self._cells:
-            self._cells[group] = self.counts[:, self.strata.members(group)].sum(axis=1)
-        return self._cells[group]
+        """The group's sums, by model."""
+        if group not in self.by_group:
+            self.by_group[group] = self.counts[:, self.strata.members(group)].sum(axis=1)
+        return self.by_group[group]
 
-    def count(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
-        """Events and n, by model."""
-        if rate not in self._counted:
-            cells = self.cells(rate.group)
-            self._counted[rate] = (
-                cells[:, list(rate.event)].sum(axis=1),
-                cells[:, list(rate.rows)].sum(axis=1),
-            )
-        return self._counted[rate]
+    def sums(self, mean: Mean) -> np.ndarray:
+        """Its n, its total and its total of squares, by model."""
+        if mean not in self._counted:
+            left_out = 0 if mean.without is None else self.cells(mean.without)
+            self._counted[mean] = mean.readings @ (self.cells(mean.group) - left_out).T
+        return self._counted[mean]
 
-    def estimate(self, rate: Rate) -> np.ndarray:
-        events, n = self.count(rate)
-        return np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
+    def count(self, mean: Mean) -> tuple[np.ndarray, np.ndarray]:
+        """The total, which for a rate is its events, and n, by model."""
+        n, total, _ = self.sums(mean)
+        return total, n
+
+    def is_known(self, mean: Mean) -> np.ndarray:
+        n = self.count(mean)[1]
+        return (n > 0) & (n >= self.fewest_rows)
+
+    def estimate(self, mean: Mean) -> np.ndarray:
+        total, n = self.count(mean)
+        return np.divide(total, n, out=np.full(len(n), np.nan), where=self.is_known(mean)).clip(0, 1)
+
+    def variance(self, mean: Mean) -> np.ndarray:
+        """Of the values, divided by n - 1."""
+        n, total, squares = self.sums(mean)
+        variance = (squares - total**2 / np.maximum(n, 1e-9)) / np.maximum(n - 1, 1)
+        return np.where(variance > _NO_VARIANCE, variance, 0.0)
+
+    def measured(self, measure: Measure) -> np.ndarray:
+        """In the measure's own units; NaN where it is unknown."""
+        return float(measure.low) + float(measure.high - measure.low) * self.estimate(measure.mean)
 
     def value(self, expression: Expression) -> np.ndarray:
         """On these rows, by model; infinite where it is undefined."""
-        values = evaluate(expression, lambda measure: self.estimate(measure.rate))
+        values = evaluate(expression, lambda measure: self.estimate(measure.mean))
         return np.broadcast_to(values, len(self.counts))
 
-    def upper(self, rate: Rate, inequality: Bound, delta: float) -> np.ndarray:
-        """A one-sided bound for each model, NaN where the rate has no rows."""
+    def upper(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
+        """A one-sided bound for each model, NaN where the mean is unknown."""
         if not inequality.needs_order:
-            return inequality.upper_from_counts(*self.count(rate), delta)
-        if self.rows is None:
-            raise ValueError(
-                f"{inequality.name} needs the rows in order; an order rebuilt from counts is invalid"
-            )
-        happened = indicator(rate.event).astype(float)
-        samples = (happened[cells] for cells in self.rows.cells_in(self.strata, rate.group, rate.rows))
-        return np.array([inequality.upper(values, delta) if len(values) else np.nan for values in samples])
+            return self.expected_upper(mean, inequality, delta)
 
-    def lower(self, rate: Rate, inequality: Bound, delta: float) -> np.ndarray:
-        return 1 - self.upper(Rate(rate.group, rate.rows, rate.rows - rate.event), inequality, delta)
+        def bound(model: int) -> float:
+            return inequality.upper(self.ordered.only([model]).values(self.strata, mean)[0], delta)
+
+        if mean.is_binomial and inequality.keeps_events:
+            return np.array([bound(at) if known else np.nan for at, known in enumerate(self.is_known(mean))])
+        error = np.sqrt(self.variance(mean) / np.maximum(self.count(mean)[1], 1))
+        return self.written.bounds_for(question([(mean, 1)], delta), bound, self.estimate(mean), error, delta)
+
+    def lower(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
+        return 1 - self.upper(mean.mirrored, inequality, delta)
+
+    def expected_upper(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
+        """From the sums alone. Under an inequality that needs the order, it is only a forecast."""
+        total, n = self.count(mean)
+        if mean.is_binomial:
+            return inequality.upper_from_counts(total, n, delta)
+        return inequality.upper_from_sums(self.estimate(mean), self.variance(mean), n, delta)
+
+    @property
+    def ordered(self) -> Ordered:
+        if self.rows is None:
+            raise ValueError("the test needs the rows in order; an order rebuilt from counts is invalid")
+        return self.rows
+
+    @property
+    def written(self) -> Transcript:
+        if self.transcript is None:
+            raise ValueError("the test depends on the rows' order, and there is no transcript of it")
+        return self.transcript

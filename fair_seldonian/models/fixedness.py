@@ -1,5 +1,7 @@
 """The promise is about a fixed function of one row, and a user's estimator need not be one."""
 
+from typing import Any
+
 import numpy as np
 
 from ..data.dataset import Dataset
@@ -15,24 +17,31 @@ _NOT_FIXED = (
 )
 
 
-def require_fixed_decisions(model: Model, rows: Dataset, tested: np.ndarray) -> None:
-    # Rows are grouped by decision, the batches least like the one that was tested.
-    for batch in (np.flatnonzero(tested)[::-1], np.flatnonzero(~tested)[::-1]):
-        if (
-            len(batch)
-            and ((model.score(rows.take(batch).inputs(model.use_sensitive)) > 0) != tested[batch]).any()
-        ):
-            raise InputError(_NOT_FIXED)
+def require_fixed_outputs(model: Model, rows: Dataset, tested: np.ndarray) -> None:
+    # Rows are grouped by output, the batches least like the one that was tested.
+    is_high = tested if model.clip is None else tested > np.median(tested)
+    for batch in (np.flatnonzero(is_high)[::-1], np.flatnonzero(~is_high)[::-1]):
+        if len(batch):
+            again = model.outputs(rows.take(batch).inputs(model.use_sensitive))
+            if not np.allclose(again, tested[batch], **_tolerance(model, tested)):
+                raise InputError(_NOT_FIXED)
+
+
+def _tolerance(model: Model, tested: np.ndarray) -> dict[str, Any]:
+    """For an estimator that works in single precision. Every part of a regressor's output counts."""
+    if model.clip is None:
+        return {"rtol": 1e-3, "atol": 1e-3}
+    return {"rtol": 1e-6, "atol": 1e-4 * float(tested.std())}
 
 
 def require_lone_scores(model: Model, tested: Features) -> None:
     """Large batches hide a step that numbers the categories that it sees, or fills gaps from them."""
     together = model.score(tested)
     for row in _varied_rows(tested):
-        # Twice over, since some estimators cannot take one row. The tolerance is for single precision.
-        if not np.allclose(
-            model.score(tested.take(np.array([row, row]))), together[row], rtol=1e-3, atol=1e-3
-        ):
+        alone = model.score(
+            tested.take(np.array([row, row]))
+        )  # twice, since some estimators cannot take one row
+        if not np.allclose(alone, together[row], **_tolerance(model, together)):
             raise InputError(_NOT_FIXED)
 
 

@@ -1,51 +1,18 @@
-"""A linear score of the encoded columns, stored as its weights."""
+"""A linear score of the encoded columns, which is a chance's log odds."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
 
-from ..data.encoder import Encoder
-from ..data.features import Features
-from .scorer import Stored
+from .linear import LinearScorer
 
 
 @dataclass(frozen=True)
-class LogisticScorer:
+class LogisticScorer(LinearScorer):
     marker: ClassVar[str] = "weights"
-    file_names: ClassVar[tuple[str, ...]] = ()
-    is_row_by_row: ClassVar[bool] = True
-    version_change: ClassVar[None] = None
-    passed_on: ClassVar[tuple[str, ...]] = ()
-
-    encoder: Encoder
-    weights: np.ndarray  # base, tilt
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        base, tilt = self.encoder.products(features, self.weights)
-        return base, tilt
+    method: ClassVar[str] = "logistic regression"
 
     def probability(self, score: np.ndarray) -> np.ndarray:
         return expit(score)
-
-    @property
-    def columns(self) -> list[str]:
-        return [part.name for part in self.encoder.parts]
-
-    @property
-    def description(self) -> str:
-        return f"logistic regression on {len(self.columns)} column(s): {', '.join(self.columns)}"
-
-    def sealed(self, features: Features) -> Self:
-        return self
-
-    def definition(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist()}
-
-    def files(self) -> dict[str, bytes]:
-        return {}
-
-    @classmethod
-    def restore(cls, stored: Stored) -> Self:
-        return cls(stored.encoder, np.array(stored.definition["weights"]))

@@ -16,7 +16,7 @@ from ..data.sensitive import are_named, read_groups, sensitive_columns
 from ..errors import InputError
 from ..spelling import fold, format_1_key, listing, matching
 from .raw_forms import Forms, conformed
-from .scorer import Scorer, tilted
+from .scorer import Scorer, outputs_of, tilted
 
 _BATCH_CELLS = 50_000_000  # of the encoded matrix
 
@@ -30,7 +30,7 @@ def choices_digest(multipliers: Any, offsets: Any, certified: Iterable[int]) -> 
 class Model:
     scorer: Scorer
     multiplier: float
-    classes: tuple[Any, Any]  # negative, positive
+    classes: tuple[Any, ...]  # negative, positive; none for a regressor
     columns: tuple[str, ...]  # of X in training, in order
     has_names: bool
     sensitive_names: tuple[str, ...]
@@ -42,14 +42,18 @@ class Model:
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
     choices: str | None = None  # the digest of the models that were certified with it
     narrow: dict[str, str] | None = None  # the columns that were tested with fewer digits than a float64
+    clip: tuple[float, float] | None = None  # a regressor's range of predictions
 
     @property
     def raw_forms(self) -> Forms:
         return getattr(self.scorer, "raw_forms", None) or {}
 
     def score(self, inputs: Features) -> np.ndarray:
-        """Positive exactly where the decision is the positive label."""
+        """Positive exactly where the decision is the positive label. A regressor's is yet to be clipped."""
         return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset)
+
+    def outputs(self, inputs: Features) -> np.ndarray:
+        return outputs_of(self.score(inputs), self.clip)
 
     def score_in_batches(self, inputs: Features) -> np.ndarray:
         rows, step = np.arange(inputs.n_rows), _BATCH_CELLS // self.scorer.encoder.width + 1
@@ -109,8 +113,8 @@ class Model:
         if not (self.has_names and isinstance(table, pd.DataFrame)):
             if table.shape[1] != len(self.columns):
                 raise InputError(
-                    f"X has {table.shape[1]} features, but SeldonianClassifier is expecting "
-                    f"{len(self.columns)} features as input."
+                    f"X has {table.shape[1]} features, but Seldonian{'Regressor' if self.clip else 'Classifier'} "
+                    f"is expecting {len(self.columns)} features as input."
                 )
             if not self.has_names:
                 return np.asarray(table)

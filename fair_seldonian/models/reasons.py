@@ -14,7 +14,7 @@ from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.identifiers import with_ids_marked
 from ..errors import InputError
-from .logistic import LogisticScorer
+from .linear import LinearScorer
 from .model import Model
 from .probes import SHARED_BY
 
@@ -25,7 +25,7 @@ _NO_EFFECT = 1e-12
 
 def reference_of(model: Model, rows: Dataset) -> dict[str, list[Any]]:
     """By column: the means of its encoding for the linear model, and typical values for any other."""
-    if isinstance(model.scorer, LogisticScorer):
+    if isinstance(model.scorer, LinearScorer):
         inputs = rows.inputs(model.use_sensitive)
         return {
             part.name: Encoder((part,)).matrix(inputs)[:, 1:].mean(axis=0).tolist()
@@ -44,7 +44,7 @@ def reference_of(model: Model, rows: Dataset) -> dict[str, list[Any]]:
 def reasons(model: Model, X: Any, sensitive_features: Any, top: int) -> pd.DataFrame:
     check_top(top)
     table, sensitive = model.columns_in(X, sensitive_features)
-    if isinstance(model.scorer, LogisticScorer):
+    if isinstance(model.scorer, LinearScorer):
         effects = _linear_effects(model, model.scorer, model.inputs(table, sensitive))
     else:
         effects = _substituted_effects(model, table, sensitive)
@@ -65,7 +65,7 @@ def check_top(top: object) -> None:
         )
 
 
-def _linear_effects(model: Model, scorer: LogisticScorer, inputs: Features) -> dict[str, np.ndarray]:
+def _linear_effects(model: Model, scorer: LinearScorer, inputs: Features) -> dict[str, np.ndarray]:
     weights, effects, start = scorer.weights[0] - model.multiplier * scorer.weights[1], {}, 1
     for part in scorer.encoder.parts:
         own, start = weights[start : start + part.width], start + part.width

@@ -1,4 +1,4 @@
-"""What a scikit-learn classifier answers, and where its own decision comes from.
+"""What a scikit-learn estimator answers, and where its own decision comes from.
 
 Each question gets a copy of the inputs, since an estimator may change them in place.
 """
@@ -25,7 +25,16 @@ def positive_score(estimator: Any, inputs: Any, n_rows: int, positive: int = 1) 
             score = np.asarray(estimator.decision_function(inputs.copy())) * (1 if positive else -1)
         else:
             score = decides_positive(estimator, inputs, n_rows, positive)
-        score = np.asarray(score, dtype=float).reshape(n_rows)
+        return _finite(score, n_rows)
+
+
+def predictions_of(estimator: Any, inputs: Any, n_rows: int) -> np.ndarray:
+    with estimator_faults("predict the rows"):
+        return _finite(estimator.predict(inputs.copy()), n_rows)
+
+
+def _finite(answers: Any, n_rows: int) -> np.ndarray:
+    score = np.asarray(answers, dtype=float).reshape(n_rows)
     if not np.isfinite(score).all():
         raise InputError(f"The estimator gave {int((~np.isfinite(score)).sum()):,} row(s) no finite score.")
     return score

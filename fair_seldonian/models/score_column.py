@@ -13,24 +13,45 @@ from .scorer import Stored, stretched
 
 
 @dataclass(frozen=True)
-class ScoreColumnScorer:
-    marker: ClassVar[str] = "score_column"
+class OfAColumn:
+    """What scorers that start from one of X's columns share."""
+
     file_names: ClassVar[tuple[str, ...]] = ()
     is_row_by_row: ClassVar[bool] = True
     version_change: ClassVar[None] = None
     passed_on: ClassVar[tuple[str, ...]] = ()
 
     column: str
+
+    @property
+    def encoder(self) -> Encoder:
+        raise NotImplementedError
+
+    @property
+    def raw_kinds(self) -> dict[str, str]:
+        return {self.column: "numbers"}
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *(part.name for part in self.encoder.parts)]
+
+    def sealed(self, features: Features) -> Self:
+        return self
+
+    def files(self) -> dict[str, bytes]:
+        return {}
+
+
+@dataclass(frozen=True)
+class ScoreColumnScorer(OfAColumn):
+    marker: ClassVar[str] = "score_column"
+
     cut_off: float
     adjustment: Adjustment
 
     @property
     def encoder(self) -> Encoder:
         return self.adjustment.encoder
-
-    @property
-    def raw_kinds(self) -> dict[str, str]:
-        return {self.column: "numbers"}
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         score = read_scores(features, self.column)
@@ -40,24 +61,14 @@ class ScoreColumnScorer:
         return stretched(score, self.adjustment.centre)
 
     @property
-    def columns(self) -> list[str]:
-        return [self.column, *(part.name for part in self.encoder.parts)]
-
-    @property
     def description(self) -> str:
         return (
             f"the scores in {self.column!r}, with a threshold that varies by row around {self.cut_off:.10g}, "
             f"on {', '.join(self.columns)}"
         )
 
-    def sealed(self, features: Features) -> Self:
-        return self
-
     def definition(self) -> dict[str, Any]:
         return {"score_column": self.column, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
-
-    def files(self) -> dict[str, bytes]:
-        return {}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:

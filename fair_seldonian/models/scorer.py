@@ -30,9 +30,6 @@ class Scorer(Protocol):
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Base and tilt for each row."""
 
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        """Of the positive label, one half at score 0."""
-
     @property
     def columns(self) -> list[str] | None:
         """The columns that it reads; None for all."""
@@ -60,16 +57,26 @@ class Scorer(Protocol):
     def restore(cls, stored: Stored) -> Self: ...
 
 
+class ClassScorer(Scorer, Protocol):
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        """Of the positive label, one half at score 0."""
+
+
 def reads_groups(scorer: Scorer, sensitive: Iterable[str]) -> bool:
     """Whether a model that was trained elsewhere is given a sensitive column."""
     return not set(map(fold, sensitive)).isdisjoint(map(fold, scorer.passed_on))
 
 
 def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float, offset: float = 0.0) -> np.ndarray:
-    """The one formula behind both the safety test's decisions and the deployed ones."""
+    """The one formula behind both the safety test's outputs and the deployed ones."""
     return base - multiplier * tilt - offset
 
 
 def stretched(score: np.ndarray, cut_off: float) -> np.ndarray:
     """A chance minus its cut-off, as a chance whose cut-off is one half."""
     return np.clip(score / np.where(score > 0, 2 * (1 - cut_off), 2 * cut_off) + 0.5, 0, 1)
+
+
+def outputs_of(score: np.ndarray, clip: tuple[float, float] | None) -> np.ndarray:
+    """A classifier's decisions, or a regressor's predictions inside its range."""
+    return score > 0 if clip is None else np.clip(score, *clip)

@@ -39,6 +39,17 @@ class Wiring:
             return table.iloc[:, 0]
         return table if self.names is None else table.set_axis(list(self.names), axis=1)
 
+    def read(self, features: Features) -> Features:
+        """The columns that it is given, under X's names."""
+        raw = Features.read(replace(self, names=None, reads_texts=False).inputs(features))
+        return raw.with_codes([column.name for column in features.columns if column.is_coded])
+
+
+def with_own_copy(scorer: Any) -> Any:
+    """The user may go on to train theirs again."""
+    with estimator_faults("be copied"):
+        return replace(scorer, estimator=copy.deepcopy(scorer.estimator))
+
 
 @dataclass(frozen=True)
 class TrainedScorer(Holding):
@@ -80,11 +91,7 @@ class TrainedScorer(Holding):
         )
 
     def sealed(self, features: Features) -> Self:
-        with estimator_faults("be copied"):  # the user may go on to train theirs again
-            own = replace(self, estimator=copy.deepcopy(self.estimator))
-        raw = Features.read(replace(self.wiring, names=None, reads_texts=False).inputs(features))
-        codes = [column.name for column in features.columns if column.is_coded]
-        return own.sealed_on(self.encoder, features, raw.with_codes(codes))
+        return with_own_copy(self).sealed_on(self.encoder, features, self.wiring.read(features))
 
     def definition(self) -> dict[str, Any]:
         wiring = {name: value for name, value in vars(self.wiring).items() if value is not False}

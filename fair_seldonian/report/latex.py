@@ -28,7 +28,7 @@ _ESCAPES = str.maketrans(
 _MOST_LINES = 45  # in one tabular, which cannot break across pages
 _RANKING = ("Rank", "Algorithm", "Rows\nneeded", "95%\ninterval", "Times the\nleader's", "Worst\nviolation")
 _RATES = ("n", "Trials", "NSF (%)", "Useful (%)", "Violation (%)")
-_QUALITIES = {"accuracy": "Accuracy (%)", "cost": "Cost, 100 rows", "changed": "Changed (%)"}
+_QUALITIES = {"accuracy": "Accuracy (%)", "cost": "Cost, 100 rows", "changed": "Changed (%)", "mse": "MSE"}
 
 _Section = tuple[str, list[list[str]]]  # a heading and its rows
 
@@ -67,8 +67,9 @@ def _rate_rows(series: Series, quality: str) -> list[list[str]]:
 
 
 def _with_interval(row: dict, name: str, places: int) -> str:
+    scale, form = (1, "#.3g") if name == "mse" else (100, f".{places}f")
     figure, low, high = (
-        "--" if math.isnan(row[name + end]) else f"{100 * row[name + end]:.{places}f}"
+        "--" if math.isnan(row[name + end]) else format(scale * row[name + end], form)
         for end in ("", "_low", "_high")
     )
     return figure if low == "--" else f"{figure} ({low}--{high})"

@@ -6,7 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..files import write_text
-from .text import count, decimal, percent, visible
+from .text import count, decimal, percent, significant, visible
 
 _templates = Environment(
     loader=PackageLoader("fair_seldonian.report"),
@@ -16,7 +16,7 @@ _templates = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_templates.filters.update(count=count, decimal=decimal, percent=percent)
+_templates.filters.update(count=count, decimal=decimal, percent=percent, significant=significant)
 
 
 def data_uri(content: bytes, media_type: str) -> str:

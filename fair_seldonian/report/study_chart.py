@@ -123,6 +123,7 @@ def _points(members: list[Series], x: str, varied: Collection[str]) -> list[dict
             "majority": configuration.majority_accuracy,
             "loss": configuration.loss,
             "reference_cost": configuration.yardstick and configuration.yardstick["cost"],
+            "constant": configuration.yardstick and configuration.yardstick["blind_cost"],
             "reference": "given rule" if (configuration.yardstick or {}).get("is_given") else "no constraint",
             "rows_needed": series.rows_needed.estimate,
         }

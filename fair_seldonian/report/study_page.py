@@ -26,6 +26,7 @@ def write_study_report(
     majorities = {each.configuration.majority_accuracy for each in series}
     yardsticks = [each.configuration.yardstick for each in series]
     are_given = {bool(each and each["is_given"]) for each in yardsticks}
+    losses = [each.configuration.loss for each in series]
     shared, own = _settings([job for each in series for job in each.jobs])
     write_page(
         folder / "report.html",
@@ -63,7 +64,9 @@ def write_study_report(
         },
         confidence=f"{CONFIDENCE:.0%}",
         majority_accuracy=majorities.pop() if len(majorities) == 1 else None,
-        loss=next(filter(None, (each.configuration.loss for each in series)), None),
+        loss=next((each for each in losses if each not in (None, "mse")), None),
+        regresses="mse" in losses,
+        classifies=set(losses) != {"mse"},
         yardstick=yardsticks[0] if yardsticks.count(yardsticks[0]) == len(yardsticks) else None,
         reference="each one's own rule"
         if len(are_given) > 1

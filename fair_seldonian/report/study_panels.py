@@ -24,7 +24,7 @@ class Caption(NamedTuple):
 Panel = Callable[[Axes, Row], Caption]
 
 PREDICTED, ACTUAL = FAVOURED
-_QUALITIES = {"accuracy": "Accuracy", "cost": "Cost", "changed": "Decisions changed"}
+_QUALITIES = {"accuracy": "Accuracy", "cost": "Cost", "changed": "Decisions changed", "mse": "MSE"}
 _LINEAR_UP_TO = 3
 _INWARD = (((3, -3), "left", "top"), ((-3, 3), "right", "bottom"))  # from the left end, and from the right
 _DOTTED: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
@@ -71,7 +71,12 @@ def _quality(row: Row) -> str:
 
 
 def accuracy(axes: Axes, row: Row) -> Caption:
-    if (column := _quality(row)) != "accuracy":
+    if (column := _quality(row)) == "mse":
+        _draw(axes, row, [column], "No model was returned")
+        _fit_quality(axes, row.points, column, row.points["constant"].dropna())
+        _reference(axes, row, "constant")
+        return Caption(_QUALITIES[column], "a constant")
+    if column != "accuracy":
         _draw(axes, row, [column], "No model was returned")
         _fit_quality(axes, row.points, column, row.points["reference_cost"].dropna())
         _reference(axes, row, "reference_cost")
@@ -158,7 +163,7 @@ def _signed(axes: Axes, row: Row, drawn: Sequence[str], in_view: Sequence[str], 
     _draw(axes, row, drawn, if_empty)
     axes.axhline(0, **_DOTTED)
     means = _means(row.points, in_view, [0])
-    if means.abs().max() <= _LINEAR_UP_TO:
+    if means.abs().max() <= _LINEAR_UP_TO or _quality(row) == "mse":
         axes.set_ylim(*_limits(row.points, in_view, means))
         return
     # A ratio's bound on few rows can be in the hundreds, which would flatten all that happens near 0.
@@ -196,7 +201,7 @@ def _reference(axes: Axes, row: Row, column: str) -> None:
 
 
 def _fit_quality(axes: Axes, points: pd.DataFrame, column: str, references: Sequence[float]) -> None:
-    if column != "cost":
+    if column not in ("cost", "mse"):
         axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value <= 1 else "")
     axes.set_ylim(*_limits(points, [column], _means(points, [column], references)))
 

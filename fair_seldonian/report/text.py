@@ -58,3 +58,10 @@ def decimal(value: float | None, places: int = 4) -> str:
         return "∞" if value > 0 else "−∞"
     is_ordinary = value == 0 or 10**-places <= abs(value) < 1e5
     return format(value + 0.0, f".{places}f" if is_ordinary else ".1e").replace("-", "−")
+
+
+def significant(value: float | None) -> str:
+    """For a figure in the label's units, which may be cents or millions."""
+    if value is None or math.isnan(value):
+        return MISSING
+    return format(value, ",.0f" if 1000 <= abs(value) < 1e15 else ".4g").replace("-", "−")

@@ -198,4 +198,9 @@ def _clearest_difference(pair: pd.DataFrame) -> str | None:
             )
             direction = "higher" if low[at] > 0 else "lower"
             return f"At n = {count(pair['n'][at])}, {{}} has {words} {points} {direction}"
+    for row in pair[::-1].itertuples():
+        if row.mse_difference_low > 0 or row.mse_difference_high < 0:
+            near, far = sorted(map(abs, (row.mse_difference_low, row.mse_difference_high)))
+            direction = "higher" if row.mse_difference > 0 else "lower"
+            return f"At n = {count(row.n)}, {{}} has an MSE {near:.2g} to {far:.2g} {direction}"
     return None

@@ -1,19 +1,13 @@
-"""Chooses tilts: where to move from the unconstrained model.
-
-Values come from real decisions and slopes from smoothed ones, so the search cannot gain by blurring
-its scores.
-"""
+"""Chooses tilts: where to move from the unconstrained model."""
 
 import numpy as np
 from scipy import optimize
-from scipy.special import expit
 
-from ..guarantee.cells import cohort_sizes, counts_of
-from .family import Family
-from .forecast import SURELY, Forecast, PieceModel
+from ..guarantee.tally import Tally
+from .forecast import SURELY, Forecast
+from .ground import Ground
 from .predicted import Sizes
 
-_SMOOTHING = 0.25  # of the scores' standard deviation
 _STEPS = 12
 _DAMPING = 0.6
 _PENALTY = 30.0  # on missing a target, against the loss of accuracy
@@ -25,14 +19,10 @@ _TINY = 1e-150  # keeps a length of 0 from being a divisor
 class Aim:
     """A move is a point in coordinates where the accuracy that it loses is about its squared length."""
 
-    def __init__(self, family: Family, pieces: PieceModel, cohort: np.ndarray, sizes: Sizes) -> None:
-        self.base, self.pieces, self.cohort, self.sizes = family.base, pieces, cohort, sizes
-        self.n_strata = len(pieces.strata.values)
-        self.score_scale = max(float(family.base.std()), 0.1 * float(np.abs(family.base).mean()), 1e-9)
-        nearness = self._nearness(family.base)
-        self.centred = family.centred(nearness)
-        self.to_mix = _whitening(self.centred.tilts, nearness)
-        self.tilts = self.centred.tilts @ self.to_mix
+    def __init__(self, ground: Ground, sizes: Sizes) -> None:
+        self.ground, self.base, self.pieces, self.sizes = ground, ground.family.base, ground.pieces, sizes
+        self.to_mix = _whitening(ground.tilts, ground.nearness(self.base))
+        self.tilts = ground.tilts @ self.to_mix
 
     def mixes(self) -> list[np.ndarray]:
         """Weights of the family's tilts: against the worst piece, and at all pieces jointly."""
@@ -45,9 +35,8 @@ class Aim:
         if self.tilts.shape[1] == 0:
             return []
         gradients, worst = self._gradients(self.base, forecast), int(np.argmin(headroom))
-        has_fixed_slopes = not self.pieces.non_linear and not self.pieces.row_costs.any()
         # A model that surely passes needs a path only for its alternatives.
-        if headroom.min() > SURELY or (has_fixed_slopes and _are_parallel(gradients, worst)):
+        if headroom.min() > SURELY or (self.ground.has_fixed_slopes and _are_parallel(gradients, worst)):
             return [-gradients[worst]]
         return [-gradients[worst], self._joint_move(forecast, gradients)]
 
@@ -59,8 +48,7 @@ class Aim:
         best = move = np.zeros(self.tilts.shape[1])
         least_loss, damping = np.inf, _DAMPING
         for _ in range(_STEPS):
-            score = self.base - self.tilts @ move
-            score -= self.centred.offset(score)
+            score = self.ground.centred(self.base - self.tilts @ move)
             forecast = self._forecast(score)
             excess = (forecast.values[0] - targets) * weights
             loss = move @ move + (np.maximum(excess, 0) ** 2).sum()
@@ -73,9 +61,9 @@ class Aim:
         return best
 
     def _targets(self, forecast: Forecast) -> np.ndarray:
-        """Safely below 0, but no further than parity, where every group has the pooled confusion rates."""
-        counts = counts_of(self.cohort, self.n_strata, self.base > 0)
-        pooled = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True) / counts.sum()
+        """Safely below 0, but no further than parity, where every group has the pooled means."""
+        counted = Tally(self.pieces.strata, self.ground.counts(self.base))
+        pooled = counted.sizes[:, None] * counted.counts.sum(axis=1, keepdims=True) / counted.n_rows
         at_parity = self.pieces.forecast(pooled, self.sizes).values[0]
         safe = -(forecast.margins(forecast.usual_share) + 2 * forecast.noise)[0]
         is_gap = (forecast.slopes[0].min(axis=1) < 0) & (forecast.slopes[0].max(axis=1) > 0)
@@ -84,24 +72,15 @@ class Aim:
     def _shortened(self, step: np.ndarray) -> np.ndarray:
         """The slopes hold only nearby, so a step shifts the scores by half their scale at most."""
         shift = float(np.sqrt(np.mean((self.tilts @ step) ** 2)))
-        return step * min(1.0, 0.5 * self.score_scale / (shift + _TINY))
+        return step * min(1.0, 0.5 * self.ground.score_scale / (shift + _TINY))
 
     def _forecast(self, score: np.ndarray) -> Forecast:
-        return self.pieces.forecast(counts_of(self.cohort, self.n_strata, score > 0), self.sizes)
-
-    def _nearness(self, score: np.ndarray) -> np.ndarray:
-        """How fast each row's smoothed decision changes with its score: most at the threshold."""
-        width = _SMOOTHING * self.score_scale
-        smoothed = expit(np.clip(score / width, -30, 30))
-        return smoothed * (1 - smoothed) / width
+        return self.pieces.forecast(self.ground.counts(score), self.sizes)
 
     def _gradients(self, score: np.ndarray, forecast: Forecast) -> np.ndarray:
-        """Of each piece, along each coordinate: from flipped decisions to rates, and from rates to pieces."""
-        pieces, nearness = self.pieces, self._nearness(score)
-        flips = np.array([cohort_sizes(self.cohort, self.n_strata, nearness * tilt) for tilt in self.tilts.T])
-        rate_per_flip = (pieces.event_costs - forecast.rates[0] * pieces.row_costs) / forecast.n[0]
-        by_rate = -(flips @ rate_per_flip).T
-        return np.einsum("jt,jtk->jk", forecast.slopes[0], by_rate[pieces.term_rates])
+        """Of each piece, along each coordinate."""
+        by_mean = self.ground.slopes(score, self.tilts, forecast)
+        return np.einsum("jt,jtk->jk", forecast.slopes[0], by_mean[self.pieces.term_rates])
 
 
 def _whitening(tilts: np.ndarray, nearness: np.ndarray) -> np.ndarray:

@@ -5,42 +5,26 @@ model P(group | x, label), so prediction needs no sensitive column.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.pipeline import Pipeline
 
 from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
-from ..errors import InputError, estimator_faults
 from ..guarantee.cells import by_label
 from ..models.estimator import EstimatorScorer
-from ..models.responses import frozen_parts, own_cut_off
+from ..models.responses import own_cut_off
 from .family import Family
+from .feeds import Feed, fitted_on_any_feed, seeded
 from .objective import Objective, OperatingPoint, cut_for_rate
 from .one_offs import blurred, without_one_offs
 
 _TIE = 1e-12
-_HOW_IT_IS_FED = (
-    "\nAn estimator gets the labels as 0 and 1 (positive). To get the columns by name, put it in a Pipeline."
-)
-
-
-class _Feed(NamedTuple):
-    """A form in which an estimator may want the rows."""
-
-    name: str
-    raw: bool
-    texts: bool
-
-
-_AS_GIVEN, _AS_TEXTS = _Feed("the columns as given", True, False), _Feed("the one column's texts", True, True)
-_ENCODED = _Feed("the columns encoded as numbers", False, False)
+_LABELS = "An estimator gets the labels as 0 and 1 (positive). "
 
 
 def estimator_family(
@@ -56,7 +40,7 @@ def estimator_family(
     estimator, seed = seeded(estimator, seed % 2**32), seed % 2**32
     draws = np.random.default_rng(seed).random(len(rows))
 
-    def fit(source: Features, own: np.ndarray, feed: _Feed, *, kept: bool = False) -> EstimatorScorer:
+    def fit(source: Features, own: np.ndarray, feed: Feed, *, kept: bool = False) -> EstimatorScorer:
         part = source.take(own)
         scorer = EstimatorScorer(Encoder.fit(part), None, feed.raw, None, pattern_costs, feed.texts)
         matrix, known = scorer.encoder.matrix(part), np.flatnonzero(is_labelled[own])
@@ -75,7 +59,7 @@ def estimator_family(
         matrix, own = (matrix, own) if teaches.all() else (matrix[teaches[own]], own[teaches[own]])
         return replace(scorer, group_model=_group_model(pattern[own], seed).fit(matrix, pattern[own]))
 
-    def cross_fit(feed: _Feed) -> Family:
+    def cross_fit(feed: Feed) -> Family:
         """In-sample scores flatter a flexible model, so the path is ordered by scores from held-out folds."""
         folds = 3 if len(labels) > 5000 else 5
         final = fit(features, every_row, feed, kept=True)
@@ -108,51 +92,8 @@ def estimator_family(
             objective,
         )
 
-    failures: list[str] = []
-    for feed in _feeds(estimator, features):
-        try:
-            family = cross_fit(feed)
-        except MemoryError:
-            raise
-        except Exception as error:  # each library has exceptions of its own
-            cause = error.__cause__ if isinstance(error, InputError) and error.__cause__ else error
-            failures.append(f"on {feed.name}: {type(cause).__name__}: {cause}")
-            continue
-        if failures and not feed.raw:
-            why = features.redacted(failures[0].splitlines()[0])
-            return replace(
-                family,
-                notes=(*family.notes, f"The pipeline was given encoded columns, because it failed {why}"),
-            )
-        return family
-    hint = "" if _has_pipeline(estimator) or frozen_parts(estimator) else _HOW_IT_IS_FED
-    raise InputError("The estimator could not be fitted " + "\nNor ".join(failures) + hint) from cause
-
-
-def _feeds(estimator: Any, features: Features) -> list[_Feed]:
-    if frozen_parts(estimator):  # what was trained beforehand does not know our encoding
-        return [_AS_GIVEN]
-    if not _has_pipeline(estimator):
-        return [_ENCODED]
-    given = features.given
-    is_one_text = (
-        isinstance(given, pd.DataFrame) and given.shape[1] == 1 and given.dtypes.iloc[0].kind in "OU"
-    )
-    return [_AS_GIVEN, _AS_TEXTS, _ENCODED] if is_one_text else [_AS_GIVEN, _ENCODED]
-
-
-def _has_pipeline(estimator: Any) -> bool:
-    return any(isinstance(each, Pipeline) for each in [estimator, *estimator.get_params().values()])
-
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """A copy whose unset random states are the run's seed, so that a run can be repeated."""
-    with estimator_faults("be copied and seeded"):
-        copy = clone(estimator)
-        unset = [
-            key for key, value in copy.get_params().items() if key.endswith("random_state") and value is None
-        ]
-        return copy.set_params(**dict.fromkeys(unset, seed))
+    family, notes = fitted_on_any_feed(estimator, features, cross_fit, _LABELS)
+    return replace(family, notes=(*family.notes, *notes))
 
 
 def _group_model(pattern: np.ndarray, seed: int) -> Any:

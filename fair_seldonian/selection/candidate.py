@@ -1,26 +1,24 @@
 """Candidate selection from end to end. It is given the candidate rows and the number of safety rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..data.dataset import Dataset
-from ..guarantee.cells import cohort_of
+from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim, Procedure
-from ..guarantee.tally import Strata, Tally
+from ..guarantee.tally import Tally
 from ..models.scorer import Scorer
 from .aiming import Aim
-from .family import Family
-from .forecast import Forecast, PieceModel
+from .forecast import SURELY, Forecast, PieceModel
+from .ground import Ground
 from .objective import Objective
-from .path import Path, line_of
+from .path import Path
 from .predicted import Sizes
-from .recipe import Recipe
 from .variant import Prospect, Variant
 
 _SURVEY_MODELS = 97
-_PATH_MODELS = 160
-_MODELS_ON_THE_WAY = 12  # on either side of those
+_MODELS_ON_THE_WAY = 12  # on either side of those looked at closely
 
 
 @dataclass(frozen=True)
@@ -33,57 +31,52 @@ class Candidate:
     strata: Strata
     sizes: Sizes
     notes: tuple[str, ...]
-    objective: Objective
+    objective: Objective | None  # a regressor has none but its squared error
 
     def counted(self, model: int) -> Tally:
         """How one model's decisions fell on the candidate rows."""
         return Tally(self.strata, self.path.counts[[model]])
 
+    @cached_property
+    def pieces(self) -> PieceModel:
+        return PieceModel(self.claim, self.variant, self.counted(self.path.unconstrained))
+
     def predicted_bound(self, model: int) -> float:
         return self.variant.predicted_bound(self.claim, self.procedure, self.counted(model), self.sizes)
 
 
-@dataclass(frozen=True)
-class Learner:
-    """The family for some rows and a claim; one fit serves searches at any sizes."""
+def propose(ground: Ground, sizes: Sizes) -> tuple[Candidate, Prospect]:
+    """Every variant searches the same family the same way: along each aim, coarsely and then closely."""
+    found = (_along(ground, mix, sizes, may_narrow=True) for mix in Aim(ground, sizes).mixes())
+    prospect, mix, path, pieces = max(found, key=lambda each: each[0].worth)
+    family = ground.family
+    candidate = Candidate(
+        pieces.claim,
+        pieces.variant,
+        prospect.procedure,
+        family.scorer(mix),
+        path,
+        pieces.strata,
+        sizes,
+        family.notes,
+        family.objective,
+    )
+    return candidate, prospect
 
-    family: Family
-    pieces: PieceModel
-    cohort: np.ndarray
 
-    @classmethod
-    def fit(
-        cls, rows: Dataset, claim: Claim, variant: Variant, recipe: Recipe, use_sensitive: bool, seed: int
-    ) -> "Learner":
-        stratum, strata = rows.counted
-        pieces = PieceModel(claim, variant, strata)
-        return cls(recipe.family(rows, pieces, use_sensitive, seed), pieces, cohort_of(stratum, rows.labels))
-
-    def propose(self, sizes: Sizes) -> tuple[Candidate, Prospect]:
-        """Every variant searches the same family the same way: along each aim, coarsely and then closely."""
-        family, pieces, variant, found = self.family, self.pieces, self.pieces.variant, []
-        aim = Aim(family, pieces, self.cohort, sizes)
-        for mix in aim.mixes():
-            line = line_of(family, aim.centred, mix, self.cohort, len(pieces.strata.values))
-            survey = line.survey(_SURVEY_MODELS)
-            forecast = pieces.forecast(survey.counts, sizes)
-            first, last = variant.stretch(survey, forecast)
-            closely = line.between(survey.multipliers[first], survey.multipliers[last], _PATH_MODELS)
-            path = line.at(np.r_[closely, _on_the_way(survey, forecast, first, last)])
-            found.append((variant.prospect(path, pieces.forecast(path.counts, sizes)), mix, path))
-        prospect, mix, path = max(found, key=lambda each: each[0].worth)
-        candidate = Candidate(
-            pieces.claim,
-            variant,
-            prospect.procedure,
-            family.scorer(mix),
-            path,
-            pieces.strata,
-            sizes,
-            family.notes,
-            family.objective,
-        )
-        return candidate, prospect
+def _along(
+    ground: Ground, mix: np.ndarray, sizes: Sizes, *, may_narrow: bool
+) -> tuple[Prospect, np.ndarray, Path, PieceModel]:
+    pieces, line = ground.pieces, ground.line(mix)
+    survey = line.survey(_SURVEY_MODELS)
+    forecast = pieces.forecast(survey.counts, sizes)
+    first, last = pieces.variant.stretch(survey, forecast)
+    narrower = ground.narrowed(mix, survey.multipliers[[first, last]]) if may_narrow else None
+    if narrower and forecast.headroom(forecast.usual_share)[survey.unconstrained].min() < SURELY:
+        return _along(narrower, mix, sizes, may_narrow=False)
+    closely = line.between(survey.multipliers[first], survey.multipliers[last], ground.path_models)
+    path = line.at(np.r_[closely, _on_the_way(survey, forecast, first, last)])
+    return pieces.variant.prospect(path, pieces.forecast(path.counts, sizes)), mix, path, pieces
 
 
 def _on_the_way(survey: Path, forecast: Forecast, first: int, last: int) -> np.ndarray:

@@ -1,17 +1,23 @@
 """A quick normal approximation of the safety test. It steers the search and accepts nothing."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..guarantee.cells import Cells, by_decision, indicator
-from ..guarantee.expression import Expression, measures_in
-from ..guarantee.intervals import evaluate
-from ..guarantee.linear import linear_form
-from ..guarantee.measures import Rate
+from ..guarantee.cells import by_decision
+from ..guarantee.expression import Expression, Measure, measures_in
+from ..guarantee.hedging import usual_margin
+from ..guarantee.intervals import evaluate, possible_range
+from ..guarantee.linear import LinearForm
+from ..guarantee.nesting import PARTS_SHARE
+from ..guarantee.one_piece import PieceTest
 from ..guarantee.safety import Claim
-from ..guarantee.tally import Strata
+from ..guarantee.tally import Tally
+from ..guarantee.wordings import Rooted
 from .predicted import Sizes, expected_upper
 from .variant import Variant
 
@@ -21,64 +27,112 @@ _STEP = 1e-6
 
 
 class PieceModel:
-    """The claim's pieces as functions of a common list of rates, padded to one number of terms."""
+    """The claim's pieces as functions of a common list of means, padded to one number of terms.
 
-    def __init__(self, claim: Claim, variant: Variant, strata: Strata) -> None:
-        self.claim, self.variant, self.strata = claim, variant, strata
-        forms = [linear_form(piece) for piece in claim.pieces]
+    `counted` is any model's tally. It gives the strata, and each group's share of the rows that hold it.
+    """
+
+    def __init__(self, claim: Claim, variant: Variant, counted: Tally) -> None:
+        self.claim, self.variant, self.counted, self.strata = claim, variant, counted, counted.strata
+        may_bet = variant.has_joint_test and claim.bets_on_blocks
+        tests = [
+            self._taken_apart(PieceTest(each, claim.inequality, claim.delta, may_bet=may_bet))
+            for each in claim.pieces
+        ]
+        forms = [test.blocks.form if test.blocks else test.form for test in tests]
         terms = [
-            list(form.terms) if form else [(measure.rate, 0.0) for measure in measures_in(piece)]
+            list(form.terms) if form else [(measure.mean, 0.0) for measure in measures_in(piece)]
             for piece, form in zip(claim.pieces, forms, strict=True)
         ]
-        needed = [measure.rate for measure in measures_in(claim.expression)]
+        needed = [measure.mean for measure in measures_in(claim.expression)]
         self.rates = list(dict.fromkeys([*needed, *(rate for piece in terms for rate, _ in piece)]))
         self.position = {rate: at for at, rate in enumerate(self.rates)}
+        self.is_binomial = np.array([rate.is_binomial for rate in self.rates])
+        self.magnitudes = np.array(list(map(_magnitude, claim.pieces, forms)))
         self.term_counts = np.array([max(1, len(piece)) for piece in terms])
         self.term_rates = np.zeros((len(terms), self.term_counts.max()), dtype=int)
         self.weights = np.zeros(self.term_rates.shape)
         for at, piece in enumerate(terms):
             self.term_rates[at, : len(piece)] = [self.position[rate] for rate, _ in piece]
-            self.weights[at, : len(piece)] = [weight for _, weight in piece]
-        self.constants = np.array([form.constant if form else 0.0 for form in forms])
-        self.divisors = {at: self.position[f.divisor] for at, f in enumerate(forms) if f and f.divisor}
+            self.weights[at, : len(piece)] = [weight / self.magnitudes[at] for _, weight in piece]
+        self.constants = np.array([form.constant if form else 0.0 for form in forms]) / self.magnitudes
+        self.divisors: dict[int, Measure] = {at: f.divisor for at, f in enumerate(forms) if f and f.divisor}
         self.non_linear = [at for at, form in enumerate(forms) if form is None]
         uses_joint_test = variant.has_joint_test and claim.inequality.is_binomial
         self.is_joint = np.array([uses_joint_test and bool(form and form.is_two_binomials) for form in forms])
-        members = {group: strata.members(group) for group in {rate.group for rate in self.rates}}
+        self.may_bet = np.array([test.blocks is not None for test in tests])
+        self.part_errors = np.array(list(map(self._part_error, tests)))
+        # By stratum and sum, and then by mean: what a tally's sums add to its n, its total and its squares.
+        masks = [
+            np.einsum("s,rk->rsk", self.strata.members(each.group, each.without), each.readings)
+            for each in self.rates
+        ]
+        self.row_masks, self.event_masks, self.square_masks = (
+            np.stack(masks, axis=-1).reshape(3, -1, len(masks)).astype(float)
+        )
 
-        def mask(rate: Rate, cells: Cells) -> np.ndarray:
-            return np.outer(members[rate.group], indicator(cells))
+    @cached_property
+    def event_costs(self) -> np.ndarray:
+        """By cohort and mean: what deciding 1 for such a row adds to its total."""
+        return self._costs(self.event_masks)
 
-        # By rate, stratum and cell: whether such a row counts among the events, and among the rows.
-        events = np.array([mask(rate, rate.event) for rate in self.rates], dtype=float)
-        rows = np.array([mask(rate, rate.rows) for rate in self.rates], dtype=float)
-        self.event_masks, self.row_masks = (each.reshape(len(each), -1).T for each in (events, rows))
-        # By cohort and rate: what deciding 1 for such a row adds to its events, and to its n.
-        self.event_costs, self.row_costs = (np.diff(by_decision(each))[..., 0].T for each in (events, rows))
+    @cached_property
+    def row_costs(self) -> np.ndarray:
+        """The same for its n."""
+        return self._costs(self.row_masks)
+
+    def _costs(self, masks: np.ndarray) -> np.ndarray:
+        return np.diff(by_decision(masks.T.reshape(len(self.rates), len(self.strata.values), -1)))[..., 0].T
+
+    def _taken_apart(self, test: PieceTest) -> PieceTest:
+        sizes = [[int(self.counted.count(mean)[1][0]) for mean in nest] for nest in test.nests]
+        return (
+            replace(test, parts=tuple(Fraction(inside + 1, n + 2) for inside, n in sizes)) if sizes else test
+        )
+
+    def _part_error(self, test: PieceTest) -> float:
+        """The relative standard error of the rest's share, which stretches a difference from the whole."""
+        sizes = (self.counted.count(whole)[1][0] + 1 for _, whole in test.nests)
+        return max(
+            (math.sqrt(part / (1 - part) / n) for part, n in zip(test.parts, sizes, strict=True)), default=0.0
+        )
 
     def forecast(self, counts: np.ndarray, sizes: Sizes) -> "Forecast":
         flat = counts.reshape(len(counts), -1)
-        events, n = flat @ self.event_masks, flat @ self.row_masks
-        rates = (events + 1e-9) / (n + 2e-9)
-        values = (rates[:, self.term_rates] * self.weights).sum(axis=2) + self.constants
-        slopes = np.repeat(self.weights[None], len(counts), axis=0)
-        for at in self.non_linear:
-            values[:, at], piece_slopes = self._differentiate(self.claim.pieces[at], rates)
-            slopes[:, at, : self.term_counts[at]] = piece_slopes
-        units = np.ones_like(values)
-        for at, divisor in self.divisors.items():
-            units[:, at] = np.maximum(rates[:, divisor], 1e-9)
-        return Forecast(self, sizes, rates, np.maximum(n, 1e-3), values, slopes, units)
+        return self._forecast(flat @ self.row_masks, flat @ self.event_masks, flat @ self.square_masks, sizes)
 
-    def _differentiate(self, piece: Expression, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def own_forecast(self, sizes: Sizes) -> "Forecast":
+        """Of `counted`, which may have sums by group alone."""
+        n, events, squares = np.stack(list(map(self.counted.sums, self.rates)), axis=-1).astype(float)
+        return self._forecast(n, events, squares, sizes)
+
+    def _forecast(self, n: np.ndarray, events: np.ndarray, squares: np.ndarray, sizes: Sizes) -> "Forecast":
+        rates = (events + 1e-9) / (n + 2e-9)
+        variances = np.maximum((squares + 1e-9) / (n + 2e-9) - rates**2, 0)
+        values = (rates[:, self.term_rates] * self.weights).sum(axis=2) + self.constants
+        slopes = np.repeat(self.weights[None], len(n), axis=0)
+        for at in self.non_linear:
+            values[:, at], piece_slopes = self._differentiate(at, rates)
+            slopes[:, at, : self.term_counts[at]] = piece_slopes
+        units = np.ones_like(values) / self.magnitudes
+        for at, divisor in self.divisors.items():
+            rate = np.maximum(rates[:, self.position[divisor.mean]], 1e-9)
+            units[:, at] *= float(divisor.low) + float(divisor.high - divisor.low) * rate
+        for at, piece in enumerate(self.claim.pieces):
+            if isinstance(piece, Rooted) and piece.root:
+                units[:, at] /= 2 * piece.factor * piece.root
+        return Forecast(self, sizes, rates, variances, np.maximum(n, 1e-3), values, slopes, units)
+
+    def _differentiate(self, index: int, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        piece = self.claim.pieces[index]
         measures = measures_in(piece)
         inward = np.where(rates < 0.5, _STEP, -_STEP)
-        columns = [self.position[measure.rate] for measure in measures]
+        columns = [self.position[measure.mean] for measure in measures]
         nudged = {
             measure: rates[:, [column]] + inward[:, [column]] * (np.arange(len(measures) + 1) == at + 1)
             for at, (measure, column) in enumerate(zip(measures, columns, strict=True))
         }
-        values = np.clip(evaluate(piece, nudged.__getitem__), -HOPELESS, HOPELESS)
+        values = np.clip(evaluate(piece, nudged.__getitem__) / self.magnitudes[index], -HOPELESS, HOPELESS)
         if not measures:
             return values, np.zeros((len(rates), 1))
         return values[:, 0], np.clip(
@@ -86,13 +140,23 @@ class PieceModel:
         )
 
 
+def _magnitude(piece: Expression, form: LinearForm | None) -> float:
+    """What brings a piece in dollars, or their squares, to the size of one in rates."""
+    if not any(measure.scale for measure in measures_in(piece)):
+        return 1.0
+    low, high = possible_range(piece)
+    size = sum(abs(weight) for _, weight in form.terms) if form else high - low
+    return size if 0 < size < math.inf else 1.0
+
+
 @dataclass
 class Forecast:
-    """Arrays by model, and then by rate, by piece, or by piece and term."""
+    """Arrays by model, and then by mean, by piece, or by piece and term."""
 
     pieces: PieceModel
     sizes: Sizes
     rates: np.ndarray
+    variances: np.ndarray
     n: np.ndarray
     values: np.ndarray
     slopes: np.ndarray
@@ -102,7 +166,12 @@ class Forecast:
         # Shrunk towards one half, so that a rate of 0 or 1 in few rows does not look certain.
         rows = self.n * min(1.0, self.sizes.safety) + 2
         shrunk = (self.rates * (rows - 2) + 1) / rows
-        self.rate_spread = np.sqrt(shrunk * (1 - shrunk) / self.n)
+        variances = np.where(
+            self.pieces.is_binomial,
+            shrunk * (1 - shrunk),
+            self.variances + self.pieces.counted.has_cells / rows,
+        )
+        self.rate_spread = np.sqrt(variances / self.n)
         self.term_spread = self.slopes * self.rate_spread[:, self.pieces.term_rates]
         self.spread = np.maximum(np.sqrt((self.term_spread**2).sum(axis=2)), 1e-9)
         # How far a piece's value in the safety rows strays from its value in the candidate rows.
@@ -110,21 +179,38 @@ class Forecast:
 
     def margins(self, share: float) -> np.ndarray:
         """How far below 0 a piece must be seen in order to pass."""
-        pieces, claim = self.pieces, self.pieces.claim
+        pieces, scale = self.pieces, self.sizes.safety
         # The allowance covers the exact test's nuisance share and whole counts.
-        margins = 1.025 * max(0.0, -ndtri(share)) * self.spread / np.sqrt(self.sizes.safety)
+        margins = 1.025 * max(0.0, -ndtri(share)) * self.spread / np.sqrt(scale)
         sides = pieces.variant.interval_sides
         for count in np.unique(pieces.term_counts[~pieces.is_joint]):
             chosen = ~pieces.is_joint & (pieces.term_counts == count)
-            both = np.stack([self.rates, 1 - self.rates])
-            reach = (
-                expected_upper(claim.inequality, both, self.n * self.sizes.safety, share / count / sides)
-                - both
-            )
+            reach = self._reach(share / count / sides)
             slopes, terms = self.slopes[:, chosen], pieces.term_rates[chosen]
             reach = np.where(slopes > 0, reach[0][:, terms], reach[1][:, terms])
             margins[:, chosen] = sides * (np.abs(slopes) * reach).sum(axis=2)
-        return margins
+        if (bets := pieces.may_bet).any():
+            weights, terms = pieces.weights[bets], pieces.term_rates[bets]
+            blocks = np.maximum(np.where(weights != 0, self.n[:, terms], np.inf).min(axis=2) * scale, 1)
+            top = np.maximum(weights, 0).sum(axis=1) + pieces.constants[bets]
+            hedged = usual_margin(self.spread[:, bets] * np.sqrt(blocks / scale), top, blocks, share)
+            margins[:, bets] = np.minimum(margins[:, bets], hedged)
+        stretch = -ndtri(share * PARTS_SHARE) * pieces.part_errors / np.sqrt(scale)
+        return margins + stretch * np.abs(pieces.constants)
+
+    def _reach(self, delta: float) -> np.ndarray:
+        """Of each mean's upper bound, and of its lower one."""
+        inequality, binomial = self.pieces.claim.inequality, self.pieces.is_binomial
+        both, n = np.stack([self.rates, 1 - self.rates]), self.n * self.sizes.safety
+        upper = np.empty_like(both)
+        for own, variances in ((binomial, None), (~binomial, self.variances[:, ~binomial])):
+            if own.any():
+                upper[..., own] = expected_upper(inequality, both[..., own], n[:, own], delta, variances)
+        return upper - both
+
+    def errors(self, model: int) -> np.ndarray:
+        """Each piece's standard error on the safety rows, in the units of its linear form."""
+        return self.spread[model] * self.pieces.magnitudes / np.sqrt(self.sizes.safety)
 
     def headroom(self, share: float) -> np.ndarray:
         """By how many standard deviations each piece is expected to pass."""

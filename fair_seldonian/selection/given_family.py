@@ -12,8 +12,8 @@ from scipy import sparse
 from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
-from ..guarantee.cells import by_decision, indicator
-from ..guarantee.measures import Group, Rate
+from ..guarantee.cells import by_decision
+from ..guarantee.means import Group, Mean
 from ..guarantee.sources import SOURCE
 from ..models.adjustment import Adjustment
 from ..spelling import listing
@@ -24,7 +24,7 @@ from .logistic import fit_logistic
 _Steered = tuple[Group, float, float]  # a group, and what deciding 1 adds for its rows with each label
 
 
-def given_family(rule: GivenRule, rows: Dataset, features: Features, rates: list[Rate]) -> Family:
+def given_family(rule: GivenRule, rows: Dataset, features: Features, rates: list[Mean]) -> Family:
     score = rule.scored.values
     others = tuple(
         each for each in features.columns if each.name not in {rule.scored.column, *rule.scored.unread}
@@ -66,12 +66,12 @@ def _about_the_columns(rule: GivenRule, encoder: Encoder) -> list[str]:
     return [f"The adjustment reads the score {f'and {listing(names, len(names))}' if names else 'alone'}."]
 
 
-def _steered(rates: list[Rate]) -> list[_Steered]:
+def _steered(rates: list[Mean]) -> list[_Steered]:
     """Each count that a decision can change, once, whatever its sign."""
     found: list[_Steered] = []
-    for rate in rates:
-        for cells in (rate.event, rate.rows):
-            costs = np.diff(by_decision(indicator(cells)[None].astype(float))).ravel()
+    for rate in (each for each in rates if each.without is None):  # the rest is the whole less the group
+        for by_cell in rate.readings[1::-1]:
+            costs = np.diff(by_decision(by_cell[None].astype(float))).ravel()
             if costs.any():
                 negative, positive = costs * costs[costs != 0][0]
                 found.append((rate.group, negative, positive))

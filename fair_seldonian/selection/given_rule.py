@@ -1,17 +1,13 @@
 """The rule that a user already decides by: a trained model or a column of scores, and a cut-off."""
 
-import re
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..data.dataset import Dataset
-from ..data.features import find_columns
 from ..data.labels import position_of
 from ..data.precision import narrow_columns
 from ..errors import InputError, estimator_faults
@@ -19,13 +15,13 @@ from ..models.adjustment import Adjustment
 from ..models.responses import decides_positive, gives_chances, positive_score
 from ..models.score_column import ScoreColumnScorer, read_scores
 from ..models.scorer import Scorer
-from ..models.trained import TrainedScorer, Wiring
-from ..spelling import fold, listing, matching
+from ..models.trained import TrainedScorer
+from ..spelling import listing
 from .calibration import Calibration
 from .objective import Objective, OperatingPoint, cut_for_rate
+from .wiring import score_column_name, unread_columns, wired
 
 _NEARER_THE_ENDS = 0.01  # than this no cut-off's chance is taken to be
-_MADE_UP_NAME = re.compile(r"(Column_|f|x)?\d+")  # what boosters call the columns of an array
 
 
 @dataclass(frozen=True)
@@ -116,11 +112,7 @@ def _cut_off(scored: Scored, calibration: Calibration, rows: Dataset, point: Ope
 
 
 def column_scores(rows: Dataset, score_column: str | int) -> Scored:
-    names = [column.name for column in rows.features.without(rows.strata.columns).columns]
-    is_position = not isinstance(score_column, str) and not isinstance(rows.features.given, pd.DataFrame)
-    (name,) = find_columns(
-        [f"x{score_column}" if is_position else str(score_column)], names, "For the scores, X"
-    )
+    name = score_column_name(rows, score_column)
     values = read_scores(rows.features, name)
     usual = 0.5 if values.min() >= 0 and values.max() <= 1 else None
     precision = np.dtype(narrow_columns(rows.features).get(name, float)).type
@@ -131,23 +123,7 @@ def column_scores(rows: Dataset, score_column: str | int) -> Scored:
 
 def trained_scores(rows: Dataset, estimator: Any) -> Scored:
     positive, notes = _positive_position(estimator, rows.classes)
-    wiring = _wiring(rows, estimator, positive)
-    try:
-        values = positive_score(estimator, wiring.inputs(rows.features), len(rows), positive)
-    except InputError:
-        texts = [
-            each.name
-            for each in rows.features.columns
-            if each.levels is not None and each.name in wiring.columns
-        ]
-        if hasattr(estimator, "steps") and len(texts) == len(wiring.columns) == 1:
-            wiring = replace(wiring, reads_texts=True)  # a vectoriser would read a frame's column names
-        elif set(texts) == set(wiring.categorical) or hasattr(estimator, "steps"):
-            raise
-        else:  # a booster that was trained on categories refuses them as text, which is all that a file holds
-            wiring = replace(wiring, categorical=texts)
-        values = positive_score(estimator, wiring.inputs(rows.features), len(rows), positive)
-    _refuse_guessed_columns(estimator, wiring, rows)
+    wiring, values = wired(rows, estimator, positive, partial(positive_score, estimator, positive=positive))
     return Scored(
         values,
         f"the trained model's score for {rows.classes[1]!r}",
@@ -156,8 +132,7 @@ def trained_scores(rows: Dataset, estimator: Any) -> Scored:
         partial(TrainedScorer, estimator, wiring),
         lambda: decides_positive(estimator, wiring.inputs(rows.features), len(rows), positive),
         notes=notes,
-        unread=frozenset(each.name for each in rows.inputs(use_sensitive=False).columns)
-        - set(wiring.columns),
+        unread=unread_columns(rows, wiring),
     )
 
 
@@ -171,53 +146,4 @@ def _positive_position(estimator: Any, classes: tuple[Any, Any]) -> tuple[int, t
         return 1, (f"The trained model's class 1 was taken for the label {classes[1]!r}.",)
     raise InputError(
         f"The trained model's classes are {listing(own, 5)}, but the labels are {listing(classes)}."
-    )
-
-
-def _wiring(rows: Dataset, estimator: Any, positive: int) -> Wiring:
-    """The columns that it names, or else as many as it counts: all of X, or X without the sensitive ones."""
-    table, columns = rows.features.given, [each.name for each in rows.features.columns]
-    if not isinstance(table, pd.DataFrame):
-        return Wiring(columns, None, [], positive)
-    known, names = _known_names(estimator), None
-    found = [_columns_named(name, columns) for name in known]
-    if found and all(len(each) == 1 for each in found):
-        columns = [each[0] for each in found]
-        is_alike = all(name in (own, own.replace(" ", "_")) for name, own in zip(known, columns, strict=True))
-        names = None if is_alike else known
-    else:
-        sensitive = set(map(fold, rows.strata.columns))
-        others = [name for name in columns if fold(name) not in sensitive]
-        columns = others if getattr(estimator, "n_features_in_", None) == len(others) else columns
-    categorical = [
-        str(name) for name, dtype in table.dtypes.items() if dtype == "category" and str(name) in columns
-    ]
-    return Wiring(columns, names, categorical, positive)
-
-
-def _known_names(estimator: Any) -> list[str]:
-    with warnings.catch_warnings(action="ignore"):
-        return list(
-            map(str, getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", ())))
-        )
-
-
-def _columns_named(name: str, columns: Sequence[str]) -> list[str]:
-    """LightGBM writes a space as an underscore."""
-    return matching(name, columns) or [each for each in columns if each.replace(" ", "_") == name]
-
-
-def _refuse_guessed_columns(estimator: Any, wiring: Wiring, rows: Dataset) -> None:
-    """A pipeline may do without a column that it names. LightGBM would take whichever stands in its place."""
-    known = [name for name in _known_names(estimator) if not _MADE_UP_NAME.fullmatch(name)]
-    missing = [name for name in known if len(_columns_named(name, wiring.columns)) != 1]
-    if not missing or not isinstance(rows.features.given, pd.DataFrame):
-        return
-    nameless = replace(wiring, names=[f"unknown_{at}" for at in range(len(wiring.columns))])
-    try:
-        positive_score(estimator, nameless.inputs(rows.features), len(rows), wiring.positive)
-    except InputError:
-        return
-    raise InputError(
-        f"The trained model reads {listing(missing)}, but X has no single such column. It has {listing(wiring.columns)}."
     )

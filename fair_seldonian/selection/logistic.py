@@ -34,7 +34,7 @@ def logistic_family(rows: Dataset, features: Features, costs: np.ndarray, object
     smoothed = expit(base) if shift else chance
     nearness = smoothed * (1 - smoothed)
     if shift or not has_all_labels:
-        hessian_factor = linalg.cho_factor(_weighted_gram(matrix, nearness) + np.diag(_ridge(encoder.width)))
+        hessian_factor = linalg.cho_factor(weighted_gram(matrix, nearness) + np.diag(ridge(encoder.width)))
     directions = linalg.cho_solve(hessian_factor, matrix.T @ (costs * nearness[:, None]), check_finite=False)
     return Family(
         base,
@@ -47,14 +47,14 @@ def logistic_family(rows: Dataset, features: Features, costs: np.ndarray, object
     )
 
 
-def _ridge(width: int) -> np.ndarray:
+def ridge(width: int) -> np.ndarray:
     return np.r_[_INTERCEPT_RIDGE, np.ones(width - 1)]
 
 
 def fit_logistic(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, Any]:
     """Ridge logistic regression by damped Newton steps: the weights and the Hessian's Cholesky factor."""
     n, width = matrix.shape
-    ridge = _ridge(width)
+    penalty = ridge(width)
     weights = np.zeros(width)
     if n > 4 * _WARM_START_ROWS:
         weights = fit_logistic(matrix[: n // 8], labels[: n // 8])[0]
@@ -62,13 +62,13 @@ def fit_logistic(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, Any]:
     def loss(candidate: np.ndarray) -> tuple[float, np.ndarray]:
         score = matrix @ candidate
         softplus = np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score)))
-        return float(softplus.sum() - score @ labels + ridge @ candidate**2 / 2), score
+        return float(softplus.sum() - score @ labels + penalty @ candidate**2 / 2), score
 
     current, score = loss(weights)
     for _ in range(100):
         probability = expit(score)
-        gradient = matrix.T @ (probability - labels) + ridge * weights
-        hessian = _weighted_gram(matrix, probability * (1 - probability)) + np.diag(ridge)
+        gradient = matrix.T @ (probability - labels) + penalty * weights
+        hessian = weighted_gram(matrix, probability * (1 - probability)) + np.diag(penalty)
         factor = linalg.cho_factor(hessian, check_finite=False)
         step = linalg.cho_solve(factor, gradient, check_finite=False)
         if gradient @ step < _CONVERGED * width:
@@ -82,7 +82,7 @@ def fit_logistic(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, Any]:
     return weights, factor
 
 
-def _weighted_gram(matrix: Any, row_weights: np.ndarray) -> np.ndarray:
+def weighted_gram(matrix: Any, row_weights: np.ndarray) -> np.ndarray:
     if sparse.issparse(matrix):
         return (matrix.T @ (matrix * row_weights[:, None])).toarray()
     gram, roots = np.zeros((matrix.shape[1],) * 2), np.sqrt(row_weights)[:, None]

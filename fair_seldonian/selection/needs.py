@@ -32,14 +32,16 @@ def chance_of_passing(candidate: Candidate, pieces: PieceModel, growth: float = 
 
 def needs_of(candidate: Candidate) -> tuple[float, float | None, float | None]:
     """The chance as it was, and the growth in rows or the slack in g that would reach the target."""
-    pieces = PieceModel(candidate.claim, candidate.variant, candidate.strata)
+    pieces = candidate.pieces
     chance = chance_of_passing(candidate, pieces)
     if chance >= TARGET_CHANCE:
         return chance, None, None
     growth = least_enough(
         lambda each: chance_of_passing(candidate, pieces, growth=each) >= TARGET_CHANCE, 2, 5000
     )
+    size = float(pieces.magnitudes.max())
+    least = 0.004 if size == 1 else 1e-6 * min(size, 1000)  # errors may fill little of their range
     slack = least_enough(
-        lambda each: chance_of_passing(candidate, pieces, slack=each) >= TARGET_CHANCE, 0.004, 1.1
+        lambda each: chance_of_passing(candidate, pieces, slack=each) >= TARGET_CHANCE, least, 1.1 * size
     )
     return chance, growth, slack

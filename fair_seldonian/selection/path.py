@@ -1,6 +1,7 @@
 """The models along one tilt, judged by their real decisions on the candidate rows."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -37,6 +38,16 @@ class Path:
     @property
     def is_useful(self) -> np.ndarray:
         return self.regret <= 0.5
+
+
+class Lined(Protocol):
+    """The models along one tilt."""
+
+    def survey(self, count: int) -> Path: ...
+
+    def between(self, first: float, last: float, count: int) -> np.ndarray: ...
+
+    def at(self, multipliers: np.ndarray) -> Path: ...
 
 
 class Line:
@@ -118,9 +129,3 @@ class CentredLine(Line):
         return Path(
             multipliers, np.array(counts, dtype=np.int64), np.array(lost) / family.lead, np.array(offsets)
         )
-
-
-def line_of(family: Family, centred: Family, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> Line:
-    if family.objective.selection_rate is None:
-        return Line(family, mix, cohort, n_strata)
-    return CentredLine(family, centred, mix, cohort, n_strata)

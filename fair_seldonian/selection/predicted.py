@@ -1,4 +1,4 @@
-"""Predicted bounds: the candidate rows' rates, with the widths that the safety rows are expected to give."""
+"""Predicted bounds: the candidate rows' means, with the widths that the safety rows are expected to give."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..guarantee.inequalities import Bound
-from ..guarantee.measures import Rate
+from ..guarantee.means import Mean
 from ..guarantee.tally import Tally
 
 
@@ -18,26 +18,34 @@ class Sizes:
     safety: float
 
 
-def expected_upper(inequality: Bound, rate: Any, n: Any, delta: float) -> Any:
-    """The one-sided bound that n rows at this rate would give."""
-    return inequality.upper_from_counts(rate * n, n, delta)
+def expected_upper(inequality: Bound, mean: Any, n: Any, delta: float, variance: Any = None) -> Any:
+    """The one-sided bound that n such rows would give. With no variance they are zeros and ones."""
+    if variance is None:
+        return inequality.upper_from_counts(mean * n, n, delta)
+    return inequality.upper_from_sums(mean, variance, n, delta)
 
 
+def expected_reach(inequality: Bound, counted: Tally, mean: Mean, scale: float, delta: float) -> Any:
+    """How far above its estimate this multiple of the rows would bound a mean."""
+    estimate, variance = counted.estimate(mean), None if mean.is_binomial else counted.variance(mean)
+    return expected_upper(inequality, estimate, counted.count(mean)[1] * scale, delta, variance) - estimate
+
+
+@dataclass(eq=False)
 class ExpectedTally(Tally):
-    """The candidate rates at the expected safety counts."""
+    """The candidate means at the expected safety counts."""
 
-    def __init__(self, candidate: Tally, scale: float) -> None:
-        super().__init__(candidate.strata, candidate.counts)
-        self.scale = scale
+    scale: float = 1.0
 
     @property
     def n_rows(self) -> int:
         return round(super().n_rows * self.scale)
 
-    def count(self, rate: Rate) -> tuple[np.ndarray, np.ndarray]:
-        events, n = super().count(rate)
-        expected = np.rint(n * self.scale)
-        return np.rint(events / np.maximum(n, 1) * expected).astype(int), expected.astype(int)
+    def count(self, mean: Mean) -> tuple[np.ndarray, np.ndarray]:
+        total, n = super().count(mean)
+        expected = np.rint(n * self.scale).astype(int)
+        total = total / np.maximum(n, 1) * expected
+        return np.rint(total).astype(int) if mean.is_binomial else total, expected
 
-    def upper(self, rate: Rate, inequality: Bound, delta: float) -> np.ndarray:
-        return expected_upper(inequality, self.estimate(rate), self.count(rate)[1], delta)
+    def upper(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
+        return self.estimate(mean) + expected_reach(inequality, self, mean, 1, delta)

@@ -56,7 +56,12 @@ class _Simulation:
             headroom = self.headroom(share)
             order = _order(headroom[:, pieces].min(axis=1), self.path, is_alone=len(layout) == 1)
             accepted &= self._accepted(pieces, order, headroom)
-            chains.append(Chain(tuple(pieces), tuple(order.tolist()), share))
+            errors = (
+                self.forecast.errors(self.centre)[pieces]
+                if self.forecast.pieces.may_bet[pieces].any()
+                else ()
+            )
+            chains.append(Chain(tuple(pieces), tuple(order.tolist()), share, tuple(map(float, errors))))
         best = preference[accepted[:, preference].argmax(axis=1)]
         return tuple(chains), np.where(accepted.any(axis=1), best, -1)
 

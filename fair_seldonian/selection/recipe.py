@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,25 +11,51 @@ from ..data.identifiers import with_ids_marked
 from ..data.labels import classes_without_labels
 from ..errors import InputError, estimator_faults
 from ..guarantee.cells import cohort_of
+from ..guarantee.means import STATISTICS
+from ..guarantee.measures import COST, Scale
+from ..guarantee.safety import Claim
 from ..models.responses import frozen_parts, is_fitted, is_frozen, own_cut_off, thresholder_in
 from .family import Family
 from .forecast import PieceModel
 from .given_family import given_family
 from .given_rule import GivenRule, column_scores, trained_scores
+from .ground import Decided, Ground
 from .logistic import logistic_family
 from .objective import RATE_TOLERANCE, Objective, OperatingPoint
+from .variant import Variant
 
 _FEWEST_OF_A_CLASS = 10  # that cross-fitting a user's estimator can work with
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A classifier's."""
+
+    kind: ClassVar[str] = "classifier"
+    own_model: ClassVar[str] = "logistic"
+
     estimator: Any = None
     prefit: bool = False
     score_column: Any = None
     point: OperatingPoint = field(default_factory=OperatingPoint)
 
     def check(self) -> None:
+        self.check_source()
+        if (
+            self.estimator is not None
+            and (part := thresholder_in(self.estimator)) is not None
+            and str(self.point)
+        ):
+            raise InputError(
+                f"{self.point} and {type(part).__name__} each set the cut-off. Give only one of them."
+            )
+        if not self.is_given and not 0 < self.objective.cut_off < 1:
+            raise InputError(
+                "For a model that is trained here, the threshold is on the chance of the positive label, so it must "
+                "lie strictly between 0 and 1. For scores on another scale, name their column: score_column (data.score)."
+            )
+
+    def check_source(self) -> None:
         if self.prefit not in (True, False):
             raise InputError(f"prefit must be True or False, not {self.prefit!r}.")
         if self.score_column is not None:
@@ -45,19 +71,23 @@ class Recipe:
             )
         elif self.prefit and not self.is_frozen and not is_fitted(self.estimator):
             raise InputError("prefit is on, but the estimator is not fitted. Train it first, on other rows.")
-        if (
-            self.estimator is not None
-            and (part := thresholder_in(self.estimator)) is not None
-            and str(self.point)
-        ):
+
+    def scale_of(self, name: str) -> Scale:
+        """What sets the range of a measure with this name."""
+        if name in STATISTICS:
             raise InputError(
-                f"{self.point} and {type(part).__name__} each set the cut-off. Give only one of them."
+                f"{name} measures a regressor's predictions. Use SeldonianRegressor, or task=regression, "
+                "with the label's range."
             )
-        if not self.is_given and not 0 < self.objective.cut_off < 1:
-            raise InputError(
-                "For a model that is trained here, the threshold is on the chance of the positive label, so it must "
-                "lie strictly between 0 and 1. For scores on another scale, name their column: score_column (data.score)."
-            )
+        if name == COST and self.point.costs is None:
+            raise InputError("COST needs the cost of each error, as in costs={'FP': 5, 'FN': 1}.")
+        return (self.point.objective.fp, self.point.objective.fn) if name == COST else ()
+
+    @property
+    def trained(self) -> Any:
+        return (
+            self.estimator.estimator if type(self.estimator).__name__ == "FrozenEstimator" else self.estimator
+        )
 
     @property
     def is_frozen(self) -> bool:
@@ -77,12 +107,16 @@ class Recipe:
         own = None if self.estimator is None else own_cut_off(self.estimator)
         return self.point.objective if own is None else Objective.at(own)
 
-    def classes(self, y: Any, pos_label: Any) -> tuple[Any, Any] | None:
-        """What to call the decisions when there are no labels, if it can do without them."""
+    def labelling(self, y: Any, pos_label: Any) -> dict[str, Any]:
+        """How `make_dataset` is to read y. With no labels, it needs the decisions' names."""
         if y is not None or not self.is_given:
-            return None
+            return {"pos_label": pos_label}
         with estimator_faults("name its classes_"):
-            return classes_without_labels(pos_label, self.estimator.classes_ if self.is_trained else None)
+            return {
+                "classes": classes_without_labels(
+                    pos_label, self.estimator.classes_ if self.is_trained else None
+                )
+            }
 
     def check_rows(self, rows: Dataset) -> None:
         if self.is_given:
@@ -117,16 +151,15 @@ class Recipe:
     def rule(self, rows: Dataset) -> GivenRule:
         if self.score_column is not None:
             return GivenRule.of(column_scores(rows, self.score_column), rows, self.point)
-        is_wrapped = type(self.estimator).__name__ == "FrozenEstimator"
-        return GivenRule.of(
-            trained_scores(rows, self.estimator.estimator if is_wrapped else self.estimator), rows, self.point
-        )
+        return GivenRule.of(trained_scores(rows, self.trained), rows, self.point)
 
-    def family(self, rows: Dataset, pieces: PieceModel, use_sensitive: bool, seed: int) -> Family:
+    def ground(self, rows: Dataset, claim: Claim, variant: Variant, use_sensitive: bool, seed: int) -> Ground:
+        """One fit serves searches at any sizes."""
+        pieces = PieceModel(claim, variant, rows.any_tally(claim))
         family = self._family(rows, pieces, use_sensitive, seed)
-        return (
-            family if self.point.selection_rate is None else replace(family, applicants=rows.applicant_rows)
-        )
+        if self.point.selection_rate is not None:
+            family = replace(family, applicants=rows.applicant_rows)
+        return Decided(family, pieces, cohort_of(rows.counted[0], rows.labels))
 
     def _family(self, rows: Dataset, pieces: PieceModel, use_sensitive: bool, seed: int) -> Family:
         features = with_ids_marked(rows.inputs(use_sensitive), rows.stratum, rows.strata.columns)

@@ -44,9 +44,13 @@ class Variant(Protocol):
     default_inequality: ClassVar[str]
     interval_sides: ClassVar[int]  # that a measure's share of delta pays for
     has_joint_test: ClassVar[bool]
+    is_choosy: ClassVar[bool]  # so a sweep asks it to `check` each constraint, and may go on without it
 
     def inflated(self, inflation: float) -> Self:
         """With this factor in its predicted widths, in place of the published 2."""
+
+    def check(self, claim: Claim) -> None:
+        """Raises InputError for constraints that it cannot test."""
 
     def stretch(self, survey: Path, forecast: "Forecast") -> tuple[int, int]:
         """The first and last of the surveyed models between which to look more closely."""

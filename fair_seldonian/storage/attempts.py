@@ -45,6 +45,8 @@ def record_attempt(
         rows = dataset
         if dataset.is_labelled is not None:
             rows = dataset.take(np.flatnonzero(dataset.is_labelled == (table == LABELLED)))
+        if rows.y_range is not None:  # a regression's rows are known by which labels are in the upper half
+            rows = replace(rows, labels=_upper_half(rows.labels))
         # Without labels, rows are known by their columns' values, and by how those go with one of the groups.
         by_group = replace(rows, labels=(rows.stratum == rows.stratum.min()).astype(np.int8))
         own = rows if table == LABELLED else by_group
@@ -64,6 +66,11 @@ def record_attempt(
     while len(_in_this_process) > _MOST_REMEMBERED:
         _in_this_process.pop(next(iter(_in_this_process)), None)
     return count
+
+
+def _upper_half(labels: np.ndarray) -> np.ndarray:
+    is_above = labels > np.median(labels)
+    return (is_above if is_above.any() else labels == labels.max()).astype(np.int8)
 
 
 def _add_and_read(folder: Path, links: list[Link]) -> list[Link]:

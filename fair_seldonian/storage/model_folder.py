@@ -121,6 +121,7 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
         definition.get("reference"),
         definition.get("choices"),
         definition.get("narrow"),
+        tuple(definition["clip"]) if "clip" in definition else None,
     )
     if change := model.scorer.version_change:
         certificate = Certificate(certificate.to_dict() | {"version_change": change})
@@ -132,8 +133,9 @@ def _describes(certificate: Certificate, definition: dict[str, Any]) -> bool:
     return (
         certificate.passed
         and record["digests"]["model"] == _digest(definition)
-        and [record["labels"]["negative"], record["labels"]["positive"]]
+        and [record["labels"][name] for name in ("negative", "positive") if record["labels"]]
         == list(map(value_text, definition["classes"]))
+        and record.get("range", {}).get("predictions") == definition.get("clip")
         and [name for name in record["evidence"]["columns"] if name != SOURCE]
         == definition["sensitive_names"]
     )
@@ -152,6 +154,7 @@ def _definition(model: Model) -> dict[str, Any]:
         **({} if model.reference is None else {"reference": model.reference}),
         **({} if model.choices is None else {"choices": model.choices}),
         **({} if model.narrow is None else {"narrow": model.narrow}),
+        **({} if model.clip is None else {"clip": list(model.clip)}),
         "encoder": model.scorer.encoder.to_list(),
         **model.scorer.definition(),
     }

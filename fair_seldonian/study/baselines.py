@@ -16,6 +16,7 @@ from ..data.features import Features
 from ..data.identifiers import with_ids_marked
 from ..data.sensitive import read_groups, sensitive_columns
 from ..errors import InputError
+from ..selection.feeds import seeded
 from ..selection.logistic import fit_logistic
 
 _FAIRLEARN_MOMENTS = {
@@ -125,8 +126,6 @@ def _features(X: pd.DataFrame, sensitive: list[str]) -> Features:
 
 def _seeded(estimator: Any, seed: int) -> Any:
     from sklearn.linear_model import LogisticRegression  # slow to import, and most studies never get here
-
-    from ..selection.any_model import seeded
 
     return seeded(LogisticRegression(max_iter=1000) if estimator is None else estimator, seed % 2**32)
 

@@ -33,9 +33,9 @@ class Configuration:
 
     def __post_init__(self) -> None:
         """For one that is read from a file."""
+        prices = () if self.loss == "mse" else ("fp", "fn")
         lacks_costs = self.yardstick is not None and not set(self.yardstick) >= {
-            "fp",
-            "fn",
+            *prices,
             "cost",
             "blind_cost",
             "is_given",
@@ -65,6 +65,8 @@ class Configuration:
         """The column that takes accuracy's place, where less is better."""
         if self.yardstick is None:
             return None
+        if self.yardstick.get("loss") == "mse":
+            return "mse"
         return "changed" if self.majority_accuracy is None else "cost"
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..settings import Settings
+from ..settings import CLASSIFICATION, Settings, default_inequality
 from ..variants import VARIANTS
 from .configuration import UNREAD_BY_BASELINES, Configuration, label_of
 from .series import Series
@@ -67,7 +67,7 @@ def _unusual(algorithm: str, own: dict[str, str]) -> list[str]:
     if (variant := VARIANTS.get(algorithm)) is None:
         return []
     usual = {
-        "inequality": variant.default_inequality,
+        "inequality": default_inequality(variant, own.get("task", CLASSIFICATION)),
         "candidate_ratio": Settings.candidate_ratio,
         "inflation": Settings.inflation,
     }

@@ -17,7 +17,7 @@ _FEWEST_FOR_A_MEAN = 10
 _ENDS = ("", "_low", "_high")
 _COLUMNS = (
     *("algorithm", "versus", "n", "shared_trials", "shared_solutions"),
-    *(f"{name}_difference{end}" for name in (*FIGURES, "cost") for end in _ENDS),
+    *(f"{name}_difference{end}" for name in (*FIGURES, "cost", "mse") for end in _ENDS),
 )
 
 
@@ -43,7 +43,7 @@ def pairs_table(contests: Sequence[Sequence[Series]]) -> pd.DataFrame:
 def _outcomes(series: Series) -> pd.DataFrame:
     """Costs are compared only under one objective."""
     outcomes = finished(series.trials).reindex(
-        columns=[*SAMPLE, "solution_found", "useful", "accuracy", "cost"]
+        columns=[*SAMPLE, "solution_found", "useful", "accuracy", "cost", "mse"]
     )
     yardstick = series.configuration.yardstick if series.configuration.loss == "cost" else None
     return outcomes.astype({"seed": str}).assign(
@@ -64,6 +64,7 @@ def _differences(shared: pd.DataFrame, miss: float) -> list[float]:
         *rate_difference(shared["useful"].to_numpy(), shared["useful_other"].to_numpy(), miss),
         *mean_difference(gains, miss),
         *mean_difference((shared["cost"] - shared["cost_other"])[is_priced].to_numpy(dtype=float), miss),
+        *mean_difference((shared["mse"] - shared["mse_other"]).dropna().to_numpy(dtype=float), miss),
     ]
 
 

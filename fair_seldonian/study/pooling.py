@@ -86,5 +86,7 @@ def shared_settings(jobs: Sequence[Configuration]) -> dict[str, str]:
 
 def _disagree(equal: list[Series]) -> bool:
     trials = finished(pd.concat([each.trials for each in equal], ignore_index=True))
-    outcomes = trials[[*SAMPLE, "solution_found", "violation", "useful", "accuracy"]].round({"accuracy": 9})
+    outcomes = trials.reindex(
+        columns=[*SAMPLE, "solution_found", "violation", "useful", "accuracy", "mse"]
+    ).round(9)
     return bool(outcomes.drop_duplicates().duplicated(SAMPLE).any())

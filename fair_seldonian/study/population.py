@@ -1,10 +1,8 @@
-"""A table taken as the whole population, so that the truth about any model can be counted."""
+"""A classification's table as the whole population."""
 
-import copy
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -12,10 +10,8 @@ from scipy.special import logit
 from ..certificate.findings import conjuncts
 from ..constraints.binding import requests_in
 from ..constraints.builders import Definition
-from ..constraints.text import group_text
 from ..data.dataset import Dataset
 from ..data.encoder import Encoder
-from ..data.sensitive import MAX_GROUPS
 from ..guarantee.cells import (
     EVERY_CELL,
     LABELLED_POSITIVE,
@@ -25,15 +21,18 @@ from ..guarantee.cells import (
     counts_from,
     indicator,
 )
-from ..guarantee.expression import Expression, Measure, Operation
-from ..guarantee.measures import ROWS_AND_EVENT, Group
-from ..guarantee.sources import applicant_strata, labelled_strata, reads_labels
-from ..guarantee.tally import Strata, Tally
+from ..guarantee.expression import Expression, Operation
+from ..guarantee.measures import ROWS_AND_EVENT, reads_labels
+from ..guarantee.safety import Claim
+from ..guarantee.sources import applicant_strata, labelled_strata
+from ..guarantee.tally import Tally
 from ..selection.logistic import fit_logistic
 from ..selection.objective import Objective, cut_for_rate
 from ..settings import Settings
+from .sampling import Judged, Sampled
+from .summary import OUTCOMES
+from .value_population import ValuePopulation
 
-_RECORDED = ("PR", "TPR", "FPR", "PPV", "ACC")
 _BY_LABEL = (LABELLED_POSITIVE, EVERY_CELL - LABELLED_POSITIVE)
 
 
@@ -63,12 +62,13 @@ class Yardstick:
         }
 
 
-class Population:
-    """Where people have several rows, each person weighs the same."""
+class Population(Sampled):
+    recorded = ("PR", "TPR", "FPR", "PPV", "ACC")
+    outcome_names = OUTCOMES
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, labelled = dataset, dataset.labelled_rows
-        self.weights = None if dataset.person is None else 1 / np.bincount(dataset.person)[dataset.person]
+        super().__init__(dataset)
+        labelled = dataset.labelled_rows
         self.majority_accuracy = self.reference_accuracy = math.nan
         self._log_odds = np.zeros(0)
         if len(labelled):
@@ -79,57 +79,24 @@ class Population:
             cells = self.cells(self.tally(self._log_odds > 0))
             self.majority_accuracy = float(max(cells[list(each)].sum() for each in _BY_LABEL) / cells.sum())
             self.reference_accuracy = float(cells[list(RIGHT)].sum() / cells.sum())
-        groups = _named_groups(dataset.strata)
-        self.rate_names = [f"{measure}({name})" for name in groups for measure in _RECORDED]
-        self._groups = list(groups.values())
-        self._yardsticks: dict[str, Yardstick] = {}
 
     @property
     def useful_accuracy(self) -> float:
         return (self.majority_accuracy + self.reference_accuracy) / 2
 
-    def serving(self, settings: Settings) -> "Population":
-        """With unlabelled rows to draw, if the settings ask for some and the table has none."""
-        return self._doubled if settings.unlabeled_rows and self.dataset.is_labelled is None else self
-
-    @cached_property
-    def _doubled(self) -> "Population":
-        table, twin = self.dataset, copy.copy(self)
-        is_labelled = np.repeat([True, False], len(table))
-        twin.dataset = replace(
-            table.take(np.tile(np.arange(len(table)), 2)),
-            labels=np.pad(table.labels, (0, len(table))),
-            is_labelled=is_labelled,
-            person=None
-            if table.person is None
-            else np.r_[table.person, table.person + table.person.max() + 1],
-        )
-        twin.weights = None if self.weights is None else np.tile(self.weights, 2)
-        twin._log_odds, twin._yardsticks = np.tile(self._log_odds, 2), {}
-        for name in ("_people", "_members"):
-            vars(twin).pop(name, None)
+    def _double(self) -> Self:
+        twin = super()._double()
+        twin._log_odds = np.tile(self._log_odds, 2)
         return twin
 
-    def draw(
-        self, random: np.random.Generator, n: int, *, labelled: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The rows of n people, drawn with replacement from one table, and which of the n each row belongs to."""
-        table = self.dataset
-        roster, dtype = table.roster, np.min_scalar_type(len(table))
-        first, last = (0, roster.labelled) if labelled else (roster.labelled, len(table))
-        if table.person is None:
-            return (first + random.integers(last - first, size=n)).astype(dtype), None
-        rows, starts, sizes = self._people
-        drawn = random.integers(table.person[first:last].min(), table.person[first:last].max() + 1, size=n)
-        person = np.repeat(np.arange(n), sizes[drawn])
-        within = np.arange(len(person)) - np.searchsorted(person, person)
-        return rows[starts[drawn][person] + within].astype(dtype), person
-
-    @cached_property
-    def _people(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        assert self.dataset.person is not None
-        sizes = np.bincount(self.dataset.person)
-        return np.argsort(self.dataset.person, kind="stable"), np.cumsum(sizes) - sizes, sizes
+    def judged(self, settings: Settings, claim: Claim, outputs: np.ndarray) -> Judged:
+        tally = self.tally(outputs)
+        outcomes, is_good = self.outcomes(settings, outputs, tally)
+        return Judged(
+            tally,
+            {"accuracy": self.truth(claim.expression, tally)[1], **self.rates(tally), **outcomes},
+            is_good,
+        )
 
     def tally(self, decisions: np.ndarray) -> Tally:
         """A fractional decision is a randomised one."""
@@ -157,16 +124,12 @@ class Population:
     def rates(self, tally: Tally) -> dict[str, float]:
         """Each group's, named as a constraint would name them."""
         rates = []
-        for name in _RECORDED:
-            table = labelled_strata if reads_labels(Measure(name)) else applicant_strata
+        for name in self.recorded:
+            table = labelled_strata if reads_labels(name) else applicant_strata
             cells = (self._members * table(tally.strata)) @ tally.counts[0]
             rows, events = (cells @ indicator(each) for each in ROWS_AND_EVENT[name])
             rates.append(np.divide(events, rows, out=np.full(rows.shape, np.nan), where=rows > 0))
         return dict(zip(self.rate_names, np.ravel(rates, order="F").tolist(), strict=True))
-
-    @cached_property
-    def _members(self) -> np.ndarray:
-        return np.array([self.dataset.counted[1].members(group) for group in self._groups], dtype=float)
 
     def yardstick(self, settings: Settings) -> Yardstick:
         if settings.rule_key not in self._yardsticks:
@@ -206,6 +169,10 @@ class Population:
         return figures, (cost if cells.any() else changed) <= yardstick.most_useful_cost
 
 
+def population_of(dataset: Dataset) -> Sampled:
+    return Population(dataset) if dataset.y_range is None else ValuePopulation(dataset)
+
+
 def true_gap(constraints: Any, constraint: Expression, tally: Tally) -> float:
     """What one builder's tolerance limits, in its units: the largest difference or the smallest ratio."""
     request, *others = requests_in(constraints)
@@ -217,13 +184,3 @@ def true_gap(constraints: Any, constraint: Expression, tally: Tally) -> float:
     # Each part is tolerance * b <= a.
     values = [(float(tally.value(scaled)[0]), float(tally.value(a)[0])) for scaled, a in sides]
     return min((request.tolerance * a / scaled for scaled, a in values if scaled > 0), default=math.nan)
-
-
-def _named_groups(strata: Strata) -> dict[str, Group]:
-    if len(strata.columns) < 2:
-        groups = strata.groups(strata.columns)
-        return {group_text(tuple((None, value) for _, value in group)): group for group in groups}
-    groups = [group for column in strata.columns for group in strata.groups((column,))]
-    if len(strata.values) <= MAX_GROUPS:
-        groups += strata.groups(strata.columns)
-    return {group_text(group): group for group in groups}

@@ -30,19 +30,19 @@ class Selector(Protocol):
         n_safety: int,
         seed: int,
     ) -> Any:
-        """An object whose `predict(X)` gives 0/1, or None for No Solution Found."""
+        """An object whose `predict(X)` gives 0/1 or a regression's numbers, or None for No Solution Found."""
 
 
 class Decisions:
-    """A model's decision for each row of the table. Zeros and ones take a bit each."""
+    """A model's output for each row of the table. Booleans take a bit each."""
 
     def __init__(self, values: np.ndarray) -> None:
-        self.are_randomised, self._count = not np.isin(values, (0, 1)).all(), len(values)
-        self._stored = values if self.are_randomised else np.packbits(values > 0)
+        self._are_numbers, self._count = values.dtype != bool, len(values)
+        self._stored = values if self._are_numbers else np.packbits(values)
 
     @property
     def values(self) -> np.ndarray:
-        return self._stored if self.are_randomised else np.unpackbits(self._stored, count=self._count) > 0
+        return self._stored if self._are_numbers else np.unpackbits(self._stored, count=self._count) > 0
 
 
 def run_selector(
@@ -54,7 +54,7 @@ def run_selector(
     # A copy for each trial, so that no result depends on which trials shared a worker.
     model = copy.deepcopy(selector).select(
         _feature_frame(rows, settings.use_sensitive),
-        pd.Series(rows.labels.astype(int), name=rows.label_name),
+        pd.Series(rows.labels.astype(float if rows.y_range else int), name=rows.label_name),
         groups.iloc[:, 0] if groups.shape[1] == 1 else groups,
         constraints=copy.deepcopy(settings.constraints or DEFAULT_CONSTRAINT),
         delta=float(settings.delta),
@@ -69,11 +69,15 @@ def run_selector(
         raise InputError(
             f"predict must give one decision for each of {len(table):,} rows, not the shape {values.shape}."
         )
+    if table.y_range is not None:
+        if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+            raise InputError("predict must give a finite number for every row.")
+        return Decisions(values.astype(float).clip(*table.y_range)), seconds
     # With no safety test a model may be randomised, and then gives its chance of deciding 1.
     is_chance = values.dtype.kind == "f" and ((values >= 0) & (values <= 1)).all()
     if not (np.isin(values, (0, 1)).all() or (is_chance and not settings.has_safety_test)):
         raise InputError(f"predict must give 0 or 1, not {values[~np.isin(values, (0, 1))].tolist()[0]!r}.")
-    return Decisions(values.astype(float)), seconds
+    return Decisions(values.astype(bool if np.isin(values, (0, 1)).all() else float)), seconds
 
 
 def _feature_frame(rows: Dataset, use_sensitive: bool) -> pd.DataFrame:

@@ -45,13 +45,14 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     """
     trials = trials.reset_index(drop=True)
     # As arrays, since a sweep has thousands of these groups. Studies of format 1 lack some of the columns.
-    table = finished(trials).reindex(columns=[*MEANS, *_EVENTS]).astype(float)
+    own = [name for name in ("mse",) if name in trials]  # a regression's
+    table = finished(trials).reindex(columns=[*MEANS, *own, *_EVENTS]).astype(float)
     values, rows = table.to_numpy(), []
     for algorithm, sizes in trials["n"].groupby(trials["algorithm"], sort=False, observed=True):
         for n, at_size in sizes.groupby(sizes):
             done = dict(zip(table, values[table.index.isin(at_size.index)].T, strict=True))
             rows.append({"algorithm": algorithm, "n": n, **_figures(done, len(at_size))})
-    return pd.DataFrame(rows, columns=list(COLUMNS))
+    return pd.DataFrame(rows, columns=[*COLUMNS, *_with_ends(*own)])
 
 
 def finished(trials: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +85,7 @@ def _figures(done: dict[str, np.ndarray], trials: int) -> dict[str, float]:
         "solution_rate": rate_with_interval(solutions, total),
         "violation_rate": rate_with_interval(int(done["violation"].sum()), total),
         "useful_rate": rate_with_interval(int(done["useful"].sum()), total),
-        **{name: mean_with_interval(done[name]) for name in MEANS},
+        **{name: mean_with_interval(values) for name, values in done.items() if name not in _EVENTS},
     }
     figures: dict[str, float] = {"trials": trials, "errors": trials - total}
     for name, (figure, low, high) in estimates.items():

@@ -14,17 +14,20 @@ import numpy as np
 from ..certificate.cautions import about_the_estimator
 from ..data.dataset import Dataset
 from ..errors import GuaranteeWarning, InputError, require_method
+from ..guarantee.expression import measures_in
 from ..guarantee.safety import Claim, Procedure, safety_test
 from ..guarantee.split import Roster, Split
 from ..guarantee.tally import Tally
+from ..models.scorer import outputs_of
 from ..selection.candidate import Candidate
 from ..selection.predicted import Sizes
-from ..settings import Settings
-from ..stages import Selection, check_inputs, fit_learner, judge, make_claim, select_candidate, split_data
+from ..settings import REGRESSION, Settings
+from ..stages import Selection, check_inputs, fit_ground, judge, make_claim, select_candidate, split_data
 from .baselines import SELECTORS
-from .population import Population, true_gap
+from .population import true_gap
+from .sampling import Sampled
 from .selectors import Decisions, run_selector
-from .summary import BOUNDS, FAVOURED, OUTCOMES
+from .summary import BOUNDS, FAVOURED
 
 _ROUNDING = 1e-12  # a true g of exactly 0 is no violation
 
@@ -95,18 +98,23 @@ def check_study(dataset: Dataset, settings: Settings) -> None:
 
 
 def why_unfit(dataset: Dataset, settings: Settings) -> str | None:
-    """Why a baseline cannot take the constraint, if it cannot."""
+    """Why an algorithm cannot take a constraint that others can, if it cannot."""
+    if settings.has_safety_test:
+        claim = make_claim(dataset, settings, dataset.strata)
+        try:
+            settings.chosen_variant.check(claim)
+        except InputError as error:
+            return str(error)
     if settings.selector is not None or settings.has_safety_test:
         return None
     if settings.variant != "unconstrained" and _has_own_rule(settings):
-        return (
-            f"algorithm={settings.variant} trains for accuracy: it takes no trained model, score or cut-off."
-        )
+        return f"algorithm={settings.variant} trains for accuracy: it takes no regression, trained model, score or cut-off."
     return _selector(settings).why_unfit(settings.constraints, len(dataset.strata.columns))
 
 
 def _has_own_rule(settings: Settings) -> bool:
-    return settings.recipe.is_given or bool(settings.recipe.point.describe())
+    """Or a task that the built-in selectors do not know."""
+    return settings.recipe.is_given or bool(settings.recipe.point.describe()) or settings.task == REGRESSION
 
 
 def _selector(settings: Settings) -> Any:
@@ -116,7 +124,7 @@ def _selector(settings: Settings) -> Any:
     return settings.selector
 
 
-def split_trial(population: Population, settings: Settings, n: int, trial: int) -> TrialSplit:
+def split_trial(population: Sampled, settings: Settings, n: int, trial: int) -> TrialSplit:
     """The sample depends on (seed, n, trial) alone, so every algorithm meets the same one."""
     random = np.random.default_rng(np.random.SeedSequence(int(settings.seed), spawn_key=(n, trial)))
     population = population.serving(settings)
@@ -135,7 +143,7 @@ def split_trial(population: Population, settings: Settings, n: int, trial: int) 
     return TrialSplit(n, trial, seed, Split(sample[split.candidate], sample[split.safety]))
 
 
-def select_trial(population: Population, settings: Settings, split: TrialSplit) -> Selected | TrialError:
+def select_trial(population: Sampled, settings: Settings, split: TrialSplit) -> Selected | TrialError:
     table, rows = population.serving(settings).dataset, split.rows
     settings = replace(settings, seed=split.seed)
     try:
@@ -145,7 +153,7 @@ def select_trial(population: Population, settings: Settings, split: TrialSplit) 
             return Selected(selection, time.perf_counter() - start)
         if not settings.has_safety_test:
             sample = np.concatenate([rows.candidate, rows.safety])
-            if _has_own_rule(settings):
+            if settings.selector is None and _has_own_rule(settings):
                 return _unadjusted(table, sample, settings)
             labelled = sample[table.take(sample).labelled_rows]
             return Selected(*run_selector(selector, table, labelled, 0, settings))
@@ -162,19 +170,23 @@ def select_trial(population: Population, settings: Settings, split: TrialSplit) 
 def _unadjusted(table: Dataset, sample: np.ndarray, settings: Settings) -> Selected:
     """The start of the path: the user's rule, or a model at their operating point."""
     start, rows = time.perf_counter(), table.take(sample)
-    family = fit_learner(rows, make_claim(rows, settings, rows.table_strata), settings).family
+    family = fit_ground(rows, make_claim(rows, settings, rows.table_strata), settings).family
     scorer, seconds = family.scorer(np.zeros(family.tilts.shape[1])), time.perf_counter() - start
-    return Selected(Decisions(scorer.scores(table.inputs(settings.use_sensitive))[0] > 0), seconds)
+    return Selected(
+        Decisions(outputs_of(scorer.scores(table.inputs(settings.use_sensitive))[0], table.y_range)), seconds
+    )
 
 
 def judge_trial(
-    population: Population, settings: Settings, split: TrialSplit, selected: Selected | TrialError
+    population: Sampled, settings: Settings, split: TrialSplit, selected: Selected | TrialError
 ) -> dict[str, Any]:
     population = population.serving(settings)
     row = {"algorithm": settings.variant, "n": split.n, "trial": split.trial, "solution_found": False}
     row |= dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), math.nan)
     row |= {"violation": False, "useful": False, "error": ""}
-    row |= dict.fromkeys((*FAVOURED, "true_gap", "fit_seconds", *population.rate_names, *OUTCOMES), math.nan)
+    row |= dict.fromkeys(
+        (*FAVOURED, "true_gap", "fit_seconds", *population.rate_names, *population.outcome_names), math.nan
+    )
     if isinstance(selected, TrialError):
         return row | {"error": selected.message}
     try:
@@ -184,13 +196,13 @@ def judge_trial(
     return row | results | {"fit_seconds": selected.seconds + results.get("fit_seconds", 0.0)}
 
 
-def run_trial(population: Population, settings: Settings, n: int, trial: int) -> dict[str, Any]:
+def run_trial(population: Sampled, settings: Settings, n: int, trial: int) -> dict[str, Any]:
     split = split_trial(population, settings, n, trial)
     return judge_trial(population, settings, split, select_trial(population, settings, split))
 
 
 def _results(
-    population: Population, settings: Settings, split: TrialSplit, selected: Selection | Decisions | None
+    population: Sampled, settings: Settings, split: TrialSplit, selected: Selection | Decisions | None
 ) -> dict[str, Any]:
     table = population.dataset
     if selected is None:
@@ -203,18 +215,16 @@ def _results(
         tested, decisions = _test_decisions(table, split.rows, settings, claim, selected.values)
     if decisions is None:
         return tested
-    tally = population.tally(decisions)
-    true_g, accuracy = population.truth(claim.expression, tally)
-    is_fair, (outcomes, is_good) = true_g <= _ROUNDING, population.outcomes(settings, decisions, tally)
+    tally, figures, is_good = population.judged(settings, claim, decisions)
+    true_g = float(tally.value(claim.expression)[0])
+    is_fair = true_g <= _ROUNDING * max(float(each.high - each.low) for each in measures_in(claim.expression))
     return tested | {
         "solution_found": True,
         "true_g": true_g,
-        "accuracy": accuracy,
         "violation": not is_fair,
         "useful": is_fair and is_good,
         "true_gap": true_gap(settings.constraints, claim.expression, tally),
-        **population.rates(tally),
-        **outcomes,
+        **figures,
     }
 
 
@@ -225,7 +235,7 @@ def _test_path(table: Dataset, rows: Split, selection: Selection) -> _Judged:
     reported = favoured = candidate.predicted_bound(verdict.model), verdict.bound
     if len(candidate.procedure.preference) > 1:
         favoured = _favoured_bounds(candidate, tally)
-    decisions = model.score(table.inputs(model.use_sensitive)) > 0 if verdict.passed else None
+    decisions = model.outputs(table.inputs(model.use_sensitive)) if verdict.passed else None
     return _test_figures(reported, favoured, seconds), decisions
 
 
@@ -243,7 +253,7 @@ def _test_decisions(
         return {}, decisions
     start = time.perf_counter()
     candidate, safety = (
-        table.take(part).tally(decisions[None, part]) for part in (rows.candidate, rows.safety)
+        table.take(part).tally(decisions[None, part], claim) for part in (rows.candidate, rows.safety)
     )
     procedure, sizes = claim.rule.for_one_model(claim), Sizes(1.0, len(rows.safety) / len(rows.candidate))
     verdict = safety_test(claim, procedure, safety)

@@ -3,6 +3,7 @@
 from ..errors import InputError
 from ..guarantee.budgets import TreeRule
 from ..selection.variant import Variant
+from .affine import Affine
 from .published import Published
 from .tight import Tight
 
@@ -16,6 +17,7 @@ _ALL: tuple[Variant, ...] = (
         TreeRule(constants_are_free=True, repeats_share_an_interval=True),
         predicts_from_both_counts=True,
     ),
+    Affine(),
     Tight(),
 )
 VARIANTS = {each.name: each for each in _ALL}

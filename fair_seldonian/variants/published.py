@@ -9,11 +9,12 @@ from ..constraints.text import infix
 from ..guarantee.budgets import TreeRule
 from ..guarantee.expression import Measure
 from ..guarantee.intervals import Interval
+from ..guarantee.means import Mean
 from ..guarantee.safety import Claim, Procedure, Verdict
 from ..guarantee.tally import Tally
 from ..selection.forecast import Forecast
 from ..selection.path import Path
-from ..selection.predicted import Sizes, expected_upper
+from ..selection.predicted import Sizes, expected_reach
 from ..selection.procedures import draw_noise
 from ..selection.variant import PUBLISHED_INFLATION, Comparison, Prospect
 
@@ -23,6 +24,7 @@ class Published:
     default_inequality: ClassVar[str] = "hoeffding"
     interval_sides: ClassVar[int] = 2
     has_joint_test: ClassVar[bool] = False
+    is_choosy: ClassVar[bool] = False
 
     name: str
     rule: TreeRule
@@ -31,6 +33,9 @@ class Published:
 
     def inflated(self, inflation: float) -> Self:
         return replace(self, inflation=inflation)
+
+    def check(self, claim: Claim) -> None:
+        pass
 
     def stretch(self, survey: Path, forecast: Forecast) -> tuple[int, int]:
         chosen, _ = self._choice(survey, forecast)
@@ -88,14 +93,13 @@ class Published:
         """Each model's bound on g, when a leaf's half-width is `factor` times the mean of those at these sizes."""
 
         def two_sided(measure: Measure, share: float) -> Interval:
-            rate, n = counted.estimate(measure.rate), counted.count(measure.rate)[1]
-
-            def reach(side: np.ndarray) -> Any:
+            def reach(side: Mean) -> Any:
                 widths = (
-                    expected_upper(claim.inequality, side, n * scale, share / 2) - side for scale in scales
+                    expected_reach(claim.inequality, counted, side, scale, share / 2) for scale in scales
                 )
                 return sum(widths) * (factor / len(scales))
 
-            return np.maximum(rate - reach(1 - rate), 0), np.minimum(rate + reach(rate), 1)
+            mean, estimate = measure.mean, counted.estimate(measure.mean)
+            return np.maximum(estimate - reach(mean.mirrored), 0), np.minimum(estimate + reach(mean), 1)
 
         return self.rule.upper_bound(claim.expression, claim.delta, two_sided)

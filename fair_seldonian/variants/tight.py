@@ -9,6 +9,7 @@ from scipy.special import log_ndtr
 from ..constraints.text import constraint_text
 from ..errors import InputError
 from ..guarantee.chains import ChainRule, piece_tests
+from ..guarantee.one_piece import PieceTest
 from ..guarantee.reported_bound import least_passing_level
 from ..guarantee.safety import Claim, Procedure, Verdict
 from ..guarantee.tally import Tally
@@ -26,14 +27,18 @@ class Tight:
     default_inequality: ClassVar[str] = "exact"
     interval_sides: ClassVar[int] = 1
     has_joint_test: ClassVar[bool] = True
+    is_choosy: ClassVar[bool] = False
 
     def inflated(self, inflation: float) -> Self:
         if inflation != PUBLISHED_INFLATION:
             raise InputError(
                 "inflation has no effect on tight, which simulates its safety test and inflates no width. "
-                "Use it with base, mod, const, bound or opt."
+                "Use it with base, mod, const, bound, opt or affine."
             )
         return self
+
+    def check(self, claim: Claim) -> None:
+        pass
 
     def stretch(self, survey: Path, forecast: Forecast) -> tuple[int, int]:
         """Around the most promising model, as far as a model might pass and none nearer surely does."""
@@ -55,9 +60,8 @@ class Tight:
         return best_procedure(path, forecast)
 
     def predicted_bound(self, claim: Claim, procedure: Procedure, counted: Tally, sizes: Sizes) -> float:
-        return least_passing_level(
-            piece_tests(claim, *procedure.chains), ExpectedTally(counted, sizes.safety)
-        )
+        expected = ExpectedTally(counted.strata, counted.counts, scale=sizes.safety)
+        return least_passing_level(piece_tests(claim, *procedure.chains), expected)
 
     def comparisons(
         self, claim: Claim, procedure: Procedure, reported: Tally, passed: bool
@@ -67,7 +71,7 @@ class Tight:
                 test.piece,
                 passed or bool(test.leading_passes(reported)),
                 test.share,
-                "exact joint test" if test.is_joint(reported) else f"{test.inequality.name} bounds",
+                _method(test, reported),
             )
             for test in piece_tests(claim, *procedure.chains)
         ]
@@ -91,3 +95,15 @@ class Tight:
             "The model reported here passes by itself, but a model before it in the fixed testing order did not, "
             "so it was never reached. The data is only just too thin."
         )
+
+
+def _method(test: PieceTest, reported: Tally) -> str:
+    names = [
+        "exact joint test"
+        if case.is_joint(reported)
+        else "hedged bet"
+        if case.is_hedged(reported)
+        else f"{case.inequality.name} bounds"
+        for case in test.cases(reported)
+    ]
+    return " and ".join(dict.fromkeys(names)) + ", against the other rows" * (len(names) > 1)

@@ -24,13 +24,13 @@ def run(request: Request) -> int:
     config.refuse(
         "audit",
         "it tests the decisions as they were made. To adjust them, use train.",
-        *("prefit", "costs", "selection_rate", "choose", "reasons", "data.unlabeled", "data.unlabeled_rows"),
+        *("prefit", "selection_rate", "choose", "reasons", "data.unlabeled", "data.unlabeled_rows"),
     )
     job = request.jobs[0].model_copy(update={"config": _with_scores_as_decisions(config)})
     settings, folder = job.settings(), request.maker.folder
     check_folder(folder, "audit", _FILES)
     check_writable(config.home, "home")
-    dataset, decisions = load_decisions(job.config.data)
+    dataset, decisions = load_decisions(job.config.data, settings.recipe)
     certificate = audit_dataset(
         dataset, decisions, settings, ledger=attempt_ledger(config.home), attempt=job.attempt()
     )

@@ -53,9 +53,13 @@ def _plan(job: Job) -> RowPlan:
         )
         if config.data.path is not None:
             raise InputError("Give plan.shares or a pilot file in data.path, not both.")
-        return plan_from_shares(given.shares, settings, base_rate=given.base_rate, accuracy=given.accuracy)
+        return plan_from_shares(
+            given.shares, settings, base_rate=given.base_rate, accuracy=given.accuracy, rmse=given.rmse
+        )
     if given.model_dump() != PlanConfig().model_dump():
-        raise InputError("plan.base_rate and plan.accuracy go with plan.shares; a pilot file has its own.")
+        raise InputError(
+            "plan.base_rate, plan.accuracy and plan.rmse go with plan.shares; a pilot file has its own."
+        )
     check_pilot_memory(job.dataset, config)
     return plan_from_pilot(job.dataset, settings)
 

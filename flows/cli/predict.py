@@ -1,4 +1,4 @@
-"""`fair-seldonian predict`: a file's rows as they came, with a saved model's decision beside each."""
+"""`fair-seldonian predict`: a file's rows as they came, with a saved model's output beside each."""
 
 import itertools
 from pathlib import Path
@@ -12,6 +12,7 @@ from fair_seldonian.data.features import Features
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.models.reasons import check_top, reasons
+from fair_seldonian.models.scorer import outputs_of
 from fair_seldonian.spelling import listing, quote, tidy
 from fair_seldonian.storage.model_folder import read_model
 from fair_seldonian.tables.cell_text import count, fold_name
@@ -23,7 +24,6 @@ from ..config.composing import Request
 from ..config.loading import describe_source, open_table
 from ..runtime.home import check_writable
 
-_DECISION = "decision"
 _SUSPICIOUS_DEVIATIONS = 10
 
 
@@ -57,12 +57,13 @@ def run(request: Request) -> int:
     with naming(describe_source(config.data)):
         table = open_table(config.data, [*model.needed_columns, *sensitive])
         features, groups = _read_columns(model, table, sensitive)
-        positive = _decide(model, table, model.read(features, groups))
+        outputs = _outputs(model, table, model.read(features, groups))
         why = pd.DataFrame() if config.reasons is None else reasons(model, features, groups, config.reasons)
 
-    name = _free_name(_DECISION, table.names)
+    wanted, values, said = (_as_predictions if model.clip else _as_decisions)(model, outputs)
+    name = _free_name(wanted, table.names)
     scored = table.cells.set_axis(table.header, axis="columns")
-    scored.insert(scored.shape[1], name, pd.Series(list(model.classes)).take(positive.astype(int)).to_numpy())
+    scored.insert(scored.shape[1], name, values)
     for heading, column in why.items():
         scored.insert(scored.shape[1], _free_name(str(heading), table.names), column.fillna("").to_numpy())
     write_table(
@@ -70,12 +71,19 @@ def run(request: Request) -> int:
     )
     for note in table.notes:
         print(f"Note: {note}")
-    negative_label, positive_label = (quote(str(label)) for label in model.classes)
-    print(
-        f"Scored {count(len(scored), 'row')}: {positive.sum():,} {positive_label} and "
-        f"{(~positive).sum():,} {negative_label}, in the column {quote(name)} of {out}"
-    )
+    print(f"Scored {count(len(scored), 'row')}: {said}, in the column {quote(name)} of {out}")
     return 0
+
+
+def _as_decisions(model: Model, positive: np.ndarray) -> tuple[str, np.ndarray, str]:
+    """The column's name, its values, and a few words on them."""
+    negative_label, positive_label = (quote(str(label)) for label in model.classes)
+    said = f"{positive.sum():,} {positive_label} and {(~positive).sum():,} {negative_label}"
+    return "decision", pd.Series(list(model.classes)).take(positive.astype(int)).to_numpy(), said
+
+
+def _as_predictions(model: Model, predictions: np.ndarray) -> tuple[str, np.ndarray, str]:
+    return "prediction", predictions, f"predictions from {predictions.min():,.4g} to {predictions.max():,.4g}"
 
 
 def _check_target(out: Path, source: Path | None, model: Path) -> None:
@@ -119,12 +127,12 @@ def _read_columns(
     return features, groups
 
 
-def _decide(model: Model, table: Table, inputs: Features) -> np.ndarray:
+def _outputs(model: Model, table: Table, inputs: Features) -> np.ndarray:
     parts = {part.name: part for part in model.scorer.encoder.parts}
     for feature in inputs.columns:
         if isinstance(part := parts.get(feature.name), Category) and feature.levels is not None:
             _note_unseen(table, part, feature.values, feature.levels)
-    return model.score_in_batches(inputs) > 0
+    return outputs_of(model.score_in_batches(inputs), model.clip)
 
 
 def _read_feature(

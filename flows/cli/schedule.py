@@ -11,7 +11,7 @@ from ..config.scheduled_jobs import ScheduledJobs
 from ..config.schema import Config
 from ..config.sweeps import is_basic
 from ..driver.services import services
-from ..driver.studying import check_clusters_reach_prefect, check_studies, without_unfit_baselines
+from ..driver.studying import check_clusters_reach_prefect, check_studies, without_unfit_jobs
 from ..results.history_store import HISTORY_FILE, history_folder, read_record
 from ..runtime.home import check_writable, scheduled_jobs
 from ..runtime.prefect_server import prefect_home
@@ -35,7 +35,7 @@ def run(request: Request) -> int:
         describe_timing(when.cron, when.interval, when.timezone)
     if first.out is not None:
         check_writable(first.out, "out")
-    request, notes = without_unfit_baselines(request)
+    request, notes = without_unfit_jobs(request)
     for remark in notes:
         note(f"Note: {remark}")
     check_studies(request.jobs)

@@ -8,7 +8,7 @@ from ..config.composing import Request
 from ..driver.training import run_trainings
 from ..results.folder import ALTERNATIVES_FILE
 from ..results.outcomes import Trained
-from ..results.train_summary import SEVERAL_ATTEMPTS, have_costs, train_row
+from ..results.train_summary import SEVERAL_ATTEMPTS, loss_of, train_row
 from ..runtime.terminal import print_table
 from .usage import NOT_CERTIFIED
 
@@ -35,8 +35,8 @@ def _print_result(results: list[Trained]) -> None:
 
 
 def _print_sweep(folder: Path, results: list[Trained]) -> None:
-    with_cost = have_costs(results)
-    rows = [train_row(each, with_cost) for each in results]
+    loss = loss_of(results)
+    rows = [train_row(each, loss) for each in results]
     print_table(list(rows[0]), (list(row.values()) for row in rows), text_columns=3)
     if len(results) > 1:
         print(f"\n{SEVERAL_ATTEMPTS}")

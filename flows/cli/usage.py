@@ -15,6 +15,7 @@ _DATA = """\
   data=adult|synthetic     a built-in table (default: adult)
   data.path=FILE           or your own: CSV, TSV, Parquet or xlsx
   data.label=COLUMN        the true outcome; data.positive=VALUE unless it is 0/1
+  task=regression          for a numeric label, with the range of any label: data.range=[0,4]
   data.sensitive=COLUMN    or several: [sex,race]
   data.columns=[NAME,...]  the columns' names, if the file has no header
   data.drop=[COLUMN,...]   columns to leave out
@@ -24,13 +25,15 @@ _DATA = """\
 _CONSTRAINT = """\
   constraint=NAME          demographic_parity, equal_opportunity, predictive_equality,
                            equalized_odds, predictive_parity, error_rate_parity, error_rate,
-                           disparate_impact or default
+                           disparate_impact or default. For a regression: mean_error_parity,
+                           mean_prediction_parity, mae_parity, mse_parity, bounded_mean_error,
+                           bounded_mae or bounded_mse
   constraint.epsilon=0.1   its tolerance (constraint.ratio=0.8 for disparate_impact)
   constraint.groups=[A,B]  also constraint.reference=A and constraint.intersect=true
   constraint.expression=   or any formula: 'abs(TPR(Female) - TPR(Male)) <= 0.05'
   delta=0.05               the largest chance of certifying a model that breaks the constraint
-  algorithm=tight          or base, mod, const, bound, opt, or a file of yours in --config-dir
-  algorithm.inequality=    exact, hoeffding, empirical_bernstein, betting or t_test
+  algorithm=tight          or base, mod, const, bound, opt, affine, or a file of yours in --config-dir
+  algorithm.inequality=    exact, hedged, hoeffding, empirical_bernstein, betting or t_test
 """
 _MODEL = """\
   estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4

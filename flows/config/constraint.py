@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, field_validator
 
 import fair_seldonian
-from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER
+from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, ON_EACH_GROUP, is_for_regression
 from fair_seldonian.errors import InputError
 
 Group = bool | int | float | str | dict[str, bool | int | float | str]
@@ -77,8 +77,12 @@ class ConstraintConfig(BaseModel):
         tolerance, other = ("ratio", "epsilon") if self.name == "disparate_impact" else ("epsilon", "ratio")
         if other in options:
             raise InputError(f"{self.name} takes constraint.{tolerance}, not constraint.{other}.")
-        if self.name == "error_rate" and "reference" in options:
-            raise InputError("error_rate compares no groups, so it takes no constraint.reference.")
+        if self.name in ON_EACH_GROUP and "reference" in options:
+            raise InputError(f"{self.name} compares no groups, so it takes no constraint.reference.")
+        if is_for_regression(self.name) and tolerance not in options:
+            raise InputError(
+                f"{self.name} needs constraint.epsilon, which is in the label's units and so has no default."
+            )
         return getattr(fair_seldonian, self.name)(**options)
 
     def _build_list(self, items: list["ConstraintConfig"], options: dict[str, Any]) -> list[Any]:

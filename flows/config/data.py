@@ -16,7 +16,9 @@ class DataConfig(BaseModel):
 
     name: Literal["adult", "synthetic", "table"] | None = None
     path: Path | None = None
+    sibling: str | None = None
     label: str | None = None
+    range: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
     positive: bool | int | float | str | None = None
     sensitive: str | list[str] | None = None
     drop: list[str] = []
@@ -65,4 +67,5 @@ class DataConfig(BaseModel):
     def _a_file_replaces_the_built_in_table(self) -> Self:
         if self.path is not None and self.name != GIVEN_TABLE:
             self.name = None
+            self.path = self.path.parent / self.sibling if self.sibling else self.path
         return self

@@ -1,7 +1,9 @@
 """A job as its results and its MLflow run describe it."""
 
+import math
+
 from fair_seldonian.study.configuration import Configuration
-from fair_seldonian.study.population import Population
+from fair_seldonian.study.sampling import Sampled
 
 from .cache_keys import code_digest, digest
 from .jobs import Job
@@ -10,14 +12,14 @@ from .origin import without_secrets
 _STUDY_KEYS = ("sizes", "trials", "first_trial")
 
 
-def configuration_of(job: Job, population: Population) -> Configuration:
+def configuration_of(job: Job, population: Sampled) -> Configuration:
     return Configuration(
         label=job.label,
         algorithm=job.algorithm,
         settings=parameters(job, "study"),
         data=job.config.data_name,
         constraint=job.config.constraint.title,
-        majority_accuracy=population.majority_accuracy if population.dataset.roster.labelled else None,
+        majority_accuracy=None if math.isnan(population.majority_accuracy) else population.majority_accuracy,
         swept=job.swept,
         code=code_digest(),
         own_code=digest(job.own_code.key) if job.own_code.key else "",

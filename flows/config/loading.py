@@ -10,9 +10,11 @@ import pandas as pd
 from fair_seldonian.data.builtin import load_adult, make_synthetic
 from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.people import person_codes, person_keys
+from fair_seldonian.data.targets import ABOUT_PREDICTIONS
 from fair_seldonian.errors import InputError
 from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.settings import CLASSIFICATION, REGRESSION
 from fair_seldonian.spelling import fold
 from fair_seldonian.tables.limits import check_shape
 from fair_seldonian.tables.notes import without_cells
@@ -40,7 +42,9 @@ def open_table(config: DataConfig, wanted: Sequence[str], given: pd.DataFrame | 
     settings = config.model_dump(include=_SYNTHETIC_KEYS, exclude_none=True)
     if config.name == "synthetic":
         check_shape(config.rows or 0, (config.features or 0) + 2)
-        return Table.from_frame(make_synthetic(**settings))
+        return Table.from_frame(
+            make_synthetic(**settings, task=CLASSIFICATION if config.range is None else REGRESSION)
+        )
     if settings:
         raise InputError(f"data.{min(settings)} is a setting of data=synthetic only.")
     if config.name != GIVEN_TABLE:
@@ -89,6 +93,7 @@ class Source:
             rows = None if candidates is None else candidates.astype(np.int64) - start
             sheet.begin(None if rows is None else rows[(rows >= 0) & (rows < len(sheet.table.cells))])
             start += len(sheet.table.cells)
+        labels = first.targets()
         frames = read_features(sheets, is_encoded=is_encoded and not others, is_trained=recipe.is_trained)
         notes = _stored_notes(first.table, self._shown)
         for sheet in others:
@@ -96,9 +101,8 @@ class Source:
         with naming(first.name):
             dataset = make_dataset(
                 frames[0],
-                first.labels,
+                labels,
                 first.groups,
-                pos_label=first.positive,
                 notes=notes,
                 candidates=None if candidates is None else lambda _: candidates,
                 unlabeled=next(
@@ -106,7 +110,7 @@ class Source:
                     None,
                 ),
                 cluster=first.ids,
-                classes=recipe.classes(first.labels, first.positive),
+                **recipe.labelling(labels, first.positive),
             )
         coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
         return replace(dataset, features=dataset.features.with_codes(coded))
@@ -127,8 +131,8 @@ def _stored_notes(table: Table, shown: set[str]) -> list[str]:
     return stored
 
 
-def load_decisions(config: DataConfig) -> tuple[Dataset, np.ndarray]:
-    """Labels and groups, and whether each row's decision is positive. No other column is interpreted."""
+def load_decisions(config: DataConfig, recipe: Recipe | None = None) -> tuple[Dataset, np.ndarray]:
+    """Labels and groups, and each row's prediction or whether it is decided positive. No other column is interpreted."""
     config = _with_defaults(config)
     with naming(name := describe_source(config)):
         table = open_table(config, wanted_columns(config))
@@ -141,12 +145,20 @@ def load_decisions(config: DataConfig) -> tuple[Dataset, np.ndarray]:
         sheet = Sheet(name, table, config, also_complete=[position])
         if position in sheet.positions:
             raise InputError(f"data.prediction={config.prediction} is also the label or a sensitive column.")
-        decisions = read_decisions(table, position, sheet.labels, sheet.positive, config.threshold)
-        notes = _stored_notes(table, set())
-        dataset = make_dataset(
-            None, sheet.labels, sheet.groups, pos_label=sheet.positive, notes=notes, cluster=sheet.ids
-        )
-        return dataset, decisions
+        if config.range is None:
+            decisions = read_decisions(table, position, sheet.labels, sheet.positive, config.threshold)
+        elif config.threshold is not None:
+            raise InputError(
+                "a threshold makes decisions of scores, and a regression's predictions have none."
+            )
+        else:
+            decisions = sheet.numbers(position, ABOUT_PREDICTIONS).to_numpy()
+    labels = sheet.targets()
+    with naming(name):
+        notes, labelling = _stored_notes(table, set()), (recipe or Recipe()).labelling(labels, sheet.positive)
+        return make_dataset(
+            None, labels, sheet.groups, notes=notes, cluster=sheet.ids, **labelling
+        ), decisions
 
 
 def _with_defaults(config: DataConfig) -> DataConfig:
@@ -156,7 +168,7 @@ def _with_defaults(config: DataConfig) -> DataConfig:
         raise InputError("No data is given. Set data.path to a file, or use data=adult or data=synthetic.")
     label, positive, sensitive = _BUILT_IN_ROLES[config.name]
     defaults: dict[str, object] = {"label": label, "sensitive": sensitive}
-    if config.label is None or fold(config.label) == label:
+    if config.range is None and (config.label is None or fold(config.label) == label):
         defaults["positive"] = positive
     return config.model_copy(
         update={key: own for key, own in defaults.items() if getattr(config, key) is None}

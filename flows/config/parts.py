@@ -7,7 +7,14 @@ from hydra.utils import instantiate
 
 from fair_seldonian.errors import InputError
 
-_TUNABLE_LOGISTIC = {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000}
+_TUNABLE: dict[str, dict[str, Any]] = {
+    "classification": {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000},
+    "regression": {"_target_": "sklearn.linear_model.Ridge"},
+}
+AS_REGRESSORS = {
+    f"sklearn.ensemble.{name}Classifier": f"sklearn.ensemble.{name}Regressor"
+    for name in ("HistGradientBoosting", "RandomForest")
+}
 
 
 def build_part(key: str, settings: Any) -> Any:
@@ -36,13 +43,13 @@ def _why(error: BaseException, target: str) -> str:
     )
 
 
-def build_estimator(settings: dict[str, Any]) -> Any:
-    """None stands for the built-in logistic search."""
+def build_estimator(settings: dict[str, Any], task: str) -> Any:
+    """None stands for the built-in linear model."""
     if settings.get("_target_") is None:
         parameters = {key: value for key, value in settings.items() if key != "_target_"}
         if not parameters:
             return None
-        settings = _TUNABLE_LOGISTIC | parameters
+        settings = _TUNABLE[task] | parameters
     estimator = build_part("estimator", settings)
     # scikit-learn checks values only in fit, where a study would report one mistake as many failed trials.
     if hasattr(estimator, "_parameter_constraints"):

@@ -9,19 +9,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from fair_seldonian.data.builtin import SYNTHETIC_RANGE
 from fair_seldonian.errors import InputError
-from fair_seldonian.settings import BASELINES, Settings
+from fair_seldonian.settings import BASELINES, REGRESSION, Settings
 from fair_seldonian.study.size_search import SMALLEST_SIZE
 from fair_seldonian.variants import VARIANTS
 
 from .constraint import ConstraintConfig
 from .data import DataConfig
 from .own_code import named_packages
-from .parts import build_estimator, build_part
+from .parts import AS_REGRESSORS, build_estimator, build_part
 
 MAX_SAMPLE_ROWS = 100_000_000
 MAX_TRIALS = 10_000_000
-_ADULT_EPSILON = 0.05
+_ADULT_EPSILON, _SYNTHETIC_EPSILON = 0.05, 0.2
 _BASELINES_MAX_SIZE = 16_000
 
 Port = Annotated[int, Field(ge=0, le=65535)]
@@ -72,9 +73,9 @@ class StudyConfig(_Section):
     trials: int = Field(default=50, ge=1, le=MAX_TRIALS)
     first_trial: int = Field(default=0, ge=0, le=2**62)
     chunk_size: Annotated[int, Field(ge=1)] | None = None
-    objective: Literal["nsf_rate", "solution_rate", "useful_rate", "violation_rate", "accuracy", "cost"] = (
-        "nsf_rate"
-    )
+    objective: Literal[
+        "nsf_rate", "solution_rate", "useful_rate", "violation_rate", "accuracy", "cost", "mse"
+    ] = "nsf_rate"
 
     @field_validator("sizes", mode="before")
     @classmethod
@@ -99,6 +100,7 @@ class PlanConfig(_Section):
     shares: dict[str, float] | None = None
     base_rate: float | dict[str, float] = 0.5
     accuracy: float | None = None
+    rmse: float | None = None
 
 
 class ScheduleConfig(_Section):
@@ -123,6 +125,7 @@ class Config(_Section):
     plan: PlanConfig = PlanConfig()
     schedule: ScheduleConfig = ScheduleConfig()
     ui: UiConfig = UiConfig()
+    task: Literal["classification", "regression"] = "classification"
     delta: float = Field(default=0.05, gt=0, lt=1)
     seed: int = Field(default=0, ge=0)
     use_sensitive: bool = False
@@ -161,11 +164,32 @@ class Config(_Section):
 
     @model_validator(mode="after")
     def _adult_brings_its_constraint(self) -> Self:
-        if not self.constraint.chosen and self.data.name == "adult":
+        if not self.constraint.chosen and self.data.name == "adult" and self.task != REGRESSION:
             epsilon = _ADULT_EPSILON if self.constraint.epsilon is None else self.constraint.epsilon
             self.constraint = self.constraint.model_copy(
                 update={"name": "demographic_parity", "epsilon": epsilon}
             )
+        return self
+
+    @model_validator(mode="after")
+    def _built_in_parts_follow_the_task(self) -> Self:
+        if self.study.objective in (("accuracy", "cost") if self.task == REGRESSION else ("mse",)):
+            raise ValueError(f"study.objective={self.study.objective} is not a figure of task={self.task}")
+        if self.task != REGRESSION:
+            return self
+        if self.data.name == "adult" and self.data.range is None and self.plan.shares is None:
+            raise ValueError(
+                "task=regression needs a table: give data.path and data.range, or try data=synthetic"
+            )
+        if self.data.name == "synthetic":
+            self.data = self.data.model_copy(update={"range": self.data.range or list(SYNTHETIC_RANGE)})
+            if not self.constraint.chosen:
+                epsilon = _SYNTHETIC_EPSILON if self.constraint.epsilon is None else self.constraint.epsilon
+                self.constraint = self.constraint.model_copy(
+                    update={"name": "mean_error_parity", "epsilon": epsilon}
+                )
+        if (target := self.estimator.get("_target_")) in AS_REGRESSORS:
+            self.estimator = self.estimator | {"_target_": AS_REGRESSORS[str(target)]}
         return self
 
     @model_validator(mode="after")
@@ -192,7 +216,7 @@ class Config(_Section):
             variant=self.algorithm.name,
             inequality=build_part("algorithm.inequality", self.algorithm.inequality),
             candidate_ratio=self.algorithm.candidate_ratio,
-            estimator=build_estimator(self.estimator),
+            estimator=build_estimator(self.estimator, self.task),
             use_sensitive=self.use_sensitive,
             seed=self.seed,
             inflation=self.algorithm.inflation,
@@ -203,12 +227,21 @@ class Config(_Section):
             costs=self.costs,
             selection_rate=self.selection_rate,
             unlabeled_rows=self.data.unlabeled_rows,
+            task=self.task,
+            y_range=self.data.range,
         )
 
     @property
     def is_baseline(self) -> bool:
         """A built-in one: a user's selector may read any setting."""
         return self.algorithm.name in BASELINES and self.algorithm.selector is None
+
+    @property
+    def may_be_unfit(self) -> bool:
+        """For a constraint that other algorithms take."""
+        return self.is_baseline or (
+            self.algorithm.name in VARIANTS and VARIANTS[self.algorithm.name].is_choosy
+        )
 
     @property
     def largest_size(self) -> int:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fair_seldonian.data.targets import ABOUT_LABELS
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.column_types import as_cells
 from fair_seldonian.models.raw_forms import as_numbers
 from fair_seldonian.spelling import listing, quote, tidy
 from fair_seldonian.tables.candidate_reading import CandidateReading
+from fair_seldonian.tables.cell_text import count
 from fair_seldonian.tables.numerals import matches
 from fair_seldonian.tables.roles import find_positive, read_categories, require_complete
 from fair_seldonian.tables.table import Table, naming
@@ -45,7 +47,9 @@ class Sheet:
                 f"{', '.join(self.roles) or 'The settings'} and data.sensitive name a column twice: {listing(named)}."
             )
         require_complete(table, [*self.positions, *also_complete], drop=config.drop_missing)
-        self.labels: Any = None if config.label is None else read_categories(table, self.roles["data.label"])
+        self.labels: Any = None
+        if config.label is not None and config.range is None:
+            self.labels = read_categories(table, self.roles["data.label"])
         # The user's names for the columns are the ones that their constraints use.
         self.groups = pd.DataFrame(
             {
@@ -94,6 +98,30 @@ class Sheet:
             return self._reading.feature(position, numeric=numeric)
         self.table.notes += [] if numeric else self.table.column(position).note_text_among_numbers()
         return self.table.values(position, numeric=numeric)
+
+    def numbers(self, position: int, advice: str) -> pd.Series:
+        """A regression's labels or predictions. They are read as a feature is, and must lie in `data.range`."""
+        assert self.config.range is not None
+        values, (low, high), name = (
+            self.feature(position, numeric=True),
+            self.config.range,
+            self.table.names[position],
+        )
+        if (outside := ~((low <= values) & (values <= high))).any():
+            at = int(np.argmax(outside))
+            found = "no number" if np.isnan(values[at]) else f"{values[at]:.15g}"
+            raise InputError(
+                f"{quote(name)} is not within data.range, {low:.15g} to {high:.15g}, in {count(int(outside.sum()), 'row')} "
+                f"(first: {found} in {self.table.place} {self.table.cells.index[at]}). {advice}"
+            )
+        return pd.Series(values, name=name)
+
+    def targets(self) -> Any:
+        """The labels, once it has begun."""
+        if self.config.range is None or self.config.label is None:
+            return self.labels
+        with naming(self.name):
+            return self.numbers(self.roles["data.label"], ABOUT_LABELS)
 
     def untidied(self, position: int, values: np.ndarray) -> np.ndarray | pd.Series:
         """A feature as a model that was trained elsewhere knows it: "?" stays, and whole numbers are integers."""

@@ -1,10 +1,12 @@
 """Everything that can be refused about a command's jobs, before any server starts."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from fair_seldonian.data.dataset import Dataset
 from fair_seldonian.errors import InputError
 from fair_seldonian.settings import Settings
+from fair_seldonian.study.trial import why_unfit
 
 from ..config.cache_keys import code_digest
 from ..config.composing import Request
@@ -12,6 +14,29 @@ from ..config.jobs import Job
 from ..config.schema import Config
 from ..results.folder import HYDRA_SWEEP_FILE, OPTUNA_FILE, check_folder
 from ..runtime.home import check_home, check_writable
+
+
+def without_unfit_jobs(request: Request) -> tuple[Request, list[str]]:
+    """A sweep goes on without an algorithm that cannot take its constraint, or a second file that is not there."""
+    if not request.is_sweep or request.is_adaptive:
+        return request, []
+    reasons = {job.label: _why_skipped(job) for job in request.jobs}
+    fit = [job for job in request.jobs if not reasons[job.label]]
+    if not fit:  # the checks give the reason
+        return request, []
+    return replace(request, jobs=fit), [f"Skipped {label}: {why}" for label, why in reasons.items() if why]
+
+
+def _why_skipped(job: Job) -> str | None:
+    data = job.config.data
+    if data.sibling and data.path and not data.path.exists():
+        return f"there is no {data.sibling} beside data.path."
+    if not job.config.may_be_unfit or (job.certifies and job.config.is_baseline):
+        return None
+    try:
+        return why_unfit(job.dataset, job.settings())
+    except InputError:  # no fault of the algorithm's; the checks name the job
+        return None
 
 
 def check_jobs(

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import check_axis
 from fair_seldonian.study.findings import Findings
-from fair_seldonian.study.trial import check_study, why_unfit
+from fair_seldonian.study.trial import check_study
 
 from ..config.composing import Request
 from ..config.jobs import Job
@@ -19,7 +18,7 @@ from ..results.outcomes import Concluded, Studied
 from ..runtime.failures import RunFailed
 from ..runtime.terminal import waiting
 from ..trials.dask_cluster import check_cluster, check_workers_reach
-from .checking import check_folders, check_jobs
+from .checking import check_folders, check_jobs, without_unfit_jobs
 from .concluding import track_and_show
 from .launching import launch
 from .services import services
@@ -28,7 +27,7 @@ Report = Callable[[Path, list[Studied], Findings], None]
 
 
 def run_studies(request: Request, report: Report | None = None) -> Concluded:
-    request, notes = without_unfit_baselines(request)
+    request, notes = without_unfit_jobs(request)
     check_folders(request, STUDY_FILES)
     check_studies(request.jobs, is_adaptive=request.is_adaptive)
     with services(request.configs[0].home):
@@ -40,19 +39,6 @@ def run_studies(request: Request, report: Report | None = None) -> Concluded:
         finally:
             if request.is_adaptive and (request.maker.folder / OPTUNA_FILE).exists():
                 list_jobs(request.maker.folder, "study", [], [OPTUNA_FILE])
-
-
-def without_unfit_baselines(request: Request) -> tuple[Request, list[str]]:
-    """A sweep goes on without a baseline that cannot take its constraint, and says so."""
-    if not request.is_sweep or request.is_adaptive:
-        return request, []
-    reasons = {
-        job.label: why_unfit(job.dataset, job.settings()) for job in request.jobs if job.config.is_baseline
-    }
-    fit = [job for job in request.jobs if not reasons.get(job.label)]
-    if not fit:  # the checks give the reason
-        return request, []
-    return replace(request, jobs=fit), [f"Skipped {label}: {why}" for label, why in reasons.items() if why]
 
 
 def check_studies(jobs: list[Job], *, is_adaptive: bool = False) -> None:

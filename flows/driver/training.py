@@ -19,7 +19,8 @@ from ..results.folder import TRAIN_FILES, check_folder
 from ..results.outcomes import Trained
 from ..results.train_summary import write_train_summary
 from ..runtime.home import attempt_ledger
-from .checking import check_folders, check_jobs
+from ..runtime.terminal import note
+from .checking import check_folders, check_jobs, without_unfit_jobs
 from .concluding import track_and_show
 from .launching import launch
 from .services import services
@@ -43,6 +44,9 @@ def run_trainings(request: Request, report: Report | None = None) -> list[Traine
             "train", "that is for studies. Give a file of such rows as data.unlabeled.", "data.unlabeled_rows"
         )
         config.refuse("train", "predict gives them.", "reasons")
+    request, skipped = without_unfit_jobs(request)
+    for line in skipped:
+        note(f"Note: {line}")
     check_folders(request, TRAIN_FILES)
     check_jobs(request.jobs, check_problem, check_training_memory)
     with services(request.configs[0].home):

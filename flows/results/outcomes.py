@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate.wording import is_regression
 from fair_seldonian.models.model import Model
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.findings import Findings
@@ -40,8 +41,12 @@ def accuracy_of(certificate: Certificate) -> float:
 
 
 def outcomes_of(certificate: Certificate) -> dict[str, float]:
-    """The same for the cost, the selection rate and the decisions changed."""
-    found = certificate.to_dict()["outcomes"]
+    """The same for the cost, the selection rate and the decisions changed; or for a regressor's squared error."""
+    record = certificate.to_dict()
+    if is_regression(record):
+        mse = record["mse"]["model"]
+        return {"mse": mse if certificate.passed and mse is not None else math.nan}
+    found = record["outcomes"]
     has_cost = found["labelled"] and found["labelled"]["rows"] == "safety"
     figures = (
         found["labelled"]["cost"]["model"] if has_cost else math.nan,
@@ -71,7 +76,7 @@ class Studied:
         measured = self.summary[self.summary["errors"] < self.summary["trials"]]
         majority, yardstick = self.configuration.majority_accuracy or math.nan, self.configuration.yardstick
         blind_cost = yardstick["blind_cost"] if yardstick else 1 - majority
-        return float(measured[name].fillna(blind_cost if name == "cost" else majority).mean())
+        return float(measured[name].fillna(blind_cost if name in ("cost", "mse") else majority).mean())
 
 
 @dataclass(frozen=True)

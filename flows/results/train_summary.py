@@ -1,11 +1,12 @@
 """The combined table of a `train` sweep."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from fair_seldonian.certificate.wording import objective_text
+from fair_seldonian.certificate.wording import is_regression, objective_text
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.series import swept_columns
@@ -44,7 +45,7 @@ def train_summary(results: Sequence[Trained]) -> pd.DataFrame:
     )
 
 
-def train_row(result: Trained, with_cost: bool) -> dict[str, str]:
+def train_row(result: Trained, loss: str | None) -> dict[str, str]:
     """As the terminal and MLflow show it."""
     return {
         "configuration": result.job.label,
@@ -52,12 +53,17 @@ def train_row(result: Trained, with_cost: bool) -> dict[str, str]:
         "folder": result.job.folder.name,
         "predicted bound": figure(result.certificate.predicted_bound, ".4f"),
         "actual bound": figure(result.certificate.actual_bound, ".4f"),
-        "accuracy": figure(result.accuracy, ".2%"),
-    } | ({"cost": figure(outcomes_of(result.certificate)["cost"], ".4g")} if with_cost else {})
+        **({} if loss == "mse" else {"accuracy": figure(result.accuracy, ".2%")}),
+        **({loss: figure(outcomes_of(result.certificate).get(loss, math.nan), ".4g")} if loss else {}),
+    }
 
 
-def have_costs(results: Sequence[Trained]) -> bool:
-    return any(objective_text(each.certificate.to_dict()) for each in results)
+def loss_of(results: Sequence[Trained]) -> str | None:
+    """The figure to compare them by, where less is better. None for accuracy."""
+    records = [each.certificate.to_dict() for each in results]
+    return (
+        "mse" if all(map(is_regression, records)) else "cost" if any(map(objective_text, records)) else None
+    )
 
 
 def write_train_summary(folder: Path, results: Sequence[Trained]) -> Path | None:

@@ -7,13 +7,15 @@ from fair_seldonian.report.markdown import escaped, table
 from fair_seldonian.report.palette import colours
 from fair_seldonian.report.study_plots import series_colours
 from fair_seldonian.report.verdict import contest_title, headline, ranking_rows, verdict
+from fair_seldonian.settings import REGRESSION
 from fair_seldonian.study.findings import Findings
 from fair_seldonian.study.ranking import Standing
 from fair_seldonian.study.rows_needed import GOAL
 
+from ..config.jobs import Job
 from ..results.folder import STUDY_FILES
 from ..results.outcomes import Studied, Trained, outcomes_of
-from ..results.train_summary import SEVERAL_ATTEMPTS, have_costs, train_row
+from ..results.train_summary import SEVERAL_ATTEMPTS, loss_of, train_row
 from .comparison import Comparison, Member
 from .views import View
 
@@ -64,7 +66,19 @@ def study_comparison(folder: Path, studies: Sequence[Studied], findings: Finding
     files = [folder / name for name in STUDY_FILES]
     shared = [path for path in files if path.name != "trials.parquet"]
     jobs = [each.job for each in studies]
-    return Comparison("studies", jobs, members, study_lines(findings), _STUDY_VIEW, files, shared)
+    return Comparison(
+        "studies", jobs, members, study_lines(findings), _view(_STUDY_VIEW, jobs), files, shared
+    )
+
+
+def _view(view: View, jobs: list[Job]) -> View:
+    """With the squared error in accuracy's place, if all the jobs are regressions."""
+    if any(job.config.task != REGRESSION for job in jobs):
+        return view
+    columns, curves = (
+        tuple(each.replace("accuracy", "mse") for each in names) for names in (view.columns, view.curves)
+    )
+    return View(view.order.replace("accuracy", "mse"), True, columns, curves)
 
 
 def _metrics(standing: Standing) -> dict[str, float]:
@@ -91,26 +105,26 @@ def train_comparison(results: Sequence[Trained], files: list[Path]) -> Compariso
         for each, colour in zip(results, colours(len(results)), strict=True)
     ]
     jobs = [each.job for each in results]
-    return Comparison("trainings", jobs, members, train_lines(results), _TRAIN_VIEW, files)
+    return Comparison("trainings", jobs, members, train_lines(results), _view(_TRAIN_VIEW, jobs), files)
 
 
 def train_lines(results: Sequence[Trained]) -> list[str]:
-    with_cost = have_costs(results)
+    loss = loss_of(results)
     certified = sorted(
         (each for each in results if each.certificate.passed),
-        key=lambda each: outcomes_of(each.certificate)["cost"] if with_cost else -each.accuracy,
+        key=lambda each: outcomes_of(each.certificate).get(loss, 0.0) if loss else -each.accuracy,
     )
     ordered = certified + [each for each in results if not each.certificate.passed]
     lines = [f"## {len(certified):,} of {len(results):,} certified", ""]
     if len(results) > 1:
         lines += [escaped(SEVERAL_ATTEMPTS), ""]
     if certified:
-        best = "cheapest" if with_cost else "most accurate"
+        best = "cheapest" if loss == "cost" else "most accurate"
         lines += [
             f"The {best} on its safety rows comes first. Small differences may be chance.",
             "",
         ]
-    return lines + _table([train_row(each, with_cost) for each in ordered])
+    return lines + _table([train_row(each, loss) for each in ordered])
 
 
 def _table(rows: list[dict[str, str]]) -> list[str]:

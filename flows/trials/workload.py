@@ -6,7 +6,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from fair_seldonian.data.dataset import Dataset
-from fair_seldonian.study.population import Population
+from fair_seldonian.study import population
+from fair_seldonian.study.sampling import Sampled
 
 from ..config.cache_keys import code_digest
 from ..config.own_code import OwnCode
@@ -19,24 +20,24 @@ SAME_INSTALL = (
 )
 
 
-_populations: dict[tuple[str, str], Population] = {}
+_populations: dict[tuple[object, ...], Sampled] = {}
 
 
-def population_of(dataset: Dataset) -> Population:
+def population_of(dataset: Dataset) -> Sampled:
     """Kept from one job of a sweep to the next, since it fits a model to the whole table."""
-    key = dataset.digest, dataset.label_name
+    key = dataset.digest, dataset.label_name, dataset.y_range
     if key not in _populations:
         _populations.clear()
         with threadpool_limits(1):  # as in the workers, so that no result depends on the cores
-            _populations[key] = Population(dataset)
+            _populations[key] = population.population_of(dataset)
     return _populations[key]
 
 
 class Workload:
-    def __init__(self, population: Population, own_code: OwnCode) -> None:
+    def __init__(self, population: Sampled, own_code: OwnCode) -> None:
         self.identity = (population.dataset.digest, population.dataset.label_name, own_code.key)
         self._packed, self._own_code, self._library = Packed(population), own_code, code_digest()
-        self._opened: Population | None = None
+        self._opened: Sampled | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opened": None}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.driver.checking import without_unfit_jobs
 from fair_seldonian.flows.results.stored_studies import read_study
 from fair_seldonian.report.study_chart import chart_of
 
@@ -14,14 +15,14 @@ ALGORITHMS = ["thomas2019/hoeffding", "thomas2019/t_test", "tight", "unconstrain
 def test_the_experiment_is_the_papers():
     jobs = compose(["experiment=thomas2019", "data.path=gpa.csv"]).jobs
     settings = pd.DataFrame([job.config.settings().describe() for job in jobs])
-    assert [job.algorithm for job in jobs] == ALGORITHMS * 5
+    assert [job.algorithm for job in jobs] == ALGORITHMS * 6
     assert settings[["variant", "inequality"]].to_numpy().tolist()[:3] == [
         ["base", "hoeffding"],
         ["base", "t_test"],
         ["tight", "exact"],
     ]
     shared = settings[["delta", "candidate_ratio", "estimator", "use_sensitive"]].drop_duplicates()
-    assert shared.to_numpy().tolist() == [[0.05, 0.4, "logistic", False]]
+    assert shared.to_numpy().tolist() == [[0.05, 0.4, name, False] for name in ("logistic", "least squares")]
 
 
 def test_it_draws_a_row_for_each_constraint(run, tmp_path):
@@ -34,19 +35,31 @@ def test_it_draws_a_row_for_each_constraint(run, tmp_path):
         high_gpa=(scores.mean(axis=1) + random.normal(0, 50, len(scores)) > 500).astype(int),
     )
     table.to_csv(tmp_path / "gpa.csv.gz", index=False)
+    gpa = (scores.mean(axis=1) / 200 + random.normal(0, 0.1, len(scores))).clip(0, 4)
+    table.drop(columns="high_gpa").assign(gpa=gpa).to_csv(tmp_path / "gpa_regression.csv.gz", index=False)
     # Each job costs seconds, so one algorithm stands for the four.
     small = ("algorithm=thomas2019/t_test", "study.sizes=[4000]", "study.trials=2", "executor.workers=1")
     run("study", "experiment=thomas2019", "data.path=gpa.csv.gz", *small, "out=paper")
 
     series = read_study(tmp_path / "paper", [])
     chart = chart_of(series, None)
-    assert chart.rows == [
+    assert [row.partition(", ")[2] for row in chart.rows] == [
         "disparate impact 0.8",
         "demographic parity 0.15",
         "equal opportunity 0.2",
         f"equalized odds: {SUMMED_GAPS}",
         "predictive equality 0.2",
+        "mean error parity 0.05",
     ]
     assert [line.label for line in chart.lines] == ["thomas2019/t_test"]
-    assert chart.points["solution_rate"].tolist() == [1] * 5
+    assert chart.points["solution_rate"].tolist() == [1] * 6
     assert (tmp_path / "paper" / "study.png").is_file()
+
+
+def test_without_the_regressions_file_its_row_is_skipped(tmp_path):
+    request = compose(["experiment=thomas2019", f"data.path={tmp_path / 'gpa.csv'}", "algorithm=tight"])
+    kept, notes = without_unfit_jobs(request)
+    assert [job.config.task for job in kept.jobs] == ["classification"] * 5
+    assert notes == [
+        "Skipped tight, thomas2019/mean_error: there is no gpa_regression.csv.gz beside data.path."
+    ]

@@ -30,7 +30,7 @@ def folder(tmp_path, monkeypatch):
         (("train", "constraint.epsilom=0.1"), "Did you mean constraint.epsilon?"),
         (("train", "epsilon=0.1"), "Did you mean constraint.epsilon?"),
         (("train", "+colour=red"), "Unknown setting colour"),
-        (("train", "algorithm=best"), "Choose from: base, bound"),
+        (("train", "algorithm=best"), "Choose from: affine, base, bound"),
         (("train", "algorithm.inequality=markov"), "markov"),
         (("train", "algorithm=base,opt"), "add -m"),
         (("train", "algorithm=unconstrained"), "baseline with no safety test"),

@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 
 import fair_seldonian.conf
 from fair_seldonian import InputError, demographic_parity, equal_opportunity
+from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regression
 from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.config.describing import configuration_of
 from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
@@ -33,6 +34,8 @@ def same_constraints(config, constraints):
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_option_of_every_group_composes(option):
     extra = ["executor.address=tcp://127.0.0.1:8786"] if option == "executor=dask" else []
+    if option.partition("constraint=")[2] in filter(is_for_regression, MEASURES_BY_BUILDER):
+        extra = ["task=regression", "data=synthetic", "constraint.epsilon=0.1"]
     for config in compose([option, *extra]).configs:
         assert config.settings().variant == config.algorithm.name
 
@@ -105,7 +108,15 @@ def test_a_sweep_is_the_product_with_a_label_for_each_job():
 
 
 def test_the_comparison_overlays_sweep_by_themselves_and_yield_to_the_command_line():
-    assert labels(compose(["experiment=variants"])) == ["base", "mod", "const", "bound", "opt", "tight"]
+    assert labels(compose(["experiment=variants"])) == [
+        "base",
+        "mod",
+        "const",
+        "bound",
+        "opt",
+        "tight",
+        "affine",
+    ]
     assert labels(compose(["experiment=variants", "algorithm=base,tight"])) == ["base", "tight"]
     assert len({each.algorithm.inequality for each in compose(["experiment=inequalities"]).configs}) == 5
 

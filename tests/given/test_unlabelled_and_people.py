@@ -8,9 +8,7 @@ import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.data.dataset import make_dataset
-from fair_seldonian.guarantee.expression import Measure
-from fair_seldonian.guarantee.measures import ROWS_AND_EVENT
-from fair_seldonian.guarantee.sources import reads_labels
+from fair_seldonian.guarantee.measures import ROWS_AND_EVENT, reads_labels
 from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import select_candidate, split_data
@@ -26,7 +24,7 @@ def more(make_rows):
 
 
 def test_only_the_selection_rates_need_no_label():
-    assert {name for name in ROWS_AND_EVENT if not reads_labels(Measure(name))} == {"PR", "NR"}
+    assert {name for name in ROWS_AND_EVENT if not reads_labels(name)} == {"PR", "NR"}
 
 
 @pytest.mark.parametrize(

@@ -86,14 +86,14 @@ def test_pieces_and_their_linear_forms_keep_the_value(trees, data):
     def rate_value(rate):
         return float(cells[rate.group][list(rate.event)].sum() / cells[rate.group][list(rate.rows)].sum())
 
-    point = {measure: rate_value(measure.rate) for measure in MEASURES}
+    point = {measure: rate_value(measure.mean) for measure in MEASURES}
     whole, parts = value(tree, point), [value(piece, point) for piece in pieces_of(tree)]
     assert None in parts if whole is None else max(parts) == pytest.approx(whole)
     for piece, part in zip(pieces_of(tree), parts, strict=True):
         form = linear_form(piece, 0.25)
         if form is not None:
             total = form.constant + sum(weight * rate_value(rate) for rate, weight in form.terms)
-            assert total / (rate_value(form.divisor) if form.divisor else 1) == pytest.approx(
+            assert total / (rate_value(form.divisor.mean) if form.divisor else 1) == pytest.approx(
                 part - 0.25, abs=1e-9
             )
 

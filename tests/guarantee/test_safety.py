@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from fair_seldonian import Inequality, audit, demographic_parity, equal_opportunity, parse_constraint
+from fair_seldonian import (
+    Inequality,
+    InputError,
+    audit,
+    demographic_parity,
+    equal_opportunity,
+    parse_constraint,
+)
 from fair_seldonian.guarantee.chains import ChainRule
 from fair_seldonian.guarantee.inequalities import bound_for
 from fair_seldonian.guarantee.one_piece import PieceTest
@@ -115,9 +122,17 @@ def test_millions_of_rows_pass_at_a_tiny_delta():
 def test_nothing_undefined_certifies(variant, inequality, constraint):
     group = np.repeat(["a", "b"], 200)
     y = (group == "a") & (np.arange(400) % 2 == 0)  # b has no positive labels and no positive decisions
-    certificate = audit(
-        y, y, sensitive_features=group, constraints=constraint, variant=variant, inequality=inequality
-    )
+    options = {
+        "sensitive_features": group,
+        "constraints": constraint,
+        "variant": variant,
+        "inequality": inequality,
+    }
+    if variant == "affine" and any(each in str(constraint) for each in ("/", "^", "min")):
+        with pytest.raises(InputError, match="affine cannot test this"):
+            audit(y, y, **options)
+        return
+    certificate = audit(y, y, **options)
     assert not certificate.passed
     assert certificate.actual_bound == np.inf
     assert certificate.to_dict()["reasons"]

@@ -319,7 +319,8 @@ def test_experiments(work):
     [qsa] = settings(work, "train experiment=qsa")
     check(qsa, {"data.name": "synthetic", "constraint.name": "default", "algorithm.name": "base"})
     check(qsa, {"algorithm.inequality": "hoeffding", "algorithm.candidate_ratio": 0.4})
-    assert [job["algorithm.name"] for job in settings(work, "study experiment=variants")] == VARIANTS
+    names = [job["algorithm.name"] for job in settings(work, "study experiment=variants")]
+    assert names == [*VARIANTS, "affine"]  # the released jobs keep their places
     jobs = settings(work, "study experiment=inequalities")
     found = [(job["algorithm.name"], job["algorithm.inequality"]) for job in jobs]
     assert found == [("opt", name) for name in INEQUALITIES]

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import binom
-from tempting import ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
+from tempting import REGRESSIONS, ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
 
 from fair_seldonian.guarantee.joint import JointTest
 from fair_seldonian.guarantee.one_piece import PieceTest
@@ -22,7 +22,7 @@ def run(name, **options):
     return sum(row["solution_found"] for row in rows), sum(row["violation"] for row in rows)
 
 
-@pytest.mark.parametrize("name", TEMPTATIONS | ROUTES)
+@pytest.mark.parametrize("name", TEMPTATIONS | ROUTES | REGRESSIONS)
 def test_violations_stay_within_delta(name):
     solutions, violations = run(name)
     assert solutions > TRIALS / 2

@@ -7,12 +7,14 @@ from .bernstein import EmpiricalBernstein
 from .betting import Betting
 from .bound import Bound
 from .exact import ClopperPearson
+from .hedged import Hedged
 from .hoeffding import Hoeffding
 from .student import Student
 from .supplied import Supplied
 
 _BUILT_IN = {
-    each.name: each for each in (Hoeffding(), EmpiricalBernstein(), Betting(), Student(), ClopperPearson())
+    each.name: each
+    for each in (Hoeffding(), EmpiricalBernstein(), Betting(), Student(), ClopperPearson(), Hedged())
 }
 
 
@@ -24,6 +26,7 @@ class Inequality(StrEnum):
     BETTING = Betting.name
     T_TEST = Student.name
     EXACT = ClopperPearson.name
+    HEDGED = Hedged.name
     HOEFFDING_INEQUALITY = Hoeffding.name  # the published framework's spelling
 
     @classmethod

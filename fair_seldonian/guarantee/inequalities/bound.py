@@ -14,7 +14,12 @@ class Bound(ABC):
     name: str
     needs_order = False  # it reads the values one by one, so counts will not do
     is_approximate = False  # it can be wrong more often than delta
-    is_binomial = False  # it takes only zeros and ones, and brings the exact joint test
+    is_binomial = False  # `upper` takes only zeros and ones, and it brings the exact joint test
+    keeps_events = (
+        True  # with `needs_order`: a certificate lists 0/1 values, and not only the bound that they gave
+    )
+    bets_on_blocks = False  # under `tight`, it brings the hedged test of whole pieces
+    joins_rows = False  # under `affine`, Hoeffding's width covers several row sets with no blocks
     is_supplied = False  # it is a user's, and nothing here vouches for it
 
     @abstractmethod
@@ -24,6 +29,20 @@ class Bound(ABC):
     @abstractmethod
     def upper_at_rate(self, events: Any, n: Any, delta: float) -> Any:
         """From arrays of counts of 0/1 values, with n > 0. With `needs_order` it only ever predicts."""
+
+    def upper_at_moments(self, mean: Any, variance: Any, n: Any, delta: float) -> Any:
+        """For values that need not be 0 or 1. With `needs_order` it predicts, from a rate of that variance."""
+        rate = 0.5 - np.sqrt(np.maximum(0.25 - variance, 0))
+        return np.minimum(mean + self.upper_at_rate(rate * n, n, delta) - rate, 1)
+
+    def upper_of_any(self, values: np.ndarray, delta: float) -> float:
+        return self.upper(values, delta)
+
+    def upper_from_sums(self, mean: Any, variance: Any, n: Any, delta: float) -> Any:
+        """NaN where the mean is."""
+        with np.errstate(all="ignore"):
+            upper = self.upper_at_moments(np.nan_to_num(mean), variance, np.maximum(n, 1e-9), delta)
+        return np.where(np.isnan(mean), np.nan, upper)
 
     def upper_from_counts(self, events: Any, n: Any, delta: float) -> Any:
         """NaN where n is 0."""
@@ -46,4 +65,7 @@ class MomentBound(Bound):
     def upper_at_rate(self, events: Any, n: Any, delta: float) -> Any:
         mean = events / np.maximum(n, 1)
         variance = mean * (1 - mean) * n / np.maximum(n - 1, 1)
+        return np.minimum(self.upper_from_moments(mean, variance, n, delta), 1.0)
+
+    def upper_at_moments(self, mean: Any, variance: Any, n: Any, delta: float) -> Any:
         return np.minimum(self.upper_from_moments(mean, variance, n, delta), 1.0)

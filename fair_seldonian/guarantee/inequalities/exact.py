@@ -1,4 +1,8 @@
-"""Clopper and Pearson's exact bound for a binomial."""
+"""Clopper and Pearson's exact bound for a binomial.
+
+Other values in [0, 1] fall short of their mean at most e times as often as a binomial does, once their total is
+rounded up (Bentkus 2004, theorem 1.2). Which of the two applies must not depend on the values that were seen.
+"""
 
 from typing import Any
 
@@ -12,13 +16,19 @@ _ROOT_SLACK = 1e-6  # how far under delta a Clopper-Pearson bound's tail may be
 
 class ClopperPearson(Bound):
     name = "exact"
-    is_binomial = True
+    is_binomial = bets_on_blocks = True
 
     def upper(self, values: np.ndarray, delta: float) -> float:
         return float(clopper_pearson_upper(values.sum(), np.int64(len(values)), delta))
 
     def upper_at_rate(self, events: Any, n: Any, delta: float) -> Any:
         return clopper_pearson_upper(events, n, delta)
+
+    def upper_at_moments(self, mean: Any, variance: Any, n: Any, delta: float) -> Any:
+        return clopper_pearson_upper(np.ceil(mean * n), n, delta / np.e)
+
+    def upper_of_any(self, values: np.ndarray, delta: float) -> float:
+        return float(self.upper_at_moments(values.mean(), None, np.int64(len(values)), delta))
 
 
 def clopper_pearson_upper(events: Any, n: Any, delta: float) -> Any:

@@ -1,0 +1,99 @@
+"""The rows that the hedged test needs beside a z test, and those of summed gaps and of equivalent wordings."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from harness import arguments, print_header, print_row, rows_for, study, with_interval
+from joblib import Parallel, delayed
+from scipy.special import ndtri
+from tables import load, population
+
+from fair_seldonian import parse_constraint
+from fair_seldonian.data.dataset import Dataset, make_dataset
+from fair_seldonian.guarantee.chains import piece_tests
+from fair_seldonian.guarantee.safety import Claim
+from fair_seldonian.settings import Settings
+from fair_seldonian.stages import make_claim
+
+SUMMED_GAPS = "abs(TPR(Female) - TPR(Male)) + abs(FPR(Female) - FPR(Male)) <= 0.35"
+WORDINGS = {
+    "abs(PR(Female) - PR(Male)) <= 0.1": "(PR(Female) - PR(Male))^2 <= 0.01",
+    "PR(Female) >= 0.8 * PR(Male); PR(Male) >= 0.8 * PR(Female)": (
+        "min(PR(Female), PR(Male)) / max(PR(Female), PR(Male)) >= 0.8"
+    ),
+    "abs(PR(Female) - PR(Male)) <= 0.0964": "abs(PR(Female) - PR) <= 0.05",  # men are 51.9% of the rows
+}
+Z_ROWS = 4000  # the limit is set where a z test has 80% power with these
+POWER_TRIALS = 4000
+
+
+def power(table: Dataset, outputs: np.ndarray, claim: Claim, n: int, trials: range) -> int:
+    """Passes of the one piece, with no foreseen spread, as in an audit."""
+    (test,), passed = piece_tests(claim, *claim.rule.for_one_model(claim).chains), 0
+    for trial in trials:
+        rows = np.random.default_rng([n, trial]).integers(len(table), size=n)
+        passed += test.leading_passes(table.take(rows).tally([outputs[rows]], claim))
+    return passed
+
+
+def against_a_z_test(name: str, table: Dataset, outputs: np.ndarray, sum_: str, **options: object) -> None:
+    def claim_at(limit: float, **more: object) -> Claim:
+        return make_claim(table, Settings(f"{sum_} <= {limit}", **options, **more), table.strata)
+
+    (test,) = piece_tests(claim := claim_at(0), *claim.rule.for_one_model(claim).chains)
+    whole = table.tally([outputs], claim)
+    error = float(test.blocks.error(whole)[0]) * math.sqrt(len(table) / Z_ROWS)
+    limit = float(test.blocks.estimate(whole)[0]) + error * (ndtri(0.95) + ndtri(0.8))
+
+    def needed(claim: Claim) -> float:
+        def rate(n: int) -> float:
+            parts = (delayed(power)(table, outputs, claim, n, range(at, POWER_TRIALS, 2)) for at in range(2))
+            return sum(Parallel(2)(parts)) / POWER_TRIALS
+
+        return rows_for(rate, Z_ROWS, 6) / Z_ROWS
+
+    union = claim_at(limit, inequality="t_test" if table.y_range else "exact")
+    print_row(name, f"{needed(claim_at(limit)):.2f}", f"{needed(replace(union, edition=1)):.2f}")
+
+
+def main() -> None:
+    options = arguments(__doc__, 200).parse_args()
+    X, y, sex = load(options.data_dir, "gpa")
+    gpa, scores = pd.read_csv(options.data_dir / "gpa_regression.csv.gz").gpa, np.c_[np.ones(len(X)), X]
+    predicted = (scores @ np.linalg.lstsq(scores, gpa)[0]).clip(0, 4)
+    print_header(f"Rows for 80% power, over a z test's {Z_ROWS:,}", ["Piece", "Hedged bet", "Union bound"])
+    four = "TPR(Male) - TPR(Female) + FPR(Male) - FPR(Female)"
+    against_a_z_test("four binomials", make_dataset(None, y, sex), predicted > np.median(predicted), four)
+    errors = make_dataset(None, gpa, sex, y_range=(0, 4))
+    against_a_z_test(
+        "GPA's errors", errors, predicted, "ME(Male) - ME(Female)", task="regression", y_range=(0, 4)
+    )
+
+    table = population(options.data_dir, "gpa")
+    print_header("Equalized odds' summed gaps", ["n", "Solutions (95% interval)", "Accuracy", "Violations"])
+    for n in (800, 1000, 1200):
+        results = study(table, Settings(SUMMED_GAPS), n, options.trials)
+        print_row(
+            f"{n:,}",
+            with_interval(results.solution_found),
+            f"{results.accuracy.mean():.3f}",
+            f"{results.violation.mean():.1%}",
+        )
+
+    def solutions(text: str) -> Callable[[int], float]:
+        return lambda n: study(table, Settings(text), n, options.trials).solution_found.mean()
+
+    print_header("Rows for 80% solutions", ["Wording", "Rows", "As two groups' comparison", "Rows"])
+    for plain, other in WORDINGS.items():
+        cells = (
+            (f"`{parse_constraint(text)}`", f"{rows_for(solutions(text), 500):,.0f}")
+            for text in (other, plain)
+        )
+        print_row(*(cell for pair in cells for cell in pair))
+
+
+if __name__ == "__main__":
+    main()

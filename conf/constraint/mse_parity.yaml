@@ -1,0 +1,2 @@
+# For task=regression. Set constraint.epsilon.
+name: mse_parity

@@ -1,0 +1,80 @@
+"""The rule of `affine`: g is the largest of K linear forms, and each gets one bound at delta / K."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from .blocks import Blocks
+from .expression import measures_in
+from .inequalities import Bound
+from .intervals import sum_upwards
+from .linear import LinearForm, linear_form
+from .pieces import pieces_of
+from .safety import Claim, Procedure, Verdict
+from .tally import Tally
+
+
+@dataclass(frozen=True)
+class AffineRule:
+    def for_one_model(self, claim: Claim) -> Procedure:
+        return Procedure((), (0,), 0)
+
+    def check(self, claim: Claim, procedure: Procedure) -> None:
+        if len(procedure.preference) != 1:
+            raise ValueError("a published variant tests exactly one model")
+
+    def run(self, claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
+        (model,) = procedure.preference
+        upper = max(self.bounds(claim, tally.only([model])))
+        return Verdict(upper <= 0, model, upper, (), (model,) if upper <= 0 else ())
+
+    def bounds(self, claim: Claim, tally: Tally) -> list[float]:
+        """Of each piece, for a tally of one model."""
+        forms = affine_forms(claim)
+        return [
+            _upper(form, tally, claim.inequality, claim.delta / len(forms))
+            if all(tally.is_known(measure.mean)[0] for measure in measures_in(piece))
+            else math.inf
+            for piece, form in zip(claim.pieces, forms, strict=True)
+        ]
+
+
+def affine_forms(claim: Claim) -> list[LinearForm]:
+    forms = []
+    for piece in pieces_of(claim.expression):
+        form = linear_form(piece)
+        if form is None or form.divisor is not None:
+            raise _refusal(
+                "it takes only +, -, abs, max and constant factors, and the constraint has a product, a power or a "
+                "minimum of measures, a division by one, or a factor beyond a billion"
+            )
+        if not form.merged.has_disjoint_sets:
+            raise _refusal("the measures that it compares are over rows that overlap")
+        if claim.inequality.is_supplied and len(form.merged.terms) > 1:
+            raise _refusal(
+                "its blocks of rows are not distributed alike, which your own inequality may assume"
+            )
+        forms.append(form.merged)
+    return forms
+
+
+def hoeffding_width(form: LinearForm, tally: Tally, delta: float) -> np.ndarray:
+    """Each row is an independent term of the estimate, whose range is its set's weight over its set's size."""
+    squares = sum(weight**2 / np.maximum(tally.count(mean)[1], 1e-9) for mean, weight in form.terms)
+    return np.sqrt(math.log(1 / delta) / 2 * squares)
+
+
+def _upper(form: LinearForm, tally: Tally, inequality: Bound, delta: float) -> float:
+    if len(form.terms) <= 1:
+        return float(form.union_bound(tally, inequality, delta)[0])
+    blocks = Blocks(form)
+    if not inequality.joins_rows:
+        return float(blocks.upper(tally, inequality, delta)[0])
+    upper = sum_upwards(blocks.estimate(tally), hoeffding_width(form, tally, delta))
+    return min(float(upper[0]), blocks.highest)
+
+
+def _refusal(why: str) -> InputError:
+    return InputError(f"The variant affine cannot test this: {why}. Use tight or opt.")

@@ -1,0 +1,111 @@
+"""The hedged bet: a test that independent values Z <= top, all with one mean, have a mean below 0.
+
+Wealth starts at 1, and each value multiplies it by 1 - stake * Z. A stake is fixed by earlier values and lies
+between 0 and 0.9 / top. So if the mean is 0 or more, wealth is a non-negative supermartingale, and ever reaches
+1 / share with chance at most the share (Ville). Only power depends on how the stakes are chosen within that.
+
+Stored certificates are replayed under these constants, so other ones need a new edition of the test.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, ndtri_exp
+
+COLUMNS = ("stake", "count", "total", "squares", "gain", "peak")  # of a round's summary
+STAKE, COUNT, TOTAL, SQUARES, GAIN, PEAK = range(len(COLUMNS))
+LARGEST_STAKE = 0.9  # the share of the wealth that one value may lose
+_LEAST_STAKE = 0.3  # per standard deviation of what is left
+_ROUNDS = 64
+_SHORTEST_ROUND = 8  # so that no summary is one person's
+_FORESEEN_VALUES = 100  # that a foreseen spread counts for
+_UNFORESEEN_SPREAD = 0.25
+_ROUNDING = 1e-6  # relative, of a summary in single precision
+
+
+@lru_cache(maxsize=256)
+def round_lengths(count: int) -> tuple[int, ...]:
+    """Shorter towards the end, where the best stake changes fastest."""
+    left = [0]
+    for step in range(1, _ROUNDS):
+        if left[-1] + _SHORTEST_ROUND <= (more := count * step**2 // _ROUNDS**2) <= count - _SHORTEST_ROUND:
+            left.append(more)
+    return tuple(np.diff([*left, count])[::-1].tolist())
+
+
+@dataclass(frozen=True)
+class Hedge:
+    """For `count` values that span 1 at most. `spread` is their standard deviation as it was foreseen, if it was."""
+
+    count: int
+    share: float
+    spread: float | None = None
+
+    def play(self, values: np.ndarray, top: Any) -> np.ndarray:
+        """From `values[bet, position]`, the summaries `[bet, round, column]`. `top` is positive."""
+        lengths = round_lengths(self.count)
+        rounds = np.zeros((len(lengths), len(COLUMNS), len(values)), dtype=np.float32)
+        so_far = np.zeros(rounds.shape[1:])
+        for summary, length in zip(rounds, lengths, strict=True):
+            start = int(so_far[COUNT, 0])
+            own = values[:, start : start + length]
+            summary[STAKE] = self._stakes(so_far, top)
+            gains = np.cumsum(np.log1p(-summary[STAKE].astype(float)[:, None] * own), axis=1)
+            gains -= _ROUNDING * np.abs(gains)
+            summary[COUNT], summary[TOTAL], summary[GAIN] = length, own.sum(axis=1), gains[:, -1]
+            summary[SQUARES] = np.einsum("ij,ij->i", own, own)
+            # In whole steps from the goal: an exact peak after a round's first value would give that value away.
+            summary[PEAK] = np.floor(math.log(self.share) + so_far[GAIN] + gains.max(axis=1))
+            so_far += summary
+        return rounds.transpose(2, 0, 1)
+
+    def check(self, rounds: np.ndarray, top: float) -> None:
+        """Raises ValueError unless `play` could have given these summaries, up to the one that reached the goal."""
+        lengths, rounds = round_lengths(self.count), rounds.astype(float)
+        stake, count, total, squares, gain, peak = rounds.T
+        before = (np.cumsum(rounds, axis=0) - rounds).T
+        wealth, mean, slack = math.log(self.share) + before[GAIN], total / count, 100 * _ROUNDING
+        with np.errstate(all="ignore"):
+            # The logarithm is concave, so equal values gain the most. No stretch of a round gains more than
+            # its stake times the root of its count and squares.
+            most, highest = count * np.log1p(-stake * mean), stake * np.sqrt(count * squares)
+            is_possible = (
+                tuple(count) == lengths[: len(rounds)]
+                and (peak[:-1] < 0).all()
+                and (peak[-1] >= 0 or len(rounds) == len(lengths))
+                and np.allclose(stake, self._stakes(before, top), rtol=slack, atol=0)
+                and ((top - 1 - slack <= mean) & (mean <= top + slack)).all()
+                and (gain <= most + slack * (1 + np.abs(most))).all()
+                and (np.floor(wealth + gain - slack) <= peak).all()
+                and (peak <= wealth + highest + slack).all()
+            )
+        if not is_possible:
+            raise ValueError("the rounds of a hedged bet do not follow its rule")
+
+    def _stakes(self, so_far: np.ndarray, top: Any) -> np.ndarray:
+        """As one would hedge an option that pays 1 / share."""
+        seen = so_far[COUNT]
+        weight, prior = (1, _UNFORESEEN_SPREAD) if self.spread is None else (_FORESEEN_VALUES, self.spread)
+        scatter = np.maximum(so_far[SQUARES] - so_far[TOTAL] ** 2 / np.maximum(seen, 1), 0)
+        left = np.sqrt((weight * prior**2 + scatter) / (weight + seen) * (self.count - seen) + 1e-300)
+        log_chance = np.clip(math.log(self.share) + so_far[GAIN], -50, -1e-9)
+        slope = np.exp(-(ndtri_exp(log_chance) ** 2) / 2 - log_chance) / math.sqrt(2 * math.pi)
+        return np.minimum(np.maximum(slope, _LEAST_STAKE) / left, LARGEST_STAKE / top)
+
+
+def has_won(rounds: np.ndarray) -> Any:
+    return (rounds[..., PEAK] >= 0).any(axis=-1)
+
+
+def until_won(rounds: np.ndarray) -> np.ndarray:
+    return rounds[: np.argmax(rounds[:, PEAK] >= 0) + 1] if has_won(rounds) else rounds
+
+
+def usual_margin(spread: Any, top: Any, count: Any, share: float) -> Any:
+    """About how far below 0 the mean must be for the bet to win half the time. It accepts nothing."""
+    normal = max(0.0, -float(ndtri(share))) * spread / np.sqrt(count)
+    capped = np.maximum(top, 0) * np.expm1(np.minimum(math.log(1 / share) / count, 50)) / LARGEST_STAKE
+    return np.hypot(1.06 * normal, 0.97 * capped)  # fitted to simulations
