@@ -56,10 +56,12 @@ class Blocks:
         count = self.count(tally)
         blocks = np.full((len(tally.counts), count), self.top)
         for mean, weight in self.form.terms:
-            values = np.array(tally.ordered.values(tally.strata, mean))
-            edges = np.arange(count + 1) * values.shape[1] // count
-            shortfalls = np.add.reduceat(1 - values if weight > 0 else values, edges[:-1], axis=1)
-            blocks -= shortfalls * (abs(weight) / self.width / np.diff(edges))
+            by_model = tally.ordered.values(tally.strata, mean)
+            edges = np.arange(count + 1) * len(by_model[0]) // count
+            lengths = np.diff(edges)
+            for own, values in zip(blocks, by_model, strict=True):
+                runs = values if len(values) == count else np.add.reduceat(values, edges[:-1]) / lengths
+                own -= (1 - runs if weight > 0 else runs) * (abs(weight) / self.width)
         return blocks
 
     def estimate(self, tally: Tally) -> Any:
@@ -78,7 +80,7 @@ class Blocks:
         count, is_below = self.count(tally), np.r_[self.estimate(tally) <= 0, False]
         spread = None if foreseen_error is None else foreseen_error * math.sqrt(count) / self.width
         asked, wins = question(self.form.terms, self.form.constant, share, foreseen_error), 0
-        for models in batches(int(np.argmin(is_below)), count // 4):
+        for models in batches(int(np.argmin(is_below)), count // 3):
             some = tally.only(models)
             wins += some.written.leading_wins(
                 asked, Hedge(count, share, spread), self.top, partial(self.values, some)

@@ -45,10 +45,13 @@ class Hedge:
     spread: float | None = None
 
     def play(self, values: np.ndarray, top: Any) -> np.ndarray:
-        """From `values[bet, position]`, the summaries `[bet, round, column]`. `top` is positive."""
+        """From `values[bet, position]`, the summaries `[bet, round, column]`. `top` is positive.
+
+        Those after the round that wins a bet mean nothing.
+        """
         lengths = round_lengths(self.count)
         rounds = np.zeros((len(lengths), len(COLUMNS), len(values)), dtype=np.float32)
-        so_far = np.zeros(rounds.shape[1:])
+        so_far, is_won = np.zeros(rounds.shape[1:]), np.zeros(len(values), dtype=bool)
         for summary, length in zip(rounds, lengths, strict=True):
             start = int(so_far[COUNT, 0])
             own = values[:, start : start + length]
@@ -60,6 +63,9 @@ class Hedge:
             # In whole steps from the goal: an exact peak after a round's first value would give that value away.
             summary[PEAK] = np.floor(math.log(self.share) + so_far[GAIN] + gains.max(axis=1))
             so_far += summary
+            is_won |= summary[PEAK] >= 0
+            if is_won.all():
+                break
         return rounds.transpose(2, 0, 1)
 
     def check(self, rounds: np.ndarray, top: float) -> None:

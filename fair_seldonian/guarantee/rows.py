@@ -90,7 +90,7 @@ class ValueRows:
         own = np.flatnonzero(strata.members(mean.group, mean.without)[self.stratum])
         (constant, *weights), predictions = (
             map(float, mean.factors),
-            np.array([each[own] for each in self.predictions]),
+            np.array([each.take(own) for each in self.predictions]),
         )
         terms = zip(STATISTICS, weights, strict=True)
         total = sum(
@@ -100,14 +100,14 @@ class ValueRows:
 
     def sums(self, n_strata: int, weights: np.ndarray | None = None) -> np.ndarray:
         """`[model, stratum, pair]`: of the products of every two of 1 and the statistics."""
-        order = np.argsort(self.stratum, kind="stable")
+        order = np.argsort(self.stratum.astype(np.uint16), kind="stable")  # a radix sort, at this width
         edges = np.searchsorted(self.stratum[order], np.arange(n_strata + 1))
         labels, names = self.labels[order], [name for name in STATISTICS if name in self.names]
         _require_within(labels, *self.ranges[:2])
         used = np.array([0, *(1 + STATISTICS.index(name) for name in names)])
         sums = np.zeros((len(self.predictions), n_strata, *(1 + len(STATISTICS),) * 2))
         for models in batches(len(sums), len(order)):
-            predictions = np.array([self.predictions[model][order] for model in models])
+            predictions = np.array([self.predictions[model].take(order) for model in models])
             _require_within(predictions, *self.ranges[2:])
             numbers = np.ones((len(models), len(used), len(order)))
             for at, name in enumerate(names):

@@ -93,7 +93,11 @@ class RegressionRecipe(Recipe):
         family, labels = self._value_family(rows, claim, use_sensitive, seed), rows.labels[rows.labelled_rows]
         pieces = PieceModel(claim, variant, rows.any_tally(claim))
         return Predicted(
-            family, pieces, rows.counted[0], rows.labels, float(labels.std()) if len(labels) else 0.0
+            family,
+            pieces,
+            rows.counted[0].astype(np.uint16),
+            rows.labels,
+            float(labels.std()) if len(labels) else 0.0,
         )
 
     def _value_family(self, rows: Dataset, claim: Claim, use_sensitive: bool, seed: int) -> ValueFamily:
