@@ -13,7 +13,7 @@ from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.precision import narrow_columns
 from .errors import InputError, estimator_faults
 from .guarantee.expression import with_measures
-from .guarantee.rows import Strata
+from .guarantee.rows import ByModel, Strata
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
 from .guarantee.split import Roster, Split, shuffled_order, split_rows
@@ -163,9 +163,10 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
     rows = dataset.take(split.safety)
     base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
     path, clip = candidate.path, None if rows.y_range is None else candidate.claim.ranges[2:]
-    models = zip(path.multipliers, path.offsets, strict=True)
-    each_models = (outputs_of(tilted(base, tilt, *model), clip) for model in models)
-    outputs = np.fromiter(each_models, (float if clip else bool, (len(rows),)), len(path.multipliers))
+    outputs = ByModel(
+        lambda at: outputs_of(tilted(base, tilt, path.multipliers[at], path.offsets[at]), clip),
+        range(len(path.offsets)),
+    )
     tally = rows.tally(outputs, candidate.claim)
     verdict = safety_test(candidate.claim, candidate.procedure, tally)
     model = Model(

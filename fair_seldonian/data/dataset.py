@@ -91,7 +91,8 @@ class Dataset:
         """What the safety test may see of these rows, given `outputs[model][row]`."""
         stratum, strata = self.counted
         if self.y_range is None:
-            return Tally.of(strata, Rows(stratum, self.labels, np.asarray(outputs)))
+            decisions = np.fromiter(outputs, (outputs[0].dtype, (len(self),)), len(outputs))
+            return Tally.of(strata, Rows(stratum, self.labels, decisions))
         return Tally.of(strata, ValueRows(stratum, self.labels, outputs, claim.ranges, claim.statistics))
 
     def any_tally(self, claim: Claim) -> Tally:

@@ -73,6 +73,20 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class ByModel(Sequence[np.ndarray]):
+    """Outputs that are worked out when they are read. A path's would take a kilobyte for each row."""
+
+    outputs_of: Callable[[int], np.ndarray]
+    models: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.outputs_of(self.models[at])
+
+
+@dataclass(frozen=True)
 class ValueRows:
     """A regressor's: labels, and predictions by model. Only the statistics in `names` are summed."""
 
@@ -84,19 +98,18 @@ class ValueRows:
 
     def only(self, models: Any) -> "ValueRows":
         chosen = np.arange(len(self.predictions))[models]
-        return replace(self, predictions=[self.predictions[model] for model in chosen])
+        return replace(self, predictions=ByModel(self.predictions.__getitem__, chosen.tolist()))
 
     def values(self, strata: Strata, mean: Mean) -> Sequence[np.ndarray]:
         own = np.flatnonzero(strata.members(mean.group, mean.without)[self.stratum])
-        (constant, *weights), predictions = (
-            map(float, mean.factors),
-            np.array([each.take(own) for each in self.predictions]),
-        )
-        terms = zip(STATISTICS, weights, strict=True)
-        total = sum(
-            weight * self._statistic(name, predictions, self.labels[own]) for name, weight in terms if weight
-        )
-        return list(np.clip(constant + total, 0, 1))
+        labels, (constant, *weights) = self.labels.take(own), map(float, mean.factors)
+        values = [np.full(len(own), constant) for _ in self.predictions]
+        for total, predictions in zip(values, self.predictions, strict=True):
+            for name, weight in zip(STATISTICS, weights, strict=True):
+                if weight:
+                    total += weight * self._statistic(name, predictions.take(own), labels)
+            total.clip(0, 1, out=total)
+        return values
 
     def sums(self, n_strata: int, weights: np.ndarray | None = None) -> np.ndarray:
         """`[model, stratum, pair]`: of the products of every two of 1 and the statistics."""

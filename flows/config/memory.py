@@ -18,7 +18,6 @@ _COMMAND = 0.7e9  # with its Prefect server
 _HELD_CELL, _HELD_TEXT, _HELD_CHARACTER = 40, 50, 20  # the last two are for each different text
 _FITTED_ROW, _FITTED_CELL, _TESTED_ROW = 250, 70, 450
 _DENSE_FITTED, _DENSE_TESTED = 36, 20  # a cell of the encoded matrix, which an estimator needs whole
-_PREDICTED_ROW = 1000  # more, for a regression: a float for each model of the path
 _DRAWN_ROW = 30
 
 
@@ -80,7 +79,7 @@ def _work(dataset: Dataset, config: Config, fitted: float, tested: float) -> flo
     columns, width = len(dataset.features.columns), _dense_width(dataset, config)
     return max(
         fitted * (_FITTED_ROW + max(_FITTED_CELL * columns, _DENSE_FITTED * width)),
-        tested * (_TESTED_ROW + _PREDICTED_ROW * bool(dataset.y_range) + 8 * columns + _DENSE_TESTED * width),
+        tested * (_TESTED_ROW + 8 * columns + _DENSE_TESTED * width),
     )
 
 

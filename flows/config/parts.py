@@ -7,7 +7,7 @@ from hydra.utils import instantiate
 
 from fair_seldonian.errors import InputError
 
-_TUNABLE: dict[str, dict[str, Any]] = {
+TUNABLE: dict[str, dict[str, Any]] = {
     "classification": {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000},
     "regression": {"_target_": "sklearn.linear_model.Ridge"},
 }
@@ -49,7 +49,7 @@ def build_estimator(settings: dict[str, Any], task: str) -> Any:
         parameters = {key: value for key, value in settings.items() if key != "_target_"}
         if not parameters:
             return None
-        settings = _TUNABLE[task] | parameters
+        settings = TUNABLE[task] | parameters
     estimator = build_part("estimator", settings)
     # scikit-learn checks values only in fit, where a study would report one mistake as many failed trials.
     if hasattr(estimator, "_parameter_constraints"):

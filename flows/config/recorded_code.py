@@ -9,15 +9,14 @@ import yaml
 
 from fair_seldonian.errors import InputError
 
+from .parts import AS_REGRESSORS, TUNABLE
 from .schema import Config
 
 
 def built_in_targets() -> set[str]:
     presets = Path(str(files("fair_seldonian.conf")), "estimator").glob("*.yaml")
     named = {yaml.safe_load(each.read_bytes())["_target_"] for each in presets}
-    return named - {None} | {
-        "sklearn.linear_model.LogisticRegression"
-    }  # estimator=logistic, given a parameter
+    return named - {None} | {each["_target_"] for each in TUNABLE.values()} | set(AS_REGRESSORS.values())
 
 
 def require_trust(config: Config, trusted: Collection[str], folders: list[Path]) -> None:
