@@ -100,6 +100,8 @@ def check_problem(dataset: Dataset, settings: Settings) -> None:
 
 
 def check_inputs(dataset: Dataset, settings: Settings) -> None:
+    if len(dataset) < 2:
+        raise InputError("There is only 1 sample, and one row cannot be split.")
     check_constraints(dataset, settings)
     if settings.use_sensitive and not dataset.strata.columns:
         raise InputError("use_sensitive is on, but no sensitive_features were given.")
