@@ -9,6 +9,7 @@ import math
 from fractions import Fraction
 from functools import lru_cache
 from itertools import permutations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,30 +39,36 @@ def nests_in(form: LinearForm) -> tuple[Nest, ...]:
     return nests if is_simple and all(a.is_disjoint_from(b) for a, b in others) else ()
 
 
-def taken_apart(form: LinearForm, nests: tuple[Nest, ...], parts: tuple[Fraction, ...]) -> LinearForm:
-    """With these values for each nest's p."""
+class Part(NamedTuple):
+    """One nest's p."""
+
+    share: Fraction
+    has_rest: bool = True  # if the other rows are too few to know their mean, it is taken at its worst
+
+
+def taken_apart(form: LinearForm, nests: tuple[Nest, ...], parts: tuple[Part, ...]) -> LinearForm:
     inner = {whole.row_set: (group.group, part) for (group, whole), part in zip(nests, parts, strict=True)}
-    terms = []
+    terms, constant = [], form.exact_constant
     for mean, weight in form.exact_terms:
         if mean.row_set not in inner:
             terms.append((mean, weight))
             continue
-        group, part = inner[mean.row_set]
-        terms += [(mean.over(group), weight * part), (mean.over(mean.group, group), weight * (1 - part))]
-    return LinearForm.of(terms, form.exact_constant, form.divisor)
+        group, (share, has_rest) = inner[mean.row_set]
+        terms.append((mean.over(group), weight * share))
+        if has_rest:
+            terms.append((mean.over(mean.group, group), weight * (1 - share)))
+        else:
+            constant += max(weight * (1 - share), Fraction(0))
+    return LinearForm.of(terms, constant, form.divisor)
 
 
-def corners(nests: tuple[Nest, ...], tally: Tally, share: float) -> list[tuple[Fraction, ...]]:
-    """For the tally's first model. None if a group leaves too few other rows to compare it with."""
+def corners(nests: tuple[Nest, ...], tally: Tally, share: float) -> list[tuple[Part, ...]]:
+    """For the tally's first model."""
     ends = []
     for group, whole in nests:
         inside, n = (int(tally.count(mean)[1][0]) for mean in (group, whole))
-        if not tally.is_known(whole.over(whole.group, group.group))[0]:
-            return []
-        outside, high = clopper_pearson_upper(
-            np.array([n - inside, inside]), n, share * PARTS_SHARE / len(nests)
-        )
-        ends.append(
-            (1 - Fraction(math.ceil(outside * _GRID), _GRID), Fraction(math.ceil(high * _GRID), _GRID))
-        )
+        uppers = clopper_pearson_upper(np.array([n - inside, inside]), n, share * PARTS_SHARE / len(nests))
+        outside, high = (Fraction(math.ceil(each * _GRID), _GRID) for each in uppers)
+        has_rest = bool(tally.is_known(whole.over(whole.group, group.group))[0])
+        ends.append((Part(1 - outside, has_rest), Part(high, has_rest)))
     return list(product(*ends))

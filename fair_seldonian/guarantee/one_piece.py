@@ -1,7 +1,6 @@
 """Tests one piece at one share of delta: a piece that is truly above 0 passes with at most that chance."""
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ from .inequalities import Bound
 from .intervals import Interval, enclose, possible_range
 from .joint import ROUNDING_PER_ROW, JointTest
 from .linear import LinearForm, linear_form
-from .nesting import PARTS_SHARE, Nest, corners, nests_in, taken_apart
+from .nesting import PARTS_SHARE, Nest, Part, corners, nests_in, taken_apart
 from .tally import Tally
 
 UPPER, LOWER = +1, -1
@@ -32,7 +31,7 @@ class PieceTest:
     level: float = 0.0
     may_bet: bool = False
     error: float | None = None  # as foreseen
-    parts: tuple[Fraction, ...] = ()  # at which its nests are taken apart
+    parts: tuple[Part, ...] = ()  # at which its nests are taken apart
 
     @cached_property
     def form(self) -> LinearForm | None:

@@ -13,10 +13,10 @@ from .means import Mean
 
 
 def question(terms: Iterable[tuple[Mean, float]], *numbers: float | None) -> str:
-    """Names a test of a weighted sum of means by all that it depends on, besides the rows."""
+    """Names a test of a weighted sum of means by every digit of all that it depends on, besides the rows."""
     named = [
         [
-            f"{weight:.9g}",
+            float(weight),
             dict(mean.group),
             mean.without and dict(mean.without),
             sorted(mean.rows),
@@ -24,7 +24,7 @@ def question(terms: Iterable[tuple[Mean, float]], *numbers: float | None) -> str
         ]
         for mean, weight in terms
     ]
-    return json.dumps([named, *(each and f"{each:.9g}" for each in numbers)], ensure_ascii=False)
+    return json.dumps([named, *numbers], ensure_ascii=False)
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,9 @@ class Rooted(Operation):
 def under_a_square(piece: Expression) -> tuple[Expression, float, float] | None:
     """x, a root and a factor such that abs(x) <= root implies piece <= 0, and only just."""
     found = _in_one_square(piece)
-    if found is None or found[0] is None or found[1] <= 0 or not 0 <= -found[2] / found[1] < 1e200:
+    base, factor, constant = found or (None, Fraction(0), Fraction(0))
+    if base is None or factor <= 0 or not (constant == 0 or 1e-200 < -constant / factor < 1e200):
         return None
-    base, factor, constant = found
-    assert base is not None
     root = math.nextafter(math.sqrt(-constant / factor), math.inf)
     while Fraction(repr(root)) ** 2 > -constant / factor:
         root = math.nextafter(root, 0)

@@ -31,7 +31,11 @@ def _tolerance(model: Model, tested: np.ndarray) -> dict[str, Any]:
     """For an estimator that works in single precision. Every part of a regressor's output counts."""
     if model.clip is None:
         return {"rtol": 1e-3, "atol": 1e-3}
-    return {"rtol": 1e-6, "atol": 1e-4 * float(tested.std())}
+    width = model.clip[1] - model.clip[0]
+    return {
+        "rtol": 0,
+        "atol": min(1e-6 * float(np.abs(tested).max()), 1e-5 * width) + 1e-4 * float(tested.std()),
+    }
 
 
 def require_lone_scores(model: Model, tested: Features) -> None:

@@ -42,6 +42,11 @@ class Holding:
         raise NotImplementedError
 
     @property
+    def origin(self) -> float:
+        """From which its bases are compared: six digits of a number far from 0 say nothing."""
+        return 0.0
+
+    @property
     def version_change(self) -> dict[str, str] | None:
         if self.scikit_learn is None or self.scikit_learn == _installed():
             return None
@@ -53,7 +58,7 @@ class Holding:
 
         def scores_alike(columns: dict[Any, pd.Series]) -> bool:
             try:
-                return _agree(self.scores(features.with_given(columns)), tested)
+                return self._agree(self.scores(features.with_given(columns)), tested)
             except InputError:
                 return False
 
@@ -61,7 +66,7 @@ class Holding:
         own = replace(self, raw_forms=forms_of(raw, features, scores_alike) if raw else None)
         try:
             content = self._dumped()
-            if not _agree(self._holding(read_back(content)).scores(features), tested):
+            if not self._agree(self._holding(read_back(content)).scores(features), tested):
                 raise InputError("It gave other scores.")
         except InputError as error:  # it can still decide in this process
             return replace(own, why_unstorable=f"{_LOSSY} {error}" if content else str(error))
@@ -119,9 +124,13 @@ class Holding:
             raw_forms=definition.get("raw_forms"),
         )
         with estimator_faults("score its probe rows"):
-            if probes is not None and not _agree(probe_scores(scorer.scores, probes), probes["scores"]):
+            if probes is not None and not self._agree(probe_scores(scorer.scores, probes), probes["scores"]):
                 raise InputError("it no longer scores its probe rows as it did when it was certified.")
         return scorer
+
+    def _agree(self, scores: Any, others: Any) -> bool:
+        start = np.array([[self.origin], [0]])
+        return bool(np.allclose(np.subtract(scores, start), np.subtract(others, start), rtol=1e-6, atol=1e-9))
 
     def _holding(self, estimators: list[Any]) -> Self:
         return replace(self, **dict(zip(self.held, estimators, strict=True)))
@@ -146,7 +155,3 @@ def _installed() -> str:
 
 def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _agree(scores: Any, others: Any) -> bool:
-    return bool(np.allclose(scores, others, rtol=1e-6, atol=1e-9))

@@ -29,6 +29,10 @@ class RegressorScorer(Holding):
     def encoder(self) -> Encoder:
         return self.shift.encoder
 
+    @property
+    def origin(self) -> float:
+        return self.shift.y_range[0]
+
     def inputs(self, features: Features) -> Any:
         return self.wiring.inputs(features) if self.wiring else self.encoder.matrix(features)[:, 1:]
 

@@ -12,8 +12,8 @@ from ..guarantee.cells import by_decision
 from ..guarantee.expression import Expression, Measure, measures_in
 from ..guarantee.hedging import usual_margin
 from ..guarantee.intervals import evaluate, possible_range
-from ..guarantee.linear import LinearForm
-from ..guarantee.nesting import PARTS_SHARE
+from ..guarantee.linear import LinearForm, linear_form
+from ..guarantee.nesting import PARTS_SHARE, Part
 from ..guarantee.one_piece import PieceTest
 from ..guarantee.safety import Claim
 from ..guarantee.tally import Tally
@@ -61,7 +61,7 @@ class PieceModel:
         uses_joint_test = variant.has_joint_test and claim.inequality.is_binomial
         self.is_joint = np.array([uses_joint_test and bool(form and form.is_two_binomials) for form in forms])
         self.may_bet = np.array([test.blocks is not None for test in tests])
-        self.part_errors = np.array(list(map(self._part_error, tests)))
+        self.part_errors = np.array(list(map(self._part_error, tests))) / self.magnitudes
         # By stratum and sum, and then by mean: what a tally's sums add to its n, its total and its squares.
         masks = [
             np.einsum("s,rk->rsk", self.strata.members(each.group, each.without), each.readings)
@@ -87,14 +87,18 @@ class PieceModel:
     def _taken_apart(self, test: PieceTest) -> PieceTest:
         sizes = [[int(self.counted.count(mean)[1][0]) for mean in nest] for nest in test.nests]
         return (
-            replace(test, parts=tuple(Fraction(inside + 1, n + 2) for inside, n in sizes)) if sizes else test
+            replace(test, parts=tuple(Part(Fraction(inside + 1, n + 2)) for inside, n in sizes))
+            if sizes
+            else test
         )
 
     def _part_error(self, test: PieceTest) -> float:
-        """The relative standard error of the rest's share, which stretches a difference from the whole."""
+        """What one standard error of the rest's share takes from the tolerance on a difference from the whole."""
+        form = linear_form(test.piece)
         sizes = (self.counted.count(whole)[1][0] + 1 for _, whole in test.nests)
-        return max(
-            (math.sqrt(part / (1 - part) / n) for part, n in zip(test.parts, sizes, strict=True)), default=0.0
+        return abs(form.constant if form else 0) * max(
+            (math.sqrt(part / (1 - part) / n) for (part, _), n in zip(test.parts, sizes, strict=True)),
+            default=0.0,
         )
 
     def forecast(self, counts: np.ndarray, sizes: Sizes) -> "Forecast":
@@ -195,8 +199,7 @@ class Forecast:
             top = np.maximum(weights, 0).sum(axis=1) + pieces.constants[bets]
             hedged = usual_margin(self.spread[:, bets] * np.sqrt(blocks / scale), top, blocks, share)
             margins[:, bets] = np.minimum(margins[:, bets], hedged)
-        stretch = -ndtri(share * PARTS_SHARE) * pieces.part_errors / np.sqrt(scale)
-        return margins + stretch * np.abs(pieces.constants)
+        return margins - ndtri(share * PARTS_SHARE) * pieces.part_errors / np.sqrt(scale)
 
     def _reach(self, delta: float) -> np.ndarray:
         """Of each mean's upper bound, and of its lower one."""

@@ -14,7 +14,7 @@ import numpy as np
 from ..certificate.cautions import about_the_estimator
 from ..data.dataset import Dataset
 from ..errors import GuaranteeWarning, InputError, require_method
-from ..guarantee.expression import measures_in
+from ..guarantee.intervals import enclose
 from ..guarantee.safety import Claim, Procedure, safety_test
 from ..guarantee.split import Roster, Split
 from ..guarantee.tally import Tally
@@ -29,7 +29,7 @@ from .sampling import Sampled
 from .selectors import Decisions, run_selector
 from .summary import BOUNDS, FAVOURED
 
-_ROUNDING = 1e-12  # a true g of exactly 0 is no violation
+_NUDGES = np.array([1 - 1e-12, 1 + 1e-12])
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,7 @@ def _results(
         return tested
     tally, figures, is_good = population.judged(settings, claim, decisions)
     true_g = float(tally.value(claim.expression)[0])
-    is_fair = true_g <= _ROUNDING * max(float(each.high - each.low) for each in measures_in(claim.expression))
+    is_fair = true_g <= 0 or _is_rounding(claim, tally)
     return tested | {
         "solution_found": True,
         "true_g": true_g,
@@ -226,6 +226,12 @@ def _results(
         "true_gap": true_gap(settings.constraints, claim.expression, tally),
         **figures,
     }
+
+
+def _is_rounding(claim: Claim, tally: Tally) -> bool:
+    """A true g of exactly 0 is no violation. Each mean is nudged, since g may be in any unit."""
+    low, _ = enclose(claim.expression, lambda each: tuple(tally.estimate(each.mean) * _NUDGES))
+    return bool(-math.inf < low <= 0)
 
 
 def _test_path(table: Dataset, rows: Split, selection: Selection) -> _Judged:

@@ -96,6 +96,13 @@ def test_a_group_against_all_rows_is_nearly_the_gap_times_the_rests_share():
     assert gap / 4 < nested < 1.1 * gap / 4
 
 
+def test_with_no_other_rows_their_mean_is_taken_at_its_worst():
+    unseen = 1 - (0.05 / 10) ** (1 / 500)  # the largest share that 500 rows could have missed
+    certificate = audited("PR(a) - PR <= 0", log((500,), rate=1))
+    assert not certificate.passed and certificate.actual_bound == pytest.approx(unseen, rel=0.01)
+    assert audited("abs(PR(a) - PR) <= 0.02", log((500,))).passed
+
+
 def test_rewording_takes_no_constraint_past_the_limit():
     rates = ", ".join(f"PR({at})" for at in range(50))
     y = np.arange(50_000) % 2

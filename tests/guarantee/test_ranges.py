@@ -15,11 +15,12 @@ from fair_seldonian.guarantee.expression import Constant, Measure, with_measures
 from fair_seldonian.guarantee.intervals import enclose, possible_range
 from fair_seldonian.guarantee.linear import linear_form
 from fair_seldonian.guarantee.measures import Ranges
-from fair_seldonian.guarantee.nesting import nests_in, taken_apart
+from fair_seldonian.guarantee.nesting import Part, nests_in, taken_apart
 from fair_seldonian.guarantee.one_piece import LOWER, UPPER, needed_sides
 from fair_seldonian.guarantee.pieces import pieces_of
 from fair_seldonian.guarantee.rows import Rows, Strata, ValueRows
 from fair_seldonian.guarantee.tally import Tally
+from fair_seldonian.guarantee.transcript import question
 
 A, B = (("g", "a"),), (("g", "b"),)
 STRATA = Strata(("g",), (("a",), ("b",), ("c",)))
@@ -145,7 +146,7 @@ def test_pieces_forms_and_blocks_keep_the_value(trees, data):
         forms = [form, form.merged]
         if nests := nests_in(form):
             share = Fraction(tally.rows_of(nests[0][0].group), 60)
-            forms.append(taken_apart(form, nests, (share,)).merged)
+            forms.append(taken_apart(form, nests, (Part(share),)).merged)
             assert forms[-1].has_disjoint_sets
         expected = pytest.approx(
             part * (truth(form.divisor) if form.divisor else 1), abs=1e-9 * (1 + Blocks(form).width)
@@ -193,3 +194,13 @@ def test_a_divisor_that_can_be_negative_is_not_multiplied_out():
     assert linear_form(tree_of("MAE(g=a) / ME(g=b) <= 1", SCALES[0])) is None
     assert linear_form(tree_of("MEAN(g=a) / MEAN(g=b) <= 1", SCALES[1])) is None
     assert linear_form(tree_of("MEAN(g=a) / MEAN(g=b) <= 1", SCALES[0])).divisor.group == B
+
+
+def test_pieces_that_differ_in_a_late_digit_do_not_share_a_bet():
+    forms = (linear_form(tree_of(f"MEAN <= {limit}", (-1e10, 0, -1e10, 0))) for limit in (-1, -2))
+    assert len({question(form.terms, form.constant, 0.05) for form in forms}) == 2
+
+
+def test_a_limit_too_small_for_a_root_is_left_as_it_is():
+    tree = tree_of("ME^2 <= 4.4e-323", SCALES[0])
+    assert pieces_of(tree, reworded=True) == [tree]

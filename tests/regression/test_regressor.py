@@ -220,14 +220,30 @@ def test_a_model_no_better_than_a_constant_is_called_so(make_grades):
         )
 
 
-def test_an_estimator_that_reads_its_batch_is_refused(make_grades):
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_an_estimator_that_reads_its_batch_is_refused(make_grades, offset):
     class Centring(Ridge):
         def predict(self, X):
             predictions = super().predict(X)
-            return predictions + 0.001 * (2 - predictions.mean())
+            return predictions + 0.001 * (offset + 2 - predictions.mean())
 
+    X, y, sex = make_grades()
     with pytest.raises(InputError, match="other batches"):
-        regressor(estimator=Centring()).fit(*make_grades())
+        regressor(estimator=Centring(), y_range=(offset, offset + 4)).fit(X, y + offset, sex)
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e7])
+def test_a_study_sees_a_violation_in_any_unit(make_grades, unit):
+    X, y, sex = make_grades()
+    population = population_of(make_dataset(X, y * unit, sex, y_range=(0, 4 * unit)))
+    for limit, is_broken in ((0.9, True), (1.2, False)):
+        own = Settings(
+            f"MSE(Male) / MSE(Female) <= {limit}",
+            variant="unconstrained",
+            task="regression",
+            y_range=(0, 4 * unit),
+        )
+        assert run_trial(population, own, 2000, 0)["violation"] == is_broken
 
 
 def test_attempts_are_counted(make_grades):
