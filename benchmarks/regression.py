@@ -20,6 +20,7 @@ from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import population_of
 
 RANGE, CONSTRAINT, ROWS, ROUNDS = (0, 4), mean_error_parity(0.05), 8000, 9
+MANY_ROWS = 100_000  # from which a quarter of the trials are run
 settings = partial(Settings, CONSTRAINT, task="regression", y_range=RANGE)
 ALGORITHMS = {
     '`tight`, `candidate_ratio="auto"`': (settings(candidate_ratio="auto"), 4000),
@@ -109,8 +110,9 @@ def main() -> None:
     print("plan, from shares:", planned(shares=table.sex.value_counts().to_dict(), rmse=0.8).rows)
     print_header("Rows for 80% solutions", ["Algorithm", "Rows"])
     for name, (own, start) in ALGORITHMS.items():
+        trials = options.trials if start < MANY_ROWS else options.trials // 4
         rows = rows_for(
-            lambda n, own=own: study(population, own, n, options.trials).solution_found.mean(), start
+            lambda n, own=own, trials=trials: study(population, own, n, trials).solution_found.mean(), start
         )
         print_row(name, f"{float(f'{rows:.2g}'):,.0f}")
 

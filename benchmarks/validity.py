@@ -1,5 +1,6 @@
 """The exact and the hedged test's sizes, and end-to-end violation rates on tempting populations."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import pandas as pd
@@ -14,11 +15,24 @@ COUNTS = [(10, 10), (30, 25), (60, 60), (5, 200), (200, 12)]
 
 
 def main() -> None:
-    trials = arguments(__doc__, 2000).parse_args().trials
+    parser = arguments(__doc__, 2000)
+    parser.add_argument(
+        "--only", nargs="+", metavar="POPULATION", help="these rows of the table, and nothing else"
+    )
+    options = parser.parse_args()
+    if options.only:
+        populations(options.only, options.trials)
+        return
+    sizes(options.trials)
+    populations(TEMPTATIONS | ROUTES | REGRESSIONS, options.trials)
+    choices_and_people(options.trials)
+
+
+def sizes(trials: int) -> None:
     print_header("Largest size at δ = 0.05", ["Pieces", *(f"n = {n1}, {n0}" for n1, n0 in COUNTS)])
     for name, pieces in PIECES.items():
-        sizes = [max(size(passing_counts(*p, *counts, 0.05), *p) for p in pieces) for counts in COUNTS]
-        print_row(name, *(f"{each:.4f}" for each in sizes))
+        found = [max(size(passing_counts(*p, *counts, 0.05), *p) for p in pieces) for counts in COUNTS]
+        print_row(name, *(f"{each:.4f}" for each in found))
     levels, spreads = (0.2, 0.35, 0.5, 0.7, 0.9), (None, 0.001, 0.4, 5)
     print_header("The hedged bet's largest size at δ = 0.05", [f"n = {n}" for n in LENGTHS])
     print_row(
@@ -37,15 +51,21 @@ def main() -> None:
             for each in ("hedged", "t_test")
         )
         print_row(name, f"{null.rows + null.other_rows:,}", with_interval(ours), f"{theirs.mean():.1%}")
+
+
+def populations(names: Iterable[str], trials: int) -> None:
     columns = ["Population", "n", "Solutions", "Violations (95% interval)", "Unconstrained violates"]
     print_header(f"`tight` at δ = 0.05, {trials:,} trials each", columns)
-    for name in TEMPTATIONS | ROUTES | REGRESSIONS:
+    for name in names:
         population, settings, n = tempting(name)
         ours = study(population, settings, n, trials)
         unconstrained = study(population, replace(settings, variant="unconstrained"), n, trials)
         solutions, tempted = ours.solution_found.mean(), unconstrained.violation.mean()
         print_row(name, f"{n:,}", f"{solutions:.0%}", with_interval(ours.violation), f"{tempted:.0%}")
-    problem = tempting("a trained model")
+
+
+def choices_and_people(trials: int) -> None:
+    problem, workers = tempting("a trained model"), Parallel(-1, batch_size=100)
     found, unfair = pd.DataFrame(
         workers(delayed(worst_choice)(*problem, each) for each in range(trials))
     ).T.to_numpy()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .certificate.advice import rounded, scarcest_group
+from .certificate.advice import rounded, scarcest_group, too_wide_a_range
 from .certificate.findings import conjuncts
 from .constraints.binding import tables_wanted
 from .constraints.text import constraint_text
@@ -19,6 +19,7 @@ from .data.made_up import classification_pilot, regression_pilot
 from .data.targets import checked_range
 from .errors import InputError
 from .guarantee.sources import LABELLED, UNLABELLED
+from .guarantee.tally import Tally
 from .selection.candidate import propose
 from .selection.needs import MOST_ROWS, TARGET_CHANCE, least_enough
 from .selection.objective import Objective
@@ -188,7 +189,7 @@ def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
         elif useful > _MANY_MORE * rows:
             remarks += [loss, f"Keeping half takes roughly {rounded(useful):,} {unit}."]
     counted = pilot.any_tally(claim)
-    if scarcest := scarcest_group(claim, counted):
-        remarks.append(textwrap.fill(scarcest, 100))
+    wide = too_wide_a_range(claim, Tally(counted.strata, ground.counts(ground.family.base)))
+    remarks += [textwrap.fill(each, 100) for each in (scarcest_group(claim, counted), wide) if each]
     texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))
     return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks), unit)

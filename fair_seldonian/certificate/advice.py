@@ -19,6 +19,7 @@ from .findings import conjuncts
 _MOST_LISTED = 6
 _FEWEST_TO_JUDGE = 30
 _SMALL_SHARE = 0.1
+_LITTLE_OF_A_RANGE = 0.01
 _FRESH_ROWS = "A new attempt that this result has shaped needs fresh rows, or it carries no guarantee."
 
 
@@ -38,7 +39,12 @@ def advice(candidate: Candidate, roster: Roster, settings: Settings) -> list[str
     unit = "rows" if roster.person is None else "people"
     if roster.labelled and roster.unlabelled:
         unit = f"{tested[0]} {unit}"
-    scarcest = scarcest_group(candidate.claim, counted)
+    scarcest, wide = scarcest_group(candidate.claim, counted), too_wide_a_range(candidate.claim, counted)
+    if chance >= TARGET_CHANCE and candidate.predicted_bound(candidate.procedure.fallback) == math.inf:
+        return [
+            "A divisor, or a power's base, is too near 0 for g to be bounded. Write the constraint as a difference.",
+            _FRESH_ROWS,
+        ]
     if chance >= TARGET_CHANCE:
         lines = ["By the candidate rows this test was likely to pass; somewhat more rows would give it room."]
     elif growth is not None:
@@ -46,6 +52,8 @@ def advice(candidate: Candidate, roster: Roster, settings: Settings) -> list[str
         lines = [
             f"By the candidate rows, roughly {rounded(growth * n_rows):,} {unit} would do (there are {n_rows:,}){others}."
         ]
+    elif wide:
+        return [wide, _FRESH_ROWS]
     elif scarcest:
         lines = ["The candidate rows are too few to say how many rows would do."]
     else:
@@ -61,7 +69,7 @@ def advice(candidate: Candidate, roster: Roster, settings: Settings) -> list[str
         is_split_first = is_enough or LABELLED in tables_wanted(settings.constraints)
         remedies = [*other_split, *free] if is_split_first else [*free, *other_split]
         lines += [f"What would help most: {each}" for each in remedies[:1]] + remedies[1:]
-    return [*lines, *filter(None, [scarcest]), _FRESH_ROWS]
+    return [*lines, *filter(None, [wide, scarcest]), _FRESH_ROWS]
 
 
 def _unlabelled_rows(roster: Roster, settings: Settings, needed: float | None) -> list[str]:
@@ -105,6 +113,20 @@ def scarcest_group(claim: Claim, counted: Tally) -> str | None:
     return (
         f"The smallest group, {group_name(group)}, is {rows[group] / counted.n_rows:.1%} of the rows, so these "
         "estimates are rough. Merging small groups, or naming the groups to cover (constraint.groups), needs fewer rows."
+    )
+
+
+def too_wide_a_range(claim: Claim, counted: Tally) -> str | None:
+    """A remark on a regression whose values fill little of the declared range, which then sets the rows needed."""
+    measures = measures_in(claim.expression) if claim.statistics else []
+    spreads = [
+        float(counted.variance(each.mean)[0]) ** (0.25 if each.name == "MSE" else 0.5) for each in measures
+    ]
+    if not 0 < max(spreads, default=0) < _LITTLE_OF_A_RANGE:
+        return None
+    return (
+        f"The range is about {rounded(1 / max(spreads)):,} times as wide as the values' spread, and the test must "
+        "allow for a rare value at its far end. If the label's meaning allows a narrower range, that needs far fewer rows."
     )
 
 

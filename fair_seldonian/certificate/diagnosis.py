@@ -37,7 +37,7 @@ def reasons(evidence: Evidence, verdict: Verdict) -> list[str]:
             )
         elif not reported.is_known(measure.mean)[0]:
             found.append(
-                f"{infix(measure)} is unknown: {group_name(measure.group)} has fewer than {FEWEST_VALUES} tested rows, "
+                f"{infix(measure)} is unknown: it has fewer than {FEWEST_VALUES} tested rows, "
                 "whose sums would give a person's values away."
             )
     if found:
@@ -59,7 +59,9 @@ def _failed_comparisons(evidence: Evidence, failed: list[int], reported: Tally) 
     for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
         piece = claim.pieces[at]
         estimate = float(reported.value(piece)[0])
-        size = format(abs(estimate), ".3f" if pieces.magnitudes[at] == 1 else ",.3g")
+        size = format(
+            abs(estimate), ".3f" if pieces.magnitudes[at] == 1 else ",.0f" if abs(estimate) >= 100 else ".3g"
+        )
         limiting = pieces.rates[pieces.term_rates[at, abs(forecast.term_spread[0, at]).argmax()]]
         thinnest = (
             f"; {_rows_name(limiting)} limits it, with {reported.count(limiting)[1][0]:,.0f} row(s) counted"

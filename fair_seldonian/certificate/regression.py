@@ -15,9 +15,9 @@ from .trace import READING_GROUPS
 _ARRAYS = ("multipliers", "offsets", "shifts")
 
 
-def _rough(values: Any) -> list[float]:
-    """With every digit, a group's sums could be taken from these to leave one person's."""
-    return [float(f"{each:.4g}") for each in values]
+def _rough(values: Any, rows: int) -> list[float]:
+    """Means, with too few digits for one of their rows to show."""
+    return [float(f"{each:.{min(max(len(str(rows)), 2), 4)}g}") for each in values]
 
 
 def squared_errors(tally: Tally) -> dict[str, Any] | None:
@@ -29,7 +29,7 @@ def squared_errors(tally: Tally) -> dict[str, Any] | None:
         return None
     labels = rows.labels[labelled]
     by_model = (np.mean((each[labelled] - labels) ** 2) for each in rows.predictions)
-    return {"models": _rough(by_model), "constant": _rough([labels.var()])[0]}
+    return {"models": _rough(by_model, len(labels)), "constant": _rough([labels.var()], len(labels))[0]}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ValueTrace:
         path, rows = candidate.path, tally.rows
         assert isinstance(rows, ValueRows)
         own, start = applicant_strata(tally.strata)[rows.stratum], rows.predictions[path.unconstrained]
-        shifts = _rough(np.abs(each - start)[own].mean() for each in rows.predictions)
+        shifts = _rough((np.abs(each - start)[own].mean() for each in rows.predictions), own.sum())
         return cls(path.multipliers, path.offsets, np.array(shifts), is_given, reads_groups)
 
     def only(self, models: np.ndarray) -> Self:
@@ -61,6 +61,8 @@ class ValueTrace:
         fields: dict[str, Any] = stored | {name: np.array(stored[name], dtype=float) for name in _ARRAYS}
         if any(fields[name].shape != (len(tally.counts),) or fields[name][unconstrained] for name in _ARRAYS):
             raise ValueError("the path does not fit the sums")
+        if not all(np.isfinite(fields[name]).all() for name in _ARRAYS):
+            raise ValueError("the path holds something that is not a number")
         return cls(**fields)
 
     def findings(self, tally: Tally, model: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 A stratum may be one person. So may a group, and then its sums are left out.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,12 @@ def write_sums(tally: Tally, claim: Claim) -> dict[str, Any]:
                     **{name: products[:, a, b].tolist() for name, (a, b) in _pairs(claim).items()},
                 }
             )
-    return {"sizes": tally.sizes.astype(int).tolist(), "models": len(tally.counts), "sums": sums}
+    return {
+        "sizes": tally.sizes.astype(int).tolist(),
+        "models": len(tally.counts),
+        "rounded": tally.is_coarse,
+        "sums": sums,
+    }
 
 
 def read_sums(evidence: dict[str, Any], strata: Strata, claim: Claim) -> Tally:
@@ -52,8 +58,8 @@ def read_sums(evidence: dict[str, Any], strata: Strata, claim: Claim) -> Tally:
         products = tally.cells(measure.group).reshape(n_models, len(_NUMBERS), len(_NUMBERS))
         for name, (a, b) in _pairs(claim).items():
             products[:, a, b] = products[:, b, a] = np.reshape(stated[measure.group][name], n_models)
-        # Values in [0, 1] have squares no larger than themselves, and no sum of them has a negative variance.
-        slack, squares = 1e-9 * n, products.diagonal(axis1=1, axis2=2)
-        if not ((squares <= products[:, 0] + slack).all() and (np.linalg.eigvalsh(products) >= -slack).all()):
+        means = products[:, 0] / n
+        variances = products.diagonal(axis1=1, axis2=2) / n - means**2
+        if not ((np.abs(means - 0.5) <= 0.5 + 1e-9) & (variances >= -1e-9) & (variances <= 0.5)).all():
             raise ValueError("no rows inside the declared range have these sums")
-    return tally
+    return replace(tally, is_coarse=evidence["rounded"])

@@ -67,6 +67,7 @@ class Trace:
         )
         if not (
             trace.multipliers.shape == trace.offsets.shape == (models,)
+            and np.isfinite(np.r_[trace.multipliers, trace.offsets].astype(float)).all()
             and trace.multipliers[unconstrained] == trace.offsets[unconstrained] == 0
             and (trace.candidate_cells is None or (trace.candidate_cells >= 0).all())
             and trace.gained.shape == refused.shape

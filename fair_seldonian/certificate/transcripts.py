@@ -33,6 +33,8 @@ def read_transcript(stored: dict[str, Any], n_models: int) -> Transcript:
             for model, each in own.items()
         }
 
+    if not all(isinstance(stored.get(part, {}), dict) for part in ("bounds", "rounds")):
+        raise ValueError("the transcript does not map questions to their answers")
     if stored.get("columns", list(COLUMNS)) != list(COLUMNS):
         raise ValueError(f"a round's summary is always {', '.join(COLUMNS)}, but the legend says otherwise")
     if not all(math.isfinite(each) for each in answers("bounds").values()):

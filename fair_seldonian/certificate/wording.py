@@ -142,8 +142,8 @@ def _outcome_lines(record: Record) -> list[str]:
     if is_regression(record):
         mse = record["mse"]
         beside = {start.replace("rule", "model"): mse["unconstrained"], "a constant": mse["constant"]}
-        others = ", ".join(f"{name} {value:,.4g}" for name, value in beside.items() if value is not None)
-        return [] if mse["model"] is None else [f"MSE {mse['model']:,.4g} ({others})"]
+        others = ", ".join(f"{name} {_amount(value)}" for name, value in beside.items() if value is not None)
+        return [] if mse["model"] is None else [f"MSE {_amount(mse['model'])} ({others})"]
     if accuracy["model"] is not None:
         beside = {start: accuracy["unconstrained"], "majority": accuracy["majority"]}
         others = ", ".join(f"{name} {value:.3f}" for name, value in beside.items() if value is not None)
@@ -217,10 +217,16 @@ def _outcome_text(record: Record) -> str:
 def _measured(measure: Record) -> str:
     table = f" {measure['table']}" if "table" in measure else ""
     if measure["events"] is None:
-        value = "unknown" if measure["rate"] is None else format(measure["rate"], " ,.4g")
+        value = (
+            "unknown" if measure["rate"] is None else " " * (measure["rate"] >= 0) + _amount(measure["rate"])
+        )
         return f"{value}  ({measure['rows']:,}{table} rows)"
     value = "unknown" if measure["rate"] is None else format(measure["rate"], ".3f")
     return f"{value}  ({measure['events']:,} of {measure['rows']:,}{table})"
+
+
+def _amount(value: float) -> str:
+    return format(value, ",.0f" if 1000 <= abs(value) < 1e15 else ".4g")
 
 
 def _percent(share: float) -> str:
@@ -228,6 +234,8 @@ def _percent(share: float) -> str:
 
 
 def _bound(value: float | None) -> str:
+    if value is not None and abs(value) >= 1000:
+        return _amount(value)
     return "infinite" if value is None else f"{value:.4f}" if abs(value) >= 5e-5 else f"{value:.1g}"
 
 

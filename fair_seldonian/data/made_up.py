@@ -69,7 +69,8 @@ def regression_pilot(
     rmse = (high - low) / 6 if rmse is None else rmse
     if not (isinstance(rmse, Real) and 0 < rmse <= (high - low) / 4):
         raise InputError(
-            f"rmse must be positive and at most a quarter of the range, {(high - low) / 4:g}, not {rmse!r}."
+            f"rmse must be positive and at most a quarter of the range, {(high - low) / 4:g}, not {rmse!r}. "
+            "For larger errors, give a pilot."
         )
     scores, errors, groups = [], [], []
     for group, share in shares.items():

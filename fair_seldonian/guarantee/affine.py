@@ -14,6 +14,7 @@ from .linear import LinearForm, linear_form
 from .pieces import pieces_of
 from .safety import Claim, Procedure, Verdict
 from .tally import Tally
+from .transcript import question
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ def affine_forms(claim: Claim) -> list[LinearForm]:
     forms = []
     for piece in pieces_of(claim.expression):
         form = linear_form(piece)
-        if form is None or form.divisor is not None:
+        if form is None:
             raise _refusal(
-                "it takes only +, -, abs, max and constant factors, and the constraint has a product, a power or a "
-                "minimum of measures, a division by one, or a factor beyond a billion"
+                "it is not linear. Only +, -, abs, max and constant factors below a billion are taken"
             )
+        if form.divisor is not None:
+            raise _refusal("it has a division by a measure. Multiply that out, as disparate_impact does")
         if not form.merged.has_disjoint_sets:
             raise _refusal("the measures that it compares are over rows that overlap")
         if claim.inequality.is_supplied and len(form.merged.terms) > 1:
@@ -72,9 +74,18 @@ def _upper(form: LinearForm, tally: Tally, inequality: Bound, delta: float) -> f
     blocks = Blocks(form)
     if not inequality.joins_rows:
         return float(blocks.upper(tally, inequality, delta)[0])
-    upper = sum_upwards(blocks.estimate(tally), hoeffding_width(form, tally, delta))
+    width = hoeffding_width(form, tally, delta)
+    upper = sum_upwards(blocks.estimate(tally), width)
+
+    def from_the_rows(_: int) -> float:
+        means = (weight * tally.ordered.values(tally.strata, mean)[0].mean() for mean, weight in form.terms)
+        return float(sum_upwards(form.constant + sum(means), width)[0])
+
+    if tally.is_coarse:
+        one_row = blocks.error(tally) / math.sqrt(blocks.count(tally))
+        upper = tally.stated(question(form.terms, form.constant, delta), from_the_rows, upper, one_row)
     return min(float(upper[0]), blocks.highest)
 
 
 def _refusal(why: str) -> InputError:
-    return InputError(f"The variant affine cannot test this: {why}. Use tight or opt.")
+    return InputError(f"affine cannot test this constraint: {why}. tight and opt can.")

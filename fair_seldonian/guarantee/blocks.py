@@ -16,7 +16,7 @@ from .hedging import Hedge, usual_margin
 from .inequalities import Bound
 from .linear import LinearForm, rounded_up
 from .rows import batches
-from .tally import Tally
+from .tally import Tally, normal_bound
 from .transcript import question
 
 _ROUNDING = 1e-12  # added to every block: far more than floating point can take from one
@@ -121,5 +121,6 @@ class Blocks:
             return inequality.upper_of_any(values, delta)
 
         estimate, error = (self.estimate(tally) - bottom) / self.width, self.error(tally) / self.width
-        upper = tally.written.bounds_for(question(self.form.terms, delta), bound, estimate, error, delta)
+        least, one_row = normal_bound(estimate, error, delta), error / math.sqrt(self.count(tally))
+        upper = tally.stated(question(self.form.terms, delta), bound, least, one_row)
         return self.highest - self.width * np.maximum(1 - upper - _ROUNDING, 0)

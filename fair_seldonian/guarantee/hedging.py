@@ -15,15 +15,20 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-COLUMNS = ("stake", "count", "total", "squares", "gain", "peak")  # of a round's summary
-STAKE, COUNT, TOTAL, SQUARES, GAIN, PEAK = range(len(COLUMNS))
+from .coarsening import grain, to_bits, to_grain
+
+# Of a round's summary. `scatter` is the total of squared distances from the round's mean. The figures are rounded to
+# about what one value adds, so that none can be worked out. They steer the stakes; exact wealth decides the win.
+COLUMNS = ("stake", "count", "total", "scatter", "gain", "peak")
+STAKE, COUNT, TOTAL, SCATTER, GAIN, PEAK = range(len(COLUMNS))
 LARGEST_STAKE = 0.9  # the share of the wealth that one value may lose
 _LEAST_STAKE = 0.3  # per standard deviation of what is left
 _ROUNDS = 64
 _SHORTEST_ROUND = 8  # so that no summary is one person's
 _FORESEEN_VALUES = 100  # that a foreseen spread counts for
 _UNFORESEEN_SPREAD = 0.25
-_ROUNDING = 1e-6  # relative, of a summary in single precision
+_SCATTER_BITS, _WEALTH_STEP = 4, 1 / 16
+_SLACK = 1e-4  # relative, for a summary in single precision
 
 
 @lru_cache(maxsize=256)
@@ -52,16 +57,20 @@ class Hedge:
         lengths = round_lengths(self.count)
         rounds = np.zeros((len(lengths), len(COLUMNS), len(values)), dtype=np.float32)
         so_far, is_won = np.zeros(rounds.shape[1:]), np.zeros(len(values), dtype=bool)
+        wealth = np.zeros((len(values), 1))  # its logarithm
         for summary, length in zip(rounds, lengths, strict=True):
             start = int(so_far[COUNT, 0])
             own = values[:, start : start + length]
-            summary[STAKE] = self._stakes(so_far, top)
-            gains = np.cumsum(np.log1p(-summary[STAKE].astype(float)[:, None] * own), axis=1)
-            gains -= _ROUNDING * np.abs(gains)
-            summary[COUNT], summary[TOTAL], summary[GAIN] = length, own.sum(axis=1), gains[:, -1]
-            summary[SQUARES] = np.einsum("ij,ij->i", own, own)
-            # In whole steps from the goal: an exact peak after a round's first value would give that value away.
-            summary[PEAK] = np.floor(math.log(self.share) + so_far[GAIN] + gains.max(axis=1))
+            summary[STAKE], summary[COUNT] = self._stakes(so_far, top), length
+            wealth = wealth[:, -1:] + np.cumsum(
+                np.log1p(-summary[STAKE].astype(float)[:, None] * own), axis=1
+            )
+            summary[SCATTER] = to_bits(own.var(axis=1) * length, _SCATTER_BITS)
+            summary[TOTAL] = to_grain(own.sum(axis=1), grain(np.sqrt(summary[SCATTER] / length)))
+            summary[GAIN] = np.floor(wealth[:, -1] / _WEALTH_STEP) * _WEALTH_STEP - so_far[GAIN]
+            summary[PEAK] = np.floor(
+                math.log(self.share) + wealth.max(axis=1) - 1e-9
+            )  # in whole steps from the goal
             so_far += summary
             is_won |= summary[PEAK] >= 0
             if is_won.all():
@@ -71,22 +80,25 @@ class Hedge:
     def check(self, rounds: np.ndarray, top: float) -> None:
         """Raises ValueError unless `play` could have given these summaries, up to the one that reached the goal."""
         lengths, rounds = round_lengths(self.count), rounds.astype(float)
-        stake, count, total, squares, gain, peak = rounds.T
+        stake, count, total, scatter, gain, peak = rounds.T
         before = (np.cumsum(rounds, axis=0) - rounds).T
-        wealth, mean, slack = math.log(self.share) + before[GAIN], total / count, 100 * _ROUNDING
+        wealth = math.log(self.share) + before[GAIN]
         with np.errstate(all="ignore"):
+            error = grain(np.sqrt(scatter / count)) + _SLACK * np.abs(total)
+            least, squares = (total - error) / count, 1.1 * scatter + (np.abs(total) + error) ** 2 / count
             # The logarithm is concave, so equal values gain the most. No stretch of a round gains more than
-            # its stake times the root of its count and squares.
-            most, highest = count * np.log1p(-stake * mean), stake * np.sqrt(count * squares)
+            # its stake times the root of its count and its total of squares.
+            most, highest = count * np.log1p(-stake * least), stake * np.sqrt(count * squares)
             is_possible = (
                 tuple(count) == lengths[: len(rounds)]
+                and len(rounds) > 0
                 and (peak[:-1] < 0).all()
                 and (peak[-1] >= 0 or len(rounds) == len(lengths))
-                and np.allclose(stake, self._stakes(before, top), rtol=slack, atol=0)
-                and ((top - 1 - slack <= mean) & (mean <= top + slack)).all()
-                and (gain <= most + slack * (1 + np.abs(most))).all()
-                and (np.floor(wealth + gain - slack) <= peak).all()
-                and (peak <= wealth + highest + slack).all()
+                and np.allclose(stake, self._stakes(before, top), rtol=_SLACK, atol=0)
+                and (((top - 1 - _SLACK) * count <= total + error) & (least <= top + _SLACK)).all()
+                and (gain <= most + _WEALTH_STEP + _SLACK).all()
+                and (np.floor(wealth + gain - _SLACK) <= peak).all()
+                and (peak <= wealth + highest + _WEALTH_STEP + _SLACK).all()
             )
         if not is_possible:
             raise ValueError("the rounds of a hedged bet do not follow its rule")
@@ -95,8 +107,7 @@ class Hedge:
         """As one would hedge an option that pays 1 / share."""
         seen = so_far[COUNT]
         weight, prior = (1, _UNFORESEEN_SPREAD) if self.spread is None else (_FORESEEN_VALUES, self.spread)
-        scatter = np.maximum(so_far[SQUARES] - so_far[TOTAL] ** 2 / np.maximum(seen, 1), 0)
-        left = np.sqrt((weight * prior**2 + scatter) / (weight + seen) * (self.count - seen) + 1e-300)
+        left = np.sqrt((weight * prior**2 + so_far[SCATTER]) / (weight + seen) * (self.count - seen) + 1e-300)
         log_chance = np.clip(math.log(self.share) + so_far[GAIN], -50, -1e-9)
         slope = np.exp(-(ndtri_exp(log_chance) ** 2) / 2 - log_chance) / math.sqrt(2 * math.pi)
         return np.minimum(np.maximum(slope, _LEAST_STAKE) / left, LARGEST_STAKE / top)

@@ -1,10 +1,13 @@
 """What the safety test may see: how each model's outputs fell, by label and group."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
+from .coarsening import coarsened, grain, to_grain
 from .expression import Expression, Measure
 from .inequalities import Bound
 from .intervals import evaluate
@@ -14,6 +17,10 @@ from .transcript import Transcript, question
 
 FEWEST_VALUES = 5  # the sums of fewer rows would give a person's values away, so such a mean is unknown
 _NO_VARIANCE = 1e-15  # what rounding can leave of none
+
+
+def normal_bound(estimate: Any, error: Any, delta: float) -> Any:
+    return estimate + max(0.0, -float(ndtri(delta))) * error
 
 
 @dataclass(eq=False)
@@ -28,14 +35,22 @@ class Tally:
         default_factory=dict
     )  # a regressor's certificate has only these
     transcript: Transcript | None = None
+    is_coarse: bool = False  # its groups' sums are rounded, so no bound may rest on them
 
     def __post_init__(self) -> None:
         self._counted: dict[Mean, np.ndarray] = {}
 
     @classmethod
     def of(cls, strata: Strata, rows: Rows | ValueRows) -> "Tally":
-        counts, fewest = rows.sums(len(strata.values)), FEWEST_VALUES if isinstance(rows, ValueRows) else 0
-        return cls(strata, counts, rows, fewest, transcript=Transcript(np.arange(len(counts)), is_live=True))
+        counts, has_values = rows.sums(len(strata.values)), isinstance(rows, ValueRows)
+        transcript = Transcript(np.arange(len(counts)), is_live=True)
+        tally = cls(strata, counts, rows, FEWEST_VALUES * has_values, transcript=transcript)
+        return replace(tally, is_coarse=has_values and tally.could_single_out)
+
+    @property
+    def could_single_out(self) -> bool:
+        """Whether exact sums could give one row's values away."""
+        return len(self.counts) > 1 or bool(self.sizes.min(initial=FEWEST_VALUES) < FEWEST_VALUES)
 
     @property
     def has_cells(self) -> bool:
@@ -66,7 +81,8 @@ class Tally:
     def cells(self, group: Group) -> np.ndarray:
         """The group's sums, by model."""
         if group not in self.by_group:
-            self.by_group[group] = self.counts[:, self.strata.members(group)].sum(axis=1)
+            sums = self.counts[:, self.strata.members(group)].sum(axis=1)
+            self.by_group[group] = coarsened(sums) if self.is_coarse and self.rows_of(group) else sums
         return self.by_group[group]
 
     def sums(self, mean: Mean) -> np.ndarray:
@@ -106,16 +122,29 @@ class Tally:
 
     def upper(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
         """A one-sided bound for each model, NaN where the mean is unknown."""
-        if not inequality.needs_order:
+        if not inequality.needs_order and not self.is_coarse:
             return self.expected_upper(mean, inequality, delta)
 
         def bound(model: int) -> float:
-            return inequality.upper(self.ordered.only([model]).values(self.strata, mean)[0], delta)
+            return inequality.upper_of_any(self.ordered.only([model]).values(self.strata, mean)[0], delta)
 
         if mean.is_binomial and inequality.keeps_events:
             return np.array([bound(at) if known else np.nan for at, known in enumerate(self.is_known(mean))])
-        error = np.sqrt(self.variance(mean) / np.maximum(self.count(mean)[1], 1))
-        return self.written.bounds_for(question([(mean, 1)], delta), bound, self.estimate(mean), error, delta)
+        n = np.maximum(self.count(mean)[1], 1)
+        error = np.sqrt(self.variance(mean) / n)
+        least = (
+            normal_bound(self.estimate(mean), error, delta)
+            if inequality.needs_order
+            else self.expected_upper(mean, inequality, delta)
+        )
+        return np.minimum(self.stated(question([(mean, 1)], delta), bound, least, error / np.sqrt(n)), 1)
+
+    def stated(
+        self, asked: str, bound: Callable[[int], float], least: np.ndarray, one_row: np.ndarray
+    ) -> np.ndarray:
+        """Bounds that take the rows themselves, by way of the transcript. `one_row` is about what one adds."""
+        steps = grain(one_row) * self.is_coarse
+        return self.written.bounds_for(asked, lambda at: to_grain(bound(at), steps[at], np.ceil), least)
 
     def lower(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
         return 1 - self.upper(mean.mirrored, inequality, delta)

@@ -1,4 +1,4 @@
-"""What the tests that depend on the rows' order found. A certificate keeps this in place of people's values."""
+"""What the tests that read the rows themselves found. A certificate keeps this in place of people's values."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from .hedging import Hedge, has_won, until_won
 from .means import Mean
@@ -39,17 +38,15 @@ class Transcript:
     def only(self, models: Any) -> "Transcript":
         return replace(self, models=self.models[models])
 
-    def bounds_for(
-        self, asked: str, bound: Callable[[int], float], estimate: np.ndarray, error: np.ndarray, delta: float
-    ) -> np.ndarray:
-        """Each is raised to the normal bound. That keeps it valid, and lets the sums check a stored one."""
-        found = estimate + max(0.0, -float(ndtri(delta))) * error
-        for at in np.flatnonzero(~np.isnan(estimate)):
+    def bounds_for(self, asked: str, bound: Callable[[int], float], least: np.ndarray) -> np.ndarray:
+        """Each is raised to `least`, which the sums give. That keeps it valid, and checks a stored one."""
+        found = np.array(least)
+        for at in np.flatnonzero(~np.isnan(least)):
             key = asked, int(self.models[at])
             if self.is_live and key not in self.bounds:
-                self.bounds[key] = bound(int(at))
+                self.bounds[key] = float(bound(int(at)))
             found[at] = np.maximum(found[at], _stated(self.bounds, key))
-        return np.minimum(found, 1)
+        return found
 
     def leading_wins(self, asked: str, hedge: Hedge, top: float, blocks: Callable[[], np.ndarray]) -> int:
         """How many of the models win the bet, in order, before the first that does not."""

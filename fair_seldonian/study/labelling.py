@@ -30,7 +30,7 @@ def relabelled(series: Sequence[Series]) -> list[Series]:
     for each, own in zip(series, values, strict=True):
         unusual = [
             key
-            for key in _unusual(each.configuration.algorithm, own)
+            for key in _unusual(each.configuration, own)
             if any(other.get(key) != own[key] for other in values)
         ]
         named = {key: own[key] for key in (*chosen, *unusual) if key in own}
@@ -45,7 +45,8 @@ def _values(configuration: Configuration) -> dict[str, str]:
     """By config key, the plainest first."""
     settings, method = configuration.settings, configuration.method
     estimator = method.pop("estimator", "logistic")
-    method.pop("algorithm", None)
+    for key in ("algorithm", "task", "y_range"):  # the last two go with the data and the constraint
+        method.pop(key, None)
     values = {
         "data": configuration.data,
         "constraint": settings.get("constraint.name", configuration.constraint),
@@ -62,12 +63,12 @@ def _values(configuration: Configuration) -> dict[str, str]:
     return {key: value for key, value in values.items() if value} | configuration.swept
 
 
-def _unusual(algorithm: str, own: dict[str, str]) -> list[str]:
+def _unusual(configuration: Configuration, own: dict[str, str]) -> list[str]:
     """The algorithm's options that are not as its variant has them. A preset's name stands for its own."""
-    if (variant := VARIANTS.get(algorithm)) is None:
+    if (variant := VARIANTS.get(configuration.algorithm)) is None:
         return []
     usual = {
-        "inequality": default_inequality(variant, own.get("task", CLASSIFICATION)),
+        "inequality": default_inequality(variant, configuration.settings.get("task", CLASSIFICATION)),
         "candidate_ratio": Settings.candidate_ratio,
         "inflation": Settings.inflation,
     }

@@ -71,7 +71,11 @@ def find_positive(labels: pd.Series, positive: object) -> object:
     classes = sorted(labels.unique().tolist())
     name, shown = quote(str(labels.name)), listing(classes, 10)
     if len(classes) != 2:
-        raise InputError(f"the label {name} must have two classes, but has {len(classes):,}: {shown}.")
+        hint = " For a label that is a number, set task=regression and data.range."
+        raise InputError(
+            f"the label {name} must have two classes, but has {len(classes):,}: {shown}."
+            + hint * (labels.dtype.kind in "if" and len(classes) > 2)
+        )
     if positive is None:
         if {spelling_key(label) for label in classes} != {"0", "1"}:
             raise InputError(

@@ -38,7 +38,9 @@ def _with_interval(rate: float, low: float, high: float) -> str:
 
 def print_findings(findings: Findings) -> None:
     losses = {each.configuration.loss for each in findings.series}
-    rows = summary_rows(findings.summary, losses.pop() if len(losses) == 1 else None)
+    rows = summary_rows(findings.summary, next(iter(losses)) if len(losses) == 1 else None)
+    if "mse" in losses and len(losses) > 1:
+        rows = [row | {"mse": figure(mse)} for row, mse in zip(rows, findings.summary["mse"], strict=True)]
     print_table([heading.replace(" ", "\n", 1) for heading in rows[0]], (list(row.values()) for row in rows))
     for contest, sentences in zip(findings.contests, verdict(findings), strict=True):
         print()

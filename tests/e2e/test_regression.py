@@ -89,6 +89,10 @@ def test_a_sweep_reports_squared_errors_and_skips_what_cannot_run(run, tracked):
         (("data.range=null",), "needs the range"),
         (("data.range=[0,3]",), "'grade' is not within data.range, 0 to 3, in"),
         (("task=classification",), "Add task=regression"),
+        (
+            ("task=classification", "data.range=null", "constraint.name=demographic_parity"),
+            "set task=regression",
+        ),
         (("data.positive=1",), "names a class"),
         (("constraint.epsilon=null",), "has no default"),
         (("threshold=2",), "a regressor has none"),

@@ -126,7 +126,7 @@ def test_affines_bound_worked_by_hand():
     ("constraint", "reason"),
     [
         ("PR(a) / PR(b) >= 0.8", "a division"),
-        ("(PR(a) - PR(b))^2 <= 0.01", "a power"),
+        ("(PR(a) - PR(b))^2 <= 0.01", "not linear"),
         ("PR(a) - PR <= 0.1", "overlap"),
     ],
 )

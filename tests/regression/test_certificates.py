@@ -10,6 +10,7 @@ import pytest
 import fair_seldonian as fs
 from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.guarantee.hedging import COLUMNS, COUNT, GAIN, PEAK, STAKE, TOTAL
+from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.report.certificate_page import write_certificate_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -52,7 +53,7 @@ def setting(row, column, change):
     [
         setting(3, STAKE, lambda stake: 1.01 * stake),
         setting(3, COUNT, lambda count: count + 1),
-        setting(3, GAIN, lambda gain: gain + 0.01),
+        setting(3, GAIN, lambda gain: gain + 0.125),
         setting(-1, GAIN, lambda gain: gain + 5),
         setting(-1, TOTAL, lambda total: np.nan),
         setting(-1, PEAK, lambda peak: 50),
@@ -111,7 +112,75 @@ def test_stored_files_hold_no_label_or_prediction(make_grades, tmp_path):
     text = "".join(each.read_text() for each in (tmp_path / "model").iterdir())
     stored = np.array(re.findall(r"\d\.\d{7,}", text), dtype=float)
     assert len(stored) > 50
-    assert not np.isclose(stored[:, None], np.r_[y, model.predict(X)], rtol=1e-10, atol=0).any()
+    predictions = model.predict(X)
+    unclipped = predictions[(predictions > predictions.min()) & (predictions < predictions.max())]
+    assert not np.isclose(stored[:, None], np.r_[y, unclipped], rtol=1e-10, atol=0).any()
+
+
+def test_subtracting_two_groups_does_not_give_the_last_person(make_grades):
+    labels, groups, misses = make_grades(200)[1].to_numpy(), ["a"] * 199 + ["b"], []
+    for last in np.linspace(0, 4, 21):
+        options = {"constraints": "abs(ME(a) - ME) <= 0.5", "y_range": (0, 4)}
+        record = fs.audit(
+            np.r_[labels[:-1], last], [2.0] * 200, sensitive_features=groups, **options
+        ).to_dict()
+        own, every = (each["rate"] * each["rows"] for each in record["measures"])
+        misses.append(2 - (every - own) - last)
+    assert np.ptp(misses) > labels.std() / 2
+
+
+@pytest.mark.parametrize("options", [{}, {"inequality": "hoeffding"}, {"variant": "affine"}], ids=str)
+def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_grades, options):
+    X, y, sex = make_grades(6000)
+
+    def numbers(labels):
+        model = fs.SeldonianRegressor(fs.mean_error_parity(0.3), y_range=(0, 4), **options).fit(
+            X, labels, sex
+        )
+        evidence = model.certificate_.to_dict()["evidence"]
+        said = evidence["transcript"]
+        rounds = [
+            np.frombuffer(base64.b64decode(text), "<f4")
+            for own in said.get("rounds", {}).values()
+            for text in own.values()
+        ]
+        bounds = [list(own.values()) for own in said.get("bounds", {}).values()]
+        sums = [each[name] for each in evidence["sums"] for name in ("ME", "ME ME")]
+        return np.concatenate([*rounds, *bounds, *sums, evidence["errors"]["models"]])
+
+    person = split_rows(len(y), 0.4, 0).safety[0]
+    assert (numbers(y) != numbers(y.mask(y.index == person, y - 1e-4))).mean() < 0.01
+
+
+@pytest.mark.parametrize("variant", ["opt", "affine"])
+@pytest.mark.parametrize("inequality", ["hoeffding", "empirical_bernstein", "exact"])
+def test_rounded_sums_can_only_raise_a_bound(make_grades, variant, inequality):
+    for seed in range(8):
+        _, y, sex = make_grades(300, seed)
+        options = {"constraints": "ME(Male) - ME(Female) <= 0", "variant": variant, "inequality": inequality}
+        exact, rounded = (
+            fs.audit(
+                y,
+                [2.0] * 300,
+                sensitive_features={"sex": sex, "town": y.index < few},
+                y_range=(0, 4),
+                **options,
+            )
+            for few in (0, 1)
+        )
+        assert [each.to_dict()["evidence"]["rounded"] for each in (exact, rounded)] == [False, True]
+        assert exact.actual_bound - 1e-12 <= rounded.actual_bound < exact.actual_bound + 0.12
+        assert verify_certificate(rounded) == []
+
+
+def test_a_path_that_is_not_numbers_is_noticed(make_grades, make_loans):
+    regressor = fs.SeldonianRegressor("MSE <= 1", y_range=(0, 4)).fit(*make_grades(2000))
+    for model in (regressor, fs.SeldonianClassifier("ERR <= 0.4").fit(*make_loans())):
+        at = model.certificate_.to_dict()["evidence"]["unconstrained"] - 1
+        assert problems(
+            model.certificate_,
+            lambda record, at=at: record["evidence"]["path"]["multipliers"].__setitem__(at, None),
+        )
 
 
 def test_a_model_with_another_clip_is_refused(make_grades, tmp_path):

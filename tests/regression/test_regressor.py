@@ -76,7 +76,9 @@ def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, sou
     )
     safety = split_data(make_dataset(X, y, sex, y_range=RANGE).roster, settings()).safety
     errors = (loaded.predict(X.iloc[safety], sex.iloc[safety]) - y.iloc[safety]).groupby(sex).mean()
-    assert [each["rate"] for each in record["measures"]] == pytest.approx(errors.tolist(), abs=1e-12)
+    assert [each["rate"] for each in record["measures"]] == pytest.approx(
+        errors.tolist(), abs=0.7 / 2000
+    )  # σ / n
     assert loaded.get_params()["y_range"] == RANGE
 
 
@@ -275,6 +277,18 @@ def test_bad_input_names_its_cause(make_grades, options, label, message):
     X, y, sex = make_grades(200)
     with pytest.raises(InputError, match=message):
         regressor(**options).fit(X.assign(x1=X.x1 + 100), pd.Series([*y[:7], label, *y[8:]]), sex)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "y_range", "advice"),
+    [
+        (PARITY, (0, 1e6), "times as wide as the values' spread"),
+        ("ME(Male) / ME(Female) <= 9", RANGE, "near 0"),
+    ],
+)
+def test_advice_names_what_stands_in_the_way(make_grades, constraint, y_range, advice):
+    model = regressor(constraint, y_range=y_range, use_sensitive=True).fit(*make_grades(3000))
+    assert advice in " ".join(model.certificate_.to_dict()["advice"])
 
 
 def test_a_classifier_is_pointed_to_the_regressor(make_loans):
