@@ -165,9 +165,10 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
     rows = dataset.take(split.safety)
     base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
     path, clip = candidate.path, None if rows.y_range is None else candidate.claim.ranges[2:]
+    multipliers, offsets = path.multipliers.tolist(), path.offsets.tolist()
     outputs = ByModel(
-        lambda at: outputs_of(tilted(base, tilt, path.multipliers[at], path.offsets[at]), clip),
-        range(len(path.offsets)),
+        lambda at: outputs_of(tilted(base, tilt, multipliers[at], offsets[at]), clip),
+        range(len(offsets)),
     )
     tally = rows.tally(outputs, candidate.claim)
     verdict = safety_test(candidate.claim, candidate.procedure, tally)

@@ -78,6 +78,12 @@ class LinearForm:
             and all(mean.is_binomial for mean, _ in self.terms)
         )
 
+    def less(self, level: float) -> "LinearForm":
+        """For the search of a reported bound, which makes many. What is known of the terms still holds."""
+        shifted = replace(self, exact_constant=Fraction(constant := self.constant - level))
+        vars(shifted).update(terms=self.terms, has_disjoint_sets=self.has_disjoint_sets, constant=constant)
+        return shifted
+
     def union_bound(self, tally: Tally, inequality: Bound, share: float) -> np.ndarray:
         """By model, from a one-sided bound for each term."""
         total = np.full(len(tally.counts), self.constant)
@@ -92,11 +98,7 @@ def linear_form(piece: Expression, level: float = 0.0) -> LinearForm | None:
     form = _form_at(piece, 0.0)
     if form is None or level == 0:
         return form
-    return (
-        _form_at(piece, level)
-        if form.divisor
-        else replace(form, exact_constant=Fraction(form.constant - level))
-    )
+    return _form_at(piece, level) if form.divisor else form.less(level)
 
 
 @lru_cache(maxsize=4096)

@@ -26,9 +26,9 @@ _WIDEST_ERROR = 0.1
 
 def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
     """For a tally of one model. Each piece is tested at the share that its chain has."""
-    if not all(test.is_defined(tally)[0] for test in tests):
-        return math.inf
     cases = [case for test in tests for case in test.cases(tally)]
+    if not all(case.is_defined(tally)[0] for case in cases if not _is_plain(case)):
+        return math.inf
     searched = _least_level(list(filter(_is_plain, cases)), tally)
     return max([searched, *(_own_level(case, tally) for case in cases if not _is_plain(case))])
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
+from .cells import NAMES
 from .coarsening import coarsened, grain, to_grain
 from .expression import Expression, Measure
 from .inequalities import Bound
 from .intervals import evaluate
-from .means import Group, Mean, ValueMean
+from .means import Group, Mean
 from .rows import Ordered, Rows, Strata, ValueRows
 from .transcript import Transcript, question
 
@@ -54,9 +56,9 @@ class Tally:
 
     @property
     def has_cells(self) -> bool:
-        return self.counts.shape[-1] != ValueMean.of("", ()).readings.shape[1]
+        return self.counts.shape[-1] == len(NAMES)
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         """Of the strata."""
         return self.counts[0].sum(axis=-1) if self.has_cells else self.counts[0, :, 0]
@@ -98,12 +100,13 @@ class Tally:
         return total, n
 
     def is_known(self, mean: Mean) -> np.ndarray:
-        n = self.count(mean)[1]
-        return (n > 0) & (n >= self.fewest_rows)
+        n = self.sums(mean)[0]
+        return n >= self.fewest_rows if self.fewest_rows else n > 0
 
     def estimate(self, mean: Mean) -> np.ndarray:
         total, n = self.count(mean)
-        return np.divide(total, n, out=np.full(len(n), np.nan), where=self.is_known(mean)).clip(0, 1)
+        estimate = np.divide(total, n, out=np.full(len(n), np.nan), where=self.is_known(mean))
+        return estimate if mean.is_binomial else estimate.clip(0, 1)
 
     def variance(self, mean: Mean) -> np.ndarray:
         """Of the values, divided by n - 1."""

@@ -69,7 +69,8 @@ def reads_groups(scorer: Scorer, sensitive: Iterable[str]) -> bool:
 
 def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float, offset: float = 0.0) -> np.ndarray:
     """The one formula behind both the safety test's outputs and the deployed ones."""
-    return base - multiplier * tilt - offset
+    score = base - multiplier * tilt
+    return score - offset if offset else score
 
 
 def stretched(score: np.ndarray, cut_off: float) -> np.ndarray:

@@ -47,5 +47,8 @@ class ExpectedTally(Tally):
         total = total / np.maximum(n, 1) * expected
         return np.rint(total).astype(int) if mean.is_binomial else total, expected
 
+    def is_known(self, mean: Mean) -> np.ndarray:
+        return self.count(mean)[1] > 0
+
     def upper(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
         return self.estimate(mean) + expected_reach(inequality, self, mean, 1, delta)
