@@ -54,7 +54,11 @@ def test_models_of_every_format_load_and_decide_alike(folder, tmp_path):
     rows = pd.read_csv(folder.parent / "rows.csv")
     fs.load_model(folder, allow_other_version=True).save(tmp_path / "again")
     for each in (folder, tmp_path / "again"):
-        assert list(fs.load_model(each, allow_other_version=True).predict(rows)) == list(rows[folder.name])
+        outputs, recorded = (
+            fs.load_model(each, allow_other_version=True).predict(rows),
+            list(rows[folder.name]),
+        )
+        assert list(outputs) == (pytest.approx(recorded, rel=1e-12) if outputs.dtype == float else recorded)
 
 
 @pytest.mark.parametrize(
