@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from .blocks import Blocks
+from .budgets import OneModelRule
 from .expression import measures_in
 from .inequalities import Bound
 from .intervals import sum_upwards
@@ -18,14 +19,7 @@ from .transcript import question
 
 
 @dataclass(frozen=True)
-class AffineRule:
-    def for_one_model(self, claim: Claim) -> Procedure:
-        return Procedure((), (0,), 0)
-
-    def check(self, claim: Claim, procedure: Procedure) -> None:
-        if len(procedure.preference) != 1:
-            raise ValueError("a published variant tests exactly one model")
-
+class AffineRule(OneModelRule):
     def run(self, claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
         (model,) = procedure.preference
         upper = max(self.bounds(claim, tally.only([model])))

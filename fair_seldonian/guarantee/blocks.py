@@ -108,9 +108,8 @@ class Blocks:
             for mean, variance, n in zip(means, variances, sizes, strict=True)
         ]
         spread = math.sqrt(parts**2 @ (variances / (sizes // sizes.min())))
-        return len(means) == 1 or usual_margin(spread, 0.5, sizes.min(), share) < parts @ (
-            np.array(reaches) - 0.5
-        )
+        union_margin = parts @ (np.array(reaches) - 0.5)
+        return len(means) == 1 or usual_margin(spread, 0.5, sizes.min(), share) < union_margin
 
     def upper(self, tally: Tally, inequality: Bound, delta: float) -> np.ndarray:
         """By an inequality that holds for independent values with one mean, whatever else differs among them."""

@@ -12,17 +12,19 @@ from .safety import Claim, Procedure, Verdict
 from .tally import Tally
 
 
-@dataclass(frozen=True)
-class TreeRule:
-    constants_are_free: bool = False
-    repeats_share_an_interval: bool = False
-
+class OneModelRule:
     def for_one_model(self, claim: Claim) -> Procedure:
         return Procedure((), (0,), 0)
 
     def check(self, claim: Claim, procedure: Procedure) -> None:
         if len(procedure.preference) != 1:
             raise ValueError("a published variant tests exactly one model")
+
+
+@dataclass(frozen=True)
+class TreeRule(OneModelRule):
+    constants_are_free: bool = False
+    repeats_share_an_interval: bool = False
 
     def run(self, claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
         (model,) = procedure.preference

@@ -47,12 +47,8 @@ def _own_level(test: PieceTest, tally: Tally) -> float:
     if _can_be_searched(test):
         level = _least_level([test], tally)
     else:
-        is_hedged = test.blocks is not None and test.is_hedged(tally)
-        level = float(
-            (test.blocks.usual_bound(tally, test.share) if test.blocks and is_hedged else test.upper(tally))[
-                0
-            ]
-        )
+        blocks = test.blocks if test.is_hedged(tally) else None
+        level = float((blocks.usual_bound(tally, test.share) if blocks else test.upper(tally))[0])
         level /= float(tally.measured(test.form.divisor)[0]) if test.form and test.form.divisor else 1
     return test.piece.in_units_of_g(level) if isinstance(test.piece, Rooted) else level
 

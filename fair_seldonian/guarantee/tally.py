@@ -33,9 +33,8 @@ class Tally:
     counts: np.ndarray
     rows: Ordered | None = None
     fewest_rows: float = 0  # that a mean needs, besides having any
-    by_group: dict[Group, np.ndarray] = field(
-        default_factory=dict
-    )  # a regressor's certificate has only these
+    # A regressor's certificate has only these.
+    by_group: dict[Group, np.ndarray] = field(default_factory=dict)
     transcript: Transcript | None = None
     is_coarse: bool = False  # its groups' sums are rounded, so no bound may rest on them
 
