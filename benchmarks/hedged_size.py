@@ -59,7 +59,7 @@ NULLS = {
 
 
 def passes(name: str, trial: int, inequality: str | None = None, variant: str = "tight") -> bool:
-    """The rows come sorted by value, the order that would flatter a bet the most."""
+    """The rows come sorted by value, which would flatter a bet the most, so the chance is over the seed too."""
     null, random = NULLS[name], np.random.default_rng([22, trial])
     shares = np.r_[np.sort(null.draw(random, null.rows)), -np.sort(-random.random(null.other_rows))]
     (low, high), groups = null.y_range, np.repeat(["a", "b"], [null.rows, null.other_rows])
@@ -79,4 +79,5 @@ def passes(name: str, trial: int, inequality: str | None = None, variant: str = 
             y_range=null.y_range,
             variant=variant,
             inequality=inequality,
+            random_state=trial,
         ).passed
