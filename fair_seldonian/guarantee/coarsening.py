@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _MOST_BITS = 7  # of a spread or a correlation
+_LEAST_SPREAD = 2.0**-25  # a smaller one is lost in the sums' own rounding, and may look like none
 
 
 def grain(size: Any) -> Any:
@@ -24,8 +25,11 @@ def to_bits(values: Any, bits: int) -> Any:
     return to_grain(values, grain(np.abs(values)) / 2**bits)
 
 
-def coarsened(sums: np.ndarray) -> np.ndarray:
-    """A regressor's `[model, pair]`, rebuilt from rounded totals, spreads and correlations."""
+def coarsened(sums: np.ndarray, anchor: np.ndarray | None = None) -> np.ndarray:
+    """A regressor's `[model, pair]`, rebuilt from rounded totals, spreads and correlations.
+
+    Rounding errors average out over many models. That of `anchor`, one model's sums, is added to all and so does not.
+    """
     side = round(sums.shape[1] ** 0.5)
     products, n = sums.reshape(-1, side, side), max(sums[0, 0], 1)
     means, bits = products[:, 0] / n, int(min(max(np.log2(n), 2), _MOST_BITS))
@@ -33,7 +37,8 @@ def coarsened(sums: np.ndarray) -> np.ndarray:
     spreads = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), 0))
     correlations = to_grain(np.clip(covariances / np.maximum(_outer(spreads), 1e-300), -1, 1), 2.0**-bits)
     spreads = to_bits(spreads, bits)
-    means = np.clip(to_grain(products[:, 0], grain(spreads)) / n, 0, 1)
+    totals = products[:, 0] + (0 if anchor is None else (coarsened(anchor[None])[0] - anchor)[:side])
+    means = np.clip(to_grain(totals, grain(np.maximum(spreads, _LEAST_SPREAD))) / n, 0, 1)
     return (n * (_outer(means) + correlations * _outer(spreads))).reshape(sums.shape)
 
 

@@ -18,6 +18,7 @@ from .rows import Ordered, Rows, Strata, ValueRows
 from .transcript import Transcript, question
 
 FEWEST_VALUES = 5  # the sums of fewer rows would give a person's values away, so such a mean is unknown
+_FEWEST_UNROUNDED = 50  # up to 14 exact sums are 14 equations, which a few rows' values can be solved from
 _NO_VARIANCE = 1e-15  # what rounding can leave of none
 
 
@@ -37,6 +38,7 @@ class Tally:
     by_group: dict[Group, np.ndarray] = field(default_factory=dict)
     transcript: Transcript | None = None
     is_coarse: bool = False  # its groups' sums are rounded, so no bound may rest on them
+    anchor: np.ndarray | None = None  # one model's `counts`, for `coarsened`
 
     def __post_init__(self) -> None:
         self._counted: dict[Mean, np.ndarray] = {}
@@ -46,12 +48,13 @@ class Tally:
         counts, has_values = rows.sums(len(strata.values)), isinstance(rows, ValueRows)
         transcript = Transcript(np.arange(len(counts)), is_live=True)
         tally = cls(strata, counts, rows, FEWEST_VALUES * has_values, transcript=transcript)
-        return replace(tally, is_coarse=has_values and tally.could_single_out)
+        return tally._discreet() if has_values else tally
 
-    @property
-    def could_single_out(self) -> bool:
-        """Whether exact sums could give one row's values away."""
-        return len(self.counts) > 1 or bool(self.sizes.min(initial=FEWEST_VALUES) < FEWEST_VALUES)
+    def _discreet(self) -> "Tally":
+        """With its sums rounded, if exact ones could give one row's values away."""
+        is_path, fewest = len(self.counts) > 1, self.sizes.min(initial=_FEWEST_UNROUNDED)
+        anchor = self.counts[0] if is_path and fewest < FEWEST_VALUES else None
+        return replace(self, is_coarse=is_path or bool(fewest < _FEWEST_UNROUNDED), anchor=anchor)
 
     @property
     def has_cells(self) -> bool:
@@ -82,8 +85,11 @@ class Tally:
     def cells(self, group: Group) -> np.ndarray:
         """The group's sums, by model."""
         if group not in self.by_group:
-            sums = self.counts[:, self.strata.members(group)].sum(axis=1)
-            self.by_group[group] = coarsened(sums) if self.is_coarse and self.rows_of(group) else sums
+            members = self.strata.members(group)
+            sums = self.counts[:, members].sum(axis=1)
+            if self.is_coarse and self.rows_of(group):
+                sums = coarsened(sums, None if self.anchor is None else self.anchor[members].sum(axis=0))
+            self.by_group[group] = sums
         return self.by_group[group]
 
     def sums(self, mean: Mean) -> np.ndarray:

@@ -129,6 +129,37 @@ def test_subtracting_two_groups_does_not_give_the_last_person(make_grades):
     assert np.ptp(misses) > labels.std() / 2
 
 
+@pytest.mark.parametrize("top", [1e8, 1e9])
+def test_nor_does_it_in_a_range_so_wide_that_the_spread_is_lost(top):
+    options = {"constraints": "abs(ME(a) - ME) <= 0.5", "y_range": (0, top)}
+    for labels in np.random.default_rng(0).uniform(0, 4, (20, 200)):
+        record = fs.audit(labels, [2.0] * 200, sensitive_features=["a"] * 199 + ["b"], **options).to_dict()
+        own, every = (each["rate"] * each["rows"] for each in record["measures"])
+        assert abs(2 - (every - own) - labels[-1]) > 1e-4
+
+
+def test_nor_does_averaging_that_difference_over_a_path(make_grades):
+    X, y, sex = make_grades(3000)
+    person, misses = split_rows(len(y), 0.4, 0).safety[0], []
+    constraints = "abs(ME(Female) - ME) <= 0.06; abs(ME(Male) - ME) <= 0.06"
+    for label in np.linspace(1, 3, 9):
+        model = fs.SeldonianRegressor(constraints, y_range=(0, 4))
+        record = model.fit(X, y.mask(y.index == person, label), sex.mask(y.index == person, "X")).certificate_
+        assert verify_certificate(record) == []
+        record = record.to_dict()
+        sums = {"".join(each["group"].values()): np.array(each["ME"]) for each in record["evidence"]["sums"]}
+        low, high = record["range"]["predictions"]
+        misses.append((sums[""] - sums["Female"] - sums["Male"]).mean() * (high - low + 4) + label)
+    assert np.ptp(misses) > y.std() / 2
+
+
+@pytest.mark.parametrize(("few", "is_rounded"), [(5, True), (49, True), (50, False)])
+def test_an_audit_rounds_sums_that_a_small_group_could_be_solved_from(audit, few, is_rounded):
+    certificate = audit("MAE(b) + MSE(b) + ME(b) <= 9", ["b"] * few + ["a"] * (3000 - few))
+    assert certificate.to_dict()["evidence"]["rounded"] is is_rounded
+    assert verify_certificate(certificate) == []
+
+
 @pytest.mark.parametrize("options", [{}, {"inequality": "hoeffding"}, {"variant": "affine"}], ids=str)
 def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_grades, options):
     X, y, sex = make_grades(6000)
