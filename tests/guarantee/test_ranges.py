@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from fair_seldonian import parse_constraint
 from fair_seldonian.guarantee.blocks import Blocks
 from fair_seldonian.guarantee.expression import Constant, Measure, with_measures
+from fair_seldonian.guarantee.inequalities.hoeffding import Hoeffding
 from fair_seldonian.guarantee.intervals import enclose, possible_range
 from fair_seldonian.guarantee.linear import linear_form
 from fair_seldonian.guarantee.measures import Ranges
@@ -44,11 +45,15 @@ def value(tree, truth):
         return None
 
 
-def sample(scale, seed):
-    """A tally of 60 rows, in sets of 10, 20 and 30, and each measure worked out by hand. A pair is of costs."""
-    random, stratum = np.random.default_rng(seed), np.repeat([0, 1, 2], [10, 20, 30])
+def sample(scale, seed, smallest=50):
+    """A tally of sets of 1, 2 and 3 times `smallest` rows, and each measure worked out by hand.
+
+    A pair is of costs. A regressor's sums are exact from 50 rows up.
+    """
+    random, stratum = np.random.default_rng(seed), np.repeat([0, 1, 2], smallest * np.arange(1, 4))
+    n = len(stratum)
     if len(scale) == 2:
-        y, decided = random.random((2, 60)) < 0.5
+        y, decided = random.random((2, n)) < 0.5
         rows = Rows(stratum, y.astype(int), decided[None])
         by_name = {
             "COST": scale[0] * (decided & ~y) + scale[1] * (~decided & y),
@@ -56,7 +61,7 @@ def sample(scale, seed):
             "PR": decided,
         }
     else:
-        y, predicted = random.uniform(*scale[:2], 60), random.uniform(*scale[2:], 60)
+        y, predicted = random.uniform(*scale[:2], n), random.uniform(*scale[2:], n)
         rows = ValueRows(stratum, y, [predicted], Ranges(*scale))
         by_name = {
             "MEAN": predicted,
@@ -95,6 +100,20 @@ def test_each_measure_and_its_mirror_against_a_direct_mean(scale):
         (values,) = tally.rows.values(STRATA, measure.mean)
         assert 1 - tally.rows.values(STRATA, measure.mean.mirrored)[0] == pytest.approx(values)
         assert tally.variance(measure.mean)[0] == pytest.approx(values.var(ddof=1))
+
+
+@pytest.mark.parametrize("smallest", [5, 10, 49])
+@pytest.mark.parametrize("scale", SCALES, ids=str)
+def test_rounded_sums_move_a_mean_by_under_one_row_and_never_lower_a_bound(scale, smallest):
+    for seed in range(10):
+        tally, truth = sample(scale, seed, smallest)
+        assert tally.is_coarse
+        for measure in measures_for(scale):
+            (values,) = tally.rows.values(STRATA, measure.mean)
+            one_row = float(measure.high - measure.low) / len(values)
+            assert abs(tally.measured(measure)[0] - truth(measure)) <= one_row
+            exact = values.mean() + math.sqrt(math.log(20) / (2 * len(values)))
+            assert tally.upper(measure.mean, Hoeffding(), 0.05)[0] >= min(exact, 1) - 1e-12
 
 
 @pytest.mark.parametrize("scale", SCALES, ids=str)
@@ -145,7 +164,7 @@ def test_pieces_forms_and_blocks_keep_the_value(trees, data):
         assert not form.divisor or truth(form.divisor) >= 0
         forms = [form, form.merged]
         if nests := nests_in(form):
-            share = Fraction(tally.rows_of(nests[0][0].group), 60)
+            share = Fraction(tally.rows_of(nests[0][0].group), tally.n_rows)
             forms.append(taken_apart(form, nests, (Part(share),)).merged)
             assert forms[-1].has_disjoint_sets
         expected = pytest.approx(
