@@ -41,7 +41,7 @@ def power(table: Dataset, outputs: np.ndarray, claim: Claim, n: int, trials: ran
 
 def against_a_z_test(name: str, table: Dataset, outputs: np.ndarray, sum_: str, **options: object) -> None:
     def claim_at(limit: float, **more: object) -> Claim:
-        return make_claim(table, Settings(f"{sum_} <= {limit}", **options, **more), table.strata)
+        return make_claim(table, Settings(f"{sum_} <= {limit}", **options, **more))
 
     (test,) = piece_tests(claim := claim_at(0), *claim.rule.for_one_model(claim).chains)
     whole = table.tally([outputs], claim)

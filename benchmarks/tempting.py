@@ -116,7 +116,7 @@ def _tempting_regression(case: Regression) -> tuple[Sampled, Settings, int]:
     X[:, 0] = least + (high - least) * expit(0.5 * X[:, 0])
     population = population_of(table := make_dataset(X, y, groups, y_range=case.y_range))
     strictest = Settings(case.constraint(0.0), task="regression", y_range=case.y_range, **case.options)
-    claim = make_claim(table, strictest, table.strata)
+    claim = make_claim(table, strictest)
     tally = population.judged(strictest, claim, population.yardstick(strictest).predictions).tally
     reached = float(tally.value(claim.expression)[0])
     tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached
@@ -159,7 +159,7 @@ def tempting(name: str) -> tuple[Sampled, Settings, int]:
     )
     population, strictest = Population(table), Settings(case.constraint(0.0), **options)
     reached, _ = population.truth(
-        make_claim(table, strictest, table.strata).expression,
+        make_claim(table, strictest).expression,
         population.tally(population.yardstick(strictest).decisions),
     )
     tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached

@@ -15,6 +15,7 @@ delta: 0.05
 seed: 0
 use_sensitive: false
 sort_classes: false
+missing_groups: error  # or keep: count such rows, and compare them in the other sensitive columns
 prefit: false  # the estimator is trained already
 # Where to cut: at most one of these three.
 threshold: null
@@ -43,6 +44,7 @@ data:
   sensitive: null
   drop: []
   drop_missing: false
+  missing_groups: error  # the same as above
   prediction: null
   threshold: null
   score: null  # a column of a trained model's scores
@@ -70,7 +72,8 @@ constraint:
   ratio: null
   groups: null
   reference: null
-  intersect: false
+  intersect: false  # or true, or both
+  min_share: null
   expression: null
   all_of: null
 

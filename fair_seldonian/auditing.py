@@ -3,28 +3,27 @@
 import hashlib
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .certificate.evidence import Evidence, errors_of
+from .certificate.evidence import Evidence, above_the_median, errors_of
 from .certificate.issuing import issue_audit_certificate
 from .certificate.record import Certificate
-from .data.dataset import Dataset, check_alignment, make_dataset
-from .data.labels import read_decisions
-from .data.sensitive import sensitive_columns
-from .data.targets import read_predictions
+from .data.logs import Log, check_threshold, read_log
 from .errors import GuaranteeWarning, InputError
+from .guarantee.cuts import Census, audited_delta
 from .guarantee.expression import measures_in
 from .guarantee.inequalities import bound_for
 from .guarantee.measures import COST
-from .guarantee.safety import safety_test
+from .guarantee.safety import Claim, safety_test
 from .guarantee.split import shuffled_order
 from .settings import Settings, check_delta, check_seed, task_of
 from .spelling import listing
 from .stages import check_constraints, make_claim, require_certifiable
-from .storage.attempts import record_attempt
+from .storage.attempts import record_audit
 
 
 def audit(
@@ -41,8 +40,13 @@ def audit(
     cluster: Any = None,
     costs: Mapping[str, float] | None = None,
     y_range: tuple[float, float] | None = None,
+    threshold: float | str | None = None,
+    missing_groups: str = "error",
 ) -> Certificate:
-    """Certify the decisions, or with `y_range` the predictions, of a model that was fixed without seeing these rows."""
+    """Certify the decisions, or with `y_range` the predictions, of a model that was fixed without seeing these rows.
+
+    `y_true` may be None if no constraint reads labels. With a `threshold`, `y_pred` holds scores.
+    """
     settings = Settings(
         constraints,
         delta,
@@ -52,45 +56,77 @@ def audit(
         costs=costs,
         task=task_of(constraints, y_range),
         y_range=y_range,
+        missing_groups=missing_groups,
     )
-    dataset = make_dataset(
-        None, y_true, sensitive_features, cluster=cluster, **settings.recipe.labelling(y_true, pos_label)
+    check_threshold(threshold, y_range)
+    log = read_log(
+        y_true,
+        y_pred,
+        sensitive_features,
+        pos_label=pos_label,
+        threshold=threshold,
+        y_range=settings.recipe.labelling(y_true, pos_label).get("y_range"),
+        cluster=cluster,
+        missing_groups=missing_groups,
     )
-    check_alignment({"y_true": y_true, "y_pred": y_pred} | sensitive_columns(sensitive_features))
-    if dataset.y_range is None:
-        outputs = read_decisions(y_pred, dataset.classes, len(dataset))
-    else:
-        outputs = read_predictions(y_pred, dataset.y_range, len(dataset))
-    certificate = audit_dataset(dataset, outputs, settings)
-    warn_about(certificate, dataset.merged_spellings)
+    certificate = audit_log(log, settings)
+    warn_about(certificate, log.dataset.merged_spellings)
     return certificate
 
 
-def audit_dataset(
-    dataset: Dataset,
-    decisions: np.ndarray,
-    settings: Settings,
-    *,
-    ledger: Path | None = None,
-    attempt: Any = None,
+def audit_log(
+    log: Log, settings: Settings, *, ledger: Path | None = None, attempt: Any = None
 ) -> Certificate:
-    """`decisions` are booleans, True for the positive label, or predictions. `attempt` says more than the settings."""
+    """`attempt` says more than the settings."""
+    dataset, outputs = log.dataset, log.outputs
     require_certifiable(settings)
     check_constraints(dataset, settings)
-    claim = make_claim(dataset, settings, dataset.strata)
+    order = tested_order(log, settings)
+    claim = _claim_of(log, order, settings)
+    procedure = claim.rule.for_one_model(claim)
+    digest = hashlib.sha256((outputs if dataset.y_range else np.packbits(outputs)).tobytes()).hexdigest()
+    attempts = record_audit(log, (attempt or settings.describe()) | {"decisions": digest}, ledger)
+    tally = dataset.take(order).tally(outputs[None, order], claim)
+    evidence = Evidence(
+        settings.chosen_variant,
+        claim,
+        procedure,
+        tally,
+        None,
+        None,
+        errors_of(tally),
+        above_the_median(tally),
+    )
+    verdict = safety_test(claim, procedure, tally)
+    return issue_audit_certificate(log, settings, evidence, verdict, digest).with_attempts(attempts)
+
+
+def tested_order(log: Log, settings: Settings) -> np.ndarray:
+    """One row of each person, shuffled."""
+    rows = np.concatenate(log.dataset.roster.independent_rows(int(settings.seed)))
+    return rows[shuffled_order(len(rows), int(settings.seed))]
+
+
+def refuse_idle_costs(claim: Claim, settings: Settings, command: str) -> None:
     if settings.costs is not None and not any(each.name == COST for each in measures_in(claim.expression)):
         raise InputError(
-            "audit takes no costs unless a constraint has COST: it tests the decisions as they were made."
+            f"{command} takes no costs unless a constraint has COST: it tests the decisions as they were made."
         )
-    procedure = claim.rule.for_one_model(claim)
-    digest = hashlib.sha256((decisions if dataset.y_range else np.packbits(decisions)).tobytes()).hexdigest()
-    attempts = record_attempt(dataset, (attempt or settings.describe()) | {"decisions": digest}, ledger)
-    rows = dataset.roster.independent_rows(int(settings.seed))[0]
-    order = rows[shuffled_order(len(rows), int(settings.seed))]
-    tally = dataset.take(order).tally(decisions[None, order], claim)
-    evidence = Evidence(settings.chosen_variant, claim, procedure, tally, None, errors=errors_of(tally))
-    verdict = safety_test(claim, procedure, tally)
-    return issue_audit_certificate(dataset, settings, evidence, verdict, digest).with_attempts(attempts)
+
+
+def _claim_of(log: Log, order: np.ndarray, settings: Settings) -> Claim:
+    """The tested rows themselves say which groups are small, which guarantee/cuts.py pays for."""
+    strata, stratum = log.dataset.strata, log.dataset.stratum
+    claim = make_claim(
+        log.dataset, settings, Census(strata, np.bincount(stratum[order], minlength=len(strata.values)))
+    )
+    refuse_idle_costs(claim, settings, "audit")
+    if claim.cuts and claim.inequality.needs_order and not claim.rule.for_one_model(claim).chains:
+        raise InputError(
+            f"With min_share, an audit under {settings.variant} cannot use {claim.inequality.name}: its shares of "
+            "delta would depend on the tested rows. Use tight, or name the groups."
+        )
+    return replace(claim, delta=audited_delta(claim.delta, claim.cuts), is_descriptive=log.is_descriptive)
 
 
 def warn_about(certificate: Certificate, merged_spellings: Iterable[frozenset[str]] = ()) -> None:

@@ -29,7 +29,7 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
     """
 
     # For one that the first release pickled.
-    inflation, sort_classes, prefit = 2.0, False, False
+    inflation, sort_classes, prefit, missing_groups = 2.0, False, False, "error"
     score_column: Any = None
     threshold: Any = None
     costs: Any = None
@@ -54,6 +54,7 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
         threshold: float | None = None,
         costs: Mapping[str, float] | None = None,
         selection_rate: float | None = None,
+        missing_groups: str = "error",
     ) -> None:
         self.constraints = constraints
         self.delta = delta
@@ -71,6 +72,7 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
         self.threshold = threshold
         self.costs = costs
         self.selection_rate = selection_rate
+        self.missing_groups = missing_groups
 
     def fit(
         self,
@@ -97,6 +99,7 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
             threshold=self.threshold,
             costs=self.costs,
             selection_rate=self.selection_rate,
+            missing_groups=self.missing_groups,
         )
         if self.sort_classes not in (True, False):
             raise InputError(f"sort_classes must be True or False, not {self.sort_classes!r}.")

@@ -72,6 +72,7 @@ class SeldonianEstimator(BaseEstimator):
             y,
             sensitive_features,
             candidates=lambda roster: split_data(roster, settings).candidate,
+            missing_groups=settings.missing_groups,
             **settings.recipe.labelling(y, pos_label),
             **others,
         )

@@ -42,6 +42,7 @@ def fitted_estimator(model: Model, certificate: Certificate) -> SeldonianClassif
         "inflation": record.get("inflation", 2.0),
         "prefit": bool(model.scorer.passed_on),
         "score_column": getattr(model.scorer, "column", None),
+        "missing_groups": model.missing_groups,
     }
     estimator: SeldonianClassifier | SeldonianRegressor
     if model.clip is None:

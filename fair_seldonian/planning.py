@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from .certificate.advice import rounded, scarcest_group, too_wide_a_range
-from .certificate.findings import conjuncts
 from .constraints.binding import tables_wanted
 from .constraints.text import constraint_text
 from .data.dataset import Dataset, make_dataset
@@ -74,6 +73,7 @@ def plan(
     cluster: Any = None,
     y_range: tuple[float, float] | None = None,
     rmse: float | None = None,
+    missing_groups: str = "error",
 ) -> RowPlan:
     """The rows needed, from each group's share or from a pilot `(X, y, sensitive_features)`."""
     if (shares is None) == (pilot is None):
@@ -96,6 +96,7 @@ def plan(
         selection_rate=selection_rate,
         task=task_of(constraints, y_range),
         y_range=y_range,
+        missing_groups=missing_groups,
     )
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or len(pilot) != 3:
@@ -103,7 +104,9 @@ def plan(
         if rmse is not None:
             raise InputError("rmse goes with shares; a pilot has its own.")
         labelling = settings.recipe.labelling(pilot[1], pos_label)
-        dataset = make_dataset(*pilot, unlabeled=unlabeled, cluster=cluster, **labelling)
+        dataset = make_dataset(
+            *pilot, unlabeled=unlabeled, cluster=cluster, missing_groups=missing_groups, **labelling
+        )
         return plan_from_pilot(dataset, settings)
     if unlabeled is not None or cluster is not None:
         raise InputError(
@@ -169,7 +172,7 @@ def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
     elif roster.labelled and set(tables_wanted(settings.constraints)) == {UNLABELLED}:
         remarks.append("The constraints need no labels, so these can be unlabelled rows.")
     pilot = pilot.take(np.r_[labelled, unlabelled] if UNLABELLED in tested else labelled)
-    claim = make_claim(pilot, settings, pilot.strata)
+    claim = make_claim(pilot, settings)
     ground = fit_ground(pilot, claim, settings)
 
     @cache
@@ -191,5 +194,5 @@ def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
     counted = pilot.any_tally(claim)
     wide = too_wide_a_range(claim, Tally(counted.strata, ground.counts(ground.family.base)))
     remarks += [textwrap.fill(each, 100) for each in (scarcest_group(claim, counted), wide) if each]
-    texts = tuple(constraint_text(part) for tree in claim.constraints for part in conjuncts(tree))
+    texts = tuple(map(constraint_text, claim.comparisons))
     return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks), unit)

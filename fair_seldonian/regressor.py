@@ -33,6 +33,7 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
         inflation: float = 2.0,
         prefit: bool = False,
         score_column: str | int | None = None,
+        missing_groups: str = "error",
     ) -> None:
         self.constraints = constraints
         self.y_range = y_range
@@ -46,6 +47,7 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
         self.inflation = inflation
         self.prefit = prefit
         self.score_column = score_column
+        self.missing_groups = missing_groups
 
     def fit(
         self,
@@ -71,6 +73,7 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
             score_column=self.score_column,
             task=REGRESSION,
             y_range=self.y_range,
+            missing_groups=self.missing_groups,
         )
         dataset, outcome = self._run_stages(
             settings, X, y, sensitive_features, None, unlabeled=unlabeled, cluster=cluster

@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from .constraints.binding import requests_in, tables_wanted
+from .data.sensitive import REFUSE, check_missing_groups
 from .data.targets import checked_range
 from .errors import InputError, estimator_faults
 from .guarantee.inequalities import Bound, Inequality, bound_for
@@ -51,6 +52,7 @@ class Settings:
     unlabeled_rows: int | None = None  # that each trial of a study draws beside its n
     task: str = CLASSIFICATION
     y_range: Any = None
+    missing_groups: str = REFUSE
 
     def __post_init__(self) -> None:
         if self.task == REGRESSION and self.constraints is None:
@@ -63,6 +65,7 @@ class Settings:
         requests_in(self.constraints)
         check_delta(self.delta)
         check_seed(self.seed)
+        check_missing_groups(self.missing_groups)
         if not (isinstance(self.inflation, Real) and 0 <= float(self.inflation) < math.inf):
             raise InputError(f"inflation must be a number, 0 or more, not {self.inflation!r}.")
         if not self.has_safety_test and self.inflation != PUBLISHED_INFLATION:

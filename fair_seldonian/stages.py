@@ -7,13 +7,14 @@ import pandas as pd
 
 from .certificate.issuing import issue_training_certificate
 from .certificate.record import FORMAT_VERSION, Certificate
-from .constraints.binding import bind, refuse_merged_groups, tables_wanted
+from .constraints.binding import bind, refuse_merged_groups, refuse_without_labels
 from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.precision import narrow_columns
 from .errors import InputError, estimator_faults
+from .guarantee.cuts import Census
 from .guarantee.expression import with_measures
-from .guarantee.rows import ByModel, Strata
+from .guarantee.rows import ByModel
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
 from .guarantee.split import Roster, Split, shuffled_order, split_rows
@@ -45,8 +46,9 @@ class Outcome:
     model: Model | None
 
 
-def make_claim(dataset: Dataset, settings: Settings, known: Strata) -> Claim:
-    constraints, complete = bind(settings.constraints, dataset.table_strata, known)
+def make_claim(dataset: Dataset, settings: Settings, known: Census | None = None) -> Claim:
+    """About the groups of `known`, or else of these rows."""
+    constraints, complete, cuts = bind(settings.constraints, dataset.table.strata, known or dataset.census)
     scale_of = settings.recipe.scale_of
     constraints = tuple(
         with_measures(each, lambda m: replace(m, scale=scale_of(m.name))) for each in constraints
@@ -54,7 +56,12 @@ def make_claim(dataset: Dataset, settings: Settings, known: Strata) -> Claim:
     if dataset.is_labelled is not None:
         constraints = tuple(map(on_its_table, constraints))
     return Claim(
-        constraints, float(settings.delta), settings.chosen_variant.rule, settings.chosen_inequality, complete
+        constraints,
+        float(settings.delta),
+        settings.chosen_variant.rule,
+        settings.chosen_inequality,
+        complete,
+        cuts=cuts,
     )
 
 
@@ -72,14 +79,11 @@ def require_certifiable(settings: Settings) -> None:
 
 
 def check_constraints(dataset: Dataset, settings: Settings) -> None:
-    if not len(dataset.labelled_rows) and (measures := tables_wanted(settings.constraints).get(LABELLED)):
-        raise InputError(
-            f"The constraints need labels for {', '.join(measures)}, but y is None (data.label is not set). "
-            "Only PR and NR, as in demographic_parity and disparate_impact, need none, and in a regression MEAN."
-        )
+    if not len(dataset.labelled_rows):
+        refuse_without_labels(settings.constraints)
     refuse_merged_groups(settings.constraints, dataset.merged_spellings)
     try:
-        claim = make_claim(dataset, settings, dataset.strata)
+        claim = make_claim(dataset, settings)
         claim.pieces  # noqa: B018  (opening them applies the limit)
     except InputError as error:
         if dataset.strata.columns:
@@ -139,9 +143,7 @@ def select_candidate(
 ) -> Selection:
     """Of the safety rows this reads only their number. A study's trial covers the groups of its whole table."""
     rows, recipe = dataset.take(split.candidate), settings.recipe
-    ground = fit_ground(
-        rows, make_claim(rows, settings, rows.table_strata if is_trial else rows.strata), settings
-    )
+    ground = fit_ground(rows, make_claim(rows, settings, rows.table if is_trial else None), settings)
     if str(recipe.point) and not is_trial:  # a small trial may decide all alike by chance
         recipe.check_decisions(ground.family.base > 0, rows)
     sizes = Sizes(1.0, len(split.safety) / sum(map(len, tested_parts(rows, settings, dataset.roster))))

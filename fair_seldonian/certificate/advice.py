@@ -14,7 +14,6 @@ from ..selection.candidate import Candidate
 from ..selection.needs import TARGET_CHANCE, chance_of_passing, least_enough, needs_of
 from ..selection.predicted import Sizes
 from ..settings import Settings
-from .findings import conjuncts
 
 _MOST_LISTED = 6
 _FEWEST_TO_JUDGE = 30
@@ -137,7 +136,7 @@ def rounded(rows: float) -> int:
 
 
 def _loosened(claim: Claim, slack: float) -> str:
-    limits = {_limit(part) for tree in claim.constraints for part in conjuncts(tree)}
+    limits = set(map(_limit, claim.comparisons))
     limit = limits.pop() if len(limits) == 1 else None
     if limit is not None:
         return f"a tolerance of about {limit + slack:.2g} in place of {limit:g}"

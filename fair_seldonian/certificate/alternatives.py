@@ -15,6 +15,7 @@ from .cautions import about_the_evidence
 from .evidence import Evidence, read_evidence
 from .findings import findings
 from .outcomes import Outcomes
+from .overview import returned_model
 from .record import Certificate
 from .regression import ValueTrace
 
@@ -60,12 +61,6 @@ def _outcomes(evidence: Evidence) -> tuple[dict[str, Any], dict[str, Any]]:
         "cost": outcomes.cost,
     }
     return overall, {f"PR({group_text(group)})": outcomes.selection_rate(group) for group in outcomes.groups}
-
-
-def returned_model(record: dict[str, Any]) -> int | None:
-    return next(
-        (each for each in record["evidence"]["preference"] if each in record["certified_models"]), None
-    )
 
 
 def _shown(record: dict[str, Any]) -> np.ndarray:

@@ -10,10 +10,12 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..data.features import Feature
 from ..data.identifiers import rows_by_value, with_ids_marked
+from ..data.logs import Log
 from ..data.people import row_hashes
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
 from ..guarantee.inequalities.supplied import Supplied
+from ..guarantee.measures import reads_labels
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.sources import sensitive_strata, without_source
@@ -57,11 +59,31 @@ def unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
     """Each sensitive column's groups that no constraint mentions, or None for the whole column."""
     named = {condition for measure in measures_in(claim.expression) for condition in measure.group}
     found: dict[str, list[str] | None] = {}
-    for at, column in enumerate(sensitive_strata(strata).columns):
-        values = {row[at] for row in strata.values}
-        left_out = sorted(value for value in values if (column, value) not in named)
+    for column in sensitive_strata(strata).columns:
+        values = strata.recorded(column)
+        left_out = [value for value in values if (column, value) not in named]
         found[column] = None if len(left_out) == len(values) else left_out
     return found
+
+
+def about_the_labels(log: Log, claim: Claim) -> tuple[list[str], list[str]]:
+    """A note, or if a constraint reads them a warning, where an audit's outputs were given as its labels too."""
+    dataset = log.dataset
+    if (
+        dataset.is_labelled is not None
+        or len(dataset) < _FEWEST_ROWS
+        or (dataset.labels != log.outputs).any()
+    ):
+        return [], []
+    text = (
+        "The labels equal the outputs in every row, so whatever reads them looks perfect. If the true outcomes "
+        "are not known, give no labels."
+    )
+    return (
+        ([], [text])
+        if any(reads_labels(each.name) for each in measures_in(claim.expression))
+        else ([text], [])
+    )
 
 
 def about_the_rows(dataset: Dataset, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:

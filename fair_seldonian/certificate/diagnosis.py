@@ -8,6 +8,7 @@ from ..guarantee.expression import measures_in
 from ..guarantee.means import Mean
 from ..guarantee.safety import Verdict
 from ..guarantee.tally import FEWEST_VALUES, Tally
+from ..guarantee.verdicts import VIOLATED, pieces_in
 from ..selection.forecast import PieceModel
 from ..selection.predicted import Sizes
 from .evidence import Evidence
@@ -22,8 +23,14 @@ _ROWS_WANTED: dict[Cells, str] = {
 }
 
 
-def reasons(evidence: Evidence, verdict: Verdict) -> list[str]:
+def reasons(evidence: Evidence, verdict: Verdict, verdicts: list[str] | None) -> list[str]:
+    """`verify` demands these word for word, also of stored certificates, whose `verdicts` may be None."""
     claim, tally, reported = evidence.claim, evidence.tally, evidence.tally.only([verdict.model])
+    if claim.is_descriptive:
+        return [
+            "The median was taken from these rows, so each decision depends on them all and no test applies. "
+            "To test, give the cut-off that is really used as the threshold."
+        ]
     found = [
         f"The group {group_name(group)} occurs only in the safety rows, so it is too small to certify. "
         "Name the groups to cover, or merge it with another."
@@ -43,18 +50,26 @@ def reasons(evidence: Evidence, verdict: Verdict) -> list[str]:
     if found:
         return found
     failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, verdict.bound)
-    found = _failed_comparisons(evidence, failed, reported)
+    found = _failed_comparisons(evidence, failed, reported, verdicts)
     if len(found) > _MOST_LISTED:
         found[_MOST_LISTED:] = [f"{len(found) - _MOST_LISTED} more comparison(s) failed."]
     return found or [otherwise]
 
 
-def _failed_comparisons(evidence: Evidence, failed: list[int], reported: Tally) -> list[str]:
+def _failed_comparisons(
+    evidence: Evidence, failed: list[int], reported: Tally, verdicts: list[str] | None
+) -> list[str]:
     claim = evidence.claim
     pieces = PieceModel(claim, evidence.variant, reported)
     forecast = pieces.own_forecast(Sizes(1, 1))
     values, spreads = forecast.values[0], forecast.spread[0]
     some_look_fair = (evidence.tally.value(claim.expression) <= 0).any()
+    violated = {
+        piece
+        for comparison, each in zip(claim.comparisons, verdicts or (), strict=False)
+        if each == VIOLATED
+        for piece in pieces_in(claim, comparison)
+    }
     sentences = []
     for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
         piece = claim.pieces[at]
@@ -73,7 +88,7 @@ def _failed_comparisons(evidence: Evidence, failed: list[int], reported: Tally) 
                 f"This model is {size} over the limit on the tested rows. Others on its path are inside it, "
                 "but the data is too thin to certify one"
             )
-        elif values[at] > _CLEARLY * spreads[at]:
+        elif values[at] > _CLEARLY * spreads[at] if verdicts is None else estimate > 0 and piece in violated:
             cause = f"The model looks unfair: the tested rows are {size} over the limit, more than chance explains"
             thinnest = ""
         elif estimate > 0:

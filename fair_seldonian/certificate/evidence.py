@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..guarantee import cells
+from ..guarantee.cuts import Cut, audited_delta
 from ..guarantee.expression import Constant, Expression, Measure, Operation, measures_in
 from ..guarantee.inequalities import bound_for
 from ..guarantee.means import Group
-from ..guarantee.rows import Strata
+from ..guarantee.rows import Strata, ValueRows
 from ..guarantee.safety import EDITION, Chain, Claim, Procedure
 from ..guarantee.tally import Tally
 from ..selection.variant import Variant
@@ -27,13 +28,26 @@ class Evidence:
     claim: Claim
     procedure: Procedure
     tally: Tally
-    unconstrained: int | None  # the model with no constraint, if the tally has one
+    unconstrained: int | None  # the model with no constraint; an audit has none
     trace: Trace | ValueTrace | None = None  # an audit has none, nor has format 1
     errors: dict[str, Any] | None = None  # a regressor's squared ones
+    above_median: list[int] | None = None  # of an audited regressor's predictions, by stratum
+
+    @property
+    def is_audit(self) -> bool:
+        return self.unconstrained is None
 
 
 def errors_of(tally: Tally) -> dict[str, Any] | None:
     return None if tally.has_cells else squared_errors(tally)
+
+
+def above_the_median(tally: Tally) -> list[int] | None:
+    """The median itself is one person's value, and is not kept."""
+    if not isinstance(rows := tally.rows, ValueRows):
+        return None
+    above = rows.stratum[rows.predictions[0] > np.median(rows.predictions[0])]
+    return np.bincount(above, minlength=len(tally.strata.values)).tolist()
 
 
 def trace_type(tally: Tally) -> type[Trace] | type[ValueTrace]:
@@ -66,6 +80,19 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
         written |= {"cells": list(cells.NAMES), "counts": tally.counts.tolist()}
     else:
         written |= write_sums(tally, claim) | {"errors": evidence.errors}
+    optional = {
+        "cuts": [
+            {
+                "columns": list(cut.family),
+                "min_share": cut.min_share,
+                "left_out": list(map(dict, cut.left_out)),
+            }
+            for cut in claim.cuts
+        ],
+        "descriptive": claim.is_descriptive,
+        "above_median": evidence.above_median,
+    }
+    written |= {key: value for key, value in optional.items() if value}
     if evidence.trace is not None:
         written["path"] = evidence.trace.to_dict()
     if tally.transcript and not claim.inequality.is_supplied and (said := write_transcript(tally.transcript)):
@@ -77,13 +104,19 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
 
 def read_evidence(record: dict[str, Any]) -> Evidence:
     evidence, variant = record["evidence"], variant_named(record["variant"])
+    cuts = tuple(
+        Cut(tuple(each["columns"]), each["min_share"], tuple(map(_read_group, each["left_out"])))
+        for each in evidence.get("cuts", ())
+    )
     claim = Claim(
         tuple(map(_read_tree, evidence["constraints"])),
-        record["delta"],
+        audited_delta(record["delta"], cuts) if record["kind"] == "audit" else record["delta"],
         variant.rule,
         bound_for(str(record["inequality"])),
         tuple(tuple(map(_read_group, groups)) for groups in evidence["complete"]),
         evidence.get("edition", 1),
+        cuts,
+        bool(evidence.get("descriptive")),
     )
     if claim.edition not in range(1, EDITION + 1):
         raise ValueError(f"its test is of edition {claim.edition!r}, which this release does not know")
@@ -110,8 +143,11 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
         if "path" in evidence
         else None
     )
+    above = evidence.get("above_median")
+    if above is not None and not all(a in range(int(n) + 1) for a, n in zip(above, tally.sizes, strict=True)):
+        raise ValueError("the rows above the median are not counts of the strata's")
     return Evidence(
-        variant, claim, procedure, tally, evidence["unconstrained"], trace, evidence.get("errors")
+        variant, claim, procedure, tally, evidence["unconstrained"], trace, evidence.get("errors"), above
     )
 
 

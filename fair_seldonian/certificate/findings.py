@@ -5,12 +5,13 @@ from typing import Any
 
 from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee import cells
-from ..guarantee.expression import Expression, Measure, Operation, leaves, measures_in
+from ..guarantee.expression import Measure, leaves, measures_in
 from ..guarantee.means import Group
 from ..guarantee.measures import COST
 from ..guarantee.safety import Verdict
 from ..guarantee.sources import SOURCE, UNLABELLED, labelled_strata, source_of
 from ..guarantee.tally import Tally
+from ..guarantee.verdicts import MET, verdicts_of
 from .evidence import Evidence
 from .outcomes import Outcomes
 from .regression import ValueTrace, error_findings
@@ -21,9 +22,19 @@ def finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
+def verdicts(evidence: Evidence, verdict: Verdict) -> list[str]:
+    """One for each comparison. A pass has shown them all met."""
+    if verdict.passed:
+        return [MET] * len(evidence.claim.comparisons)
+    return verdicts_of(evidence.claim, evidence.tally.only([verdict.model]), is_audit=evidence.is_audit)
+
+
 def findings(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
     variant, claim, procedure = evidence.variant, evidence.claim, evidence.procedure
     reported = evidence.tally.only([verdict.model])
+    is_tested = not claim.is_descriptive
+    compared = variant.comparisons(claim, procedure, reported, bool(verdict.passed)) if is_tested else []
+    spent = variant.spending(claim, procedure, verdict) if is_tested else []
     return {
         **({} if evidence.trace is None else {"certified_models": list(verdict.certified)}),
         "passed": bool(verdict.passed),
@@ -38,9 +49,9 @@ def findings(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
                 "share": each.share,
                 "method": each.method,
             }
-            for each in variant.comparisons(claim, procedure, reported, bool(verdict.passed))
+            for each in compared
         ],
-        "spending": [{"share": share, "on": on} for share, on in variant.spending(claim, procedure, verdict)],
+        "spending": [{"share": share, "on": on} for share, on in spent],
     }
 
 
@@ -48,7 +59,7 @@ def counted_findings(evidence: Evidence, model: int) -> dict[str, Any]:
     """Those that need no inequality."""
     claim, tally = evidence.claim, evidence.tally
     reported, measures = tally.only([model]), measures_in(claim.expression)
-    constraints = [part for tree in claim.constraints for part in conjuncts(tree)]
+    constraints = claim.comparisons
     found = {
         "constraints": list(map(constraint_text, constraints)),
         "measures": [_measured(measure, reported) for measure in measures],
@@ -112,9 +123,3 @@ def accuracy(evidence: Evidence, model: int) -> dict[str, Any]:
 
 def _table(group: Group) -> dict[str, str]:
     return {"table": source} if (source := source_of(group)) else {}
-
-
-def conjuncts(tree: Expression) -> list[Expression]:
-    if isinstance(tree, Operation) and tree.operator == "max":
-        return [part for operand in tree.operands for part in conjuncts(operand)]
-    return [tree]

@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..data.logs import Log
 from ..guarantee.safety import Verdict
 from ..guarantee.sources import UNLABELLED
 from ..guarantee.split import Split
@@ -24,12 +26,15 @@ from .cautions import (
     about_the_evidence,
     about_the_groups,
     about_the_inequality,
+    about_the_labels,
     about_the_order,
     about_the_rows,
 )
+from .deciding import rows_to_decide
 from .diagnosis import reasons
 from .evidence import Evidence, errors_of, trace_type, write_evidence
-from .findings import findings, finite
+from .findings import findings, finite, verdicts
+from .groups import families_shown
 from .record import FORMAT_VERSION, Certificate
 from .regression import ValueTrace
 from .trace import Trace
@@ -38,11 +43,13 @@ _MOST_UNTESTED = 24  # models kept as alternatives where only one was tested
 
 
 def issue_audit_certificate(
-    dataset: Dataset, settings: Settings, evidence: Evidence, verdict: Verdict, decisions: str
+    log: Log, settings: Settings, evidence: Evidence, verdict: Verdict, decisions: str
 ) -> Certificate:
-    record = _record("audit", dataset, 0, settings, evidence, verdict)
+    record = _record("audit", log.dataset, 0, settings, evidence, verdict)
     record["digests"]["decisions"] = decisions
-    return Certificate(record)
+    record["subject"]["outputs"] = log.column
+    notes, warnings = about_the_labels(log, evidence.claim)
+    return Certificate(record | {"notes": record["notes"] + notes, "warnings": record["warnings"] + warnings})
 
 
 def issue_training_certificate(
@@ -121,13 +128,16 @@ def _record(
     if verdict.passed:
         warnings += about_the_evidence(evidence, verdict.model)
         notes += about_the_groups(claim, dataset.strata)
+    shown, is_open = verdicts(evidence, verdict), not (verdict.passed or claim.is_descriptive)
     return {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "passed": found["passed"],
+        "issued": datetime.now(UTC).date().isoformat(),
+        "subject": {"file": None, "label": dataset.label_name or None},
         "predicted_bound": None,
         "actual_bound": found["actual_bound"],
-        "delta": claim.delta,
+        "delta": float(settings.delta),
         "variant": evidence.variant.name,
         "inequality": claim.inequality.name,
         "own_inequality": claim.inequality.is_supplied,
@@ -138,15 +148,32 @@ def _record(
         **({} if dataset.person is None else {"people": int(dataset.person.max()) + 1}),
         "labels": dict(zip(("negative", "positive"), map(value_text, dataset.classes), strict=False)) or None,
         **found,
+        "verdicts": shown,
+        **(
+            {"rows_to_decide": rows_to_decide(evidence, evidence.tally.only([verdict.model]), shown)}
+            if is_open
+            else {}
+        ),
+        **({"untested_groups": untested} if (untested := _untested_groups(dataset, evidence)) else {}),
         "model": None,
         "notes": notes,
         "warnings": warnings,
-        "reasons": [] if verdict.passed else reasons(evidence, verdict),
+        "reasons": [] if verdict.passed else reasons(evidence, verdict, shown),
         "advice": [],
         "digests": {"data": dataset.digest, "model": None},
         "versions": dict(_versions()),
         "evidence": write_evidence(evidence),
     }
+
+
+def _untested_groups(dataset: Dataset, evidence: Evidence) -> list[dict[str | None, str]]:
+    """Those of the data that have no tested row, so that the counts cannot show them."""
+    tested = evidence.tally.strata
+    return [
+        dict(group)
+        for family in families_shown(evidence)
+        for group in sorted(set(dataset.strata.groups(family)) - set(tested.groups(family)))
+    ]
 
 
 @cache

@@ -6,8 +6,12 @@ import math
 import re
 from typing import Any
 
+import pandas as pd
+
 from ..errors import InputError
 from . import wording
+from .overview import Overview
+from .summary import summary
 
 FORMAT_VERSION = 2  # of certificates and saved models alike
 _REQUIRED = (
@@ -44,8 +48,24 @@ class Certificate:
         """A warning, if the model was loaded under another scikit-learn than it was certified under."""
         return wording.version_change(self._record)
 
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Each group's `rows`, selection `rate` and `impact_ratio`, and whether it is `covered`."""
+        return Overview(self._record).groups()
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """Each `comparison` and its `verdict`: met, violated or undecided. Only `passed` certifies."""
+        return Overview(self._record).comparisons()
+
     def explain(self) -> str:
-        return wording.summary(self._record)
+        return summary(Overview(self._record))
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        from ..report.certificate_page import certificate_page  # Matplotlib is slow to import
+
+        return certificate_page(self)[0]
 
     def promise(self) -> str:
         return wording.promise(self._record)
@@ -58,6 +78,9 @@ class Certificate:
 
     def with_attempts(self, attempts: int) -> "Certificate":
         return Certificate(self._record | {"attempts": attempts})
+
+    def about_file(self, name: str) -> "Certificate":
+        return Certificate(self._record | {"subject": self._record["subject"] | {"file": name}})
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, so an infinite bound is None."""

@@ -9,16 +9,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..constraints.text import group_name
+from ..guarantee.cuts import Census
 from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import Verdict, safety_test
 from ..models.model import Model, choices_digest
 from ..models.scorer import reads_groups
 from ..spelling import MOST_LISTED, listing, quote
-from .alternatives import returned_model
 from .cautions import READS_THE_GROUP, about_the_evidence, unmentioned
 from .diagnosis import reasons
 from .evidence import Evidence, read_evidence
-from .findings import counted_findings, findings
+from .findings import counted_findings, findings, verdicts
+from .overview import returned_model
 from .record import Certificate
 
 Record = dict[str, Any]
@@ -52,7 +54,10 @@ def verify_certificate(certificate: Certificate) -> list[str]:
             **unused,
         }
         recomputed |= {key: None for key in _FROM_THE_EVIDENCE if key in record and key not in recomputed}
-        recomputed["reasons"] = [] if verdict.passed else reasons(evidence, verdict)
+        recomputed |= {"verdicts": verdicts(evidence, verdict)} if "verdicts" in record else {}
+        recomputed["reasons"] = (
+            [] if verdict.passed else reasons(evidence, verdict, recomputed.get("verdicts"))
+        )
         return [
             *(
                 problem
@@ -60,6 +65,7 @@ def verify_certificate(certificate: Certificate) -> list[str]:
                 for problem in _differences(key, record[key], value)
             ),
             *_impossibilities(record, evidence),
+            *_wrong_cuts(evidence),
             *(_omissions(record, evidence, verdict) if verdict.passed else ()),
         ]
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
@@ -120,6 +126,8 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
         ),
         "format_version": record["format_version"] > 1 or evidence.claim.edition == 1,
         "operating_point": record.get("costs") in (None, record.get("operating_point", record).get("costs")),
+        "issued": bool(re.fullmatch(r"\d{4}-\d\d-\d\d", str(record.get("issued", "0000-00-00")))),
+        "subject": all(isinstance(each, str | None) for each in record.get("subject", {}).values()),
         "attempts": is_count(record["attempts"], 1),
         "seed": is_count(record["seed"], 0),
         "predicted_bound": predicted is None
@@ -144,6 +152,14 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
         for key, ok in possible.items()
         if not ok
     )
+
+
+def _wrong_cuts(evidence: Evidence) -> Iterator[str]:
+    """In training the candidate rows decided, and the certificate has no count of those."""
+    census = Census(evidence.tally.strata, evidence.tally.sizes)
+    for cut in evidence.claim.cuts if evidence.is_audit else ():
+        for group in sorted(set(cut.left_out) - set(census.small(cut.family, cut.left_out, cut.min_share))):
+            yield f"{group_name(group)} is said to be under min_share, but the counts show that it is not"
 
 
 def _omissions(record: Record, evidence: Evidence, verdict: Verdict) -> Iterator[str]:

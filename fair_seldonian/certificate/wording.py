@@ -1,11 +1,8 @@
-"""A certificate in words."""
+"""A certificate's promise, assumptions and warnings in words."""
 
-import textwrap
 from typing import Any
 
 Record = dict[str, Any]
-_MOST_LINES = 24
-_WIDTH = 100
 
 
 def is_regression(record: Record) -> bool:
@@ -35,7 +32,7 @@ def promise(record: Record) -> str:
         "constraint is at most "
         f"{'about ' * record['approximate']}{_percent(record['delta'])}."
     )
-    if "unlabelled" in record.get("tested_on", ()):
+    if "unlabelled" in record.get("tested_on", ()) and not is_audit:
         is_mixed = "labelled" in record["tested_on"]
         text += (
             " Each constraint is about the population of the rows that it was tested on, labelled or unlabelled."
@@ -55,7 +52,8 @@ def promise(record: Record) -> str:
 
 def assumptions(record: Record) -> list[str]:
     outputs, cut_off = outputs_name(record), "" if is_regression(record) else ", and its cut-off,"
-    has_labels = "tested_on" in record and (is_regression(record) or bool(record["outcomes"]["labelled"]))
+    has_tables = "tested_on" in record and record["kind"] != "audit"
+    has_labels = has_tables and (is_regression(record) or bool(record["outcomes"]["labelled"]))
     listed = [
         f"The {'people' if 'people' in record else 'rows'} are independent draws from the population that the "
         f"{outputs} will be made on, and their labels and groups are right.",
@@ -136,120 +134,5 @@ def objective_text(record: Record) -> str | None:
     return f"a false positive costs {objective['fp']:.4g} and a false negative {objective['fn']:.4g}{implied}"
 
 
-def _outcome_lines(record: Record) -> list[str]:
-    accuracy, outcomes, lines = record["accuracy"], record.get("outcomes"), []
-    start = "given rule" if is_given(record) else "unconstrained"
-    if is_regression(record):
-        mse = record["mse"]
-        beside = {start.replace("rule", "model"): mse["unconstrained"], "a constant": mse["constant"]}
-        others = ", ".join(f"{name} {_amount(value)}" for name, value in beside.items() if value is not None)
-        return [] if mse["model"] is None else [f"MSE {_amount(mse['model'])} ({others})"]
-    if accuracy["model"] is not None:
-        beside = {start: accuracy["unconstrained"], "majority": accuracy["majority"]}
-        others = ", ".join(f"{name} {value:.3f}" for name, value in beside.items() if value is not None)
-        lines.append(f"Accuracy {accuracy['model']:.3f} ({others})")
-    if not outcomes:
-        return lines + [f"In COST, {objective_text(record)}"] * ("costs" in record)
-    labelled, where = outcomes["labelled"], ""
-    if labelled and labelled["rows"] == "candidate":
-        where = f", on the {labelled['count']:,} labelled rows that it learned from"
-        lines.append(
-            f"Accuracy {labelled['accuracy']['model']:.3f} ({start} {labelled['accuracy']['unconstrained']:.3f}){where}"
-        )
-    if labelled and (costs := objective_text(record)):
-        cost = labelled["cost"]
-        lines.append(f"Cost {cost['model']:.4g} a row ({start} {cost['unconstrained']:.4g}){where}; {costs}")
-    rate = outcomes["selection_rate"]
-    return [*lines, f"Selection rate {rate['model']:.3f} ({start} {rate['unconstrained']:.3f})"]
-
-
-def _disclosure_lines(record: Record) -> list[str]:
-    if not (record["passed"] and "disclosure" in record):
-        return []
-    changes = record["changes"][1:] if record["outcomes"].get("changed") else []
-    width = max((len(each["group"]) for each in changes), default=0)
-    by_group = [
-        f"{each['group']:<{width}}  {each['to_positive']:,} to {record['labels']['positive']!r} and "
-        f"{each['to_negative']:,} to {record['labels']['negative']!r}, of {each['rows']:,}"
-        for each in changes
-    ]
-    return [_wrapped(" ".join(record["disclosure"]), "", ""), *_shortened(by_group)]
-
-
-def summary(record: Record) -> str:
-    rows, width = record["rows"], max(len(measure["name"]) for measure in record["measures"])
-    rates = [f"{each['name']:<{width}}  {_measured(each)}" for each in record["measures"]]
-    bounds = f"actual {_bound(record['actual_bound'])}"
-    if record["kind"] != "audit":
-        bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
-    tested = "audited rows" if record["kind"] == "audit" else "safety rows"
-    tested += ", one of each person" * ("people" in record)
-    whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
-    lines = [
-        _wrapped(promise(record), "", ""),
-        f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
-        *_shortened(constraint_lines(record)),
-        f"On {rows['safety']:,} {tested}, with {_outcome_text(record)}{whose}:",
-        *_shortened(rates),
-        *(_wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
-        f"  Bound on g: {bounds}",
-        *_disclosure_lines(record),
-    ]
-    sections = {
-        "Why": record["reasons"],
-        "Next": record["advice"],
-        "Warning": warnings(record),
-        "Note": record["notes"],
-    }
-    lines += [_wrapped(text, f"{heading}: ", "  ") for heading, texts in sections.items() for text in texts]
-    return "\n".join(lines)
-
-
-def _outcome_text(record: Record) -> str:
-    if not is_regression(record):
-        return f"{record['labels']['positive']!r} as positive"
-    labels, predictions = (range_text(record["range"][name]) for name in ("labels", "predictions"))
-    return f"labels from {labels}" + f" and predictions clipped to {predictions}" * (
-        record["kind"] != "audit"
-    )
-
-
-def _measured(measure: Record) -> str:
-    table = f" {measure['table']}" if "table" in measure else ""
-    if measure["events"] is None:
-        value = (
-            "unknown" if measure["rate"] is None else " " * (measure["rate"] >= 0) + _amount(measure["rate"])
-        )
-        return f"{value}  ({measure['rows']:,}{table} rows)"
-    value = "unknown" if measure["rate"] is None else format(measure["rate"], ".3f")
-    return f"{value}  ({measure['events']:,} of {measure['rows']:,}{table})"
-
-
-def _amount(value: float) -> str:
-    return format(value, ",.0f" if 1000 <= abs(value) < 1e15 else ".4g")
-
-
 def _percent(share: float) -> str:
     return f"{100 * share:.6g}%"
-
-
-def _bound(value: float | None) -> str:
-    if value is not None and abs(value) >= 1000:
-        return _amount(value)
-    return "infinite" if value is None else f"{value:.4f}" if abs(value) >= 5e-5 else f"{value:.1g}"
-
-
-def _wrapped(text: str, first: str, rest: str) -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def _shortened(lines: list[str]) -> list[str]:
-    more = [f"and {len(lines) - _MOST_LINES} more, on the certificate"] if len(lines) > _MOST_LINES else []
-    return [f"  {line}" for line in [*lines[:_MOST_LINES], *more]]

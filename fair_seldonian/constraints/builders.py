@@ -5,14 +5,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from numbers import Real
+from typing import Literal
 
 from ..errors import InputError
+from ..guarantee.cuts import Family
 from ..guarantee.expression import Constant, Expression, Measure, apply
 from ..guarantee.means import STATISTICS, Group
+from ..guarantee.pieces import MAX_PIECES
 from ..spelling import value_text
 from .text import group_text
 
 Groups = Iterable[object] | None
+Intersect = bool | Literal["both"]
+BOTH = "both"  # each sensitive column by itself, and their combinations too
 
 MEASURES_BY_BUILDER = {
     "demographic_parity": ("PR",),
@@ -47,7 +52,8 @@ class Definition:
     tolerance: float
     groups: tuple[Group, ...] | None
     reference: Group | None
-    intersect: bool
+    intersect: Intersect
+    min_share: float = 0.0
 
     def __repr__(self) -> str:
         arguments = [f"{'ratio' if self.name == 'disparate_impact' else 'epsilon'}={self.tolerance}"]
@@ -56,12 +62,26 @@ class Definition:
         if self.reference is not None:
             arguments.append(f"reference=({group_text(self.reference)})")
         if self.intersect:
-            arguments.append("intersect=True")
+            arguments.append(f"intersect={BOTH if self.intersect == BOTH else True!r}")
+        if self.min_share:
+            arguments.append(f"min_share={self.min_share}")
         return f"{self.name}({', '.join(arguments)})"
 
     @property
     def compares_groups(self) -> bool:
         return self.name not in ON_EACH_GROUP
+
+    @property
+    def most_comparisons(self) -> int:
+        """A ratio's have one side each, and the others' two."""
+        return MAX_PIECES if self.name == "disparate_impact" else MAX_PIECES // 2
+
+    def families(self, columns: tuple[str, ...]) -> list[Family]:
+        singles: list[Family] = [(column,) for column in columns]
+        together = [tuple(sorted(columns))]
+        if self.intersect == BOTH:
+            return list(dict.fromkeys([*singles, *together]))
+        return together if self.intersect else singles
 
     def comparisons(self, groups: list[Group], reference: Group | None) -> list[Expression]:
         tolerance = Constant(self.tolerance)
@@ -92,7 +112,9 @@ def _group(group: object) -> Group:
     return ((None, value_text(group)),)
 
 
-def _define(name: str, tolerance: float, groups: Groups, reference: object, intersect: bool) -> Definition:
+def _define(
+    name: str, tolerance: float, groups: Groups, reference: object, intersect: Intersect, min_share: float
+) -> Definition:
     is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool) and math.isfinite(tolerance)
     if is_for_regression(name):
         if not (is_number and tolerance >= 0):
@@ -105,103 +127,177 @@ def _define(name: str, tolerance: float, groups: Groups, reference: object, inte
     chosen = None if groups is None else tuple(map(_group, groups))
     if chosen == ():
         raise InputError(f"{name}: groups is empty. Leave it out to cover every group.")
+    if isinstance(intersect, str) and intersect != BOTH:
+        raise InputError(f"{name}: intersect must be True, False or 'both', not {intersect!r}.")
+    if not (isinstance(min_share, Real) and 0 <= min_share < 1):
+        raise InputError(
+            f"{name}: min_share must be a share from 0 to below 1, such as 0.02, not {min_share!r}."
+        )
     return Definition(
-        name, float(tolerance), chosen, None if reference is None else _group(reference), intersect
+        name,
+        float(tolerance),
+        chosen,
+        None if reference is None else _group(reference),
+        intersect,
+        float(min_share),
     )
 
 
 def demographic_parity(
-    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float = 0.1,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' rates of positive decisions (PR) differ by at most `epsilon`."""
-    return _define("demographic_parity", epsilon, groups, reference, intersect)
+    return _define("demographic_parity", epsilon, groups, reference, intersect, min_share)
 
 
 def equal_opportunity(
-    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float = 0.1,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' true positive rates (TPR) differ by at most `epsilon`."""
-    return _define("equal_opportunity", epsilon, groups, reference, intersect)
+    return _define("equal_opportunity", epsilon, groups, reference, intersect, min_share)
 
 
 def predictive_equality(
-    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float = 0.1,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' false positive rates (FPR) differ by at most `epsilon`."""
-    return _define("predictive_equality", epsilon, groups, reference, intersect)
+    return _define("predictive_equality", epsilon, groups, reference, intersect, min_share)
 
 
 def equalized_odds(
-    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float = 0.1,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' TPRs differ by at most `epsilon`, and so do their FPRs."""
-    return _define("equalized_odds", epsilon, groups, reference, intersect)
+    return _define("equalized_odds", epsilon, groups, reference, intersect, min_share)
 
 
 def predictive_parity(
-    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float = 0.1,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' precisions (PPV) differ by at most `epsilon`."""
-    return _define("predictive_parity", epsilon, groups, reference, intersect)
+    return _define("predictive_parity", epsilon, groups, reference, intersect, min_share)
 
 
 def error_rate_parity(
-    epsilon: float = 0.1, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float = 0.1,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' error rates (ERR) differ by at most `epsilon`."""
-    return _define("error_rate_parity", epsilon, groups, reference, intersect)
+    return _define("error_rate_parity", epsilon, groups, reference, intersect, min_share)
 
 
-def error_rate(epsilon: float = 0.1, groups: Groups = None, *, intersect: bool = False) -> Definition:
+def error_rate(
+    epsilon: float = 0.1, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
+) -> Definition:
     """Each group's error rate (ERR) is at most `epsilon`."""
-    return _define("error_rate", epsilon, groups, None, intersect)
+    return _define("error_rate", epsilon, groups, None, intersect, min_share)
 
 
 def disparate_impact(
-    ratio: float = 0.8, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    ratio: float = 0.8,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """Each group's rate of positive decisions (PR) is at least `ratio` times each other's."""
-    return _define("disparate_impact", ratio, groups, reference, intersect)
+    return _define("disparate_impact", ratio, groups, reference, intersect, min_share)
 
 
 def mean_prediction_parity(
-    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' mean predictions (MEAN) differ by at most `epsilon`."""
-    return _define("mean_prediction_parity", epsilon, groups, reference, intersect)
+    return _define("mean_prediction_parity", epsilon, groups, reference, intersect, min_share)
 
 
 def mean_error_parity(
-    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' mean errors (ME), of prediction minus label, differ by at most `epsilon`."""
-    return _define("mean_error_parity", epsilon, groups, reference, intersect)
+    return _define("mean_error_parity", epsilon, groups, reference, intersect, min_share)
 
 
 def mae_parity(
-    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' mean absolute errors (MAE) differ by at most `epsilon`."""
-    return _define("mae_parity", epsilon, groups, reference, intersect)
+    return _define("mae_parity", epsilon, groups, reference, intersect, min_share)
 
 
 def mse_parity(
-    epsilon: float, groups: Groups = None, *, reference: object = None, intersect: bool = False
+    epsilon: float,
+    groups: Groups = None,
+    *,
+    reference: object = None,
+    intersect: Intersect = False,
+    min_share: float = 0.0,
 ) -> Definition:
     """The groups' mean squared errors (MSE) differ by at most `epsilon`."""
-    return _define("mse_parity", epsilon, groups, reference, intersect)
+    return _define("mse_parity", epsilon, groups, reference, intersect, min_share)
 
 
-def bounded_mean_error(epsilon: float, groups: Groups = None, *, intersect: bool = False) -> Definition:
+def bounded_mean_error(
+    epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
+) -> Definition:
     """Each group's mean error (ME) is within `epsilon` of 0."""
-    return _define("bounded_mean_error", epsilon, groups, None, intersect)
+    return _define("bounded_mean_error", epsilon, groups, None, intersect, min_share)
 
 
-def bounded_mae(epsilon: float, groups: Groups = None, *, intersect: bool = False) -> Definition:
+def bounded_mae(
+    epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
+) -> Definition:
     """Each group's mean absolute error (MAE) is at most `epsilon`."""
-    return _define("bounded_mae", epsilon, groups, None, intersect)
+    return _define("bounded_mae", epsilon, groups, None, intersect, min_share)
 
 
-def bounded_mse(epsilon: float, groups: Groups = None, *, intersect: bool = False) -> Definition:
+def bounded_mse(
+    epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
+) -> Definition:
     """Each group's mean squared error (MSE) is at most `epsilon`."""
-    return _define("bounded_mse", epsilon, groups, None, intersect)
+    return _define("bounded_mse", epsilon, groups, None, intersect, min_share)

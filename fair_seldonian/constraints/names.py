@@ -29,7 +29,7 @@ def _resolve_condition(column: str | None, value: str, table: Strata) -> tuple[s
     columns = list(table.columns) if column is None else matching(column, table.columns)
     if column is not None and len(columns) != 1:
         raise InputError(f"{column!r} is not one of the sensitive columns: {listing(table.columns)}.")
-    values = {name: sorted({row[table.columns.index(name)] for row in table.values}) for name in columns}
+    values = {name: table.recorded(name) for name in columns}
     matches = [(name, match) for name in columns for match in matching(value, values[name])]
     if len(matches) == 1:
         return matches[0]

@@ -1,7 +1,7 @@
 """Checked rows: features, labels and groups, matched by position."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..guarantee.cuts import Census
 from ..guarantee.rows import Rows, Strata, ValueRows
 from ..guarantee.safety import Claim
 from ..guarantee.sources import LABELLED, SOURCE, UNLABELLED, applicant_strata
@@ -21,7 +22,7 @@ from .features import Feature, Features
 from .frames import as_pandas
 from .labels import read_labels
 from .people import person_codes, person_keys, refuse_repeats
-from .sensitive import read_groups, sensitive_columns
+from .sensitive import REFUSE, read_groups, sensitive_columns
 from .targets import read_targets
 from .unlabelled import Unlabelled
 
@@ -33,7 +34,7 @@ class Dataset:
     classes: tuple[Any, ...]  # negative, positive; none for a regression
     stratum: np.ndarray
     strata: Strata  # only those that occur in these rows
-    table_strata: Strata  # those of the table that the rows were taken from
+    table: Census  # of the table that the rows were taken from
     label_name: str
     notes: tuple[str, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
@@ -60,6 +61,10 @@ class Dataset:
             is_labelled=None if self.is_labelled is None else self.is_labelled[rows],
             person=None if self.person is None else self.person[rows],
         )
+
+    @property
+    def census(self) -> Census:
+        return Census(self.strata, np.bincount(self.stratum, minlength=len(self.strata.values)))
 
     @property
     def labelled_rows(self) -> np.ndarray:
@@ -148,8 +153,11 @@ def make_dataset(
     cluster: Any = None,
     classes: tuple[Any, ...] | None = None,
     y_range: tuple[float, float] | None = None,
+    missing_groups: str = REFUSE,
+    n_rows: int = 0,
+    known_classes: Sequence[Any] | None = None,
 ) -> Dataset:
-    """X is None for an audit, which reads no features. y may be None if `classes` names the decisions.
+    """X is None for an audit, which with no y has `n_rows`. y may be None if `classes` names the decisions.
 
     With `y_range` it is a regression, whose `classes` are none.
 
@@ -159,13 +167,13 @@ def make_dataset(
     if y_range is not None and (y is not None or classes is None):
         (labels, label_name), classes = read_targets(y, y_range), ()
     elif y is not None or classes is None:
-        labels, classes, label_name, label_notes = read_labels(y, pos_label)
+        labels, classes, label_name, label_notes = read_labels(y, pos_label, known_classes)
     elif unlabeled is not None:
         raise InputError("With no labels, every row is unlabelled: give them all as one table.")
     columns = sensitive_columns(sensitive_features)
     if SOURCE in columns:
         raise InputError(f"A sensitive column cannot be named {SOURCE!r}. Rename it.")
-    features = Features((), len(labels)) if X is None else Features.read(X)
+    features = Features((), len(labels) or n_rows) if X is None else Features.read(X)
     if X is not None and not features.columns:
         raise InputError(
             f"X has 0 feature(s) (shape=({features.n_rows}, 0)) while a minimum of 1 is required."
@@ -182,12 +190,17 @@ def make_dataset(
     if unlabeled is not None:
         more = Unlabelled.read(unlabeled, has_ids=cluster is not None)
         check_alignment(more.named_parts)
-        features, columns = more.below(features, columns)
+        features, columns = more.below(features, columns, missing_groups)
         ids += [] if cluster is None else [person_keys(more.ids, len(more.table))]
     if isinstance(name := getattr(as_pandas(cluster), "name", None), str):
         features = features.with_id(name)
     roster = Roster(len(labels), features.n_rows - len(labels), person_codes(*ids) if ids else None)
-    groups = read_groups(columns, features.n_rows, spelled_by=candidates(roster) if candidates else None)
+    groups = read_groups(
+        columns,
+        features.n_rows,
+        spelled_by=candidates(roster) if candidates else None,
+        missing_groups=missing_groups,
+    )
     if unlabeled is not None and cluster is None:
         refuse_repeats(features, groups.stratum, len(labels))
     return Dataset(
@@ -198,7 +211,7 @@ def make_dataset(
         classes,
         groups.stratum,
         groups.strata,
-        groups.strata,
+        Census(groups.strata, np.bincount(groups.stratum)),
         label_name,
         (*notes, *label_notes, *groups.notes),
         tuple(groups.merged),

@@ -1,5 +1,6 @@
 """The user's two labels, and decisions given in them, as 0 and 1."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,20 @@ _RENUMBERED = (
     " If a tool has renumbered the labels, as cross_val_predict does for scores, give it y == {!r} and leave "
     "pos_label unset."
 )
+_IF_CONTINUOUS = {
+    "label": "for a regression, use SeldonianRegressor.",
+    "decision": "for scores give their threshold, and for a regressor's predictions y_range.",
+}
+_IF_GUESSED = {
+    "label": "a wrong guess would swap TPR and TNR.",
+    "decision": "it is taken as the favourable one.",
+}
 
 
-def coded_column(values: Any, description: str) -> tuple[np.ndarray, list[Any]]:
-    """Codes and the distinct values they stand for. A missing or blank value is an error."""
+def coded_column(
+    values: Any, description: str, *, gap: str | None = None, advice: str = ""
+) -> tuple[np.ndarray, list[Any]]:
+    """Codes and the distinct values they stand for. A missing or blank value becomes `gap`, or else is an error."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series):
@@ -33,10 +44,15 @@ def coded_column(values: Any, description: str) -> tuple[np.ndarray, list[Any]]:
     ]
     blank = [at for at, level in enumerate(levels) if isinstance(level, str) and not level.strip()]
     missing = int((codes < 0).sum() + (np.isin(codes, blank).sum() if blank else 0))
+    if missing and gap is not None:
+        filled = [gap if at in blank else level for at, level in enumerate(levels)] + [gap] * bool(
+            (codes < 0).any()
+        )
+        return np.where(codes < 0, len(levels), codes), filled
     if missing:
         raise InputError(
             f"{description} is missing (NaN or blank) in {missing:,} of {len(codes):,} rows. "
-            "Fill those in, or drop them yourself: the promise then covers only the rows that are kept."
+            f"Fill those in, or drop them yourself: the promise then covers only the rows that are kept.{advice}"
         )
     return codes, levels
 
@@ -47,40 +63,51 @@ def label_name(y: Any) -> str:
     return str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
 
 
-def read_labels(y: Any, pos_label: Any) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
-    """0/1 labels, the (negative, positive) classes, the column's name, and notes."""
+def with_known_classes(found: list[Any], known: Sequence[Any]) -> list[Any]:
+    """And the one that a batch happens to lack. A lone 0 or 1 implies the other."""
+    keys = set(map(spelling_key, found))
+    if not known and keys in ({"0"}, {"1"}):
+        known = (False, True) if isinstance(found[0], bool) else (0, 1)
+    return found + [each for each in known if spelling_key(each) not in keys]
+
+
+def read_labels(
+    y: Any, pos_label: Any, known: Sequence[Any] | None = None, role: str = "label"
+) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
+    """0/1 labels, the (negative, positive) classes, the column's name, and notes. With `known`, one may be absent."""
     name = label_name(y := as_pandas(y))
-    codes, levels = coded_column(y, f"The label {name!r}")
+    codes, levels = coded_column(y, f"The {role} {name!r}")
     if len(codes) == 0:
         raise InputError("There are no rows: found 0 sample(s).")
     if any(isinstance(level, complex) for level in levels):
         raise InputError(f"Complex data not supported, as in the label {name!r}.")
     notes: list[str] = []
-    if len(levels) > 2:  # two values are the two classes, however alike they are spelled
+    if len(levels) > 2 or known:  # two values are the two classes, however alike they are spelled
         texts = list(map(value_text, levels))
         chosen, notes = merge_spellings(name, texts, np.bincount(codes))
         merged, kept = pd.factorize(np.array(chosen, dtype=object))
         as_given = dict(zip(texts, levels, strict=True))
         codes, levels = merged[codes], [as_given[text] for text in kept]
+    levels = levels if known is None else with_known_classes(levels, known)
     found = listing(sorted(levels, key=value_text))
     if len(levels) != 2:
         is_continuous = any(isinstance(level, float) and not level.is_integer() for level in levels)
         raise InputError(
-            f"The label {name!r} has {len(levels):,} class{'es' * (len(levels) > 1)}: {found}. "
+            f"The {role} {name!r} has {len(levels):,} class{'es' * (len(levels) > 1)}: {found}. "
             "Only binary classification is supported."
-            + " These look continuous: for a regression, use SeldonianRegressor."
+            + f" These look continuous: {_IF_CONTINUOUS[role]}"
             * is_continuous
         )
     if pos_label is None and (any(isinstance(level, str) for level in levels) or set(levels) != {0, 1}):
         raise InputError(
-            f"The label {name!r} has the classes {found}. Say which is positive with pos_label= "
-            "(on the command line, data.positive=): a wrong guess would swap TPR and TNR."
+            f"The {role} {name!r} has the classes {found}. Say which is positive with pos_label= "
+            f"(on the command line, data.positive=): {_IF_GUESSED[role]}"
         )
     positive = position_of(1 if pos_label is None else pos_label, levels)
     if positive is None:
         raise InputError(
             f"The positive label {pos_label!r} is not one of the classes of {name!r}: {found}."
-            + _RENUMBERED.format(pos_label) * (set(levels) == {0, 1})
+            + _RENUMBERED.format(pos_label) * (set(levels) == {0, 1} and role == "label")
         )
     return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name, notes
 

@@ -8,13 +8,28 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..guarantee.rows import Strata
-from ..spelling import listing, merge_spellings, value_text
+from ..guarantee.rows import UNKNOWN, Strata
+from ..spelling import listing, merge_spellings, tidy, value_text
 from .frames import as_pandas
 from .labels import coded_column
 
 MAX_GROUPS = 100  # in one column
 MAX_STRATA = 1000  # combinations of all columns
+REFUSE, KEEP = "error", "keep"  # what to do with a row whose group is missing
+
+
+def check_missing_groups(missing_groups: Any) -> None:
+    if not isinstance(missing_groups, str) or missing_groups not in (REFUSE, KEEP):
+        raise InputError(f"missing_groups must be {REFUSE!r} or {KEEP!r}, not {missing_groups!r}.")
+
+
+def coded_groups(column: Any, description: str, missing_groups: str) -> tuple[np.ndarray, list[Any]]:
+    return coded_column(
+        column,
+        description,
+        gap=UNKNOWN if missing_groups == KEEP else None,
+        advice=' With missing_groups="keep", such rows are counted, and compared in the other sensitive columns.',
+    )
 
 
 def sensitive_columns(given: Any) -> dict[str, Any]:
@@ -57,16 +72,19 @@ def read_groups(
     known: Callable[[str, str], str] | None = None,
     *,
     spelled_by: np.ndarray | None = None,
+    missing_groups: str = REFUSE,
 ) -> Groups:
     """Spellings of one value become the commonest (among the rows `spelled_by`), or else what `known` gives."""
     stratum = np.zeros(n_rows, dtype=np.int64)
     values: list[tuple[str, ...]] = [()]
     notes, merged = [], []
     for name, column in columns.items():
-        codes, levels = coded_column(column, f"The sensitive column {name!r}")
+        codes, levels = coded_groups(column, f"The sensitive column {name!r}", missing_groups)
         if len(codes) != n_rows:
             raise InputError(f"The sensitive column {name!r} has {len(codes):,} rows, not {n_rows:,}.")
         texts = list(map(value_text, levels))
+        if missing_groups == KEEP:  # a cell of invisible characters is a gap too
+            texts = [text if tidy(text) else UNKNOWN for text in texts]
         if known is None:
             counted = codes if spelled_by is None else codes[spelled_by]
             chosen, remarks = merge_spellings(name, texts, np.bincount(counted, minlength=len(texts)))

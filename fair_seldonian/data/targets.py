@@ -46,14 +46,15 @@ def read_targets(y: Any, y_range: tuple[float, float]) -> tuple[np.ndarray, str]
     return numbers_within(y, y_range, f"The label {name!r}", ABOUT_LABELS), name
 
 
-def read_predictions(y_pred: Any, y_range: tuple[float, float], n_rows: int) -> np.ndarray:
-    predictions = numbers_within(as_pandas(y_pred), y_range, "y_pred", ABOUT_PREDICTIONS)
-    if len(predictions) != n_rows:
-        raise InputError(f"y_pred has {len(predictions):,} rows but y_true has {n_rows:,}.")
-    return predictions
+def read_predictions(y_pred: Any, y_range: tuple[float, float]) -> np.ndarray:
+    return numbers_within(y_pred, y_range, "y_pred", ABOUT_PREDICTIONS)
 
 
-def numbers_within(column: Any, y_range: tuple[float, float], description: str, advice: str) -> np.ndarray:
+def read_scores(y_pred: Any) -> np.ndarray:
+    return _numbers(y_pred, "y_pred", "beside a threshold")
+
+
+def _numbers(column: Any, description: str, why: str) -> np.ndarray:
     is_plain = (
         isinstance(column, pd.Series | np.ndarray) and column.ndim == 1 and str(column.dtype) == "float64"
     )
@@ -66,10 +67,14 @@ def numbers_within(column: Any, y_range: tuple[float, float], description: str, 
         numbers = [level if isinstance(level, float) else number_of(level) for level in levels]
         if None in numbers:
             raise InputError(
-                f"{description} must hold numbers for a regression, but has {levels[numbers.index(None)]!r}."
+                f"{description} must hold numbers {why}, but has {levels[numbers.index(None)]!r}."
             )
         values = np.array(numbers, dtype=float)[codes]
-    low, high = y_range
+    return values
+
+
+def numbers_within(column: Any, y_range: tuple[float, float], description: str, advice: str) -> np.ndarray:
+    values, (low, high) = _numbers(column, description, "for a regression"), y_range
     if (outside := ~((low <= values) & (values <= high))).any():
         first = int(np.argmax(outside))
         raise InputError(

@@ -12,9 +12,8 @@ from ..errors import InputError
 from ..spelling import listing
 from .features import Features, as_table, find_columns
 from .frames import as_pandas
-from .labels import coded_column
 from .precision import in_precision, narrow_columns
-from .sensitive import are_named, sensitive_columns
+from .sensitive import are_named, coded_groups, sensitive_columns
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,9 @@ class Unlabelled:
         }
         return {f"unlabeled's {name}": each for name, each in parts.items()}
 
-    def below(self, features: Features, groups: dict[str, Any]) -> tuple[Features, dict[str, Any]]:
+    def below(
+        self, features: Features, groups: dict[str, Any], missing_groups: str
+    ) -> tuple[Features, dict[str, Any]]:
         """The features and sensitive columns of the labelled rows, and then of these."""
         if len(self.groups) != len(groups):
             raise InputError(f"unlabeled has {len(self.groups)} sensitive column(s), not {len(groups)}.")
@@ -57,9 +58,12 @@ class Unlabelled:
         stacked = {
             name: np.concatenate(
                 [
-                    _values(column, f"The sensitive column {name!r}", features.n_rows),
+                    _values(column, f"The sensitive column {name!r}", features.n_rows, missing_groups),
                     _values(
-                        self.groups[own], f"In unlabeled, the sensitive column {name!r}", len(self.table)
+                        self.groups[own],
+                        f"In unlabeled, the sensitive column {name!r}",
+                        len(self.table),
+                        missing_groups,
                     ),
                 ]
             )
@@ -68,8 +72,8 @@ class Unlabelled:
         return Features.read(_stacked(features, self.table)), stacked
 
 
-def _values(column: Any, description: str, n_rows: int) -> np.ndarray:
-    codes, levels = coded_column(column, description)
+def _values(column: Any, description: str, n_rows: int, missing_groups: str) -> np.ndarray:
+    codes, levels = coded_groups(column, description, missing_groups)
     if len(codes) != n_rows:
         raise InputError(f"{description} has {len(codes):,} rows, not {n_rows:,}.")
     return np.array(levels, dtype=object)[codes]

@@ -59,6 +59,12 @@ def worst_of(expressions: list[Expression]) -> Expression:
     return expressions[0] if len(expressions) == 1 else apply("max", *expressions)
 
 
+def conjuncts(tree: Expression) -> list[Expression]:
+    if isinstance(tree, Operation) and tree.operator == "max":
+        return [part for operand in tree.operands for part in conjuncts(operand)]
+    return [tree]
+
+
 def leaves(expression: Expression) -> Iterator[Measure]:
     """The measures from left to right, repeats included."""
     if isinstance(expression, Measure):

@@ -46,6 +46,7 @@ class JointTest:
     x1: np.ndarray
     x0: np.ndarray
     delta: float
+    loosened_to: float | None = None  # a larger delta, with the statistic and gamma kept as they are
 
     @classmethod
     def of(cls, terms: list[tuple[float, np.ndarray, int]], constant: float, delta: float) -> "JointTest":
@@ -57,7 +58,9 @@ class JointTest:
 
     @property
     def allowed_chance(self) -> float:
-        return self.delta * (1 - NUISANCE_SHARE)
+        if self.loosened_to is None:
+            return self.delta * (1 - NUISANCE_SHARE)
+        return self.loosened_to - self.delta * NUISANCE_SHARE
 
     def passes(self) -> bool:
         """Whether the p-value is at most delta; for several samples, True only if all of theirs are."""

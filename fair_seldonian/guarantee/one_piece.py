@@ -32,6 +32,12 @@ class PieceTest:
     may_bet: bool = False
     error: float | None = None  # as foreseen
     parts: tuple[Part, ...] = ()  # at which its nests are taken apart
+    loosened_to: float | None = None
+
+    def loosened(self, share: float, tally: Tally) -> "PieceTest":
+        """The same test at a larger share, if that can only add to what passes, or else itself."""
+        is_nested = not (self.nests or self.inequality.needs_order or tally.is_coarse)
+        return replace(self, loosened_to=share) if is_nested else self
 
     @cached_property
     def form(self) -> LinearForm | None:
@@ -114,21 +120,20 @@ class PieceTest:
             if (n != n[0]).any():
                 return None
             terms.append((weight, events, int(n[0])))
-        return JointTest.of(terms, self.form.constant, self.share)
+        return replace(JointTest.of(terms, self.form.constant, self.share), loosened_to=self.loosened_to)
 
     def upper(self, tally: Tally) -> np.ndarray:
         """The fallback: a union bound over the one-sided leaf bounds that the piece needs."""
+        share = self.loosened_to or self.share
         if self.form is not None:
             if self.blocks is not None and self.blocks.highest <= 0:  # merged, its values cannot be positive
-                return np.minimum(
-                    self.form.union_bound(tally, self.inequality, self.share), self.blocks.highest
-                )
-            return self.form.union_bound(tally, self.inequality, self.share)
+                return np.minimum(self.form.union_bound(tally, self.inequality, share), self.blocks.highest)
+            return self.form.union_bound(tally, self.inequality, share)
         sides = needed_sides(self.piece)
 
         def interval(measure: Measure) -> Interval:
             # A side that was not paid for is the trivial one, so a slip in needed_sides costs only power.
-            each = self.share / len(sides)
+            each = share / len(sides)
             return (
                 tally.lower(measure.mean, self.inequality, each) if (measure, LOWER) in sides else 0.0,
                 tally.upper(measure.mean, self.inequality, each) if (measure, UPPER) in sides else 1.0,

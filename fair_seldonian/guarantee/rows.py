@@ -11,6 +11,7 @@ from .means import STATISTICS, Group, Mean
 from .measures import Ranges, statistic_ranges
 
 _CELLS_AT_ONCE = 500_000
+UNKNOWN = ""  # a row's value in a sensitive column where none is recorded. It names no group.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,11 @@ class Strata:
     def groups(self, columns: tuple[str, ...]) -> list[Group]:
         """The groups that these columns form together."""
         positions = {column: self.columns.index(column) for column in sorted(columns)}
-        return sorted({tuple((column, row[at]) for column, at in positions.items()) for row in self.values})
+        recorded = (row for row in self.values if all(row[at] != UNKNOWN for at in positions.values()))
+        return sorted({tuple((column, row[at]) for column, at in positions.items()) for row in recorded})
+
+    def recorded(self, column: str) -> list[str]:
+        return [value for ((_, value),) in self.groups((column,))]
 
 
 class Ordered(Protocol):

@@ -12,7 +12,8 @@ from functools import cached_property
 from typing import Protocol
 
 from ..errors import InputError
-from .expression import Expression, measures_in, worst_of
+from .cuts import Cut, family_of
+from .expression import Expression, conjuncts, measures_in, worst_of
 from .inequalities import Bound
 from .means import STATISTICS, Group
 from .measures import Ranges
@@ -42,7 +43,8 @@ class Claim:
     """What is to be certified.
 
     `complete` holds each list of groups that was taken for "all groups" of its columns: a safety row
-    outside such a list fails the test, because the constraints would not mention it.
+    outside such a list fails the test, because the constraints would not mention it. `cuts` name the groups that
+    were left out as too small. Outputs that were shaped by the tested rows are `is_descriptive`, and never pass.
     """
 
     constraints: tuple[Expression, ...]
@@ -51,16 +53,31 @@ class Claim:
     inequality: Bound
     complete: tuple[tuple[Group, ...], ...] = ()
     edition: int = EDITION
+    cuts: tuple[Cut, ...] = ()
+    is_descriptive: bool = False
 
     @cached_property
     def expression(self) -> Expression:
         return worst_of(list(self.constraints))
 
     @cached_property
-    def pieces(self) -> list[Expression]:
+    def comparisons(self) -> list[Expression]:
+        """As the user would count them. All must hold."""
+        return conjuncts(self.expression)
+
+    @cached_property
+    def _opened(self) -> tuple[list[Expression], bool]:
         with suppress(InputError):  # rewording must not take a constraint past the limit
-            return pieces_of(self.expression, reworded=self.edition > 1)
-        return pieces_of(self.expression)
+            return pieces_of(self.expression, reworded=self.edition > 1), self.edition > 1
+        return pieces_of(self.expression), False
+
+    @property
+    def pieces(self) -> list[Expression]:
+        return self._opened[0]
+
+    @property
+    def is_reworded(self) -> bool:
+        return self._opened[1]
 
     @cached_property
     def statistics(self) -> frozenset[str]:
@@ -80,8 +97,7 @@ class Claim:
     def unforeseen_groups(self, strata: Strata) -> list[Group]:
         found = []
         for groups in self.complete:
-            columns = tuple(str(column) for column, _ in groups[0])
-            found += [group for group in strata.groups(columns) if group not in groups]
+            found += [group for group in strata.groups(family_of(groups[0])) if group not in groups]
         return list(dict.fromkeys(found))
 
 
@@ -125,6 +141,6 @@ def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
     ):
         raise ValueError("the rows were summed for another claim")
     check_sources(claim.expression, tally.strata)
-    if claim.unforeseen_groups(tally.strata):
+    if claim.is_descriptive or claim.unforeseen_groups(tally.strata):
         return Verdict(False, procedure.fallback, math.inf, (0,) * len(procedure.chains))
     return claim.rule.run(claim, procedure, tally)

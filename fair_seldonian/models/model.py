@@ -12,8 +12,9 @@ from ..data.dataset import check_alignment, with_groups
 from ..data.features import Features, as_table, find_columns
 from ..data.frames import as_pandas
 from ..data.precision import in_precision
-from ..data.sensitive import are_named, read_groups, sensitive_columns
+from ..data.sensitive import KEEP, REFUSE, are_named, read_groups, sensitive_columns
 from ..errors import InputError
+from ..guarantee.rows import UNKNOWN
 from ..spelling import fold, format_1_key, listing, matching
 from .raw_forms import Forms, conformed
 from .scorer import Scorer, outputs_of, tilted
@@ -48,6 +49,10 @@ class Model:
     def raw_forms(self) -> Forms:
         return getattr(self.scorer, "raw_forms", None) or {}
 
+    @property
+    def missing_groups(self) -> str:
+        return KEEP if any(UNKNOWN in each for each in self.groups) else REFUSE
+
     def score(self, inputs: Features) -> np.ndarray:
         """Positive exactly where the decision is the positive label. A regressor's is yet to be clipped."""
         return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset)
@@ -80,7 +85,9 @@ class Model:
         features = Features.read(conformed(table, self.raw_forms) if self.raw_forms else table)
         if not sensitive:
             return features
-        groups = read_groups(sensitive, features.n_rows, self._known_group)
+        groups = read_groups(
+            sensitive, features.n_rows, self._known_group, missing_groups=self.missing_groups
+        )
         return with_groups(features, groups.stratum, groups.strata, self._name_key)
 
     def _name_key(self, name: str) -> str:
@@ -93,7 +100,8 @@ class Model:
         matches = matching(value, known)
         if len(matches) != 1:
             raise InputError(
-                f"The model reads {column!r} and knows the groups {listing(known)}, but not {value!r}."
+                f"The model reads {column!r} and knows the groups {listing(filter(None, known))}, but not "
+                f"{repr(value) if value else 'a missing one'}."
             )
         return matches[0]
 

@@ -10,41 +10,22 @@ from scipy.special import stdtrit
 
 from ..certificate import wording
 from ..certificate.alternatives import alternatives, has_alternatives
+from ..certificate.coverage import by_family
+from ..certificate.glossary import MEANS, MEASURES, meaning_of
+from ..certificate.overview import Overview
+from ..certificate.plain_words import reading_of
 from ..certificate.record import Certificate
+from ..files import write_text
+from ..guarantee.verdicts import MET, UNDECIDED, VIOLATED
 from ..study.summary import CONFIDENCE, rate_with_interval
 from .drawing import plot_style, rendered
 from .fonts import Fonts, fonts_for
-from .pages import data_uri, write_page
+from .pages import data_uri, page
 from .path_figure import path_figure, shift_figure
 from .rates_figure import GroupRate, rates_figures
+from .text import MISSING
 
 _ALTERNATIVES_SHOWN, _MOST_GROUP_COLUMNS = 8, 5
-
-# Each measure's name, the rows that it is taken over, and the event that it counts.
-MEASURES = {
-    "TP": ("True positives", "rows", "positive and decided positive"),
-    "FP": ("False positives", "rows", "negative but decided positive"),
-    "TN": ("True negatives", "rows", "negative and decided negative"),
-    "FN": ("False negatives", "rows", "positive but decided negative"),
-    "PR": ("Positive rate", "rows", "decided positive"),
-    "NR": ("Negative rate", "rows", "decided negative"),
-    "TPR": ("True positive rate", "rows with the positive label", "decided positive"),
-    "FNR": ("False negative rate", "rows with the positive label", "decided negative"),
-    "FPR": ("False positive rate", "rows with the negative label", "decided positive"),
-    "TNR": ("True negative rate", "rows with the negative label", "decided negative"),
-    "ACC": ("Accuracy", "rows", "decided rightly"),
-    "ERR": ("Error rate", "rows", "decided wrongly"),
-    "PPV": ("Positive predictive value", "rows decided positive", "with the positive label"),
-    "NPV": ("Negative predictive value", "rows decided negative", "with the negative label"),
-}
-# The others' names, and what they are the mean of.
-MEANS = {
-    "COST": ("Cost for a row", "cost of the decision"),
-    "MEAN": ("Mean prediction", "prediction"),
-    "ME": ("Mean error", "prediction minus the label"),
-    "MAE": ("Mean absolute error", "distance of the prediction from the label"),
-    "MSE": ("Mean squared error", "squared distance of the prediction from the label"),
-}
 
 
 @dataclass(frozen=True)
@@ -57,23 +38,33 @@ class _MeasureSection:
 
 def write_certificate_page(certificate: Certificate, path: Path) -> str:
     """Returns the plots' characters that no installed font has. They stay text, for the reader's browser to set."""
+    text, lacking = certificate_page(certificate)
+    write_text(Path(path), text)
+    return lacking
+
+
+def certificate_page(certificate: Certificate) -> tuple[str, str]:
     record = certificate.to_dict()
+    overview = Overview(record)
     fonts = fonts_for(each["group"] for each in (*record["measures"], *record.get("changes", ())))
     symbols = dict.fromkeys(measure["kind"] for measure in record["measures"])
     is_regression = wording.is_regression(record)
     given = "the given model" if is_regression else "the given rule"
     start = given if wording.is_given(record) else "the model with no constraint"
-    write_page(
-        Path(path),
+    text = page(
         "certificate.html",
         record=record,
+        overview=overview,
+        families=_families(overview),
+        verdicts=_verdicts(overview),
+        audit_delta=overview.evidence.claim.delta,
         promise=certificate.promise(),
         assumptions=certificate.assumptions(),
         warnings=certificate.all_warnings(),
         # The record cannot tell an infinite bound from an absent one.
         predicted_bound=certificate.predicted_bound,
         actual_bound=certificate.actual_bound,
-        sections=[_section(symbol, record["measures"], fonts) for symbol in symbols],
+        sections=[_section(symbol, record, fonts) for symbol in symbols],
         comparisons=_comparisons(record),
         constraints=wording.constraint_lines(record),
         start=start,
@@ -83,7 +74,26 @@ def write_certificate_page(certificate: Certificate, path: Path) -> str:
         alternatives=_path(certificate, start, fonts) if has_alternatives(certificate) else None,
         confidence=f"{CONFIDENCE:.0%}",
     )
-    return fonts.lacking
+    return text, fonts.lacking
+
+
+def _families(overview: Overview) -> list[dict[str, Any]]:
+    return [{"heading": by_family(family), "rows": rows} for family, rows in overview.table.items()]
+
+
+def _verdicts(overview: Overview) -> list[dict[str, Any]]:
+    """The violated first, then the undecided, and within each the furthest over the limit."""
+    table, comparisons = overview.comparisons(), overview.evidence.claim.comparisons
+    table["seen"] = [
+        reading.amount(float(f"{seen:.4g}"))
+        if (reading := reading_of(each)) and not math.isnan(seen)
+        else MISSING
+        for each, seen in zip(comparisons, table["seen"], strict=True)
+    ]
+    table["rank"] = table["verdict"].map([VIOLATED, UNDECIDED, MET].index)
+    return table.sort_values(["rank", "excess"], ascending=[True, False], na_position="first").to_dict(
+        "records"
+    )
 
 
 def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
@@ -122,21 +132,16 @@ def _worst_first(comparison: dict[str, Any]) -> tuple[bool, float]:
     return comparison["passed"], -math.inf if estimate is None else -estimate
 
 
-def _section(symbol: str, measures: list[dict[str, Any]], fonts: Fonts) -> _MeasureSection:
-    if symbol in MEASURES:
-        name, rows, event = MEASURES[symbol]
-        meaning = f"Of a group's {rows}, the share {event}."
-    else:
-        name, value = MEANS[symbol]
-        meaning = f"Over a group's rows, the mean {value}."
+def _section(symbol: str, record: dict[str, Any], fonts: Fonts) -> _MeasureSection:
+    name, meaning = (MEASURES | MEANS)[symbol][0], f"{meaning_of(symbol).capitalize()}."
     rates = [
         GroupRate(
-            each["group"] + (f" ({each['table']})" if "table" in each else ""),
+            each["group"] + (f" ({each['table']})" if "table" in each and record["kind"] != "audit" else ""),
             each["events"],
             each["rows"],
             *_with_interval(each),
         )
-        for each in measures
+        for each in record["measures"]
         if each["kind"] == symbol
     ]
     heading = f"{name} ({symbol})"

@@ -23,5 +23,9 @@ def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
+def page(template: str, **values: object) -> str:
+    return visible(_templates.get_template(template).render(values))
+
+
 def write_page(path: Path, template: str, **values: object) -> None:
-    write_text(path, visible(_templates.get_template(template).render(values)))
+    write_text(path, page(template, **values))

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.features import Feature
+from ..data.features import Feature, Features
+from ..data.logs import Log
 from ..guarantee.cells import cohort_of
-from ..guarantee.sources import LABELLED
+from ..guarantee.sources import LABELLED, UNLABELLED
 
 Link = tuple[str, str]
 Graph = dict[str, set[str]]
@@ -31,8 +32,24 @@ _MOST_REMEMBERED = 200_000
 _in_this_process: Graph = {}
 
 
+def record_audit(log: Log, attempt: dict[str, Any], ledger: Path | None) -> int:
+    """Logs with no labels may have the same groups every week, so they are known by their outputs and scores too."""
+    dataset = log.dataset
+    if dataset.is_labelled is None:
+        return record_attempt(dataset, attempt, ledger)
+    scores = () if log.scores is None else (Feature("", log.scores),)
+    labels = log.outputs if dataset.y_range else log.outputs.astype(np.int8)
+    known = replace(dataset, labels=labels, features=Features(scores, len(dataset)))
+    return record_attempt(known, attempt, ledger, (UNLABELLED,), by_outputs=True)
+
+
 def record_attempt(
-    dataset: Dataset, attempt: dict[str, Any], ledger: Path | None, tested: Collection[str] = (LABELLED,)
+    dataset: Dataset,
+    attempt: dict[str, Any],
+    ledger: Path | None,
+    tested: Collection[str] = (LABELLED,),
+    *,
+    by_outputs: bool = False,
 ) -> int:
     """The number of attempts so far, this one included. An exact repeat is not a new attempt.
 
@@ -49,7 +66,7 @@ def record_attempt(
             rows = replace(rows, labels=_upper_half(rows.labels))
         # Without labels, rows are known by their columns' values, and by how those go with one of the groups.
         by_group = replace(rows, labels=(rows.stratum == rows.stratum.min()).astype(np.int8))
-        own = rows if table == LABELLED else by_group
+        own = rows if table == LABELLED or by_outputs else by_group
         fingerprints = _fingerprints(own)
         if table != LABELLED and not _is_distinctive(own.labels):  # any table sorted by group looks like this
             fingerprints = fingerprints[-1:]

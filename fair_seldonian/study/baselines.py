@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ..constraints.binding import requests_in
-from ..constraints.builders import Definition
+from ..constraints.builders import BOTH, Definition
 from ..data.dataset import with_groups
 from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.identifiers import with_ids_marked
-from ..data.sensitive import read_groups, sensitive_columns
+from ..data.sensitive import KEEP, read_groups, sensitive_columns
 from ..errors import InputError
 from ..selection.feeds import seeded
 from ..selection.logistic import fit_logistic
@@ -59,12 +59,13 @@ class Fairlearn:
             and isinstance(request, Definition)
             and request.name in _FAIRLEARN_MOMENTS
             and request.groups is request.reference is None
-            and (request.intersect or sensitive_columns == 1)
+            and not request.min_share
+            and (request.intersect not in (False, BOTH) or sensitive_columns == 1)
         ):
             return None
         return (
             f"algorithm=fairlearn takes one of {', '.join(_FAIRLEARN_MOMENTS)}, over all groups of one "
-            "sensitive column (or all intersections), with no reference group."
+            "sensitive column (or all intersections), with no reference group and no min_share."
         )
 
     def check_installed(self) -> None:
@@ -79,7 +80,10 @@ class Fairlearn:
         from fairlearn.reductions import ExponentiatedGradient
 
         mixture, matrix = _encoded(X, sensitive_features)
-        stratum, labels = read_groups(sensitive_columns(sensitive_features), len(y)).stratum, y.to_numpy()
+        stratum, labels = (
+            read_groups(sensitive_columns(sensitive_features), len(y), missing_groups=KEEP).stratum,
+            y.to_numpy(),
+        )
         moment = _moment(requests_in(constraints)[0], stratum, labels)
         reduction = ExponentiatedGradient(_seeded(self.estimator, seed), moment)
         reduction.fit(matrix[:, 1:], labels, sensitive_features=stratum)
@@ -113,14 +117,15 @@ class _Mixture:
 def _encoded(X: pd.DataFrame, sensitive_features: Any) -> tuple[partial[_Mixture], np.ndarray]:
     groups = sensitive_columns(sensitive_features)
     sensitive = [name for name in groups if name in X]
-    features = with_ids_marked(_features(X, sensitive), read_groups(groups, len(X)).stratum, sensitive)
+    stratum = read_groups(groups, len(X), missing_groups=KEEP).stratum
+    features = with_ids_marked(_features(X, sensitive), stratum, sensitive)
     encoder = Encoder.fit(features)
     return partial(_Mixture, encoder, sensitive), encoder.matrix(features)
 
 
 def _features(X: pd.DataFrame, sensitive: list[str]) -> Features:
     """As our own models would read them."""
-    groups = read_groups({name: X[name] for name in sensitive}, len(X))
+    groups = read_groups({name: X[name] for name in sensitive}, len(X), missing_groups=KEEP)
     return with_groups(Features.read(X), groups.stratum, groups.strata)
 
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logit
 
-from ..certificate.findings import conjuncts
 from ..constraints.binding import requests_in
 from ..constraints.builders import Definition
 from ..data.dataset import Dataset
@@ -21,7 +20,7 @@ from ..guarantee.cells import (
     counts_from,
     indicator,
 )
-from ..guarantee.expression import Expression, Operation
+from ..guarantee.expression import Expression, Operation, conjuncts
 from ..guarantee.measures import ROWS_AND_EVENT, reads_labels
 from ..guarantee.safety import Claim
 from ..guarantee.sources import applicant_strata, labelled_strata

@@ -100,7 +100,7 @@ def check_study(dataset: Dataset, settings: Settings) -> None:
 def why_unfit(dataset: Dataset, settings: Settings) -> str | None:
     """Why an algorithm cannot take a constraint that others can, if it cannot."""
     if settings.has_safety_test:
-        claim = make_claim(dataset, settings, dataset.strata)
+        claim = make_claim(dataset, settings)
         try:
             settings.chosen_variant.check(claim)
         except InputError as error:
@@ -170,7 +170,7 @@ def select_trial(population: Sampled, settings: Settings, split: TrialSplit) -> 
 def _unadjusted(table: Dataset, sample: np.ndarray, settings: Settings) -> Selected:
     """The start of the path: the user's rule, or a model at their operating point."""
     start, rows = time.perf_counter(), table.take(sample)
-    family = fit_ground(rows, make_claim(rows, settings, rows.table_strata), settings).family
+    family = fit_ground(rows, make_claim(rows, settings, rows.table), settings).family
     scorer, seconds = family.scorer(np.zeros(family.tilts.shape[1])), time.perf_counter() - start
     return Selected(
         Decisions(outputs_of(scorer.scores(table.inputs(settings.use_sensitive))[0], table.y_range)), seconds
@@ -211,7 +211,7 @@ def _results(
         claim = selected.candidate.claim
         tested, decisions = _test_path(table, split.rows, selected)
     else:
-        claim = make_claim(table, settings, table.strata)
+        claim = make_claim(table, settings)
         tested, decisions = _test_decisions(table, split.rows, settings, claim, selected.values)
     if decisions is None:
         return tested

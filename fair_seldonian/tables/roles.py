@@ -1,6 +1,7 @@
 """Reading the columns that the guarantee is about: labels, groups and decisions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,10 @@ from .table import Table
 _TRUTH = dict.fromkeys(("1", "yes", "on", "y"), True) | dict.fromkeys(("0", "no", "off", "n"), False)
 # Up to 15 digits survive a float, and a leading zero marks a code.
 _PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d)?$"
+_IF_NUMBERS = {
+    "label": "For a label that is a number, set task=regression and data.range.",
+    "decision": "If it is a score, set data.threshold: a score at or above it is the positive decision.",
+}
 
 
 def describe_gap(column: Column) -> str | None:
@@ -25,11 +30,13 @@ def describe_gap(column: Column) -> str | None:
     return f"{quote(column.name)} is missing in {count(rows, 'row')} (first: {column.first(missing)})"
 
 
-def require_complete(table: Table, positions: Sequence[int], *, drop: bool) -> None:
-    """Refuse rows with no value in one of these columns, or with `drop`, remove them and note it."""
+def require_complete(
+    table: Table, positions: Sequence[int], *, drop: bool, groups: Sequence[int] = ()
+) -> None:
+    """Refuse rows with no value in one of these columns or `groups`, or with `drop`, remove them and note it."""
     incomplete = np.zeros(len(table.cells), dtype=bool)
     gaps = []
-    for column in map(table.column, positions):
+    for column in map(table.column, [*positions, *groups]):
         if gap := describe_gap(column):
             incomplete |= column.among(MISSING)[column.codes]
             gaps.append(gap)
@@ -42,44 +49,50 @@ def require_complete(table: Table, positions: Sequence[int], *, drop: bool) -> N
         raise InputError(
             f"{found}. Fill in those values, remove rows that are not data, or set data.drop_missing=true "
             "to leave the rows out; the certificate then covers only the rest."
+            + " With missing_groups=keep, rows with no group are counted, and compared in the other sensitive columns."
+            * any(describe_gap(table.column(at)) for at in groups)
         )
     table.notes.append(f"Dropped {int(incomplete.sum()):,} of {len(incomplete):,} rows: {found}.")
     table.keep_rows(~incomplete)
 
 
 def read_categories(table: Table, position: int, *, merged: bool = True) -> pd.Series:
-    """A complete label or group column. Each number has one spelling, and with `merged` each text too."""
+    """A label or group column. Each number has one spelling, and with `merged` each text too. A gap is empty."""
     column = table.column(position)
-    texts, notes = column.texts.to_pylist(), []
+    is_gap, notes = column.among(MISSING), list[str]()
+    texts, counts = column.texts.filter(~is_gap).to_pylist(), column.counts[~is_gap]
     if column.is_boolean and set(texts) <= {"True", "False"}:
-        values = column.among(frozenset({"true"}))
-    elif matches(column.texts, _PLAIN_NUMBER).all():
-        values = table.distinct_numbers(column)
+        values = column.among(frozenset({"true"}))[~is_gap]
+    elif texts and matches(column.texts, _PLAIN_NUMBER)[~is_gap].all():
+        values = table.distinct_numbers(column)[~is_gap]
         if (values == np.round(values)).all() and np.abs(values).max() < 2**53:
             values = values.astype(np.int64)
-        notes = merge_spellings(column.name, texts, column.counts, values.tolist())[1]
+        notes = merge_spellings(column.name, texts, counts, values.tolist())[1]
     else:
         if merged:
-            texts, notes = merge_spellings(column.name, texts, column.counts)
+            texts, notes = merge_spellings(column.name, texts, counts)
         values = np.array(texts, dtype=object)
+    if is_gap.any():
+        filled = np.full(len(is_gap), "", dtype=object)
+        filled[~is_gap] = values
+        values = filled
     table.notes += notes
     return pd.Series(values[column.codes], name=column.name)
 
 
-def find_positive(labels: pd.Series, positive: object) -> object:
-    """The label that `data.positive` means, in the labels' own type."""
-    classes = sorted(labels.unique().tolist())
-    name, shown = quote(str(labels.name)), listing(classes, 10)
+def find_positive(classes: Sequence[Any], column: object, positive: object, role: str = "label") -> object:
+    """The one of a column's classes that `data.positive` means."""
+    name, shown = quote(str(column)), listing(classes, 10)
     if len(classes) != 2:
-        hint = " For a label that is a number, set task=regression and data.range."
+        are_numbers = len(classes) > 2 and all(isinstance(each, int | float) for each in classes)
         raise InputError(
-            f"the label {name} must have two classes, but has {len(classes):,}: {shown}."
-            + hint * (labels.dtype.kind in "if" and len(classes) > 2)
+            f"the {role} {name} must have two classes, but has {len(classes):,}: {shown}."
+            + f" {_IF_NUMBERS[role]}" * are_numbers
         )
     if positive is None:
         if {spelling_key(label) for label in classes} != {"0", "1"}:
             raise InputError(
-                f"the label {name} has the values {shown}. Say which is the positive one with data.positive."
+                f"the {role} {name} has the values {shown}. Say which is the positive one with data.positive."
             )
         positive = True
     found = _match(positive, classes)
@@ -108,33 +121,24 @@ def _match(value: object, classes: Sequence[object]) -> object | None:
     return None
 
 
-def read_decisions(
-    table: Table, position: int, labels: pd.Series, positive: object, threshold: float | None
-) -> np.ndarray:
-    """For each row, whether the decision is the positive label."""
-    name = quote(table.names[position])
-    if threshold is not None:
-        scores = table.values(position, numeric=True)
-        if np.isnan(scores).any():
-            line = table.cells.index[np.argmax(np.isnan(scores))]
-            raise InputError(
-                f"column {name} has no score in {table.place} {line}. Fill in or empty the cell."
-            )
-        decisions = scores >= threshold
-        if decisions.all() or not decisions.any():
-            # A threshold on the wrong scale would be certified, since one decision for all is even-handed.
-            raise InputError(
-                f"data.threshold={threshold:g} gives every row the same decision: "
-                f"{name} runs from {scores.min():g} to {scores.max():g}."
-            )
-        table.notes.append(f"A decision is {quote(str(positive))} where {name} is at least {threshold:g}.")
-        return decisions
-    written = read_categories(table, position)
-    classes, values = sorted(labels.unique().tolist()), sorted(written.unique().tolist())
+def read_scores(table: Table, position: int) -> np.ndarray:
+    scores = table.values(position, numeric=True)
+    if np.isnan(scores).any():
+        line = table.cells.index[np.argmax(np.isnan(scores))]
+        raise InputError(
+            f"column {quote(table.names[position])} has no score in {table.place} {line}. Fill in or empty the cell."
+        )
+    return scores
+
+
+def read_decisions(table: Table, position: int, classes: Sequence[object], positive: object) -> np.ndarray:
+    """For each row, whether the decision is the positive one of the label's classes."""
+    name, written = quote(table.names[position]), read_categories(table, position)
+    values = sorted(written.unique().tolist())
     meanings = {value: _match(value, classes) for value in values}
     if None in meanings.values():
         advice = (
-            "If it is a score, set data.threshold: a score at or above it is the positive decision."
+            _IF_NUMBERS["decision"]
             if table.column(position).is_numeric
             else "Write the decisions in the label's values."
         )

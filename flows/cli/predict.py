@@ -9,6 +9,7 @@ import pandas as pd
 
 from fair_seldonian.data.encoder import Category, Quantity
 from fair_seldonian.data.features import Features
+from fair_seldonian.data.sensitive import KEEP
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.models.reasons import check_top, reasons
@@ -123,7 +124,9 @@ def _read_columns(
     if not model.has_names:
         # Such a model counts its columns, those that it does not read included.
         features = features.reindex(columns=list(model.columns))
-    groups = pd.DataFrame({name: _read_group(table, name) for name in sensitive}) if sensitive else None
+    groups = (
+        pd.DataFrame({name: _read_group(model, table, name) for name in sensitive}) if sensitive else None
+    )
     return features, groups
 
 
@@ -177,9 +180,9 @@ def _as_tested(
     return known.where(known.notna(), rare).infer_objects()
 
 
-def _read_group(table: Table, name: str) -> pd.Series:
+def _read_group(model: Model, table: Table, name: str) -> pd.Series:
     position = table.find(name, "a sensitive column that the model reads")
-    if gap := describe_gap(table.column(position)):
+    if model.missing_groups != KEEP and (gap := describe_gap(table.column(position))):
         raise InputError(f"{gap}. This model reads the group, so fill it in.")
     return read_categories(table, position, merged=False)
 

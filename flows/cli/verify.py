@@ -21,9 +21,10 @@ _FORMAT_1 = (
 )
 _LIMITS = (
     "This does not show that the counts are true or that the procedure was fixed before they were seen. What the "
-    "counts cannot show is taken as stated: the attempts, the number of candidate rows, the predicted bound, the "
-    "operating point, whether rows were counted by person, and notes and warnings about the file, the features or "
-    "the estimator. So are the order behind a bet's rounds, and a regressor's range, overall MSE and shifts."
+    "counts cannot show is taken as stated: the date, the file's name, the attempts, the number of candidate rows and "
+    "which groups were small among them, the predicted bound, the operating point, whether rows were counted by "
+    "person, and notes and warnings about the file, the features or the estimator. So are the forecasts of rows, the "
+    "order behind a bet's rounds, and a regressor's range, overall MSE, shifts and shares above the median."
 )
 
 

@@ -1,6 +1,6 @@
 """From the `constraint` settings to what the library takes as `constraints=`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
@@ -9,7 +9,7 @@ from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, ON_EACH_GRO
 from fair_seldonian.errors import InputError
 
 Group = bool | int | float | str | dict[str, bool | int | float | str]
-BUILDER_OPTIONS = ("epsilon", "ratio", "groups", "reference", "intersect")
+BUILDER_OPTIONS = ("epsilon", "ratio", "groups", "reference", "intersect", "min_share")
 
 
 class ConstraintConfig(BaseModel):
@@ -22,7 +22,8 @@ class ConstraintConfig(BaseModel):
     ratio: float | None = None
     groups: list[Group] | None = None
     reference: Group | None = None
-    intersect: bool = False
+    intersect: bool | Literal["both"] = False
+    min_share: float | None = None
     expression: str | None = None
     all_of: list["ConstraintConfig"] | None = None
 

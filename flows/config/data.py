@@ -23,8 +23,9 @@ class DataConfig(BaseModel):
     sensitive: str | list[str] | None = None
     drop: list[str] = []
     drop_missing: bool = False
+    missing_groups: Literal["error", "keep"] = "error"
     prediction: str | None = None
-    threshold: FiniteFloat | None = None
+    threshold: FiniteFloat | Literal["median"] | None = None
     score: str | None = None
     cluster: str | None = None
     unlabeled: Path | None = None

@@ -10,7 +10,6 @@ import pandas as pd
 from fair_seldonian.data.builtin import load_adult, make_synthetic
 from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.people import person_codes, person_keys
-from fair_seldonian.data.targets import ABOUT_PREDICTIONS
 from fair_seldonian.errors import InputError
 from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.selection.recipe import Recipe
@@ -18,12 +17,11 @@ from fair_seldonian.settings import CLASSIFICATION, REGRESSION
 from fair_seldonian.spelling import fold
 from fair_seldonian.tables.limits import check_shape
 from fair_seldonian.tables.notes import without_cells
-from fair_seldonian.tables.roles import read_decisions
 from fair_seldonian.tables.table import Table, naming, read_table
 
 from ..runtime import terminal
 from .data import GIVEN_TABLE, DataConfig
-from .sheets import Sheet, positions_of, read_features, unset, wanted_columns
+from .sheets import Sheet, read_features, wanted_columns
 
 _BUILT_IN_ROLES = {"adult": ("income", ">50K", "sex"), "synthetic": ("label", 1, "group")}
 _SYNTHETIC_KEYS = {"rows", "features", "group_share", "base_rates", "noise", "seed"}
@@ -60,7 +58,7 @@ class Source:
     def __init__(
         self, config: DataConfig, given: pd.DataFrame | None = None, *, needs_label: bool = True
     ) -> None:
-        self._config = config = _with_defaults(config)
+        self._config = config = with_defaults(config)
         with naming(name := describe_source(config)):
             self._sheets = [
                 Sheet(name, open_table(config, wanted_columns(config), given), config, needs_label)
@@ -95,9 +93,9 @@ class Source:
             start += len(sheet.table.cells)
         labels = first.targets()
         frames = read_features(sheets, is_encoded=is_encoded and not others, is_trained=recipe.is_trained)
-        notes = _stored_notes(first.table, self._shown)
+        notes = stored_notes(first.table, self._shown)
         for sheet in others:
-            notes += [f"In the unlabelled rows: {each}" for each in _stored_notes(sheet.table, self._shown)]
+            notes += [f"In the unlabelled rows: {each}" for each in stored_notes(sheet.table, self._shown)]
         with naming(first.name):
             dataset = make_dataset(
                 frames[0],
@@ -110,6 +108,7 @@ class Source:
                     None,
                 ),
                 cluster=first.ids,
+                missing_groups=self._config.missing_groups,
                 **recipe.labelling(labels, first.positive),
             )
         coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
@@ -121,7 +120,7 @@ def load_dataset(config: DataConfig, given: pd.DataFrame | None = None) -> Datas
     return Source(config, given).dataset()
 
 
-def _stored_notes(table: Table, shown: set[str]) -> list[str]:
+def stored_notes(table: Table, shown: set[str]) -> list[str]:
     """The notes without the cells that they quote. Those are shown on the terminal instead, once."""
     stored = without_cells(table.notes)
     for note in table.notes:
@@ -131,37 +130,7 @@ def _stored_notes(table: Table, shown: set[str]) -> list[str]:
     return stored
 
 
-def load_decisions(config: DataConfig, recipe: Recipe | None = None) -> tuple[Dataset, np.ndarray]:
-    """Labels and groups, and each row's prediction or whether it is decided positive. No other column is interpreted."""
-    config = _with_defaults(config)
-    with naming(name := describe_source(config)):
-        table = open_table(config, wanted_columns(config))
-        if config.prediction is None:
-            raise unset("data.prediction", "the decisions or scores to audit", table)
-        position = table.find(config.prediction, "data.prediction")
-        positions_of(
-            table, config.drop, "data.drop"
-        )  # nothing to drop, but a misspelt name is still an error
-        sheet = Sheet(name, table, config, also_complete=[position])
-        if position in sheet.positions:
-            raise InputError(f"data.prediction={config.prediction} is also the label or a sensitive column.")
-        if config.range is None:
-            decisions = read_decisions(table, position, sheet.labels, sheet.positive, config.threshold)
-        elif config.threshold is not None:
-            raise InputError(
-                "a threshold makes decisions of scores, and a regression's predictions have none."
-            )
-        else:
-            decisions = sheet.numbers(position, ABOUT_PREDICTIONS).to_numpy()
-    labels = sheet.targets()
-    with naming(name):
-        notes, labelling = _stored_notes(table, set()), (recipe or Recipe()).labelling(labels, sheet.positive)
-        return make_dataset(
-            None, labels, sheet.groups, notes=notes, cluster=sheet.ids, **labelling
-        ), decisions
-
-
-def _with_defaults(config: DataConfig) -> DataConfig:
+def with_defaults(config: DataConfig) -> DataConfig:
     if config.path is not None or config.name == GIVEN_TABLE:
         return config
     if config.name is None:

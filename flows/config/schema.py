@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fair_seldonian.data.builtin import SYNTHETIC_RANGE
+from fair_seldonian.data.sensitive import KEEP
 from fair_seldonian.errors import InputError
 from fair_seldonian.settings import BASELINES, REGRESSION, Settings
 from fair_seldonian.study.size_search import SMALLEST_SIZE
@@ -131,7 +132,8 @@ class Config(_Section):
     use_sensitive: bool = False
     sort_classes: bool = False
     prefit: bool = False
-    threshold: float | None = None
+    missing_groups: Literal["error", "keep"] = "error"
+    threshold: float | Literal["median"] | None = None
     costs: dict[str, float] | None = None
     selection_rate: float | None = None
     choose: Annotated[int, Field(ge=0)] | None = None
@@ -202,6 +204,12 @@ class Config(_Section):
             raise ValueError("threshold and data.threshold differ. Give only one of them")
         return self
 
+    @model_validator(mode="after")
+    def _gaps_are_read_with_the_data(self) -> Self:
+        if self.missing_groups == KEEP:
+            self.data = self.data.model_copy(update={"missing_groups": KEEP})
+        return self
+
     def refuse(self, command: str, why: str, *keys: str) -> None:
         """Keys that the command would otherwise drop without a word."""
         if given := [
@@ -229,6 +237,7 @@ class Config(_Section):
             unlabeled_rows=self.data.unlabeled_rows,
             task=self.task,
             y_range=self.data.range,
+            missing_groups=self.data.missing_groups,
         )
 
     @property

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from fair_seldonian.data.labels import with_known_classes
+from fair_seldonian.data.sensitive import KEEP
 from fair_seldonian.data.targets import ABOUT_LABELS
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.column_types import as_cells
@@ -31,6 +33,7 @@ class Sheet:
         config: DataConfig,
         needs_label: bool = True,
         also_complete: Sequence[int] = (),
+        known_classes: Sequence[Any] | None = None,
     ) -> None:
         self.name, self.table, self.config, names = name, table, config, _sensitive_names(config)
         if config.label is None and needs_label:
@@ -46,19 +49,21 @@ class Sheet:
             raise InputError(
                 f"{', '.join(self.roles) or 'The settings'} and data.sensitive name a column twice: {listing(named)}."
             )
-        require_complete(table, [*self.positions, *also_complete], drop=config.drop_missing)
+        groups = [] if config.missing_groups == KEEP else self.sensitive
+        require_complete(
+            table, [*self.roles.values(), *also_complete], drop=config.drop_missing, groups=groups
+        )
         self.labels: Any = None
+        self.classes, self.positive = list[Any](), cast(Any, config.positive)
         if config.label is not None and config.range is None:
             self.labels = read_categories(table, self.roles["data.label"])
+            self.find_classes(self.labels, known_classes)
         # The user's names for the columns are the ones that their constraints use.
         self.groups = pd.DataFrame(
             {
                 tidy(name): read_categories(table, at, merged=False)
                 for name, at in zip(names, self.sensitive, strict=True)
             }
-        )
-        self.positive = (
-            config.positive if self.labels is None else find_positive(self.labels, config.positive)
         )
         self.ids: Any = None
         if config.cluster is not None:
@@ -67,6 +72,12 @@ class Sheet:
         self._notes = table.notes
         self._reading: CandidateReading | None = None
         self._candidates: np.ndarray | slice = slice(None)
+
+    def find_classes(self, column: pd.Series, known: Sequence[Any] | None, role: str = "label") -> None:
+        """Only with `known` may one be absent."""
+        found = sorted(column.unique().tolist())
+        self.classes = found if known is None else with_known_classes(found, known)
+        self.positive = find_positive(self.classes, column.name, self.config.positive, role)
 
     def begin(self, candidates: np.ndarray | None) -> None:
         """Before its features are read, for one split. With no candidate rows, all of them decide."""

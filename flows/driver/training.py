@@ -79,7 +79,7 @@ def count_attempt(job: Job) -> int:
 
 def as_asked(job: Job, outcome: Outcome, attempts: int) -> tuple[Certificate, Model | None]:
     """What no stage depends on, so that changing it is neither a new attempt nor new work."""
-    certificate = outcome.certificate.with_attempts(attempts)
+    certificate = outcome.certificate.with_attempts(attempts).about_file(job.config.data_name)
     if outcome.model is None:
         return certificate, None
     model = replace(outcome.model, sort_classes=job.config.sort_classes)

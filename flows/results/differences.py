@@ -9,7 +9,7 @@ from fair_seldonian.certificate.record import Certificate
 
 _TRIAL = ["n", "trial"]
 _NOT_RESULTS = ["algorithm", "fit_seconds"]
-_CIRCUMSTANCES = ("attempts", "versions")
+_CIRCUMSTANCES = ("attempts", "versions", "issued", "subject")
 # A later format has more entries, other wording, and another digest of the model.
 _IN_EVERY_FORMAT = (
     *("passed", "predicted_bound", "actual_bound", "delta", "variant", "inequality", "seed", "rows"),

@@ -11,8 +11,10 @@ from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config import loading
 from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import Source, load_dataset, load_decisions
+from fair_seldonian.flows.config.loading import Source, load_dataset
+from fair_seldonian.flows.config.logs import load_log
 from fair_seldonian.guarantee.split import split_rows
+from fair_seldonian.selection.recipe import Recipe
 
 N = 200
 SPLIT = split_rows(N, 0.4, 0)
@@ -147,7 +149,7 @@ def test_stored_notes_quote_no_cell_but_the_terminal_does(capsys):
     config = write([(3, "x", "5+"), (4, "city", "Müller")], city=["Leeds"], p=[0, 1])
     text = f"Ann Smith,1970\n{config.path.read_text(encoding='utf-8')}Signed by Bob Jones\n"
     config.path.write_bytes(text.encode("cp1252"))
-    datasets = load_dataset(config), load_decisions(config.model_copy(update={"prediction": "p"}))[0]
+    datasets = load_dataset(config), load_log(config.model_copy(update={"prediction": "p"}), Recipe()).dataset
     stored, shown = " ".join(note for each in datasets for note in each.notes), capsys.readouterr().err
     for cell in ("Ann Smith", "Bob Jones", "Müller", "5+"):
         assert cell in shown and cell not in stored

@@ -6,7 +6,9 @@ import pytest
 from fair_seldonian.errors import InputError
 from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import load_dataset, load_decisions
+from fair_seldonian.flows.config.loading import load_dataset
+from fair_seldonian.flows.config.logs import load_log
+from fair_seldonian.selection.recipe import Recipe
 
 FRAME = pd.DataFrame(
     {
@@ -98,4 +100,4 @@ def test_equal_twins_are_one_column_and_unequal_ones_an_error(load, name):
 def test_the_audited_column_may_be_there_twice(tmp_path):
     FRAME[[*NAMES, "age"]].to_csv(tmp_path / "a", index=False)
     config = DataConfig(path=tmp_path / "a", label="paid", sensitive="sex", prediction="age", threshold=50)
-    assert load_decisions(config)[1].sum() == 10
+    assert load_log(config, Recipe()).outputs.sum() == 10

@@ -4,7 +4,11 @@ import pandas as pd
 import pytest
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.tables.roles import find_positive, read_categories, read_decisions, require_complete
+from fair_seldonian.flows.config.data import DataConfig
+from fair_seldonian.flows.config.logs import log_in
+from fair_seldonian.flows.config.sheets import Sheet
+from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.tables.roles import find_positive, read_categories, require_complete
 from fair_seldonian.tables.table import Table
 
 
@@ -73,7 +77,7 @@ def test_missing_values_are_an_error_unless_dropping_is_asked_for():
     ],
 )
 def test_positive_label(classes, given, expected):
-    assert repr(find_positive(pd.Series(classes, name="y"), given)) == repr(expected)
+    assert repr(find_positive(classes, "y", given)) == repr(expected)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,13 @@ def test_positive_label(classes, given, expected):
 )
 def test_positive_label_is_never_guessed(classes, given, cause):
     with pytest.raises(InputError, match=cause):
-        find_positive(pd.Series(classes, name="y"), given)
+        find_positive(classes, "y", given)
+
+
+def decisions_in(cells, positive, threshold):
+    table = table_of(p=cells, y=["yes", "no", "no"][: len(cells)], g=["a"] * len(cells))
+    config = DataConfig(label="y", sensitive="g", prediction="p", positive=positive, threshold=threshold)
+    return log_in(Sheet("log", table, config), Recipe()).outputs
 
 
 @pytest.mark.parametrize(
@@ -103,8 +113,7 @@ def test_positive_label_is_never_guessed(classes, given, cause):
     ],
 )
 def test_decisions(cells, positive, threshold, expected):
-    labels = pd.Series(["yes", "no"])
-    assert read_decisions(table_of(p=cells), 0, labels, positive, threshold).tolist() == expected
+    assert decisions_in(cells, positive, threshold).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -119,4 +128,4 @@ def test_decisions(cells, positive, threshold, expected):
 )
 def test_doubtful_decisions_are_refused(cells, positive, threshold, cause):
     with pytest.raises(InputError, match=cause):
-        read_decisions(table_of(p=cells), 0, pd.Series(["yes", "no"]), positive, threshold)
+        decisions_in(cells, positive, threshold)

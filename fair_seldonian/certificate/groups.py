@@ -1,0 +1,100 @@
+"""Each group's count, selection rate and impact ratio, and whether the constraints cover it. It only describes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..constraints.text import group_name
+from ..guarantee.cells import DECIDED_POSITIVE
+from ..guarantee.cuts import Family, family_of
+from ..guarantee.expression import measures_in
+from ..guarantee.means import Group
+from ..guarantee.sources import applicant_strata, sensitive_strata, without_source
+from .evidence import Evidence
+
+FOUR_FIFTHS = 0.8
+NOT_RECORDED, NOT_NAMED = "not recorded", "in no constraint"
+
+
+@dataclass(frozen=True)
+class GroupRow:
+    group: str
+    rows: int
+    selected: int | None  # None for a trained regressor, which selects nobody
+    rate: float
+    impact_ratio: float
+    why_not: str | None  # it is not covered
+
+    @property
+    def covered(self) -> bool:
+        return self.why_not is None
+
+    @property
+    def is_low(self) -> bool:
+        return self.impact_ratio < FOUR_FIFTHS - 1e-12
+
+    @property
+    def ratio_text(self) -> str:
+        """Never rounded up to four fifths."""
+        ratio = min(self.impact_ratio, FOUR_FIFTHS - 0.001) if self.is_low else self.impact_ratio
+        return "-" if math.isnan(ratio) else f"{ratio:.3f}"
+
+
+def _covered(evidence: Evidence) -> list[Group]:
+    named = (without_source(each.group) for each in measures_in(evidence.claim.expression))
+    return list(filter(None, dict.fromkeys(named)))
+
+
+def families_shown(evidence: Evidence) -> list[Family]:
+    """Each sensitive column, and the combinations that the constraints asked about."""
+    columns = [(column,) for column in sensitive_strata(evidence.tally.strata).columns]
+    return list(
+        dict.fromkeys(
+            [*columns, *map(family_of, _covered(evidence)), *(c.family for c in evidence.claim.cuts)]
+        )
+    )
+
+
+def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dict[Family, list[GroupRow]]:
+    """Decisions are counted on the unlabelled rows, if some were tested."""
+    tally, covered = evidence.tally, _covered(evidence)
+    strata, counted = tally.strata, applicant_strata(tally.strata)
+    selected = tally.counts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1) if tally.has_cells else None
+    selected = selected if evidence.above_median is None else np.array(evidence.above_median)
+    small = {
+        group: f"under {100 * cut.min_share:.6g}% of the {'rows' if evidence.is_audit else 'candidate rows'}"
+        for cut in evidence.claim.cuts
+        for group in cut.left_out
+    }
+    others = [*covered, *small, *untested]
+
+    def figures(members: np.ndarray) -> tuple[int, int | None, float]:
+        rows = int(tally.sizes[members & counted].sum())
+        chosen = None if selected is None else int(selected[members & counted].sum())
+        return rows, chosen, chosen / rows if rows and chosen is not None else math.nan
+
+    table = {}
+    for family in families_shown(evidence):
+        groups = sorted({*strata.groups(family), *(each for each in others if family_of(each) == family)})
+        members = {group: strata.members(group) for group in groups}
+        found = {group: figures(own) for group, own in members.items()}
+        # A group that is left out as too small to judge must not be the yardstick of the others.
+        rates = [found[group][2] for group in [each for each in groups if each in covered] or groups]
+        highest = max((rate for rate in rates if rate > 0), default=math.nan)
+        table[family] = [
+            GroupRow(
+                group_name(group),
+                *own,
+                own[2] / highest,
+                None if group in covered else small.get(group, NOT_NAMED),
+            )
+            for group, own in found.items()
+        ]
+        unknown = ~np.any([np.zeros_like(counted), *members.values()], axis=0)
+        if unknown.any():
+            table[family].append(
+                GroupRow(f"{' or '.join(family)} unknown", *figures(unknown), math.nan, NOT_RECORDED)
+            )
+    return table

@@ -1,0 +1,187 @@
+"""A certificate as text for a terminal."""
+
+import textwrap
+
+from ..guarantee.verdicts import UNDECIDED, VIOLATED
+from .overview import Overview
+from .wording import (
+    Record,
+    constraint_lines,
+    is_given,
+    is_regression,
+    objective_text,
+    promise,
+    range_text,
+    warnings,
+)
+
+_MOST_LINES = 24
+_MOST_GROUPS = 60
+_MOST_COMPARISONS = 6
+_WIDTH = 100
+
+
+def _outcome_lines(record: Record) -> list[str]:
+    accuracy, outcomes, lines = record["accuracy"], record.get("outcomes"), []
+    start = "given rule" if is_given(record) else "unconstrained"
+    if is_regression(record):
+        mse = record["mse"]
+        beside = {start.replace("rule", "model"): mse["unconstrained"], "a constant": mse["constant"]}
+        others = ", ".join(f"{name} {_amount(value)}" for name, value in beside.items() if value is not None)
+        return [] if mse["model"] is None else [f"MSE {_amount(mse['model'])} ({others})"]
+    if accuracy["model"] is not None:
+        beside = {start: accuracy["unconstrained"], "majority": accuracy["majority"]}
+        others = ", ".join(f"{name} {value:.3f}" for name, value in beside.items() if value is not None)
+        lines.append(f"Accuracy {accuracy['model']:.3f} ({others})")
+    if not outcomes:
+        return lines + [f"In COST, {objective_text(record)}"] * ("costs" in record)
+    labelled, where = outcomes["labelled"], ""
+    if labelled and labelled["rows"] == "candidate":
+        where = f", on the {labelled['count']:,} labelled rows that it learned from"
+        lines.append(
+            f"Accuracy {labelled['accuracy']['model']:.3f} ({start} {labelled['accuracy']['unconstrained']:.3f}){where}"
+        )
+    if labelled and (costs := objective_text(record)):
+        cost = labelled["cost"]
+        lines.append(f"Cost {cost['model']:.4g} a row ({start} {cost['unconstrained']:.4g}){where}; {costs}")
+    rate = outcomes["selection_rate"]
+    return [*lines, f"Selection rate {rate['model']:.3f} ({start} {rate['unconstrained']:.3f})"]
+
+
+def _disclosure_lines(record: Record) -> list[str]:
+    if not (record["passed"] and "disclosure" in record):
+        return []
+    changes = record["changes"][1:] if record["outcomes"].get("changed") else []
+    width = max((len(each["group"]) for each in changes), default=0)
+    by_group = [
+        f"{each['group']:<{width}}  {each['to_positive']:,} to {record['labels']['positive']!r} and "
+        f"{each['to_negative']:,} to {record['labels']['negative']!r}, of {each['rows']:,}"
+        for each in changes
+    ]
+    return [_wrapped(" ".join(record["disclosure"]), "", ""), *_shortened(by_group)]
+
+
+def summary(overview: Overview) -> str:
+    record = overview.record
+    rows, table = record["rows"], _group_lines(overview)
+    # An audit's table has each group's selection rate already.
+    measures = [
+        each for each in record["measures"] if not table or each["kind"] != "PR" or each["name"] == "PR()"
+    ]
+    width = max((len(measure["name"]) for measure in measures), default=0)
+    rates = [f"{each['name']:<{width}}  {_measured(each, record)}" for each in measures]
+    bounds = f"actual {_bound(record['actual_bound'])}"
+    if record["kind"] != "audit":
+        bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
+    tested = "audited rows" if record["kind"] == "audit" else "safety rows"
+    tested += ", one of each person" * ("people" in record)
+    whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
+    lines = [
+        _wrapped(_headline(overview), "", ""),
+        *(_wrapped(text, "Tested: ", "  ") for text in overview.rules),
+        *(_wrapped(text, "Not covered: ", "  ") for text in overview.not_covered),
+        *_verdict_lines(overview),
+        f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
+        *_shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES),
+        f"On {rows['safety']:,} {tested}, with {_outcome_text(record)}{whose}:",
+        *table,
+        *_shortened(rates),
+        *(_wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
+        *[f"  Bound on g: {bounds}"] * (not overview.evidence.claim.is_descriptive),
+        *_disclosure_lines(record),
+    ]
+    sections = {
+        "Why": record["reasons"],
+        "Next": record["advice"],
+        "Warning": warnings(record),
+        "Note": record["notes"],
+    }
+    lines += [_wrapped(text, f"{heading}: ", "  ") for heading, texts in sections.items() for text in texts]
+    return "\n".join(lines)
+
+
+def _headline(overview: Overview) -> str:
+    verdict, _, rest = promise(overview.record).partition(". ")
+    if overview.record["passed"]:
+        return f"{verdict}. {'Not everyone is covered. ' * bool(overview.gaps)}{rest}"
+    return f"{verdict}. {overview.finding_in_full} {rest}"
+
+
+def _verdict_lines(overview: Overview) -> list[str]:
+    if overview.record["passed"] or overview.evidence.claim.is_descriptive:
+        return []
+    table, lines = overview.comparisons().sort_values("excess", ascending=False, na_position="first"), []
+    for verdict in (VIOLATED, UNDECIDED):
+        if words := table["words"][table["verdict"] == verdict].tolist():
+            lines += [f"{verdict.capitalize()}:", *_shortened(words, _MOST_COMPARISONS)]
+    return lines
+
+
+def _group_lines(overview: Overview) -> list[str]:
+    rows = [row for own in overview.table.values() for row in own]
+    if not (overview.evidence.is_audit and rows and overview.has_rates):
+        return []
+    cells = [
+        (
+            "group",
+            f"rate   ({'above the median' if overview.is_about_the_median else 'selected'})",
+            "impact ratio",
+        ),
+        *(
+            (
+                row.group,
+                f"{format(row.rate, '.3f') if row.rows else '-':<5}  ({row.selected:,} of {row.rows:,})",
+                f"{row.ratio_text:<5}{'' if row.covered else '  not covered'}",
+            )
+            for row in rows
+        ),
+    ]
+    first, second = (max(len(each[at]) for each in cells) for at in (0, 1))
+    return _shortened([f"{a:<{first}}  {b:<{second}}  {c}" for a, b, c in cells], _MOST_GROUPS)
+
+
+def _outcome_text(record: Record) -> str:
+    if not is_regression(record):
+        is_selection = record["kind"] == "audit" or any(each["kind"] == "PR" for each in record["measures"])
+        return f"{record['labels']['positive']!r} as positive" + ", the favourable outcome" * is_selection
+    labels, predictions = (range_text(record["range"][name]) for name in ("labels", "predictions"))
+    return f"labels from {labels}" + f" and predictions clipped to {predictions}" * (
+        record["kind"] != "audit"
+    )
+
+
+def _measured(measure: Record, record: Record) -> str:
+    table = f" {measure['table']}" if "table" in measure and record["kind"] != "audit" else ""
+    if measure["events"] is None:
+        value = (
+            "unknown" if measure["rate"] is None else " " * (measure["rate"] >= 0) + _amount(measure["rate"])
+        )
+        return f"{value}  ({measure['rows']:,}{table} rows)"
+    value = "unknown" if measure["rate"] is None else format(measure["rate"], ".3f")
+    return f"{value}  ({measure['events']:,} of {measure['rows']:,}{table})"
+
+
+def _amount(value: float) -> str:
+    return format(value, ",.0f" if 1000 <= abs(value) < 1e15 else ".4g")
+
+
+def _bound(value: float | None) -> str:
+    if value is not None and abs(value) >= 1000:
+        return _amount(value)
+    return "infinite" if value is None else f"{value:.4f}" if abs(value) >= 5e-5 else f"{value:.1g}"
+
+
+def _wrapped(text: str, first: str, rest: str) -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _shortened(lines: list[str], most: int = _MOST_LINES) -> list[str]:
+    more = [f"and {len(lines) - most:,} more, on the certificate"] if len(lines) > most else []
+    return [f"  {line}" for line in [*lines[:most], *more]]

@@ -1,0 +1,109 @@
+"""From the `data` settings to a log of decisions or predictions that were made elsewhere."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fair_seldonian.data.dataset import Dataset, make_dataset
+from fair_seldonian.data.labels import classes_without_labels
+from fair_seldonian.data.logs import MEDIAN, Log, check_threshold, decided, threshold_note
+from fair_seldonian.data.targets import ABOUT_PREDICTIONS
+from fair_seldonian.errors import InputError
+from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.spelling import quote
+from fair_seldonian.tables.roles import read_categories, read_decisions, read_scores
+from fair_seldonian.tables.table import naming
+
+from .data import DataConfig
+from .loading import describe_source, open_table, stored_notes, with_defaults
+from .schema import Config
+from .sheets import Sheet, positions_of, unset, wanted_columns
+
+
+def with_scores_as_decisions(config: Config) -> Config:
+    """The keys that train takes for a column of scores mean the same here. With no threshold it is their median."""
+    data = config.data
+    if data.score is not None and data.prediction not in (None, data.score):
+        raise InputError(
+            "data.score and data.prediction each name the column of outputs. Give only one of them."
+        )
+    if config.threshold is not None and data.threshold not in (None, config.threshold):
+        raise InputError("threshold and data.threshold differ. Give only one of them.")
+    threshold = data.threshold if config.threshold is None else config.threshold
+    if threshold is None and data.score is not None and data.range is None:
+        threshold = MEDIAN
+    check_threshold(threshold, data.range)
+    data = data.model_copy(
+        update={"prediction": data.prediction or data.score, "score": None, "threshold": threshold}
+    )
+    return config.model_copy(update={"threshold": None, "data": data})
+
+
+def load_log(config: DataConfig, recipe: Recipe) -> Log:
+    """No column is interpreted but the outputs, the groups, and any labels and people."""
+    return log_in(open_sheet(with_defaults(config)), recipe)
+
+
+def open_sheet(
+    config: DataConfig, known_classes: Sequence[Any] | None = None, more: Sequence[str] = ()
+) -> Sheet:
+    """`more` are a model's columns, if it is to make the outputs."""
+    with naming(name := describe_source(config)):
+        table = open_table(config, [*wanted_columns(config), *more])
+        if config.prediction is None and not more:
+            raise unset("data.prediction", "the decisions or scores", table)
+        own = [table.find(config.prediction, "data.prediction")] if config.prediction else []
+        positions_of(table, config.drop, "data.drop")  # a misspelt name is an error
+        sheet = Sheet(name, table, config, False, own, known_classes)
+        if set(own) & set(sheet.positions):
+            raise InputError(
+                f"data.prediction={config.prediction} is also the label or a sensitive column. "
+                "If the file has no true outcomes, leave out data.label."
+            )
+        return sheet
+
+
+def log_in(
+    sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None = None, *, is_later_batch: bool = False
+) -> Log:
+    config, table, scores = sheet.config, sheet.table, None
+    with naming(sheet.name):
+        position = table.find(str(config.prediction), "data.prediction")
+        name = table.names[position]
+        if config.range is not None:
+            outputs = sheet.numbers(position, ABOUT_PREDICTIONS).to_numpy()
+        elif config.threshold is not None:
+            scores = read_scores(table, position)
+            outputs = decided(scores, config.threshold, quote(name), is_batch=is_later_batch)
+            positive = 1 if sheet.positive is None else sheet.positive
+            table.notes.append(threshold_note(config.threshold, positive, quote(name)))
+        elif sheet.labels is None:
+            written = read_categories(table, position)
+            sheet.find_classes(written, known_classes or (), "decision")
+            outputs = np.asarray(written == sheet.positive)
+        else:
+            outputs = read_decisions(table, position, sheet.classes, sheet.positive)
+    dataset = rows_in(sheet, recipe, known_classes)
+    return Log(dataset, outputs, name, scores, config.threshold, dataset.classes if sheet.classes else ())
+
+
+def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -> Dataset:
+    labels = sheet.targets()
+    with naming(sheet.name):
+        labelling = recipe.labelling(labels, sheet.positive)
+        if labels is None and sheet.config.range is not None:
+            labelling["classes"] = ()
+        elif labels is None:
+            labelling["classes"] = classes_without_labels(sheet.positive, sheet.classes or None)
+        return make_dataset(
+            None,
+            labels,
+            sheet.groups,
+            notes=stored_notes(sheet.table, set()),
+            cluster=sheet.ids,
+            missing_groups=sheet.config.missing_groups,
+            n_rows=len(sheet.groups),
+            known_classes=known_classes,
+            **labelling,
+        )
