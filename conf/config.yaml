@@ -12,6 +12,7 @@ defaults:
 
 task: classification  # or regression
 delta: 0.05
+alpha: 0.05  # for monitor
 seed: 0
 use_sensitive: false
 sort_classes: false

@@ -28,6 +28,7 @@ from .constraints.parsing import parse_constraint
 from .data.builtin import load_adult, make_synthetic
 from .errors import GuaranteeWarning, InputError, NoSolutionFound
 from .guarantee.inequalities import Inequality
+from .monitoring import Monitor, load_monitor
 from .planning import plan
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ __all__ = [
     "GuaranteeWarning",
     "Inequality",
     "InputError",
+    "Monitor",
     "NoSolutionFound",
     "SeldonianClassifier",
     "SeldonianRegressor",
@@ -69,6 +71,7 @@ __all__ = [
     "error_rate_parity",
     "load_adult",
     "load_model",
+    "load_monitor",
     "mae_parity",
     "make_synthetic",
     "mean_error_parity",

@@ -15,14 +15,12 @@ from .certificate.record import Certificate
 from .data.logs import Log, check_threshold, read_log
 from .errors import GuaranteeWarning, InputError
 from .guarantee.cuts import Census, audited_delta
-from .guarantee.expression import measures_in
 from .guarantee.inequalities import bound_for
-from .guarantee.measures import COST
 from .guarantee.safety import Claim, safety_test
 from .guarantee.split import shuffled_order
 from .settings import Settings, check_delta, check_seed, task_of
 from .spelling import listing
-from .stages import check_constraints, make_claim, require_certifiable
+from .stages import check_constraints, make_claim, refuse_idle_costs, require_certifiable
 from .storage.attempts import record_audit
 
 
@@ -81,7 +79,7 @@ def audit_log(
     dataset, outputs = log.dataset, log.outputs
     require_certifiable(settings)
     check_constraints(dataset, settings)
-    order = tested_order(log, settings)
+    order = _tested_order(log, settings)
     claim = _claim_of(log, order, settings)
     procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256((outputs if dataset.y_range else np.packbits(outputs)).tobytes()).hexdigest()
@@ -101,17 +99,10 @@ def audit_log(
     return issue_audit_certificate(log, settings, evidence, verdict, digest).with_attempts(attempts)
 
 
-def tested_order(log: Log, settings: Settings) -> np.ndarray:
+def _tested_order(log: Log, settings: Settings) -> np.ndarray:
     """One row of each person, shuffled."""
     rows = np.concatenate(log.dataset.roster.independent_rows(int(settings.seed)))
     return rows[shuffled_order(len(rows), int(settings.seed))]
-
-
-def refuse_idle_costs(claim: Claim, settings: Settings, command: str) -> None:
-    if settings.costs is not None and not any(each.name == COST for each in measures_in(claim.expression)):
-        raise InputError(
-            f"{command} takes no costs unless a constraint has COST: it tests the decisions as they were made."
-        )
 
 
 def _claim_of(log: Log, order: np.ndarray, settings: Settings) -> Claim:

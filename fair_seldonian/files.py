@@ -31,6 +31,10 @@ def replacing(target: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
-def write_text(target: Path, text: str) -> None:
-    with replacing(target) as draft:
-        draft.write_text(text, encoding="utf-8")
+def write_text(target: Path, text: str, *, durably: bool = False) -> None:
+    """`durably` also survives a power cut, for what cannot be made again."""
+    with replacing(target) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        if durably:
+            file.flush()
+            os.fsync(file.fileno())

@@ -1,6 +1,7 @@
 """How users' values are written down and compared: one rule, for files and for Python."""
 
 import re
+import textwrap
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -87,3 +88,15 @@ def listing(values: Iterable[object], most: int = MOST_LISTED) -> str:
 def estimator_text(estimator: object) -> str:
     """On one line, and without the memory addresses that differ from run to run."""
     return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(estimator).split()))
+
+
+def wrapped(text: str, first: str = "", rest: str = "  ") -> str:
+    """For a terminal, after a heading and then an indent. Names and paths stay whole."""
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent=first,
+        subsequent_indent=rest * bool(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

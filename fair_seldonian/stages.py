@@ -13,7 +13,8 @@ from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.precision import narrow_columns
 from .errors import InputError, estimator_faults
 from .guarantee.cuts import Census
-from .guarantee.expression import with_measures
+from .guarantee.expression import measures_in, with_measures
+from .guarantee.measures import COST
 from .guarantee.rows import ByModel
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
@@ -92,6 +93,13 @@ def check_constraints(dataset: Dataset, settings: Settings) -> None:
             f"The constraint is about groups, so sensitive_features is needed. {error}"
         ) from None
     settings.chosen_variant.check(claim)
+
+
+def refuse_idle_costs(claim: Claim, settings: Settings, command: str) -> None:
+    if settings.costs is not None and not any(each.name == COST for each in measures_in(claim.expression)):
+        raise InputError(
+            f"{command} takes no costs unless a constraint has COST: it tests the decisions as they were made."
+        )
 
 
 def check_problem(dataset: Dataset, settings: Settings) -> None:

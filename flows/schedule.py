@@ -1,7 +1,9 @@
-"""Studies as Prefect deployments: each firing of `fair-seldonian schedule`, and the flow of prefect.yaml."""
+"""Studies and monitors as Prefect deployments: each firing of `fair-seldonian schedule`, and the flow of prefect.yaml."""
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from prefect import flow, get_run_logger
@@ -15,6 +17,7 @@ from .config.schema import fresh_name
 from .driver.accumulating import count_firing, start_firing
 from .driver.launching import run_flow
 from .driver.studying import check_studies, conclude
+from .monitor import monitor
 from .results.folder import list_jobs
 from .results.history_store import history_folder
 from .results.printing import print_studies
@@ -30,15 +33,33 @@ from .trials.local_workers import stop_workers
 @flow(name="scheduled-study", persist_result=False)
 def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> None:
     """One firing, in a new process, with trial numbers of its own."""
-    exit_with(os.getppid())
-    warnings.simplefilter("ignore")
-    hide_lost_logs()
-    try:
+    with _as_a_firing():
         scheduled = ScheduledJobs.read(jobs_file)
         home, out = scheduled.jobs[0].config.home, scheduled.jobs[0].config.out
         folder = (out or home / "runs") / fresh_name("study")
         with naming_a_full_disk([home, folder]), fresh_inputs(code_folders):
             _fire(scheduled.jobs, scheduled.notes, folder, name)
+
+
+@flow(name="scheduled-monitor", persist_result=False)
+def scheduled_monitor(jobs_file: Path, code_folders: list[Path], name: str) -> None:
+    """One look at the folder, in a new process. An alarm is an event, and no failure."""
+    with _as_a_firing():
+        config = ScheduledJobs.read(jobs_file).jobs[0].config
+        note(f"\nFiring of {name}")
+        with naming_a_full_disk([config.home, config.out or config.home]), fresh_inputs(code_folders):
+            found = monitor(config)
+        if found.refused or found.undelivered:
+            raise RunFailed("Some files were not counted, or a result was not delivered.")
+
+
+@contextmanager
+def _as_a_firing() -> Iterator[None]:
+    exit_with(os.getppid())
+    warnings.simplefilter("ignore")
+    hide_lost_logs()
+    try:
+        yield
     except (InputError, RunFailed, OSError) as error:
         note(f"Error: {error}\nThis firing failed; the schedule goes on.")
         raise

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..guarantee import cells
-from ..guarantee.cuts import Cut, audited_delta
-from ..guarantee.expression import Constant, Expression, Measure, Operation, measures_in
+from ..guarantee.cuts import audited_delta
+from ..guarantee.expression import measures_in
 from ..guarantee.inequalities import bound_for
-from ..guarantee.means import Group
 from ..guarantee.rows import Strata, ValueRows
 from ..guarantee.safety import EDITION, Chain, Claim, Procedure
 from ..guarantee.tally import Tally
@@ -20,6 +19,7 @@ from .sequences import with_events, with_format_1_rows, write_events
 from .sums import read_sums, write_sums
 from .trace import Trace
 from .transcripts import read_transcript, write_transcript
+from .trees import read_cut, read_group, read_tree, write_cut, write_tree
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
     claim, procedure, tally = evidence.claim, evidence.procedure, evidence.tally
     written: dict[str, Any] = {
         "edition": claim.edition,
-        "constraints": [_write_tree(tree) for tree in claim.constraints],
+        "constraints": [write_tree(tree) for tree in claim.constraints],
         "complete": [[dict(group) for group in groups] for groups in claim.complete],
         "chains": [
             {key: v if key == "share" else list(v) for key, v in vars(c).items() if key != "errors" or v}
@@ -81,14 +81,7 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
     else:
         written |= write_sums(tally, claim) | {"errors": evidence.errors}
     optional = {
-        "cuts": [
-            {
-                "columns": list(cut.family),
-                "min_share": cut.min_share,
-                "left_out": list(map(dict, cut.left_out)),
-            }
-            for cut in claim.cuts
-        ],
+        "cuts": list(map(write_cut, claim.cuts)),
         "descriptive": claim.is_descriptive,
         "above_median": evidence.above_median,
     }
@@ -104,16 +97,13 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
 
 def read_evidence(record: dict[str, Any]) -> Evidence:
     evidence, variant = record["evidence"], variant_named(record["variant"])
-    cuts = tuple(
-        Cut(tuple(each["columns"]), each["min_share"], tuple(map(_read_group, each["left_out"])))
-        for each in evidence.get("cuts", ())
-    )
+    cuts = tuple(map(read_cut, evidence.get("cuts", ())))
     claim = Claim(
-        tuple(map(_read_tree, evidence["constraints"])),
+        tuple(map(read_tree, evidence["constraints"])),
         audited_delta(record["delta"], cuts) if record["kind"] == "audit" else record["delta"],
         variant.rule,
         bound_for(str(record["inequality"])),
-        tuple(tuple(map(_read_group, groups)) for groups in evidence["complete"]),
+        tuple(tuple(map(read_group, groups)) for groups in evidence["complete"]),
         evidence.get("edition", 1),
         cuts,
         bool(evidence.get("descriptive")),
@@ -174,29 +164,3 @@ def _read_tally(evidence: dict[str, Any], claim: Claim) -> Tally:
     if np.ptp(cells.by_decision(counts).sum(axis=-1), axis=0).any():
         raise ValueError("the models were not all counted on the same rows")
     return Tally(strata, counts)
-
-
-def _write_tree(tree: Expression) -> Any:
-    if isinstance(tree, Constant):
-        return tree.value
-    if isinstance(tree, Measure):
-        return {
-            "measure": tree.name,
-            "group": dict(tree.group),
-            **({"scale": list(tree.scale)} if tree.scale else {}),
-        }
-    return [tree.operator, *map(_write_tree, tree.operands)]
-
-
-def _read_tree(stored: Any) -> Expression:
-    if isinstance(stored, dict):
-        return Measure(
-            stored["measure"], _read_group(stored["group"]), tuple(map(float, stored.get("scale", ())))
-        )
-    if isinstance(stored, list):
-        return Operation(stored[0], tuple(map(_read_tree, stored[1:])))
-    return Constant(float(stored))
-
-
-def _read_group(stored: dict[str, str]) -> Group:
-    return tuple(sorted(stored.items()))

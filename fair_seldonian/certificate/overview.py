@@ -18,6 +18,7 @@ from .evidence import read_evidence
 from .findings import verdicts
 from .groups import GroupRow, group_rows
 from .plain_words import in_words, reading_of, rules_in_words
+from .trees import read_group
 
 Record = dict[str, Any]
 
@@ -60,7 +61,7 @@ class Overview:
 
     @cached_property
     def table(self) -> dict[Family, list[GroupRow]]:
-        untested = (tuple(sorted(each.items())) for each in self.record.get("untested_groups", ()))
+        untested = map(read_group, self.record.get("untested_groups", ()))
         return group_rows(self.evidence, self.model, untested)
 
     @cached_property

@@ -1,8 +1,7 @@
 """A certificate as text for a terminal."""
 
-import textwrap
-
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
+from ..spelling import wrapped
 from .overview import Overview
 from .wording import (
     Record,
@@ -18,7 +17,6 @@ from .wording import (
 _MOST_LINES = 24
 _MOST_GROUPS = 60
 _MOST_COMPARISONS = 6
-_WIDTH = 100
 
 
 def _outcome_lines(record: Record) -> list[str]:
@@ -58,7 +56,7 @@ def _disclosure_lines(record: Record) -> list[str]:
         f"{each['to_negative']:,} to {record['labels']['negative']!r}, of {each['rows']:,}"
         for each in changes
     ]
-    return [_wrapped(" ".join(record["disclosure"]), "", ""), *_shortened(by_group)]
+    return [wrapped(" ".join(record["disclosure"])), *_shortened(by_group)]
 
 
 def summary(overview: Overview) -> str:
@@ -77,16 +75,16 @@ def summary(overview: Overview) -> str:
     tested += ", one of each person" * ("people" in record)
     whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
     lines = [
-        _wrapped(_headline(overview), "", ""),
-        *(_wrapped(text, "Tested: ", "  ") for text in overview.rules),
-        *(_wrapped(text, "Not covered: ", "  ") for text in overview.not_covered),
+        wrapped(_headline(overview)),
+        *(wrapped(text, "Tested: ") for text in overview.rules),
+        *(wrapped(text, "Not covered: ") for text in overview.not_covered),
         *_verdict_lines(overview),
         f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
         *_shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES),
         f"On {rows['safety']:,} {tested}, with {_outcome_text(record)}{whose}:",
         *table,
         *_shortened(rates),
-        *(_wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
+        *(wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
         *[f"  Bound on g: {bounds}"] * (not overview.evidence.claim.is_descriptive),
         *_disclosure_lines(record),
     ]
@@ -96,7 +94,7 @@ def summary(overview: Overview) -> str:
         "Warning": warnings(record),
         "Note": record["notes"],
     }
-    lines += [_wrapped(text, f"{heading}: ", "  ") for heading, texts in sections.items() for text in texts]
+    lines += [wrapped(text, f"{heading}: ") for heading, texts in sections.items() for text in texts]
     return "\n".join(lines)
 
 
@@ -169,17 +167,6 @@ def _bound(value: float | None) -> str:
     if value is not None and abs(value) >= 1000:
         return _amount(value)
     return "infinite" if value is None else f"{value:.4f}" if abs(value) >= 5e-5 else f"{value:.1g}"
-
-
-def _wrapped(text: str, first: str, rest: str) -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
 
 
 def _shortened(lines: list[str], most: int = _MOST_LINES) -> list[str]:

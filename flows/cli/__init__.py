@@ -127,7 +127,7 @@ def _command_parser() -> argparse.ArgumentParser:
         description="Classifiers that meet a fairness constraint with a stated confidence, "
         f"or No Solution Found.\n\ncommands:\n{listing}",
         epilog="`fair-seldonian COMMAND --help` lists a command's settings.\n"
-        "exit status: 0 done, 1 failed, 2 bad input, 3 not certified",
+        "exit status: 0 done, 1 failed, 2 bad input, 3 not certified or an alarm",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)

@@ -2,16 +2,19 @@
 
 import textwrap
 import warnings
+from typing import NamedTuple
 
 from fair_seldonian.errors import InputError
 
 from ..config.cache_keys import digest
 from ..config.composing import Request
+from ..config.jobs import Job
 from ..config.scheduled_jobs import ScheduledJobs
 from ..config.schema import Config
 from ..config.sweeps import is_basic
 from ..driver.services import services
 from ..driver.studying import check_clusters_reach_prefect, check_studies, without_unfit_jobs
+from ..driver.watching import check_monitor
 from ..results.history_store import HISTORY_FILE, history_folder, read_record
 from ..runtime.home import check_writable, scheduled_jobs
 from ..runtime.prefect_server import prefect_home
@@ -20,6 +23,14 @@ from ..runtime.terminal import note
 from ..runtime.timing import describe_timing
 
 _LONGEST_DESCRIPTION = 1000
+
+
+class _Deployment(NamedTuple):
+    name: str
+    description: str
+    results: str  # where they go
+    jobs: list[Job]
+    notes: list[str]
 
 
 def run(request: Request) -> int:
@@ -35,11 +46,67 @@ def run(request: Request) -> int:
         describe_timing(when.cron, when.interval, when.timezone)
     if first.out is not None:
         check_writable(first.out, "out")
+    is_monitor = first.data.path is not None and first.data.path.is_dir()
+    deployment = (_monitor if is_monitor else _study)(request, first)
+
+    with services(
+        first.home, lasting_port=choose_port(first.ui.prefect_port, USUAL_PREFECT_PORT, "ui.prefect_port")
+    ) as api:
+        check_clusters_reach_prefect(deployment.jobs)
+        from prefect.schedules import Cron, Interval
+
+        from ..runtime.serving import serve
+        from ..schedule import scheduled_monitor, scheduled_study
+        from ..tracking.store import open_store
+
+        flow, name = scheduled_monitor if is_monitor else scheduled_study, deployment.name
+        jobs_file = scheduled_jobs(first.home, name)  # Prefect limits the size of a flow's parameters
+        ScheduledJobs(format_version=2, jobs=deployment.jobs, notes=deployment.notes).write(jobs_file)
+
+        def announce() -> None:
+            timing = describe_timing(when.cron, when.interval, when.timezone)  # dates may have passed since
+            print(f"Serving the deployment {flow.name}/{name} {timing}.")
+            print(f"Prefect: {api.ui_url}")
+            print(deployment.results)
+            print("Press Ctrl-C to stop.")
+
+        serve(
+            flow,
+            name,
+            textwrap.shorten(deployment.description, _LONGEST_DESCRIPTION),
+            Cron(when.cron, timezone=when.timezone) if when.cron else Interval(when.interval or 0),
+            {"jobs_file": str(jobs_file), "code_folders": list(map(str, request.code_folders)), "name": name},
+            announce,
+        )
+        api.mark_crashed(open_store(first.home).close_abandoned_runs())  # a firing that was cut short
+    return 0
+
+
+def _study(request: Request, first: Config) -> _Deployment:
     request, notes = without_unfit_jobs(request)
     for remark in notes:
         note(f"Note: {remark}")
     check_studies(request.jobs)
-    jobs = [
+    jobs = _for_firings(request)
+    name = f"study-{digest([job.config.model_dump(mode='json', exclude_defaults=True) for job in jobs])[:8]}"
+    results = f"Results: a folder for each firing in {first.out or first.home / 'runs'}\n{_describe_history(first, name)}"
+    labels = "; ".join(job.label for job in jobs)
+    return _Deployment(name, f"{first.data_name}, {first.constraint.title}: {labels}", results, jobs, notes)
+
+
+def _monitor(request: Request, first: Config) -> _Deployment:
+    if request.is_sweep:
+        raise InputError("data.path is a folder, so this schedules a monitor, which takes one configuration.")
+    feed = check_monitor(first)
+    jobs = _for_firings(request)
+    jobs[0].config.model = first.model and first.model.absolute()
+    name = f"monitor-{digest(feed.name, str(feed.path), str(feed.folder))[:8]}"
+    results = f"Each new file in {feed.path} is a batch. Report: {feed.folder / 'report.html'}"
+    return _Deployment(name, f"A monitor of the files in {feed.path}", results, jobs, [])
+
+
+def _for_firings(request: Request) -> list[Job]:
+    return [
         job.model_copy(
             update={
                 "config": job.config.with_absolute_paths(),
@@ -48,41 +115,6 @@ def run(request: Request) -> int:
         )
         for job in request.jobs
     ]
-    name = f"study-{digest([job.config.model_dump(mode='json', exclude_defaults=True) for job in jobs])[:8]}"
-    history = _describe_history(first, name)
-
-    with services(
-        first.home, lasting_port=choose_port(first.ui.prefect_port, USUAL_PREFECT_PORT, "ui.prefect_port")
-    ) as api:
-        check_clusters_reach_prefect(request.jobs)
-        from prefect.schedules import Cron, Interval
-
-        from ..runtime.serving import serve
-        from ..schedule import scheduled_study
-        from ..tracking.store import open_store
-
-        jobs_file = scheduled_jobs(first.home, name)  # Prefect limits the size of a flow's parameters
-        ScheduledJobs(format_version=2, jobs=jobs, notes=notes).write(jobs_file)
-        labels = "; ".join(job.label for job in request.jobs)
-
-        def announce() -> None:
-            timing = describe_timing(when.cron, when.interval, when.timezone)  # dates may have passed since
-            print(f"Serving the deployment {scheduled_study.name}/{name} {timing}.")
-            print(f"Prefect: {api.ui_url}")
-            print(f"Results: a folder for each firing in {first.out or first.home / 'runs'}")
-            print(history)
-            print("Press Ctrl-C to stop.")
-
-        serve(
-            scheduled_study,
-            name,
-            textwrap.shorten(f"{first.data_name}, {first.constraint.title}: {labels}", _LONGEST_DESCRIPTION),
-            Cron(when.cron, timezone=when.timezone) if when.cron else Interval(when.interval or 0),
-            {"jobs_file": str(jobs_file), "code_folders": list(map(str, request.code_folders)), "name": name},
-            announce,
-        )
-        api.mark_crashed(open_store(first.home).close_abandoned_runs())  # a firing that was cut short
-    return 0
 
 
 def _describe_history(config: Config, name: str) -> str:

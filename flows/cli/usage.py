@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 FAILED, BAD_INPUT, NOT_CERTIFIED, INTERRUPTED = 1, 2, 3, 130
+ALARM = NOT_CERTIFIED
 
 
 class Command(NamedTuple):
@@ -20,6 +21,7 @@ _DATA = """\
   data.columns=[NAME,...]  the columns' names, if the file has no header
   data.drop=[COLUMN,...]   columns to leave out
   data.drop_missing=true   leave out rows with no label or group
+  missing_groups=keep      or count rows with no group, and compare them in the other columns
   data.cluster=COLUMN      whose each row is, if people have several
 """
 _CONSTRAINT = """\
@@ -29,11 +31,19 @@ _CONSTRAINT = """\
                            mean_prediction_parity, mae_parity, mse_parity, bounded_mean_error,
                            bounded_mae or bounded_mse
   constraint.epsilon=0.1   its tolerance (constraint.ratio=0.8 for disparate_impact)
-  constraint.groups=[A,B]  also constraint.reference=A and constraint.intersect=true
+  constraint.groups=[A,B]  also constraint.reference=A and constraint.intersect=true or both
+  constraint.min_share=.02 leave smaller groups out of the constraint
   constraint.expression=   or any formula: 'abs(TPR(Female) - TPR(Male)) <= 0.05'
+"""
+_TEST = """\
   delta=0.05               the largest chance of certifying a model that breaks the constraint
   algorithm=tight          or base, mod, const, bound, opt, affine, or a file of yours in --config-dir
   algorithm.inequality=    exact, hedged, hoeffding, empirical_bernstein, betting or t_test
+"""
+_LOG = """\
+  data.prediction=COLUMN   the decisions; data.label is needed only if a constraint reads labels
+  data.positive=VALUE      the favourable decision (default: 1)
+  data.score=COLUMN        or scores, with their cut-off as threshold=NUMBER
 """
 _MODEL = """\
   estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
@@ -65,7 +75,7 @@ _OUT = "  out=FOLDER               where the results go (default: a new folder i
 COMMANDS = {
     "train": Command(
         "certify a model, or find no solution",
-        f"""{_DATA}{_CONSTRAINT}{_MODEL}{_CHOOSE}{_OUT}
+        f"""{_DATA}{_CONSTRAINT}{_TEST}{_MODEL}{_CHOOSE}{_OUT}
 Writes certificate.json, report.html, alternatives.csv and, only when certified, model/.
 Exits 3 when not certified.
 
@@ -76,7 +86,7 @@ example:
     ),
     "study": Command(
         "measure an algorithm over many samples from a table",
-        f"""{_DATA}{_CONSTRAINT}{_MODEL}{_STUDY}{_OUT}
+        f"""{_DATA}{_CONSTRAINT}{_TEST}{_MODEL}{_STUDY}{_OUT}
 Writes report.html, study.png, ranking.csv, pairs.csv, summary.csv, summary.tex and trials.parquet.
 
 examples:
@@ -123,13 +133,30 @@ example:
     ),
     "audit": Command(
         "run the safety test on decisions made elsewhere",
-        f"""{_DATA}  data.prediction=COLUMN   the decisions; for a score, add data.threshold=NUMBER
-{_CONSTRAINT}{_OUT}
-Exits 3 when not certified.
+        f"""{_DATA}{_LOG}  threshold=median         the default for scores: shares above the median, with no test
+{_CONSTRAINT}{_TEST}{_OUT}
+Writes certificate.json, report.html, groups.csv and comparisons.csv. Exits 3 when not certified.
 
 example:
-  fair-seldonian audit data.path=log.csv data.label=repaid data.prediction=approved \\
-      data.sensitive=sex constraint=demographic_parity""",
+  fair-seldonian audit data.path=log.csv data.prediction=decision data.positive=hired \\
+      'data.sensitive=[race,sex]' missing_groups=keep \\
+      constraint=disparate_impact constraint.min_share=0.02 constraint.intersect=both""",
+    ),
+    "monitor": Command(
+        "watch batches of decisions after deployment",
+        f"""\
+  data.path=FILE           one batch; or a folder, whose new files are each a batch
+  model=FOLDER             a certified model, which brings its constraints and decides the rows
+{_LOADING}or, for a log of decisions:
+  data.sensitive=COLUMN    or several; missing_groups=keep counts rows with none
+  data.label=COLUMN        the true outcome; for a regression, add task=regression data.range=[0,4]
+{_LOG}{_CONSTRAINT}  alpha=0.05               the largest chance of ever raising a false alarm
+  out=FOLDER               the monitor, which the same out= continues (default: by its settings, in home)
+{_HOME}
+Writes monitor.json, report.html and history.csv. Exits 3 once the alarm is raised.
+
+example:
+  fair-seldonian monitor model=run1/model data.path=week1.csv out=watch""",
     ),
     "verify": Command(
         "recompute a certificate's verdict from its counts",
@@ -148,18 +175,18 @@ example:
   plan.shares={{A:0.3,B:0.7}}  each group's share; or give a pilot file as data.path=
   plan.base_rate=0.5       with shares: the share of positive labels, or one for each group
   plan.accuracy=0.85       with shares: the accuracy expected of the model
-{_DATA}{_CONSTRAINT}{_MODEL}
+{_DATA}{_CONSTRAINT}{_TEST}{_MODEL}
 example:
   fair-seldonian plan 'plan.shares={{Female:0.3,Male:0.7}}' constraint=equal_opportunity""",
         sweeps=True,
     ),
     "schedule": Command(
-        "repeat a study on a schedule, with fresh seeds each time",
+        "repeat a study with fresh seeds, or watch a folder, on a schedule",
         """\
   schedule.cron=LINE       when to fire, in schedule.timezone (default: UTC)
   schedule.interval=N      or every N seconds
   out=FOLDER               gets history.csv, a pooled report and a folder for each firing
-  ...and every setting of study. Runs until Ctrl-C.
+  ...and every setting of study; or, if data.path is a folder, of monitor. Runs until Ctrl-C.
 
 example:
   fair-seldonian schedule schedule.cron="0 2 * * *" study.trials=200""",

@@ -1,13 +1,12 @@
 """`fair-seldonian verify`: whether a certificate follows from its own counts, and belongs to a model."""
 
-import textwrap
 from pathlib import Path
 
 from fair_seldonian.certificate.record import Certificate
 from fair_seldonian.certificate.verification import contradictions, verify_certificate
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
-from fair_seldonian.spelling import listing
+from fair_seldonian.spelling import listing, wrapped
 from fair_seldonian.storage.model_folder import outside_types, read_model
 from fair_seldonian.tables.table import naming
 
@@ -68,7 +67,7 @@ def run(request: Request) -> int:
     if model is not None and config.model is not None:
         warnings += _about_the_model(model, config.model, certificate)
     for text in [*(f"Warning: {each}" for each in warnings), _LIMITS]:
-        print(textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False))
+        print(wrapped(text))
     return 0
 
 

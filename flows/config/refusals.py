@@ -76,6 +76,8 @@ def refuse_unused_overrides(given: list[Override], command: str, *, is_sweep: bo
         raise InputError(
             f"{several[0].input_line} has several values: add -m (in Python, multirun=True) to sweep over them."
         )
+    if command not in ("monitor", "schedule") and any(each.key_or_group == "alpha" for each in given):
+        raise InputError(f"alpha is a monitor's chance of a false alarm. For {command}, set delta.")
     for override in (each for each in given if each.is_hydra_override()):
         key = override.key_or_group
         if command not in APPLICATIONS and not key.startswith(_FOR_COMPOSING):

@@ -128,6 +128,7 @@ class Config(_Section):
     ui: UiConfig = UiConfig()
     task: Literal["classification", "regression"] = "classification"
     delta: float = Field(default=0.05, gt=0, lt=1)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
     seed: int = Field(default=0, ge=0)
     use_sensitive: bool = False
     sort_classes: bool = False

@@ -23,6 +23,7 @@ from ..runtime.environment import exported
 # What the shipped part of the library imports. Never our own distribution, which no index has.
 REQUIREMENTS = (
     "cloudpickle",
+    "filelock",
     "joblib",
     "lark",
     "mlflow",

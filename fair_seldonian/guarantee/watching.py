@@ -1,0 +1,100 @@
+"""Evidence, batch by batch, that a linear piece is above 0. Its population may change between batches.
+
+A batch's blocks V of the reversed piece are independent, at most `top`, and have a mean of at least 0 if the piece holds.
+So for each stake up to 0.9 / top, E = product(1 - stake * V) is positive and has a mean of at most 1. Each piece and
+stake keeps R <- (R + 1 / (t (t + 1))) * E. Their weighted mean, plus the weights not yet spent, is a supermartingale that
+starts at 1, and so ever reaches 1 / alpha with chance at most alpha (Ville).
+
+Owed by the caller: each batch is independent draws, in a shuffled order, and no row is counted twice.
+Stored monitors go on under these constants.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from .blocks import Blocks
+from .cuts import Cut, Family, family_of
+from .expression import Expression, apply, leaves, measures_in
+from .hedging import LARGEST_STAKE
+from .linear import linear_form
+from .pieces import pieces_of
+from .tally import Tally
+
+_HALVINGS = 0.5 ** np.arange(11)
+_LEAST_TOP = 1e-3
+_STEPS = 1000  # to a unit of log R. Rounded down, it stays valid and no row's value can be worked out of it.
+
+
+def reversed_blocks(piece: Expression) -> Blocks:
+    """Raises ValueError, with the reason, for a piece that cannot be watched."""
+    if (form := linear_form(apply("neg", piece))) is None:
+        raise ValueError("it is not linear in its measures")
+    if not form.merged.has_disjoint_sets:
+        raise ValueError("it compares measures whose rows overlap, such as a group with all rows")
+    if not form.merged.terms:
+        raise ValueError("no decision can change it")
+    return Blocks(form.merged)
+
+
+@dataclass(frozen=True)
+class Watched:
+    """The pieces of some comparisons, each with the place of its comparison and its weight."""
+
+    pieces: list[Expression]
+    blocks: list[Blocks]
+    owners: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, comparisons: list[Expression], cuts: tuple[Cut, ...]) -> Self:
+        """The first batch's counts may say how many pieces a family has, so that must not set another's weights."""
+        opened = [
+            (at, piece, _family(comparison))
+            for at, comparison in enumerate(comparisons)
+            for piece in pieces_of(comparison, reworded=True)
+        ]
+        owners, pieces, families = map(list, zip(*opened, strict=True))
+        sizes = Counter(families)
+        n_families = len(sizes.keys() | {cut.family for cut in cuts})
+        weights = np.array([1 / n_families / sizes[family] for family in families])
+        return cls(pieces, list(map(reversed_blocks, pieces)), np.array(owners), weights)
+
+    def gains(self, tally: Tally) -> np.ndarray:
+        """The logarithm of E, `[piece, stake]`. It is 0 where a measure has too few rows."""
+        gains = np.zeros((len(self.pieces), len(_HALVINGS)))
+        for own, piece, blocks in zip(gains, self.pieces, self.blocks, strict=True):
+            if all(tally.is_known(measure.mean)[0] for measure in measures_in(piece)):
+                values, copies = np.unique(blocks.values(tally)[0], return_counts=True)
+                stakes = LARGEST_STAKE / max(blocks.top, _LEAST_TOP) * _HALVINGS
+                own[:] = np.log1p(-np.outer(stakes, values)) @ copies
+        return gains
+
+    def parts(self, log_wealth: np.ndarray) -> np.ndarray:
+        """The logarithm of what each piece adds to the evidence."""
+        return logsumexp(log_wealth, axis=1) + np.log(self.weights / len(_HALVINGS))
+
+    def evidence(self, log_wealth: np.ndarray) -> float:
+        return float(logsumexp(self.parts(log_wealth)))
+
+
+def advanced(log_wealth: np.ndarray | None, gains: np.ndarray, number: int) -> np.ndarray:
+    """After the batch of this number, from 1."""
+    fresh = -math.log(number * (number + 1))
+    return (
+        np.floor(((fresh if log_wealth is None else np.logaddexp(log_wealth, fresh)) + gains) * _STEPS)
+        / _STEPS
+    )
+
+
+def is_alarming(log_evidence: float, alpha: float) -> bool:
+    return log_evidence >= -math.log(alpha)
+
+
+def _family(comparison: Expression) -> Family | None:
+    families = {family_of(measure.group) for measure in leaves(comparison)}
+    return families.pop() if len(families) == 1 else None

@@ -1,0 +1,1 @@
+"""Watching decisions after deployment, one batch at a time."""

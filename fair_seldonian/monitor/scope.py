@@ -1,0 +1,95 @@
+"""The comparisons that a monitor watches. Its first batch, or its model's certificate, fixes their groups."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from ..certificate.evidence import read_evidence
+from ..certificate.trees import read_cut, read_tree, write_cut, write_tree
+from ..data.dataset import Dataset
+from ..data.features import find_columns
+from ..data.sensitive import are_named
+from ..errors import InputError
+from ..guarantee.cuts import Cut, Family, family_of
+from ..guarantee.expression import Expression, Measure, measures_in, with_measures, worst_of
+from ..guarantee.inequalities import Inequality
+from ..guarantee.means import Group
+from ..guarantee.rows import Strata
+from ..guarantee.safety import Claim
+from ..guarantee.sources import sensitive_strata, without_source
+from ..guarantee.watching import Watched
+from ..spelling import listing, matching
+from .terms import refuse_unwatchable
+
+
+@dataclass(frozen=True)
+class Scope:
+    columns: list[str]
+    trees: list[Any]  # one for each comparison
+    cuts: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, claim: Claim, columns: tuple[str, ...]) -> Self:
+        comparisons = [
+            with_measures(comparison, lambda each: replace(each, group=without_source(each.group)))
+            for comparison in claim.comparisons
+        ]
+        for comparison in comparisons:
+            refuse_unwatchable(comparison)
+        return cls(
+            list(columns), list(map(write_tree, dict.fromkeys(comparisons))), list(map(write_cut, claim.cuts))
+        )
+
+    @classmethod
+    def certified(cls, record: dict[str, Any]) -> tuple[Self, list[Group]]:
+        """And the groups that the certificate knows."""
+        evidence = read_evidence(record | {"inequality": Inequality.HOEFFDING})  # a stand-in, never applied
+        strata = sensitive_strata(evidence.tally.strata)
+        scope = cls.of(evidence.claim, strata.columns)
+        return scope, scope.groups_in(strata)
+
+    @cached_property
+    def comparisons(self) -> list[Expression]:
+        return list(map(read_tree, self.trees))
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return measures_in(worst_of(self.comparisons))
+
+    @cached_property
+    def small(self) -> tuple[Cut, ...]:
+        return tuple(map(read_cut, self.cuts))
+
+    @cached_property
+    def watched(self) -> Watched:
+        return Watched.of(self.comparisons, self.small)
+
+    @cached_property
+    def covered(self) -> list[Group]:
+        return list(dict.fromkeys(each.group for each in self.measures if each.group))
+
+    @cached_property
+    def families(self) -> list[Family]:
+        return list(dict.fromkeys([*((column,) for column in self.columns), *map(family_of, self.covered)]))
+
+    def groups_in(self, strata: Strata) -> list[Group]:
+        return [group for family in self.families for group in strata.groups(family)]
+
+    def respelled(self, dataset: Dataset, known: list[Group]) -> Dataset:
+        """With its sensitive columns and groups called as they were before."""
+        given = list(dataset.strata.columns)
+        is_by_name = (are_named(given) and are_named(self.columns)) or set(given) >= set(self.columns)
+        if not is_by_name and len(given) != len(self.columns):
+            raise InputError(
+                f"The monitor reads the sensitive columns {listing(self.columns)}, but this batch has {len(given)}."
+            )
+        found = find_columns(self.columns, given, "The batch's sensitive_features") if is_by_name else given
+        by_column = []
+        for column, at in zip(self.columns, map(given.index, found), strict=True):
+            names = {value for group in (*known, *self.covered) for own, value in group if own == column}
+            spelled = {
+                row[at]: next(iter(matching(row[at], names)), row[at]) for row in dataset.strata.values
+            }
+            by_column.append([spelled[row[at]] for row in dataset.strata.values])
+        values = tuple(zip(*by_column, strict=True)) if by_column else ((),) * len(dataset.strata.values)
+        return replace(dataset, strata=Strata(tuple(self.columns), values))

@@ -1,0 +1,117 @@
+"""All that a monitor remembers, and the file that holds it. It has counts and digests, and no row."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from ..certificate.record import FORMAT_VERSION, check_format
+from ..certificate.trees import read_group
+from ..errors import InputError
+from ..files import write_text
+from ..guarantee.means import Group
+from .drift import Profile
+from .repeats import Marks
+from .scope import Scope
+from .terms import Terms
+
+STATE_FILE = "monitor.json"
+
+
+@dataclass(frozen=True)
+class Batch:
+    name: str | None
+    time: str  # when it was counted
+    source: str | None  # the digest of its file
+    marks: Marks
+    rows: int
+    group_rows: list[int]  # of the groups seen so far
+    rates: list[float | None]  # of the scope's measures
+    excess: float | None  # g on its rows
+    log_evidence: float  # after it
+    drift: dict[str, float]  # of the features
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Breach:
+    comparison: int
+    batch: int  # at which it was found
+    since: int
+
+
+@dataclass(frozen=True)
+class State:
+    terms: Terms
+    scope: Scope | None = None
+    classes: list[Any] = field(default_factory=list)  # negative and positive, once a batch has shown both
+    seen: list[dict[str, str]] = field(default_factory=list)  # groups, in the order of their coming
+    first_seen: list[int] = field(default_factory=list)  # 0 for those known from the start
+    reference: dict[str, Profile] = field(default_factory=dict)
+    # By piece and stake. The last two are a CUSUM and where its run began, which only date an alarm.
+    log_wealth: list[list[float]] = field(default_factory=list)
+    runs: list[list[float]] = field(default_factory=list)
+    run_starts: list[list[int]] = field(default_factory=list)
+    batches: list[Batch] = field(default_factory=list)
+    breaches: list[Breach] = field(default_factory=list)  # the first raised the alarm
+
+    @property
+    def groups(self) -> list[Group]:
+        return list(map(read_group, self.seen))
+
+    def continues(self, earlier: "State") -> bool:
+        own, theirs = ([batch.marks["whole"][0] for batch in each.batches] for each in (self, earlier))
+        return not theirs or (own[: len(theirs)] == theirs and not self.terms.differences(earlier.terms))
+
+
+def state_path(path: str | Path) -> Path:
+    return Path(path) / STATE_FILE if Path(path).is_dir() else Path(path)
+
+
+def locked(path: Path) -> Any:
+    """To hold from reading a state until its successor is written. It comes free if its holder dies."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+def write_state(state: State, path: Path) -> None:
+    content = json.loads(
+        json.dumps(state, default=lambda part: {each.name: getattr(part, each.name) for each in fields(part)})
+    )
+    stored = {
+        "format_version": FORMAT_VERSION,
+        "kind": "monitor",
+        "digest": _digest(content),
+        "state": content,
+    }
+    write_text(path, json.dumps(stored, allow_nan=False, separators=(",", ":")) + "\n", durably=True)
+
+
+def read_state(path: Path) -> State:
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"The monitor {path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is not a monitor's file, or is damaged: it is not JSON.") from None
+    if not isinstance(stored, dict) or stored.get("kind") != "monitor":
+        raise InputError(f"{path} is not a monitor's file.")
+    check_format("The monitor's", stored.get("format_version"))
+    if stored.get("digest") != _digest(content := stored.get("state", {})):
+        raise InputError(
+            f"The monitor {path} is damaged or was edited: its digest does not match. Restore a copy."
+        )
+    parts = {
+        "terms": Terms(**content["terms"]),
+        "scope": content["scope"] and Scope(**content["scope"]),
+        "batches": [Batch(**each) for each in content["batches"]],
+        "breaches": [Breach(**each) for each in content["breaches"]],
+    }
+    return State(**content | parts)
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
