@@ -45,6 +45,8 @@ bench: install $(PEER)/installed
 	$(BENCH) benchmarks/regression.py --data-dir $(DATA)
 	$(BENCH) benchmarks/intervals.py
 	$(BENCH) benchmarks/alerts.py
+	$(BENCH) benchmarks/audits.py --data-dir $(DATA)
+	$(BENCH) benchmarks/monitor.py
 	$(BENCH) benchmarks/accuracy.py --data-dir $(DATA)
 	$(BENCH) benchmarks/validity.py --data-dir $(DATA)
 	$(BENCH) benchmarks/given_model.py --data-dir $(DATA)

@@ -2,8 +2,8 @@
 
 A batch's blocks V of the reversed piece are independent, at most `top`, and have a mean of at least 0 if the piece holds.
 So for each stake up to 0.9 / top, E = product(1 - stake * V) is positive and has a mean of at most 1. Each piece and
-stake keeps R <- (R + 1 / (t (t + 1))) * E. Their weighted mean, plus the weights not yet spent, is a supermartingale that
-starts at 1, and so ever reaches 1 / alpha with chance at most alpha (Ville).
+stake keeps R <- (R + w(t)) * E, where the w(t) sum to 1. Their weighted mean, plus the w not yet spent, is a supermartingale
+that starts at 1, and so ever reaches 1 / alpha with chance at most alpha (Ville).
 
 Owed by the caller: each batch is independent draws, in a shuffled order, and no row is counted twice.
 Stored monitors go on under these constants.
@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .blocks import Blocks
 from .cuts import Cut, Family, family_of
@@ -26,6 +25,9 @@ from .pieces import pieces_of
 from .tally import Tally
 
 _HALVINGS = 0.5 ** np.arange(11)
+_PATIENCE = (
+    4  # batches that get half of all the w. More finds a late change sooner, and one at the start later.
+)
 _LEAST_TOP = 1e-3
 _STEPS = 1000  # to a unit of log R. Rounded down, it stays valid and no row's value can be worked out of it.
 
@@ -76,15 +78,15 @@ class Watched:
 
     def parts(self, log_wealth: np.ndarray) -> np.ndarray:
         """The logarithm of what each piece adds to the evidence."""
-        return logsumexp(log_wealth, axis=1) + np.log(self.weights / len(_HALVINGS))
+        return np.logaddexp.reduce(log_wealth, axis=1) + np.log(self.weights / len(_HALVINGS))
 
     def evidence(self, log_wealth: np.ndarray) -> float:
-        return float(logsumexp(self.parts(log_wealth)))
+        return float(np.logaddexp.reduce(self.parts(log_wealth)))
 
 
 def advanced(log_wealth: np.ndarray | None, gains: np.ndarray, number: int) -> np.ndarray:
     """After the batch of this number, from 1."""
-    fresh = -math.log(number * (number + 1))
+    fresh = math.log(_PATIENCE / ((number + _PATIENCE - 1) * (number + _PATIENCE)))
     return (
         np.floor(((fresh if log_wealth is None else np.logaddexp(log_wealth, fresh)) + gains) * _STEPS)
         / _STEPS

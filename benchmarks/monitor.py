@@ -1,0 +1,108 @@
+"""How often a monitor raises a false alarm, and how soon a true one."""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import print_header, print_row, with_interval
+from joblib import Parallel, delayed
+
+from fair_seldonian import InputError, Monitor, demographic_parity, disparate_impact, mean_error_parity
+
+BATCHES, CHANGE = 104, 11
+
+# From a generator and a batch's number: its labels, outputs and groups.
+Draw = Callable[[np.random.Generator, int], tuple]
+
+
+def steady(random: np.random.Generator, number: int, gap: float = 0.05, sizes: tuple = (1300, 700)) -> tuple:
+    groups = np.repeat([0, 1], sizes)
+    return None, random.random(len(groups)) < 0.15 + gap * (groups == 0), groups
+
+
+def drifting(random: np.random.Generator, number: int) -> tuple:
+    """Sorted by decision, which the monitor's shuffle must undo."""
+    groups = (random.random(2000) < 0.1 + 0.8 * number / BATCHES).astype(int)
+    decisions = random.random(2000) < 0.4 + 0.3 * np.sin(number / 8) + 0.05 * (groups == 0)
+    order = np.argsort(decisions, kind="stable")
+    return None, decisions[order], groups[order]
+
+
+def two_columns(random: np.random.Generator, number: int) -> tuple:
+    """The third race's share is at `min_share`, so the first batch decides by chance whether it is watched."""
+    race, sex = random.choice(3, 600, p=[0.6, 0.3, 0.1]), random.integers(2, size=600)
+    return None, random.random(600) < np.where(race == 0, 0.5, 0.4), {"race": race, "sex": sex}
+
+
+def skewed_errors(random: np.random.Generator, number: int) -> tuple:
+    groups = random.integers(2, size=400)
+    errors = np.where(groups == 0, 2.0 * (random.random(400) < 0.05), 0) + random.uniform(-0.3, 0.3, 400)
+    return np.ones(400), 1 + errors, groups
+
+
+def jumping(gap: float, random: np.random.Generator, number: int) -> tuple:
+    return steady(random, number, gap if number >= CHANGE else 0.03)
+
+
+def life(monitor: Callable[[], Monitor], draw: Draw, seed: int) -> tuple[int, int]:
+    """The batch of the alarm and the one that it names as the start; 0 for none."""
+    warnings.simplefilter("ignore")
+    random, watch = np.random.default_rng(seed), monitor()
+    for number in range(1, BATCHES + 1):
+        labels, outputs, groups = draw(random, number)
+        with suppress(InputError):  # sorted batches can be equal by chance
+            watch.update(labels, outputs, sensitive_features=groups)
+        if watch.alarm:
+            return number, watch._state.breaches[0].since
+    assert len(watch.history) > BATCHES - 3
+    return 0, 0
+
+
+def lives(monitor: Callable[[], Monitor], draw: Draw, runs: int) -> np.ndarray:
+    return np.array(Parallel(-1)(delayed(life)(monitor, draw, seed) for seed in range(runs))).T
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2000)
+    runs, parity = parser.parse_args().runs, partial(Monitor, demographic_parity(0.05))
+
+    print_header(
+        "A jump in batch 11",
+        ["Gap", "Runs", "Batches to the alarm: median", "90th percentile", "Start named within a batch"],
+    )
+    for gap, count in ((0.1, runs), (0.07, runs // 4)):
+        alarm, since = lives(parity, partial(jumping, gap), count)
+        waits = np.where(alarm == 0, BATCHES, alarm) - CHANGE + 1
+        marks = np.quantile(waits, [0.5, 0.9], method="higher")
+        print_row(gap, f"{count:,}", *marks, f"{(abs(since - CHANGE) <= 1).mean():.0%}")
+
+    cases = {
+        "parity 0.05; groups of 1,300 and 700": (parity, steady, runs),
+        "parity 0.05; a share drifts from 10% to 90%, rates from 10% to 75%; sorted rows": (
+            parity,
+            drifting,
+            runs,
+        ),
+        "four-fifths by race, sex and both, with `min_share`; 600 rows": (
+            partial(Monitor, disparate_impact(0.8, intersect="both", min_share=0.1)),
+            two_columns,
+            runs // 8,
+        ),
+        "mean errors within 0.1, with rare large ones; 400 rows": (
+            partial(Monitor, mean_error_parity(0.1), y_range=(0, 4)),
+            skewed_errors,
+            runs // 4,
+        ),
+    }
+    print_header("False alarms", ["On the line", "Runs", "Runs with an alarm (95% interval)"])
+    for name, (monitor, draw, count) in cases.items():
+        print_row(name, f"{count:,}", with_interval(pd.Series(lives(monitor, draw, count)[0] > 0)))
+
+
+if __name__ == "__main__":
+    main()
