@@ -1,0 +1,154 @@
+"""Rows that come again, and the monitor's file."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fair_seldonian as fs
+from fair_seldonian import InputError, Monitor, load_monitor
+
+PARITY = fs.demographic_parity(0.05)
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-2"
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        lambda batch: batch,
+        lambda batch: batch.assign(sex=batch.sex.str.lower(), approved=batch.approved == 1),
+        lambda batch: batch.sample(frac=1, random_state=0),
+        lambda batch: batch[:1200],
+        lambda batch: batch[700:],
+        lambda batch: batch.assign(approved=batch.approved.mask(batch.index == 1000, 1 - batch.approved)),
+    ],
+    ids=["as it was", "respelled", "shuffled", "its start", "its end", "one row corrected"],
+)
+def test_a_batch_is_not_counted_again(week, feed, tmp_path, again):
+    feed(Monitor(PARITY), week(0), week(1), week(2)).save(tmp_path / "m.json")
+    monitor = load_monitor(tmp_path / "m.json")
+    with pytest.raises(InputError, match="already counted, in batch 2"):
+        feed(monitor, again(week(1)))
+    assert len(monitor.history) == 3
+
+
+def test_other_columns_show_a_shuffled_batch_and_tell_small_ones_apart(week, feed):
+    batch, monitor = week(0), Monitor(PARITY)
+    shuffled = batch.sample(frac=1, random_state=0, ignore_index=True)
+    feed(monitor, batch, X=batch[["income"]])
+    with pytest.raises(InputError, match="already counted"):
+        feed(monitor, shuffled, X=shuffled[["income"]])
+    assert "It has the counts of batch 1" in feed(monitor, shuffled).explain()
+    for number in (1, 2):
+        feed(monitor, batch[:4], X=pd.DataFrame({"id": 4 * number + np.arange(4)}))
+    assert len(monitor.history) == 4
+
+
+@pytest.mark.parametrize(
+    ("spans", "counted"),
+    [
+        ([(0, 1000), (0, 2000), (0, 3500)], [1000, 1000, 1500]),
+        ([(0, 2000), (1000, 3000), (2500, 4000)], [2000, 1000, 1000]),
+        ([(3000, 4000), (1500, 4000), (0, 2000)], [1000, 1500, 1500]),
+        ([(0, 60), (0, 120), (0, 500)], [60, 60, 380]),
+    ],
+    ids=["growing", "sliding", "the latest first", "from a few rows"],
+)
+def test_a_log_that_holds_earlier_rows_is_counted_from_its_new_ones(week, feed, spans, counted):
+    log = week(0, rows=4000)
+    monitor = feed(Monitor(PARITY), *(log[start:stop] for start, stop in spans))
+    assert monitor.history.rows.tolist() == counted and "are not counted again" in monitor.explain()
+
+
+def test_batches_with_a_regular_pattern_are_not_taken_for_each_other():
+    monitor = Monitor(PARITY)
+    for rows in (400, 800, 1200):
+        monitor.update(None, np.resize([1, 0, 0, 1], rows), sensitive_features=np.resize(["a", "b"], rows))
+    assert monitor.history.rows.tolist() == [400, 800, 1200]
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        fs.disparate_impact(0.9, ["Female"], reference={"sex": "Male"}, min_share=0.1, intersect="both"),
+        "PR(Female) / PR(Male) >= 0.9; PR <= 0.5",
+    ],
+)
+def test_a_saved_monitor_goes_on_as_if_it_never_stopped(week, feed, tmp_path, constraints):
+    batches, path = [week(seed, 0.08) for seed in range(5)], tmp_path / "new folder" / "m.json"
+    Monitor(constraints, random_state=3).save(path)
+    for batch in batches:
+        feed(load_monitor(path), batch).save(path)
+    whole, resumed = feed(Monitor(constraints, random_state=3), *batches), load_monitor(path)
+    pd.testing.assert_frame_equal(resumed.history.drop(columns="time"), whole.history.drop(columns="time"))
+    assert resumed.alarm and resumed._state.breaches == whole._state.breaches
+
+
+def test_saving_never_loses_another_monitors_batches_or_a_users_file(week, feed, tmp_path):
+    path = tmp_path / "m.json"
+    feed(Monitor(PARITY), week(0)).save(path)
+    first, second = feed(load_monitor(path), week(1)), feed(load_monitor(path), week(2))
+    first.save(path)
+    for other in (second, Monitor(PARITY)):
+        with pytest.raises(InputError, match="would be lost"):
+            other.save(path)
+    assert load_monitor(path).explain() == first.explain()
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="not a monitor's file"):
+        first.save(tmp_path / "notes.txt")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:200], "damaged"),
+        (lambda text: text.replace('"alpha":0.05', '"alpha":0.5'), "was edited"),
+        (lambda text: text.replace('"format_version":2', '"format_version":3'), "Upgrade"),
+        (lambda text: "[]", "not a monitor's file"),
+    ],
+)
+def test_a_damaged_file_is_refused(week, feed, tmp_path, damage, cause):
+    feed(Monitor(PARITY), week(0)).save(path := tmp_path / "m.json")
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(InputError, match=cause):
+        load_monitor(path)
+    with pytest.raises(InputError, match="cannot be read"):
+        load_monitor(tmp_path / "absent.json")
+
+
+def test_the_state_is_small_and_holds_nobodys_values(week, tmp_path):
+    monitor, cells = Monitor(fs.mean_prediction_parity(5000), y_range=(0, 2e5)), set()
+    for seed in range(20):
+        batch = week(seed, rows=5000)
+        X = pd.DataFrame(
+            {"debt": (batch.income * 1.37).round(2), "town": np.where(batch.index < 9, "Rareton", "Leeds")}
+        )
+        batch.loc[:2, "sex"] = "Other"
+        monitor.update(None, batch.income.round(2), sensitive_features=batch.sex, X=X)
+        cells |= {*X.debt, *batch.income.round(2)}
+    monitor.save(tmp_path / "m.json")
+    text = (tmp_path / "m.json").read_text()
+    assert len(text) < 20 * 1000 and "rareton" not in text.lower() and "leeds" in text
+    assert not {float(each) for each in re.findall(r"\d{4,6}\.\d\d(?=[,\]])", text)} & cells
+    assert monitor.history["MEAN(sex=Other)"].isna().all()
+
+
+def test_a_stored_monitor_of_format_2_goes_on():
+    """Every later release must open this fixture: never regenerate it."""
+    monitor, rows = load_monitor(FIXTURE), pd.read_csv(FIXTURE / "rows.csv")
+    assert json.loads((FIXTURE / "monitor.json").read_text())["format_version"] == 2
+    assert not monitor.alarm and monitor.history.name.tolist() == ["week 1", "week 2"]
+
+    def update(batch):
+        monitor.update(None, batch.decision, sensitive_features=batch[["race", "sex"]], X=batch[["income"]])
+
+    with pytest.raises(InputError, match="already counted, in batch 2"):
+        update(rows[rows.week == 2])
+    update(rows[rows.week >= 2])
+    expected = pd.read_csv(FIXTURE / "history.csv").drop(columns=["name", "time"])
+    pd.testing.assert_frame_equal(monitor.history[expected.columns], expected, check_dtype=False, atol=1e-3)
+    assert monitor.alarm
