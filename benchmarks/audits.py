@@ -127,7 +127,7 @@ def on_hmda(folder: Path) -> None:
 
 
 def main() -> None:
-    options = arguments(__doc__, 2000).parse_args()
+    options = arguments(__doc__, 1000).parse_args()
     on_hmda(options.data_dir)
     seeds = range(options.trials)
     print_header("Wrong lists", ["Population", 'Any wrong "met" (95% interval)', 'Any wrong "violated"'])

@@ -22,6 +22,7 @@ prefit: false  # the estimator is trained already
 threshold: null
 costs: null  # {FP: 5, FN: 1}
 selection_rate: null
+low_is_positive: false  # for audit and monitor: a score below the threshold is the positive decision
 choose: null  # for train: a certified row of alternatives.csv
 reasons: null  # for predict: how many
 

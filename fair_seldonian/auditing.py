@@ -12,7 +12,8 @@ import numpy as np
 from .certificate.evidence import Evidence, above_the_median, errors_of
 from .certificate.issuing import issue_audit_certificate
 from .certificate.record import Certificate
-from .data.logs import Log, check_threshold, read_log
+from .data.cutoffs import CutOff
+from .data.logs import Log, read_log
 from .errors import GuaranteeWarning, InputError
 from .guarantee.cuts import Census, audited_delta
 from .guarantee.inequalities import bound_for
@@ -39,11 +40,13 @@ def audit(
     costs: Mapping[str, float] | None = None,
     y_range: tuple[float, float] | None = None,
     threshold: float | str | None = None,
+    low_is_positive: bool = False,
     missing_groups: str = "error",
 ) -> Certificate:
     """Certify the decisions, or with `y_range` the predictions, of a model that was fixed without seeing these rows.
 
-    `y_true` may be None if no constraint reads labels. With a `threshold`, `y_pred` holds scores.
+    `y_true` may be None if no constraint reads labels. With a `threshold`, `y_pred` holds scores: one at or above
+    it is the positive decision, or with `low_is_positive` one below it.
     """
     settings = Settings(
         constraints,
@@ -56,13 +59,12 @@ def audit(
         y_range=y_range,
         missing_groups=missing_groups,
     )
-    check_threshold(threshold, y_range)
     log = read_log(
         y_true,
         y_pred,
         sensitive_features,
         pos_label=pos_label,
-        threshold=threshold,
+        cut_off=CutOff.of(threshold, low_is_positive, y_range),
         y_range=settings.recipe.labelling(y_true, pos_label).get("y_range"),
         cluster=cluster,
         missing_groups=missing_groups,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_pandas_object
 
+from .data.cutoffs import CutOff
 from .data.dataset import check_alignment
 from .data.features import Features, find_columns
 from .data.frames import as_frame, as_pandas
@@ -38,6 +39,7 @@ class Monitor:
         *,
         pos_label: Any = None,
         threshold: float | None = None,
+        low_is_positive: bool = False,
         y_range: tuple[float, float] | None = None,
         costs: Mapping[str, float] | None = None,
         missing_groups: str = "error",
@@ -53,9 +55,17 @@ class Monitor:
                 y_range=y_range,
                 missing_groups=missing_groups,
             )
-            self._state = State(Terms.of(settings, alpha, pos_label, threshold))
+            self._state = State(
+                Terms.of(settings, alpha, pos_label, CutOff.of(threshold, low_is_positive, y_range))
+            )
             return
-        own = {"pos_label": pos_label, "threshold": threshold, "y_range": y_range, "costs": costs}
+        own = {
+            "pos_label": pos_label,
+            "threshold": threshold,
+            "low_is_positive": low_is_positive or None,
+            "y_range": y_range,
+            "costs": costs,
+        }
         if given := [name for name, value in own.items() if value is not None]:
             raise InputError(f"A certified model brings its own {' and '.join(given)}.")
         model, options = (
@@ -99,7 +109,7 @@ class Monitor:
             y_pred,
             sensitive_features,
             pos_label=terms.pos_label,
-            threshold=terms.threshold,
+            cut_off=terms.cut_off,
             y_range=None if terms.y_range is None else (terms.y_range[0], terms.y_range[1]),
             known_classes=state.classes,
             is_later_batch=bool(state.batches),
@@ -167,5 +177,8 @@ def load_monitor(path: str | Path, *, model: Any = None) -> Monitor:
     return monitor
 
 
-def _hashes(rows: pd.DataFrame | pd.Index) -> np.ndarray:
-    return hash_pandas_object(rows, index=False).to_numpy()
+def _hashes(rows: pd.DataFrame | pd.Index) -> np.ndarray | None:
+    try:
+        return hash_pandas_object(rows, index=False).to_numpy()
+    except (TypeError, ValueError):  # values of mixed kinds; the rows are then known without them
+        return None

@@ -39,10 +39,10 @@ def monitor(config: Config) -> Round:
             elif path == feed.path or path.name != found.state.batches[number - 1].name:
                 found.repeated.append(f"{path.name} was already counted, as batch {number:,}.")
         if found.state.batches:
-            write_views(feed.folder, found.state)
+            write_views(feed.folder, found.state, list(found.refused))
             _tell(feed, found)
     print_round(feed, found)
-    for error in (*found.refused, *found.undelivered):
+    for error in (*found.refused.values(), *found.undelivered):
         note(f"Error: {error}")
     return found
 
@@ -67,7 +67,7 @@ def _count(feed: Feed, found: Round, path: Path, source: str | None) -> None:
             found.state = read_state(feed.folder / STATE_FILE)
             found.counted.append(path.name)
     except InputError as error:
-        found.refused.append(f"{error}\n  That file was not counted.")
+        found.refused[path.name] = f"{error}\n  That file was not counted."
 
 
 def _tell(feed: Feed, found: Round) -> None:

@@ -35,6 +35,7 @@ _MANY_REPEATS = 0.05  # of the distinct rows
 _MANY_REPEATED_IDS = 0.01  # of the ids
 _FEWEST_ROWS = 100  # below which copies and repeats can be chance
 _SAMPLED_ROWS = 1000
+_CLEARLY = 3  # standard errors
 
 
 def about_the_evidence(evidence: Evidence, model: int) -> list[str]:
@@ -84,6 +85,18 @@ def about_the_labels(log: Log, claim: Claim) -> tuple[list[str], list[str]]:
         if any(reads_labels(each.name) for each in measures_in(claim.expression))
         else ([text], [])
     )
+
+
+def about_the_scores(log: Log) -> list[str]:
+    """Where the labels show that the cut-off gives the positive decision to the wrong side."""
+    labels, decided = log.dataset.labels, log.outputs
+    if log.cut_off is None or log.dataset.is_labelled is not None or len(labels) < _FEWEST_ROWS:
+        return []
+    is_backwards = np.corrcoef(labels, decided)[0, 1] * np.sqrt(len(labels)) < -_CLEARLY
+    return [
+        f"The scores look backwards: rows whose score is {log.cut_off} have the positive label less often than the "
+        "others. If so, every rate here is of the wrong outcome: check low_is_positive."
+    ] * bool(is_backwards)
 
 
 def about_the_rows(dataset: Dataset, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from ..guarantee.cuts import Family
-from .groups import NOT_RECORDED, GroupRow
+from .groups import IN_PART, NOT_RECORDED, GroupRow
 
 _MOST_NAMED = 6
 DROPPED = "Dropped "  # starts the note on incomplete rows
@@ -42,7 +42,7 @@ def limits(table: Table) -> list[str]:
 
 
 def _compared(table: Table) -> list[Family]:
-    return [family for family, rows in table.items() if any(row.covered for row in rows)]
+    return [family for family, rows in table.items() if any(row.why_not in (None, IN_PART) for row in rows)]
 
 
 def _left_out(family: Family, rows: list[GroupRow]) -> Iterator[str]:
@@ -57,8 +57,8 @@ def _left_out(family: Family, rows: list[GroupRow]) -> Iterator[str]:
                 f"in no comparison {by_family(family)}."
             )
         elif reason is not None:
-            own = sorted(own, key=lambda row: -row.rows)
-            named = "; ".join(f"{row.group} ({_rows(row.rows)})" for row in own[:_MOST_NAMED])
+            own, tested = sorted(own, key=lambda row: -row.rows), " tested" * ("candidate" in reason)
+            named = "; ".join(f"{row.group} ({_rows(row.rows)}{tested})" for row in own[:_MOST_NAMED])
             more = f"; and {len(own) - _MOST_NAMED} more groups" if len(own) > _MOST_NAMED else ""
             yield f"{reason.capitalize()}: {named}{more}."
 

@@ -134,6 +134,8 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
         else None
     )
     above = evidence.get("above_median")
+    if above is not None and (tally.has_cells or evidence["unconstrained"] is not None):
+        raise ValueError("only a regressor's audit counts the rows above the median")
     if above is not None and not all(a in range(int(n) + 1) for a, n in zip(above, tally.sizes, strict=True)):
         raise ValueError("the rows above the median are not counts of the strata's")
     return Evidence(

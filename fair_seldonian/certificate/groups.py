@@ -8,14 +8,14 @@ import numpy as np
 
 from ..constraints.text import group_name
 from ..guarantee.cells import DECIDED_POSITIVE
-from ..guarantee.cuts import Family, family_of
-from ..guarantee.expression import measures_in
+from ..guarantee.cuts import Cut, Family, family_of
+from ..guarantee.expression import Expression, leaves
 from ..guarantee.means import Group
 from ..guarantee.sources import applicant_strata, sensitive_strata, without_source
 from .evidence import Evidence
+from .readings import FOUR_FIFTHS, by_rule
 
-FOUR_FIFTHS = 0.8
-NOT_RECORDED, NOT_NAMED = "not recorded", "in no constraint"
+NOT_RECORDED, NOT_NAMED, IN_PART = "not recorded", "in no constraint", "left out of some constraints"
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,19 @@ class GroupRow:
         return "-" if math.isnan(ratio) else f"{ratio:.3f}"
 
 
-def _covered(evidence: Evidence) -> list[Group]:
-    named = (without_source(each.group) for each in measures_in(evidence.claim.expression))
+def named_in(comparisons: Iterable[Expression]) -> list[Group]:
+    named = (without_source(each.group) for comparison in comparisons for each in leaves(comparison))
     return list(filter(None, dict.fromkeys(named)))
+
+
+def covered_by(comparisons: list[Expression], cuts: Iterable[Cut]) -> set[Group]:
+    """A group that one rule leaves out of its family's pairs is not covered, whatever another says of it."""
+    covered = set(named_in(comparisons)) - {group for cut in cuts for group in cut.left_out}
+    for readings in by_rule(comparisons):
+        own = {without_source(each.group) for reading in readings for each in reading.measures}
+        families = set(map(family_of, own)) if readings[0].form.orders else ()
+        covered -= {group for group in covered - own if family_of(group) in families}
+    return covered
 
 
 def families_shown(evidence: Evidence) -> list[Family]:
@@ -52,14 +62,19 @@ def families_shown(evidence: Evidence) -> list[Family]:
     columns = [(column,) for column in sensitive_strata(evidence.tally.strata).columns]
     return list(
         dict.fromkeys(
-            [*columns, *map(family_of, _covered(evidence)), *(c.family for c in evidence.claim.cuts)]
+            [
+                *columns,
+                *map(family_of, named_in(evidence.claim.comparisons)),
+                *(c.family for c in evidence.claim.cuts),
+            ]
         )
     )
 
 
 def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dict[Family, list[GroupRow]]:
     """Decisions are counted on the unlabelled rows, if some were tested."""
-    tally, covered = evidence.tally, _covered(evidence)
+    tally, named = evidence.tally, named_in(evidence.claim.comparisons)
+    covered = covered_by(evidence.claim.comparisons, evidence.claim.cuts)
     strata, counted = tally.strata, applicant_strata(tally.strata)
     selected = tally.counts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1) if tally.has_cells else None
     selected = selected if evidence.above_median is None else np.array(evidence.above_median)
@@ -68,7 +83,7 @@ def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dic
         for cut in evidence.claim.cuts
         for group in cut.left_out
     }
-    others = [*covered, *small, *untested]
+    others = [*named, *small, *untested]
 
     def figures(members: np.ndarray) -> tuple[int, int | None, float]:
         rows = int(tally.sizes[members & counted].sum())
@@ -88,7 +103,7 @@ def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dic
                 group_name(group),
                 *own,
                 own[2] / highest,
-                None if group in covered else small.get(group, NOT_NAMED),
+                None if group in covered else small.get(group, IN_PART if group in named else NOT_NAMED),
             )
             for group, own in found.items()
         ]

@@ -29,6 +29,7 @@ from .cautions import (
     about_the_labels,
     about_the_order,
     about_the_rows,
+    about_the_scores,
 )
 from .deciding import rows_to_decide
 from .diagnosis import reasons
@@ -47,9 +48,15 @@ def issue_audit_certificate(
 ) -> Certificate:
     record = _record("audit", log.dataset, 0, settings, evidence, verdict)
     record["digests"]["decisions"] = decisions
-    record["subject"]["outputs"] = log.column
+    record["subject"] |= {"outputs": log.column} | ({"cut_off": str(log.cut_off)} if log.cut_off else {})
     notes, warnings = about_the_labels(log, evidence.claim)
-    return Certificate(record | {"notes": record["notes"] + notes, "warnings": record["warnings"] + warnings})
+    return Certificate(
+        record
+        | {
+            "notes": record["notes"] + notes,
+            "warnings": record["warnings"] + warnings + about_the_scores(log),
+        }
+    )
 
 
 def issue_training_certificate(

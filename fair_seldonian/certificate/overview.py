@@ -17,8 +17,10 @@ from . import coverage
 from .evidence import read_evidence
 from .findings import verdicts
 from .groups import GroupRow, group_rows
-from .plain_words import in_words, reading_of, rules_in_words
+from .plain_words import in_words, rules_in_words
+from .readings import reading_of
 from .trees import read_group
+from .wording import promise
 
 Record = dict[str, Any]
 
@@ -32,9 +34,8 @@ def returned_model(record: Record) -> int | None:
 class Overview:
     def __init__(self, record: Record) -> None:
         self.record = record
-        stand_in = (
-            {"inequality": Inequality.HOEFFDING} if record.get("own_inequality") else {}
-        )  # never applied
+        # A user's own inequality is never applied, so any can stand in.
+        stand_in = {"inequality": Inequality.HOEFFDING} if record.get("own_inequality") else {}
         try:
             self.evidence = read_evidence(record | stand_in)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -54,10 +55,12 @@ class Overview:
     def verdicts(self) -> list[str]:
         if "verdicts" in self.record:
             return self.record["verdicts"]
-        # Format 1 has none, but its counts give them. A later test may need a transcript that it does not have.
-        if not self.record["passed"] and self.evidence.claim.edition > 1:
-            return [UNDECIDED] * len(self.record["constraints"])
-        return verdicts(self.evidence, Verdict(self.record["passed"], self.model, math.nan, ()))
+        if self.record.get("own_inequality") and not self.record["passed"]:
+            return []
+        try:  # format 1 has none, but its counts give them
+            return verdicts(self.evidence, Verdict(self.record["passed"], self.model, math.nan, ()))
+        except ValueError:  # a test needs the rows, and left no transcript
+            return []
 
     @cached_property
     def table(self) -> dict[Family, list[GroupRow]]:
@@ -85,21 +88,34 @@ class Overview:
         return self.evidence.claim.is_descriptive or self.evidence.above_median is not None
 
     @property
+    def selected(self) -> str:
+        """What the table counts."""
+        cut_off = self.record.get("subject", {}).get("cut_off") or "above the median"
+        return cut_off.capitalize() if self.is_about_the_median else "Selected"
+
+    @property
     def outcome(self) -> str:
         record, subject = self.record, self.record.get("subject", {})
-        column = subject.get("outputs") or subject.get("label")
+        label = None if subject.get("label") == "y" and not subject.get("file") else subject.get("label")
+        column = subject.get("outputs") or label
         if record["labels"] is None:
-            of = f" of {quote(subject['label'])}" if subject.get("label") else ""
-            return f"Predictions{of}" + (
-                f", in the column {quote(column)}." if subject.get("outputs") else "."
-            )
-        where = f", from the column {quote(column)}," if column else ""
-        return f"{quote(record['labels']['positive'])}{where} is taken as the favourable outcome."
+            where = f", in the column {quote(str(column))}" if subject.get("outputs") else ""
+            return f"Predictions{f' of {quote(label)}' if label else ''}{where}."
+        positive, where = (
+            quote(record["labels"]["positive"]),
+            f" in the column {quote(column)}" if column else "",
+        )
+        if subject.get("cut_off"):
+            return f"A score{where} that is {subject['cut_off']} is taken as the favourable outcome, and called {positive}."
+        is_scored = self.evidence.trace is not None and self.evidence.trace.is_given
+        cut_off = record.get("operating_point", {}).get("threshold") if is_scored else None
+        given = "" if cut_off is None else f" The given rule decides so at a score of {cut_off:.15g} or more."
+        return f"{positive}{where} is taken as the favourable outcome.{given}"
 
     @property
     def finding(self) -> str | None:
         """A few words for the headline of a test that was not passed."""
-        if self.record["passed"]:
+        if self.record["passed"] or not self.verdicts:
             return None
         if self.evidence.claim.is_descriptive:
             return "descriptive only"
@@ -112,23 +128,52 @@ class Overview:
         if self.finding is None:
             return ""
         if self.evidence.claim.is_descriptive:
-            return "Descriptive only: the shares above the median are counted, and nothing is tested."
-        counts, needed = Counter(self.verdicts), self.record.get("rows_to_decide", {}).get("overall")
+            return "Descriptive only: the scores are cut at their own median, so nothing is tested."
+        counts, total = Counter(self.verdicts), len(self.verdicts)
         parts = ", ".join(f"{counts[each]:,} {each}" for each in (VIOLATED, MET, UNDECIDED) if counts[each])
-        text = f"{self.finding.capitalize()}: of {len(self.verdicts):,} comparison{'s' * (len(self.verdicts) > 1)}, {parts}."
+        text = f"{self.finding.capitalize()}: of {total:,} comparison{'s' * (total > 1)}, {parts}."
         if counts[VIOLATED]:
-            about = "about " * self.record["approximate"]
-            return f"{text} The chance of wrongly calling any violated is at most {about}{100 * self.record['delta']:.6g}%."
-        if not self.evidence.is_audit or "rows_to_decide" not in self.record:
-            return text
+            chance = f"{'about ' * self.record['approximate']}{100 * self.record['delta']:.6g}%"
+            once = ", in one attempt" * (self.record["attempts"] > 1)
+            return f"{text} The chance of wrongly calling any violated is at most {chance}{once}."
+        if not counts[UNDECIDED]:
+            return f"{text} The test as a whole asks for more, as its reasons say."
+        return f"{text} {self._rows_to_decide}".rstrip()
+
+    @property
+    def _rows_to_decide(self) -> str:
+        """In training, the advice says what would do."""
+        if not (self.evidence.is_audit and "verdicts" in self.record and "rows_to_decide" in self.record):
+            return ""
         if not math.isfinite(self.evidence.tally.value(self.evidence.claim.expression)[0]):
-            return f"{text} Some figure cannot be worked out from these rows, so no number of rows can be foreseen."
-        if needed is None:
-            return f"{text} The rates seen are so near the limit that even a billion rows may not decide it."
+            return "Some figure cannot be worked out from these rows, so no number of rows can be foreseen."
+        if (needed := self.record["rows_to_decide"]["overall"]) is None:
+            return "It is too close to call: at the rates seen, it would take over a billion rows."
         unit = "people" if "people" in self.record else "rows"
         return (
-            f"{text} At the rates seen, roughly {needed:,} fresh {unit} would decide it; "
-            f"these are {self.record['rows']['safety']:,}."
+            f"If the rates stay as seen, roughly {needed:,} fresh {unit} would decide it, where these are "
+            f"{self.record['rows']['safety']:,}. If they are nearer the limit, it takes far more."
+        )
+
+    @cached_property
+    def ranked(self) -> list[Record]:
+        """The comparisons: the violated first, then the undecided, and within each the furthest over the limit."""
+        table = self.comparisons()
+        table["seen"] = [
+            reading.seen(seen) if (reading := reading_of(each)) and not math.isnan(seen) else ""
+            for each, seen in zip(self.evidence.claim.comparisons, table["seen"], strict=True)
+        ]
+        table["rank"] = table["verdict"].map([VIOLATED, UNDECIDED, MET].index)
+        return table.sort_values(["rank", "excess"], ascending=[True, False], na_position="first").to_dict(
+            "records"
+        )
+
+    @property
+    def statement(self) -> str:
+        """The promise without its headline. What was shown unfair needs no weaker sentence after it."""
+        is_said = self.evidence.is_audit and (VIOLATED in self.verdicts or self.evidence.claim.is_descriptive)
+        return " ".join(
+            filter(None, [self.finding_in_full, "" if is_said else promise(self.record).partition(". ")[2]])
         )
 
     def groups(self) -> pd.DataFrame:
@@ -155,7 +200,7 @@ class Overview:
         figures = (float(reported.value(each.figure)[0]) if each else math.nan for each in readings)
         table = {
             "comparison": self.record["constraints"],
-            "verdict": self.verdicts,
+            "verdict": self.verdicts or UNDECIDED,
             "words": list(map(in_words, comparisons)),
             "seen": list(figures),
             "excess": [float(reported.value(each)[0]) for each in comparisons],

@@ -76,7 +76,10 @@ def summary(overview: Overview) -> str:
     whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
     lines = [
         wrapped(_headline(overview)),
-        *(wrapped(text, "Tested: ") for text in overview.rules),
+        *(
+            wrapped(text, "Not tested: " if overview.evidence.claim.is_descriptive else "Tested: ")
+            for text in overview.rules
+        ),
         *(wrapped(text, "Not covered: ") for text in overview.not_covered),
         *_verdict_lines(overview),
         f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
@@ -99,19 +102,18 @@ def summary(overview: Overview) -> str:
 
 
 def _headline(overview: Overview) -> str:
-    verdict, _, rest = promise(overview.record).partition(". ")
-    if overview.record["passed"]:
-        return f"{verdict}. {'Not everyone is covered. ' * bool(overview.gaps)}{rest}"
-    return f"{verdict}. {overview.finding_in_full} {rest}"
+    is_partial = overview.record["passed"] and bool(overview.gaps)
+    return f"{promise(overview.record).partition('. ')[0]}. {'Not everyone is covered. ' * is_partial}{overview.statement}"
 
 
 def _verdict_lines(overview: Overview) -> list[str]:
-    if overview.record["passed"] or overview.evidence.claim.is_descriptive:
-        return []
-    table, lines = overview.comparisons().sort_values("excess", ascending=False, na_position="first"), []
-    for verdict in (VIOLATED, UNDECIDED):
-        if words := table["words"][table["verdict"] == verdict].tolist():
-            lines += [f"{verdict.capitalize()}:", *_shortened(words, _MOST_COMPARISONS)]
+    lines = []
+    for verdict in (
+        () if overview.finding is None or overview.evidence.claim.is_descriptive else (VIOLATED, UNDECIDED)
+    ):
+        own = [each for each in overview.ranked if each["verdict"] == verdict]
+        words = [each["words"] + f" (seen: {each['seen']})" * bool(each["seen"]) for each in own]
+        lines += [f"{verdict.capitalize()}:", *_shortened(words, _MOST_COMPARISONS)] * bool(own)
     return lines
 
 
@@ -122,7 +124,7 @@ def _group_lines(overview: Overview) -> list[str]:
     cells = [
         (
             "group",
-            f"rate   ({'above the median' if overview.is_about_the_median else 'selected'})",
+            f"rate   ({overview.selected.lower()})",
             "impact ratio",
         ),
         *(
@@ -141,7 +143,7 @@ def _group_lines(overview: Overview) -> list[str]:
 def _outcome_text(record: Record) -> str:
     if not is_regression(record):
         is_selection = record["kind"] == "audit" or any(each["kind"] == "PR" for each in record["measures"])
-        return f"{record['labels']['positive']!r} as positive" + ", the favourable outcome" * is_selection
+        return f"{record['labels']['positive']!r} as positive" + ", taken as favourable" * is_selection
     labels, predictions = (range_text(record["range"][name]) for name in ("labels", "predictions"))
     return f"labels from {labels}" + f" and predictions clipped to {predictions}" * (
         record["kind"] != "audit"

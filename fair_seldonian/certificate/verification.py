@@ -58,7 +58,7 @@ def verify_certificate(certificate: Certificate) -> list[str]:
         recomputed["reasons"] = (
             [] if verdict.passed else reasons(evidence, verdict, recomputed.get("verdicts"))
         )
-        return [
+        problems = [
             *(
                 problem
                 for key, value in recomputed.items()
@@ -68,6 +68,7 @@ def verify_certificate(certificate: Certificate) -> list[str]:
             *_wrong_cuts(evidence),
             *(_omissions(record, evidence, verdict) if verdict.passed else ()),
         ]
+        return problems or _unreadable(certificate)
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
         return [f"The evidence cannot be used: {error if isinstance(error, ValueError) else repr(error)}"]
 
@@ -152,6 +153,15 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
         for key, ok in possible.items()
         if not ok
     )
+
+
+def _unreadable(certificate: Certificate) -> list[str]:
+    """What is taken as stated must still be of a form that can be shown."""
+    try:
+        certificate.explain(), certificate.comparisons
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        return [f"Part of it cannot be read: {error!r}"]
+    return []
 
 
 def _wrong_cuts(evidence: Evidence) -> Iterator[str]:

@@ -1,23 +1,20 @@
 """Decisions or predictions that were made elsewhere, with their rows' groups and any labels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..spelling import quote, value_text
+from ..spelling import spelling_key
+from .cutoffs import CutOff
 from .dataset import Dataset, check_alignment, make_dataset
 from .frames import as_pandas
 from .labels import classes_without_labels, coded_column, read_decisions, read_labels
 from .sensitive import sensitive_columns
 from .targets import read_predictions, read_scores
-
-MEDIAN: Final = "median"  # as a threshold
 
 
 @dataclass(frozen=True)
@@ -26,39 +23,18 @@ class Log:
     outputs: np.ndarray  # True for the positive decision, or a regressor's predictions
     column: str | None = None  # that held them
     scores: np.ndarray | None = None  # that the decisions were cut from
-    threshold: float | str | None = None
+    cut_off: CutOff | None = None
     seen_classes: tuple[Any, ...] = ()  # the dataset's, if its values named both
 
     @property
     def is_descriptive(self) -> bool:
         """A median is taken from the rows, so each decision depends on them all."""
-        return self.threshold == MEDIAN
+        return self.cut_off is not None and self.cut_off.is_median
 
 
-def check_threshold(threshold: Any, y_range: Any) -> None:
-    if threshold is None:
-        return
-    is_number = isinstance(threshold, Real) and not isinstance(threshold, bool) and math.isfinite(threshold)
-    if not (is_number or (isinstance(threshold, str) and threshold == MEDIAN)):
-        raise InputError(f"threshold must be a number or {MEDIAN!r}, not {threshold!r}.")
-    if y_range is not None:
-        raise InputError("A threshold makes decisions of scores, and a regression's predictions have none.")
-
-
-def decided(scores: np.ndarray, threshold: Any, name: str, *, is_batch: bool = False) -> np.ndarray:
-    """A threshold on the wrong scale would be certified, since one decision for all is even-handed."""
-    decisions = scores > np.median(scores) if threshold == MEDIAN else scores >= threshold
-    if not is_batch and (decisions.all() or not decisions.any()):
-        raise InputError(
-            f"threshold={threshold if threshold == MEDIAN else format(threshold, 'g')} gives every row the same decision: "
-            f"{name} runs from {scores.min():g} to {scores.max():g}."
-        )
-    return decisions
-
-
-def threshold_note(threshold: Any, positive: Any, name: str) -> str:
-    rule = "above its median" if threshold == MEDIAN else f"at least {threshold:g}"
-    return f"A decision is {quote(value_text(positive))} where {name} is {rule}."
+def check_pos_label(pos_label: Any) -> None:
+    if pos_label is not None and not (np.isscalar(pos_label) and pd.notna(pos_label)):
+        raise InputError(f"pos_label must be one value, a text or a number, not {pos_label!r}.")
 
 
 def read_log(
@@ -67,7 +43,7 @@ def read_log(
     sensitive_features: Any,
     *,
     pos_label: Any,
-    threshold: Any,
+    cut_off: CutOff | None,
     y_range: tuple[float, float] | None,
     known_classes: Sequence[Any] | None = None,
     is_later_batch: bool = False,
@@ -78,16 +54,18 @@ def read_log(
         raise InputError(
             "y_pred is None. Give the decisions there, and None as y_true if there are no labels."
         )
+    if y_true is None:
+        check_pos_label(pos_label)
     given, y_pred = y_pred, as_pandas(y_pred)
     y_pred = y_pred.iloc[:, 0] if isinstance(y_pred, pd.DataFrame) and y_pred.shape[1] == 1 else y_pred
     column = str(y_pred.name) if isinstance(y_pred, pd.Series) and y_pred.name is not None else None
-    name, scores, outputs, notes = quote(column or "y_pred"), None, None, list[str]()
+    name, scores, outputs, notes = column or "y_pred", None, None, list[str]()
     classes: tuple[Any, ...] | None = None
     if y_range is not None:
         outputs, classes = read_predictions(y_pred, y_range), ()
-    elif threshold is not None:
-        scores = read_scores(y_pred)
-        outputs = decided(scores, threshold, name, is_batch=is_later_batch)
+    elif cut_off is not None:
+        cut_off.check_naming(pos_label if y_true is None else None)
+        outputs = cut_off.decisions(scores := read_scores(y_pred), name, is_later_batch=is_later_batch)
     elif y_true is None and not _says_whether_positive(y_pred, pos_label):
         named = y_pred if column else pd.Series(np.asarray(y_pred, dtype=object).ravel(), name="y_pred")
         outputs, classes, _, notes = read_labels(named, pos_label, known_classes or (), "decision")
@@ -109,13 +87,13 @@ def read_log(
     outputs = read_decisions(y_pred, dataset.classes, len(dataset)) if outputs is None else outputs
     if len(outputs) != len(dataset):
         raise InputError(f"y_pred has {len(outputs):,} rows but y_true has {len(dataset):,}.")
-    notes += [] if threshold is None else [threshold_note(threshold, dataset.classes[1], name)]
+    notes += [] if cut_off is None else [cut_off.note(dataset.classes[1], name)]
     return Log(
         replace(dataset, notes=(*dataset.notes, *notes)),
         outputs if y_range else outputs.astype(bool),
         column,
         scores,
-        threshold,
+        cut_off,
         dataset.classes if are_seen else (),
     )
 
@@ -123,4 +101,4 @@ def read_log(
 def _says_whether_positive(y_pred: Any, pos_label: Any) -> bool:
     """Booleans beside a positive label that is not one of them."""
     are_booleans = all(isinstance(level, bool) for level in coded_column(y_pred, "y_pred")[1])
-    return are_booleans and pos_label not in (None, 0, 1)
+    return are_booleans and pos_label is not None and spelling_key(pos_label) not in ("0", "1")

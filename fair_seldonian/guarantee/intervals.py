@@ -16,6 +16,7 @@ from .constants import exact_value
 from .expression import Constant, Expression, Measure, is_constant
 
 Interval = tuple[Any, Any]
+NUDGES = np.array([1 - 1e-12, 1 + 1e-12])  # times a mean, they enclose what rounding can have made of it
 
 
 def enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:

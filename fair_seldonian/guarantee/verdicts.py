@@ -10,6 +10,7 @@ from functools import partial
 
 from .cuts import Family, family_of
 from .expression import Expression, apply, leaves
+from .intervals import NUDGES, enclose
 from .one_piece import PieceTest
 from .pieces import pieces_of
 from .safety import Claim
@@ -61,10 +62,15 @@ def _is_violated(claim: Claim, tally: Tally, at: int, first: float, level: float
     """A reversed piece may pass where the piece cannot be negative, so its estimate must be above 0 too."""
     pieces = pieces_in(claim, claim.comparisons[at])
     return any(
-        tally.value(piece)[0] > 0
+        _looks_violated(piece, tally)
         and _passes(claim, tally, apply("neg", piece), first / len(pieces), level / len(pieces))
         for piece in pieces
     )
+
+
+def _looks_violated(piece: Expression, tally: Tally) -> bool:
+    """By more than rounding. Each mean is nudged, since the piece may be in any unit."""
+    return bool(enclose(piece, lambda each: tuple(tally.estimate(each.mean)[0] * NUDGES))[0] > 0)
 
 
 def pieces_in(claim: Claim, comparison: Expression) -> list[Expression]:

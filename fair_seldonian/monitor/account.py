@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..certificate.groups import covered_by
 from ..certificate.plain_words import in_words, rules_in_words
 from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.cuts import family_of
+from ..guarantee.expression import measures_in
 from ..guarantee.means import Group
 from ..spelling import quote, value_text, wrapped
 from .drift import distance
@@ -48,9 +50,13 @@ class Account:
         assert self.state.scope is not None
         comparison = self.state.scope.comparisons[breach.comparison]
         words, formula = in_words(comparison), constraint_text(comparison)
+        rates = dict(zip(self.state.scope.measures, self.state.batches[breach.batch - 1].rates, strict=True))
+        seen = ", ".join(
+            f"{infix(each)} = {rates[each]}" for each in measures_in(comparison) if rates[each] is not None
+        )
         return (
             f"{words}{f' ({formula})' * (words != formula)}. It began about {self.batch_name(breach.since)}, "
-            f"and was found at batch {breach.batch:,}."
+            f"and was found at batch {breach.batch:,}{f', where {seen}' * bool(seen)}."
         )
 
     @property
@@ -74,7 +80,7 @@ class Account:
     def outcome(self) -> str | None:
         terms, classes = self.state.terms, self.state.classes
         positive = classes[1] if classes else 1 if terms.pos_label is None else terms.pos_label
-        cut = "" if terms.threshold is None else f": a score of at least {terms.threshold:g}"
+        cut = "" if terms.threshold is None else f": a score that is {terms.cut_off}"
         return (
             None
             if terms.y_range
@@ -83,26 +89,27 @@ class Account:
 
     @property
     def evidence(self) -> str:
-        return f"{evidence_text(self.state.batches[-1].log_evidence)}; the alarm is at {1 / self.state.terms.alpha:,.4g}."
+        reached, line = evidence_text(self.state.batches[-1].log_evidence), 1 / self.state.terms.alpha
+        return f"{reached}, where {line:,.4g} raises the alarm. It grows while batches are over a limit."
 
     def new_groups(self, since: int = 1) -> list[str]:
         pairs = zip(self.state.groups, self.state.first_seen, strict=True)
         new = [f"{group_name(group)} (from batch {number:,})" for group, number in pairs if number >= since]
-        return [
-            f"New, and so in no comparison: {_some(new)}. To watch a new group, start a new monitor."
-        ] * bool(new)
+        advice = (
+            "certify the model for it, or monitor a log" if self.state.terms.model else "start a new monitor"
+        )
+        return [f"New, and so in no comparison: {_some(new)}. To watch a new group, {advice}."] * bool(new)
 
     @property
     def not_watched(self) -> list[str]:
         state, scope = self.state, self.state.scope
         if scope is None or not state.batches:
             return []
-        last, compared = state.batches[-1], set(map(family_of, scope.covered))
+        last, compared = state.batches[-1], set(map(family_of, scope.named))
+        covered = covered_by(scope.comparisons, scope.small)
         known = (group for group, number in zip(state.groups, state.first_seen, strict=True) if not number)
         left_out = [
-            group_name(group)
-            for group in known
-            if group not in scope.covered and family_of(group) in compared
+            group_name(group) for group in known if group not in covered and family_of(group) in compared
         ]
         idle = [column for column in scope.columns if not any(column in family for family in compared)]
         empty = [
@@ -111,7 +118,7 @@ class Account:
         gaps = {column: int(self._shares(column)[-1, -1]) for column in scope.columns}
         return [
             *self.new_groups(),
-            *[f"In no comparison: {_some(left_out)}."] * bool(left_out),
+            *[f"Left out of the constraints, or of some: {_some(left_out)}."] * bool(left_out),
             *(f"Nobody is compared by {column}." for column in idle),
             *(
                 f"In the last batch, {rows:,} of {last.rows:,} rows have no {name} recorded."
@@ -137,7 +144,7 @@ class Account:
             if value >= _NOTICEABLE_DRIFT
         ]
         what = _some(named) if named else f"no column has moved by {_NOTICEABLE_DRIFT:.0%} or more"
-        return f"From the first batch to the last: {what}. This only describes."
+        return f"From the first batch to the last, over all groups: {what}. This only describes."
 
     def _shares(self, column: str) -> np.ndarray:
         """Rows by batch and group of that column. The last are those with none recorded."""
@@ -188,7 +195,7 @@ class Account:
         lines += [wrapped(text, "Not watched: ") for text in self.not_watched]
         lines += [wrapped(text, "Outcome: ") for text in filter(None, [self.outcome])]
         lines += [
-            f"Evidence: {self.evidence}",
+            wrapped(self.evidence, "Evidence: "),
             f"In {self.batch_name(len(state.batches))}, of {last.rows:,} rows:",
         ]
         lines += [

@@ -18,7 +18,7 @@ from ..guarantee.expression import worst_of
 from ..guarantee.measures import Ranges, reads_labels
 from ..guarantee.rows import Rows, ValueRows
 from ..guarantee.split import shuffled_order
-from ..guarantee.tally import Tally
+from ..guarantee.tally import FEWEST_VALUES, Tally
 from ..guarantee.watching import advanced, is_alarming
 from ..stages import check_constraints, make_claim, refuse_idle_costs
 from .drift import drifts, profiles
@@ -55,7 +55,7 @@ def with_batch(state: State, arrival: Arrival) -> State:
     order = _shuffled(log.dataset, fresh, seed)
     tally = _tally(scope, log, order)
 
-    gains = scope.watched.gains(tally)
+    gains = scope.watched.gains(tally) * bool(marks["whole"])  # with no marks, it could be counted again
     log_wealth = advanced(np.array(state.log_wealth) if state.batches else None, gains, number)
     new = [
         group
@@ -105,10 +105,11 @@ def _first_scope(state: State, dataset: Dataset) -> Scope:
 def _fresh_rows(
     state: State, scope: Scope, log: Log, arrival: Arrival
 ) -> tuple[Marks, np.ndarray, list[str]]:
-    core = RowKeys.core_of(log, with_labels=any(reads_labels(each.name) for each in scope.measures))
-    keys, earlier = RowKeys(core, arrival.others, arrival.places), [batch.marks for batch in state.batches]
-    marks = keys.marks()
-    counted = keys.counted_in(marks, earlier)
+    keys = RowKeys(
+        log, any(reads_labels(each.name) for each in scope.measures), arrival.others, arrival.places
+    )
+    marks, earlier = keys.marks, [batch.marks for batch in state.batches]
+    counted = keys.counted_in(earlier)
     numbers = np.unique(counted[counted > 0]).tolist()
     where = f"batch {numbers[0]:,}" + f" to batch {numbers[-1]:,}" * (len(numbers) > 1) if numbers else ""
     if counted.all():
@@ -117,7 +118,9 @@ def _fresh_rows(
         numbers
     )
     twin = next((at for at, each in enumerate(earlier, start=1) if each["counts"] == marks["counts"]), None)
-    if twin and arrival.others is None:
+    if not marks["whole"]:
+        notes.append(f"It has fewer than {FEWEST_VALUES} rows, so it adds no evidence.")
+    elif twin:
         notes.append(
             f"It has the counts of batch {twin:,}. That can be chance; if it is those rows in another order, they "
             "were counted twice."
@@ -137,9 +140,8 @@ def _tally(scope: Scope, log: Log, order: np.ndarray) -> Tally:
     if dataset.y_range is None:
         return Tally.of(dataset.strata, Rows(dataset.stratum[order], dataset.labels[order], outputs))
     ranges, names = Ranges(*scope.measures[0].scale), {each.name for each in scope.measures}
-    numbers_within(
-        log.outputs, ranges[2:], "The model's prediction", ABOUT_PREDICTIONS
-    )  # it may clip to less
+    # A model may clip to less than the label's range.
+    numbers_within(log.outputs, ranges[2:], "The model's prediction", ABOUT_PREDICTIONS)
     return Tally.of(
         dataset.strata, ValueRows(dataset.stratum[order], dataset.labels[order], list(outputs), ranges, names)
     )
@@ -157,11 +159,8 @@ def _new_breaches(state: State, scope: Scope) -> list[Breach]:
     alpha, number = state.terms.alpha, len(state.batches)
     if not is_alarming(state.batches[-1].log_evidence, alpha):
         return []
-    parts, named, found = (
-        scope.watched.parts(np.array(state.log_wealth)),
-        {b.comparison for b in state.breaches},
-        [],
-    )
+    parts, found = scope.watched.parts(np.array(state.log_wealth)), []
+    named = {breach.comparison for breach in state.breaches}
     for piece in np.argsort(-parts, kind="stable").tolist():
         owner = int(scope.watched.owners[piece])
         if owner not in named and (not named or is_alarming(parts[piece], alpha)):

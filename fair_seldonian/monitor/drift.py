@@ -50,10 +50,12 @@ def _bins(feature: Feature) -> Profile | None:
         ]
         return {"values": sorted(keys[common].tolist())} if common else None
     known = feature.values[~np.isnan(feature.values)]
-    if len(known) < _FEWEST_ROWS:
+    if len(known) < _FEWEST_ROWS or np.abs(known).max() > 1e100:
         return None
     deciles = np.quantile(known, np.arange(1, 10) / 10)
-    step = 10.0 ** math.floor(math.log10(max(float(np.ptp(deciles)) / 3, abs(float(deciles[0])) * 1e-9) or 1))
+    step = 10.0 ** math.floor(
+        math.log10(max(float(np.ptp(deciles)) / 3, abs(float(deciles[0])) * 1e-9, 1e-9))
+    )
     # Between round numbers, so that an edge is nobody's value.
     edges = np.r_[np.floor(deciles[0] / step) - 0.5, np.floor(deciles / step) + 0.5] * step
     return {"edges": sorted({float(f"{each:.12g}") for each in edges})}

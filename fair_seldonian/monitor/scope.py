@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from ..certificate.evidence import read_evidence
+from ..certificate.groups import named_in
 from ..certificate.trees import read_cut, read_tree, write_cut, write_tree
 from ..data.dataset import Dataset
 from ..data.features import find_columns
@@ -65,12 +66,12 @@ class Scope:
         return Watched.of(self.comparisons, self.small)
 
     @cached_property
-    def covered(self) -> list[Group]:
-        return list(dict.fromkeys(each.group for each in self.measures if each.group))
+    def named(self) -> list[Group]:
+        return named_in(self.comparisons)
 
     @cached_property
     def families(self) -> list[Family]:
-        return list(dict.fromkeys([*((column,) for column in self.columns), *map(family_of, self.covered)]))
+        return list(dict.fromkeys([*((column,) for column in self.columns), *map(family_of, self.named)]))
 
     def groups_in(self, strata: Strata) -> list[Group]:
         return [group for family in self.families for group in strata.groups(family)]
@@ -86,7 +87,7 @@ class Scope:
         found = find_columns(self.columns, given, "The batch's sensitive_features") if is_by_name else given
         by_column = []
         for column, at in zip(self.columns, map(given.index, found), strict=True):
-            names = {value for group in (*known, *self.covered) for own, value in group if own == column}
+            names = {value for group in (*known, *self.named) for own, value in group if own == column}
             spelled = {
                 row[at]: next(iter(matching(row[at], names)), row[at]) for row in dataset.strata.values
             }

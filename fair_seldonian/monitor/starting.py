@@ -29,7 +29,7 @@ def for_model(
         missing_groups=KEEP if model.missing_groups == KEEP else options.missing_groups,
     )
     terms = Terms.of(
-        settings, alpha, model.classes[1] if model.classes else None, None, record["digests"]["model"]
+        settings, alpha, plain(model.classes[1]) if model.classes else None, None, record["digests"]["model"]
     )
     if scope is not None:
         trained = (
@@ -37,6 +37,6 @@ def for_model(
             for column, values in zip(scope.columns, model.groups, strict=False)
             for value in values
         )
-        groups = list(dict.fromkeys([*groups, *(group for group in trained if group[0][1]), *scope.covered]))
+        groups = list(dict.fromkeys([*groups, *(group for group in trained if group[0][1]), *scope.named]))
     seen: list[Any] = list(map(dict, groups))
     return State(terms, scope, list(map(plain, model.classes)), seen, [0] * len(seen))

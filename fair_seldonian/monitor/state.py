@@ -61,7 +61,7 @@ class State:
         return list(map(read_group, self.seen))
 
     def continues(self, earlier: "State") -> bool:
-        own, theirs = ([batch.marks["whole"][0] for batch in each.batches] for each in (self, earlier))
+        own, theirs = ([batch.marks["whole"][:1] for batch in each.batches] for each in (self, earlier))
         return not theirs or (own[: len(theirs)] == theirs and not self.terms.differences(earlier.terms))
 
 

@@ -11,7 +11,8 @@ from ..constraints.binding import Request, requests_in
 from ..constraints.builders import Definition
 from ..constraints.parsing import parse_constraint
 from ..constraints.text import constraint_text
-from ..data.logs import MEDIAN, check_threshold
+from ..data.cutoffs import CutOff
+from ..data.logs import check_pos_label
 from ..data.targets import checked_range
 from ..errors import InputError
 from ..guarantee.expression import Expression, Measure, conjuncts, with_measures
@@ -31,20 +32,22 @@ class Terms:
     alpha: float
     pos_label: Any
     threshold: float | None
+    low_is_positive: bool
     y_range: list[float] | None
     costs: dict[str, float] | None
     missing_groups: str
     seed: int
     model: str | None = None  # its digest
+    columns: dict[str, str | None] | None = None  # that the command reads, by their keys
 
     @classmethod
     def of(
-        cls, settings: Settings, alpha: Any, pos_label: Any, threshold: Any, model: str | None = None
+        cls, settings: Settings, alpha: Any, pos_label: Any, cut_off: CutOff | None, model: str | None = None
     ) -> Self:
         if not (isinstance(alpha, Real) and _SMALLEST_ALPHA <= float(alpha) < 1):
             raise InputError(f"alpha must lie between {_SMALLEST_ALPHA:g} and 1, not {alpha!r}.")
-        check_threshold(threshold, settings.y_range)
-        if threshold == MEDIAN:
+        check_pos_label(pos_label)
+        if cut_off is not None and cut_off.is_median:
             raise InputError(
                 "A monitor needs the threshold that is really used. A median moves with each batch's own rows."
             )
@@ -53,7 +56,8 @@ class Terms:
             [_written(each) for each in requests_in(settings.constraints)],
             float(alpha),
             plain(pos_label),
-            None if threshold is None else float(threshold),
+            None if cut_off is None else cut_off.threshold,
+            cut_off is not None and cut_off.low_is_positive,
             None if settings.y_range is None else list(checked_range(settings.y_range)),
             None if settings.costs is None else {name: float(each) for name, each in settings.costs.items()},
             settings.missing_groups,
@@ -78,8 +82,19 @@ class Terms:
             missing_groups=self.missing_groups,
         )
 
+    @property
+    def cut_off(self) -> CutOff | None:
+        return None if self.threshold is None else CutOff(self.threshold, self.low_is_positive)
+
     def differences(self, other: "Terms") -> list[str]:
-        return [name for name, value in asdict(self).items() if value != getattr(other, name)]
+        """One that was started in Python names no columns."""
+        own, theirs = (
+            asdict(each)
+            | {"columns": None}
+            | (each.columns if each.columns and self.columns and other.columns else {})
+            for each in (self, other)
+        )
+        return [name for name in own if own[name] != theirs[name]]
 
     def _before_any_batch(self, measure: Measure) -> Measure:
         """As if different groups never overlapped. Only a batch says which column a name belongs to."""

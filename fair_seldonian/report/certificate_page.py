@@ -13,17 +13,14 @@ from ..certificate.alternatives import alternatives, has_alternatives
 from ..certificate.coverage import by_family
 from ..certificate.glossary import MEANS, MEASURES, meaning_of
 from ..certificate.overview import Overview
-from ..certificate.plain_words import reading_of
 from ..certificate.record import Certificate
 from ..files import write_text
-from ..guarantee.verdicts import MET, UNDECIDED, VIOLATED
 from ..study.summary import CONFIDENCE, rate_with_interval
 from .drawing import plot_style, rendered
 from .fonts import Fonts, fonts_for
 from .pages import data_uri, page
 from .path_figure import path_figure, shift_figure
 from .rates_figure import GroupRate, rates_figures
-from .text import MISSING
 
 _ALTERNATIVES_SHOWN, _MOST_GROUP_COLUMNS = 8, 5
 
@@ -56,9 +53,7 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         record=record,
         overview=overview,
         families=_families(overview),
-        verdicts=_verdicts(overview),
         audit_delta=overview.evidence.claim.delta,
-        promise=certificate.promise(),
         assumptions=certificate.assumptions(),
         warnings=certificate.all_warnings(),
         # The record cannot tell an infinite bound from an absent one.
@@ -79,21 +74,6 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
 
 def _families(overview: Overview) -> list[dict[str, Any]]:
     return [{"heading": by_family(family), "rows": rows} for family, rows in overview.table.items()]
-
-
-def _verdicts(overview: Overview) -> list[dict[str, Any]]:
-    """The violated first, then the undecided, and within each the furthest over the limit."""
-    table, comparisons = overview.comparisons(), overview.evidence.claim.comparisons
-    table["seen"] = [
-        reading.amount(float(f"{seen:.4g}"))
-        if (reading := reading_of(each)) and not math.isnan(seen)
-        else MISSING
-        for each, seen in zip(comparisons, table["seen"], strict=True)
-    ]
-    table["rank"] = table["verdict"].map([VIOLATED, UNDECIDED, MET].index)
-    return table.sort_values(["rank", "excess"], ascending=[True, False], na_position="first").to_dict(
-        "records"
-    )
 
 
 def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Panel(NamedTuple):
     title: str
     lines: dict[str, str]  # the history's columns and their names, the most important first
     is_share: bool
+    limit: float | None = None
 
 
 def monitor_figure(
@@ -62,9 +63,11 @@ def _draw(axes: Axes, history: pd.DataFrame, panel: Panel, style: dict) -> None:
     labels = [f" {each}" for each in fitted_labels([panel.lines[column] for column in named], width=32)]
     for column, label, colour in zip(named, labels, colours(len(named)), strict=True):
         axes.plot(history["batch"], history[column], color=colour, label=label, **style)
+    if panel.limit is not None:
+        axes.axhline(panel.limit, color=_ALARM, lw=0.9, ls="--", label=" the limit")
     axes.set_title(panel.title + f" ({len(rest)} more in grey)" * bool(rest))
     axes.yaxis.set_major_formatter(
         lambda value, _: f"{100 * value:.4g}%" if panel.is_share else significant(value)
     )
     if panel.is_share:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.06 * axes.get_ylim()[1])

@@ -14,7 +14,7 @@ import numpy as np
 from ..certificate.cautions import about_the_estimator
 from ..data.dataset import Dataset
 from ..errors import GuaranteeWarning, InputError, require_method
-from ..guarantee.intervals import enclose
+from ..guarantee.intervals import NUDGES, enclose
 from ..guarantee.safety import Claim, Procedure, safety_test
 from ..guarantee.split import Roster, Split
 from ..guarantee.tally import Tally
@@ -28,8 +28,6 @@ from .population import true_gap
 from .sampling import Sampled
 from .selectors import Decisions, run_selector
 from .summary import BOUNDS, FAVOURED
-
-_NUDGES = np.array([1 - 1e-12, 1 + 1e-12])
 
 
 @dataclass(frozen=True)
@@ -230,7 +228,7 @@ def _results(
 
 def _is_rounding(claim: Claim, tally: Tally) -> bool:
     """A true g of exactly 0 is no violation. Each mean is nudged, since g may be in any unit."""
-    low, _ = enclose(claim.expression, lambda each: tuple(tally.estimate(each.mean) * _NUDGES))
+    low, _ = enclose(claim.expression, lambda each: tuple(tally.estimate(each.mean) * NUDGES))
     return bool(-math.inf < low <= 0)
 
 

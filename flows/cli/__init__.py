@@ -124,8 +124,8 @@ def _command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fair-seldonian",
         usage="%(prog)s COMMAND [key=value ...]",
-        description="Classifiers that meet a fairness constraint with a stated confidence, "
-        f"or No Solution Found.\n\ncommands:\n{listing}",
+        description="Trains, audits and monitors models under a fairness constraint, with a stated confidence."
+        f"\n\ncommands:\n{listing}",
         epilog="`fair-seldonian COMMAND --help` lists a command's settings.\n"
         "exit status: 0 done, 1 failed, 2 bad input, 3 not certified or an alarm",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -15,7 +15,8 @@ class Command(NamedTuple):
 _DATA = """\
   data=adult|synthetic     a built-in table (default: adult)
   data.path=FILE           or your own: CSV, TSV, Parquet or xlsx
-  data.label=COLUMN        the true outcome; data.positive=VALUE unless it is 0/1
+  data.label=COLUMN        the true outcome
+  data.positive=VALUE      the positive label, which is taken as the favourable decision (default: 1)
   task=regression          for a numeric label, with the range of any label: data.range=[0,4]
   data.sensitive=COLUMN    or several: [sex,race]
   data.columns=[NAME,...]  the columns' names, if the file has no header
@@ -36,14 +37,14 @@ _CONSTRAINT = """\
   constraint.expression=   or any formula: 'abs(TPR(Female) - TPR(Male)) <= 0.05'
 """
 _TEST = """\
-  delta=0.05               the largest chance of certifying a model that breaks the constraint
+  delta=0.05               the largest chance of certifying what breaks the constraint
   algorithm=tight          or base, mod, const, bound, opt, affine, or a file of yours in --config-dir
   algorithm.inequality=    exact, hedged, hoeffding, empirical_bernstein, betting or t_test
 """
 _LOG = """\
   data.prediction=COLUMN   the decisions; data.label is needed only if a constraint reads labels
-  data.positive=VALUE      the favourable decision (default: 1)
   data.score=COLUMN        or scores, with their cut-off as threshold=NUMBER
+  low_is_positive=true     if a score below the cut-off is the favourable one, as with a risk
 """
 _MODEL = """\
   estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
@@ -150,6 +151,7 @@ example:
 {_LOADING}or, for a log of decisions:
   data.sensitive=COLUMN    or several; missing_groups=keep counts rows with none
   data.label=COLUMN        the true outcome; for a regression, add task=regression data.range=[0,4]
+  data.positive=VALUE      the favourable decision (default: 1)
 {_LOG}{_CONSTRAINT}  alpha=0.05               the largest chance of ever raising a false alarm
   out=FOLDER               the monitor, which the same out= continues (default: by its settings, in home)
 {_HOME}
@@ -185,7 +187,7 @@ example:
         """\
   schedule.cron=LINE       when to fire, in schedule.timezone (default: UTC)
   schedule.interval=N      or every N seconds
-  out=FOLDER               gets history.csv, a pooled report and a folder for each firing
+  out=FOLDER               for a study: history.csv, a pooled report and a folder for each firing
   ...and every setting of study; or, if data.path is a folder, of monitor. Runs until Ctrl-C.
 
 example:

@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +23,12 @@ from fair_seldonian.monitor.state import State
 from fair_seldonian.monitor.terms import Terms
 from fair_seldonian.settings import Settings
 from fair_seldonian.storage.model_folder import read_model
+from fair_seldonian.tables.cell_text import fold_name
 from fair_seldonian.tables.table import naming
 
 from ..runtime.terminal import note
 from .cache_keys import digest
-from .logs import log_in, open_sheet, rows_in, with_scores_as_decisions
+from .logs import cut_off_of, log_in, open_sheet, rows_in, with_scores_as_decisions
 from .model_inputs import model_columns, model_outputs
 from .schema import AlgorithmConfig, Config
 from .sheets import Sheet, positions_of
@@ -44,12 +45,14 @@ class Feed:
         self.model: Model | None = None
         if config.model is None:
             config = with_scores_as_decisions(config)
-            terms = Terms.of(config.settings(), config.alpha, config.data.positive, config.data.threshold)
+            terms = Terms.of(config.settings(), config.alpha, config.data.positive, cut_off_of(config.data))
             self.start, self.data = State(terms), config.data
         else:
             self._watch_the_model(config, config.model)
-        roles = self.data.model_dump(include={"label", "sensitive", "prediction", "cluster"})
-        self.name = f"monitor-{digest(asdict(self.start.terms), roles)[:8]}"
+        roles = self.data.model_dump(include={"label", "prediction", "cluster"})
+        columns = {f"data.{key}": name and fold_name(name) for key, name in roles.items()}
+        self.start = replace(self.start, terms=replace(self.start.terms, columns=columns))
+        self.name = f"monitor-{digest(asdict(self.start.terms), self.data.sensitive)[:8]}"
         self.home, self.folder = config.home, config.out or config.home / "monitors" / self.name
         self.path = Path(config.data.path or "")
         if self.path.is_dir() and self.folder.exists() and self.folder.samefile(self.path):
@@ -57,7 +60,13 @@ class Feed:
 
     def _watch_the_model(self, config: Config, folder: Path) -> None:
         config.refuse(
-            "monitor", "the model brings its own.", "threshold", "data.threshold", "data.score", "data.range"
+            "monitor",
+            "the model brings its own.",
+            "threshold",
+            "data.threshold",
+            "low_is_positive",
+            "data.score",
+            "data.range",
         )
         model, certificate = read_model(
             folder, config.trusted, allow_other_version=config.allow_other_version

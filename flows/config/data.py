@@ -26,6 +26,7 @@ class DataConfig(BaseModel):
     missing_groups: Literal["error", "keep"] = "error"
     prediction: str | None = None
     threshold: FiniteFloat | Literal["median"] | None = None
+    low_is_positive: bool = False
     score: str | None = None
     cluster: str | None = None
     unlabeled: Path | None = None

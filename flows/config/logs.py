@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fair_seldonian.data.cutoffs import MEDIAN, CutOff
 from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.labels import classes_without_labels
-from fair_seldonian.data.logs import MEDIAN, Log, check_threshold, decided, threshold_note
+from fair_seldonian.data.logs import Log
 from fair_seldonian.data.targets import ABOUT_PREDICTIONS
 from fair_seldonian.errors import InputError
 from fair_seldonian.selection.recipe import Recipe
-from fair_seldonian.spelling import quote
 from fair_seldonian.tables.roles import read_categories, read_decisions, read_scores
 from fair_seldonian.tables.table import naming
 
@@ -33,11 +33,19 @@ def with_scores_as_decisions(config: Config) -> Config:
     threshold = data.threshold if config.threshold is None else config.threshold
     if threshold is None and data.score is not None and data.range is None:
         threshold = MEDIAN
-    check_threshold(threshold, data.range)
     data = data.model_copy(
-        update={"prediction": data.prediction or data.score, "score": None, "threshold": threshold}
+        update={
+            "prediction": data.prediction or data.score,
+            "score": None,
+            "threshold": threshold,
+            "low_is_positive": config.low_is_positive or data.low_is_positive,
+        }
     )
-    return config.model_copy(update={"threshold": None, "data": data})
+    return config.model_copy(update={"threshold": None, "low_is_positive": False, "data": data})
+
+
+def cut_off_of(config: DataConfig) -> CutOff | None:
+    return CutOff.of(config.threshold, config.low_is_positive, config.range)
 
 
 def load_log(config: DataConfig, recipe: Recipe) -> Log:
@@ -67,17 +75,18 @@ def open_sheet(
 def log_in(
     sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None = None, *, is_later_batch: bool = False
 ) -> Log:
-    config, table, scores = sheet.config, sheet.table, None
+    config, table, scores, cut_off = sheet.config, sheet.table, None, cut_off_of(sheet.config)
     with naming(sheet.name):
         position = table.find(str(config.prediction), "data.prediction")
         name = table.names[position]
         if config.range is not None:
             outputs = sheet.numbers(position, ABOUT_PREDICTIONS).to_numpy()
-        elif config.threshold is not None:
-            scores = read_scores(table, position)
-            outputs = decided(scores, config.threshold, quote(name), is_batch=is_later_batch)
-            positive = 1 if sheet.positive is None else sheet.positive
-            table.notes.append(threshold_note(config.threshold, positive, quote(name)))
+        elif cut_off is not None:
+            cut_off.check_naming(sheet.positive if sheet.labels is None else None)
+            outputs = cut_off.decisions(
+                scores := read_scores(table, position), name, is_later_batch=is_later_batch
+            )
+            table.notes.append(cut_off.note(1 if sheet.positive is None else sheet.positive, name))
         elif sheet.labels is None:
             written = read_categories(table, position)
             sheet.find_classes(written, known_classes or (), "decision")
@@ -85,7 +94,7 @@ def log_in(
         else:
             outputs = read_decisions(table, position, sheet.classes, sheet.positive)
     dataset = rows_in(sheet, recipe, known_classes)
-    return Log(dataset, outputs, name, scores, config.threshold, dataset.classes if sheet.classes else ())
+    return Log(dataset, outputs, name, scores, cut_off, dataset.classes if sheet.classes else ())
 
 
 def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -> Dataset:

@@ -135,6 +135,7 @@ class Config(_Section):
     prefit: bool = False
     missing_groups: Literal["error", "keep"] = "error"
     threshold: float | Literal["median"] | None = None
+    low_is_positive: bool = False
     costs: dict[str, float] | None = None
     selection_rate: float | None = None
     choose: Annotated[int, Field(ge=0)] | None = None
@@ -219,6 +220,8 @@ class Config(_Section):
             raise InputError(f"{command} takes no {' and no '.join(given)}: {why}")
 
     def settings(self) -> Settings:
+        if self.low_is_positive or (self.data.low_is_positive and self.data.prediction is None):
+            raise InputError("low_is_positive is for audit and monitor. To train on a risk score, negate it.")
         return Settings(
             constraints=self.constraint.build(),
             delta=self.delta,

@@ -25,7 +25,7 @@ class Round:
     state: State
     counted: list[str] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)  # why, for each file
+    refused: dict[str, str] = field(default_factory=dict)  # why, by file
     undelivered: list[str] = field(default_factory=list)
     run_id: str | None = None
 
@@ -63,15 +63,17 @@ def with_file(feed: Feed, state: State, path: Path, source: str | None) -> State
 
 def identity_of(folder: Path, state: State) -> str:
     """It tells this monitor from one that is started later in the same folder."""
-    return digest(str(folder.resolve()), state.batches[0].marks["whole"], state.batches[0].time)[:16]
+    return digest(str(folder.resolve()), state.batches[0].marks["counts"], state.batches[0].time)[:16]
 
 
 def print_round(feed: Feed, found: Round) -> None:
     print(f"{Account(found.state).explain()}\n")
     first = len(found.state.batches) - len(found.counted) + 1
-    names = found.counted if len(found.counted) <= 3 else [found.counted[0], "...", found.counted[-1]]
-    if found.counted:
-        print(f"Counted:        {', '.join(names)}" + ", which started a new monitor" * (first == 1))
+    if names := found.counted:
+        listed = (
+            ", ".join(names) if len(names) <= 3 else f"{len(names):,} files, from {names[0]} to {names[-1]}"
+        )
+        print(f"Counted:        {listed}" + ", which started a new monitor" * (first == 1))
     for number, batch in enumerate(found.state.batches[first - 1 : -1], start=first):
         for remark in batch.notes:
             print(f"Note on batch {number:,}: {remark}")

@@ -30,12 +30,12 @@ def stored_state(folder: Path, start: State) -> State:
     return state
 
 
-def write_views(folder: Path, state: State) -> None:
+def write_views(folder: Path, state: State, refused: list[str]) -> None:
     from fair_seldonian.report.monitor_page import monitor_page  # slow to import
 
     for left_by_a_kill in folder.glob(".draft-????????*"):
         shutil.rmtree(left_by_a_kill) if left_by_a_kill.is_dir() else left_by_a_kill.unlink()
-    page, lacking = monitor_page(state)
+    page, lacking = monitor_page(state, refused)
     warn_of_fonts(lacking, "a browser here shows them in report.html as boxes")
     with publishing(folder, "monitor") as draft:
         write_text(draft / "report.html", page)

@@ -129,7 +129,7 @@ def test_the_favourable_outcome_decides_the_verdict_and_is_stated(counted):
     )
     assert flagged.passed and flagged.groups.impact_ratio.tolist() == pytest.approx([60 / 72, 1])
     assert not approved.passed and approved.groups.impact_ratio.tolist() == pytest.approx([1, 0.7])
-    assert "'0' as positive, the favourable outcome" in approved.explain()
+    assert "'0' as positive, taken as favourable" in approved.explain()
     assert "&#39;1&#39; is taken as the favourable outcome" in flagged.to_html()
 
 
@@ -167,6 +167,9 @@ def test_decisions_in_any_form_count_alike(log, spell, pos_label):
         ({"constraints": 'PR(race="") <= 1'}, "not in the data|empty"),
         ({"outputs": "score", "threshold": 600}, "gives every row the same decision"),
         ({"outputs": "score", "threshold": "mean"}, "threshold must be a number or 'median'"),
+        ({"outputs": "score", "threshold": 10**400}, "threshold must be a number"),
+        ({"low_is_positive": True}, "needs a threshold"),
+        ({"pos_label": pd.NA}, "pos_label must be one value"),
         ({"threshold": 1}, "must hold numbers beside a threshold"),
     ],
 )
@@ -203,6 +206,55 @@ def test_a_threshold_is_tested_and_a_median_only_described(log):
     assert not median.passed and set(median.comparisons.verdict) == {"undecided"} and verified(median)
     assert "Descriptive only" in median.explain() and "Not certified: descriptive only" in median.to_html()
     assert verify_certificate(Certificate(median.to_dict() | {"passed": True}))
+
+
+def test_a_risk_score_is_favourable_below_its_cut_off(log, tmp_path, capsys):
+    log = log.assign(risk=120 - log.score, repaid=(log.good == "hired").astype(int))
+    certificate = audited(log, "risk", threshold=61, low_is_positive=True, pos_label=0)
+    pd.testing.assert_frame_equal(certificate.groups, audited(log).groups)
+    assert "&#39;risk&#39; that is below 61 is taken as the favourable outcome" in certificate.to_html()
+    median = audited(log, "risk", threshold="median", low_is_positive=True)
+    pd.testing.assert_frame_equal(median.groups, audited(log, "score", threshold="median").groups)
+    for zero in (0, False, "0"):
+        with pytest.raises(InputError, match=r"only rename it.* set low_is_positive"):
+            audited(log, "risk", threshold=61, pos_label=zero)
+    labelled = {"labels": log.repaid, "pos_label": 1, "threshold": 61}
+    assert "look backwards" in " ".join(audited(log, "risk", **labelled).all_warnings())
+    assert "backwards" not in audited(log, "risk", low_is_positive=True, **labelled).explain()
+
+    log.to_csv(tmp_path / "log.csv", index=False)
+    command = [
+        f"data.path={tmp_path / 'log.csv'}",
+        "data.score=risk",
+        "threshold=61",
+        "data.sensitive=sex",
+        "data.positive=0",
+    ]
+    command += [
+        "missing_groups=keep",
+        "constraint=disparate_impact",
+        f"out={tmp_path / 'a'}",
+        f"home={tmp_path}",
+    ]
+    assert main(["audit", *command]) == 2 and "set low_is_positive" in capsys.readouterr().err
+    assert main(["train", *command, "low_is_positive=true"]) == 2
+    assert main(["audit", *command, "low_is_positive=true"]) == 0
+    assert pd.read_csv(tmp_path / "a/groups.csv").selected.sum() == (log.decision == "hired").sum()
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        lambda record: record["evidence"].update(above_median=[0] * len(record["evidence"]["strata"])),
+        lambda record: record.update(untested_groups=7),
+        lambda record: record["rows_to_decide"].update(overall="x"),
+    ],
+)
+def test_verify_refuses_what_would_mislead_or_cannot_be_shown(log, forge):
+    record = audited(log[:600], constraints=fs.disparate_impact(min_share=0.02)).to_dict()
+    assert verify_certificate(Certificate(record)) == []
+    forge(record)
+    assert verify_certificate(Certificate(record))
 
 
 def test_a_regressors_audit_needs_no_labels_and_gives_shares_above_the_median(log):
@@ -249,6 +301,7 @@ def test_the_command_gives_the_same_tables(log, tmp_path, monkeypatch, capsys):
         "file": "log.csv",
         "label": None,
         "outputs": "score",
+        "cut_off": "at least 60",
     }
     assert main(["verify", "certificate=a"]) == 0
     assert main([*command, "data.score=score", "missing_groups=keep"]) == 3

@@ -144,3 +144,19 @@ def test_a_list_is_seldom_wrong_where_single_tests_often_are(verdict, gap):
         wrong.append(verdict in certificate.to_dict()["verdicts"])
     # Ten tests at 5% each would be wrong in about a third of the audits.
     assert binomtest(sum(wrong), len(wrong), 0.05, "greater").pvalue > 0.001
+
+
+def test_rounding_violates_nothing(audited, counted):
+    assert (
+        "violated"
+        not in audited(["0.1 * PR(a) + 0.1 * NR(a) <= 0.1", "PR <= 0.5"], a=(333, 700)).to_dict()["verdicts"]
+    )
+    decisions, groups = counted(a=(333, 700))
+    perfect = fs.audit(decisions, decisions, sensitive_features=groups, constraints="TP(a) / PR(a) >= 1")
+    assert perfect.comparisons.verdict.tolist() == ["undecided"]
+
+
+def test_a_violation_is_not_hidden_by_deleting_the_verdicts(audited):
+    record = audited(fs.disparate_impact(), a=(500, 1000), b=(200, 1000)).to_dict()
+    del record["verdicts"]
+    assert "Shown unfair" in Certificate(record).explain()

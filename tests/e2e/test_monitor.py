@@ -68,6 +68,8 @@ def test_batches_arrive_until_the_alarm(run, ui, tracked):
     )
     assert names("w") == ["week1.csv", "week2 resent.parquet", "week9.csv", "week10.csv"]
 
+    assert "<li>week4.csv</li>" in Path("w/report.html").read_text()
+
     arrive("inbox/week4.csv", 4, gap=0.3)
     assert "It began about batch 5 (week4.csv)" in " ".join(
         run("monitor", "data.path=inbox", *LOG, "out=w", status=3).out.split()
@@ -107,6 +109,8 @@ def test_batches_arrive_until_the_alarm(run, ui, tracked):
         in run("monitor", "data.path=inbox", *LOG, "constraint.epsilon=0.5", "out=w", status=2).err
     )
     assert "results of `monitor`" in run("audit", "data.path=inbox/week1.csv", *LOG, "out=w", status=2).err
+    other_column = run("monitor", "data.path=inbox", *LOG, "data.prediction=income", "out=w", status=2)
+    assert "other settings: data.prediction" in other_column.err
     assert Path("w/monitor.json").read_bytes() == before
 
 
@@ -156,7 +160,7 @@ def test_a_model_trained_with_small_and_unknown_groups_is_watched(run, make_loan
     folder = Path(said.split("Monitor:")[1].splitlines()[0].strip()).parent
     expected = fs.load_model("r/model").predict(new)[new.sex == "Male"].mean()
     assert fs.load_monitor(folder).history["PR(sex=Male)"][0] == pytest.approx(expected, abs=1e-4)
-    assert "In no comparison: sex=Other" in said
+    assert "or of some: sex=Other" in said
     export("new.csv", 2, 15_000)
     assert "Alarm, raised at batch 2" in run("monitor", "model=r/model", "data.path=new.csv", status=3).out
 

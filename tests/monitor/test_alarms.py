@@ -121,6 +121,7 @@ def test_what_it_cannot_watch_is_refused_at_the_start(constraint, cause):
     [
         ({"alpha": 0}, "alpha must"),
         ({"alpha": "0.05"}, "alpha must"),
+        ({"pos_label": np.nan}, "pos_label must be one value"),
         ({"threshold": "median"}, "median moves"),
         ({"y_range": (0, 1)}, "classifier's decisions"),
         ({"constraints": fs.mae_parity(1)}, "needs the range"),

@@ -43,7 +43,7 @@ def test_other_columns_show_a_shuffled_batch_and_tell_small_ones_apart(week, fee
         feed(monitor, shuffled, X=shuffled[["income"]])
     assert "It has the counts of batch 1" in feed(monitor, shuffled).explain()
     for number in (1, 2):
-        feed(monitor, batch[:4], X=pd.DataFrame({"id": 4 * number + np.arange(4)}))
+        feed(monitor, batch[:8], X=pd.DataFrame({"id": 8 * number + np.arange(8)}))
     assert len(monitor.history) == 4
 
 
@@ -53,7 +53,7 @@ def test_other_columns_show_a_shuffled_batch_and_tell_small_ones_apart(week, fee
         ([(0, 1000), (0, 2000), (0, 3500)], [1000, 1000, 1500]),
         ([(0, 2000), (1000, 3000), (2500, 4000)], [2000, 1000, 1000]),
         ([(3000, 4000), (1500, 4000), (0, 2000)], [1000, 1500, 1500]),
-        ([(0, 60), (0, 120), (0, 500)], [60, 60, 380]),
+        ([(0, 150), (0, 300), (0, 500)], [150, 150, 200]),
     ],
     ids=["growing", "sliding", "the latest first", "from a few rows"],
 )
@@ -61,6 +61,55 @@ def test_a_log_that_holds_earlier_rows_is_counted_from_its_new_ones(week, feed, 
     log = week(0, rows=4000)
     monitor = feed(Monitor(PARITY), *(log[start:stop] for start, stop in spans))
     assert monitor.history.rows.tolist() == counted and "are not counted again" in monitor.explain()
+
+
+@pytest.mark.parametrize(
+    ("rate", "order", "has_ids"),
+    [(0.02, [], False), (0.04, ["sex"], False), (0.004, [], True), (0.3, ["sex", "approved"], True)],
+)
+def test_a_growing_log_of_rare_or_sorted_decisions_is_counted_once(feed, rate, order, has_ids):
+    random, monitor, log = np.random.default_rng(0), Monitor(PARITY), pd.DataFrame()
+    for number in range(8):
+        rows = {
+            "sex": random.choice(["F", "M"], 1500, p=[0.1, 0.9]),
+            "approved": 1 * (random.random(1500) < rate),
+        }
+        new = pd.DataFrame(rows).assign(id=1500 * number + np.arange(1500))
+        log = pd.concat([log, new.sort_values(order, kind="stable")], ignore_index=True)
+        feed(monitor, log, X=log[["id"]] if has_ids else None)
+    assert monitor.history.rows.tolist() == [1500] * 8
+
+
+def test_a_log_whose_new_rows_lie_among_the_old_is_refused(week, feed):
+    log = week(0, rows=4000)
+    monitor = feed(Monitor(PARITY), log[:2000].sort_values("sex", kind="stable"))
+    with pytest.raises(InputError, match="those of batch 1 mixed with others"):
+        feed(monitor, log.sort_values("sex", kind="stable"))
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_fresh_batches_of_paired_rows_are_all_counted(rate):
+    random, monitor = np.random.default_rng(0), Monitor(PARITY)
+    for _ in range(52):
+        monitor.update(None, random.random(1000) < rate, sensitive_features=["F", "M"] * 500)
+    assert monitor.history.rows.tolist() == [1000] * 52
+
+
+def test_a_tiny_batch_leaves_no_digest_and_adds_no_evidence(week, feed):
+    monitors = [feed(Monitor(PARITY), week(0)) for _ in range(2)]
+    for monitor, decisions in zip(monitors, ([1, 0], [0, 0]), strict=True):
+        monitor.update(None, decisions, sensitive_features=["Male", "Female"])
+    first, second = (each._state.batches[-1] for each in monitors)
+    assert (first.marks, first.log_evidence) == (second.marks, second.log_evidence)
+
+
+def test_odd_features_and_indexes_do_not_stop_a_batch(week, tmp_path):
+    batch = week(0).set_axis(pd.Index([(1, 2), *range(1999)], dtype=object))
+    X = pd.DataFrame({"huge": np.resize([1e308, -1e308], 2000), "tiny": np.resize([5e-324, 0], 2000)})
+    Monitor(PARITY).update(None, batch.approved, sensitive_features=batch.sex, X=X.to_numpy()).save(
+        tmp_path / "m.json"
+    )
+    assert load_monitor(tmp_path / "m.json").history.rows.tolist() == [2000]
 
 
 def test_batches_with_a_regular_pattern_are_not_taken_for_each_other():

@@ -49,7 +49,7 @@ def test_it_says_what_was_tested_on_what_and_when_with_no_formula(front):
         "The four-fifths rule",
         "by race (3 groups)",
         "<hires>.csv",
-        "'1', from the column 'hired'",
+        "'1' in the column 'hired'",
         issued,
     ):
         assert said in text
@@ -92,6 +92,32 @@ def test_whoever_is_left_out_is_named_under_a_qualified_headline(front, constrai
     assert certificate.passed and said in front(certificate) and "but not for everyone" in front(certificate)
     assert '<h1 class="caution">' in certificate.to_html()
     assert said in " ".join(certificate.explain().split())
+
+
+@pytest.mark.parametrize(
+    ("rule", "said"),
+    [
+        (fs.disparate_impact(min_share=0.02), "Under 2% of the rows: race=D"),
+        (fs.disparate_impact(groups=["A", "B", "C"]), "Left out of some constraints: race=D"),
+    ],
+)
+def test_another_constraint_does_not_cover_a_group_that_one_leaves_out(front, rule, said):
+    rows = ROWS.assign(race=ROWS.race.mask(ROWS.index < 100, "D"))
+    certificate = audited([rule, fs.demographic_parity(0.5)], rows)
+    assert certificate.passed and said in front(certificate) and "but not for everyone" in front(certificate)
+    assert certificate.groups.covered.tolist() == [True, True, True, False]
+    monitor = fs.Monitor([rule, fs.demographic_parity(0.5)]).update(
+        None, rows.hired, sensitive_features=rows.race
+    )
+    assert "or of some: race=D" in monitor.explain()
+
+
+def test_a_failure_names_its_worst_comparison_with_the_figure(front):
+    rows = ROWS.assign(hired=ROWS.hired.mask((ROWS.race == "C") & (ROWS.index < 3000), 0))
+    text = front(audited(fs.disparate_impact(), rows))
+    assert (
+        "Furthest over the limit: the selection rate of race=C must" in text and "the figure is 50%" in text
+    )
 
 
 def test_dropped_rows_are_on_the_first_screen(front, tmp_path):
