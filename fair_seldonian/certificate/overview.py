@@ -18,7 +18,7 @@ from .evidence import read_evidence
 from .findings import verdicts
 from .groups import GroupRow, group_rows
 from .plain_words import in_words, rules_in_words
-from .readings import reading_of
+from .readings import RATIO, by_rule, reading_of
 from .trees import read_group
 from .wording import promise
 
@@ -78,6 +78,14 @@ class Overview:
     @property
     def rules(self) -> list[str]:
         return rules_in_words(self.evidence.claim.comparisons)
+
+    @property
+    def tests_ratios(self) -> bool:
+        """Of selection rates, in a form that is recognised."""
+        return any(
+            (each[0].form, each[0].measures[0].name) == (RATIO, "PR")
+            for each in by_rule(self.evidence.claim.comparisons)
+        )
 
     @property
     def has_rates(self) -> bool:

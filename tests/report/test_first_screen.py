@@ -112,6 +112,11 @@ def test_another_constraint_does_not_cover_a_group_that_one_leaves_out(front, ru
     assert "or of some: race=D" in monitor.explain()
 
 
+def test_ratios_that_were_not_tested_are_said_not_to_be():
+    assert "not about these ratios" in audited(fs.demographic_parity()).to_html()
+    assert "not about these ratios" not in audited(fs.disparate_impact()).to_html()
+
+
 def test_a_failure_names_its_worst_comparison_with_the_figure(front):
     rows = ROWS.assign(hired=ROWS.hired.mask((ROWS.race == "C") & (ROWS.index < 3000), 0))
     text = front(audited(fs.disparate_impact(), rows))
