@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.features import Feature
-from ..spelling import spelling_key
+from ..spelling import matching, spelling_key
 
 MOST_FEATURES = 50
 _FEWEST_ROWS, _FEWEST_OF_A_VALUE, _MOST_VALUES = 100, 10, 20  # so that no bin describes a person
@@ -35,11 +35,11 @@ def profiles(features: Iterable[Feature]) -> dict[str, Profile]:
 
 def drifts(features: Iterable[Feature], reference: dict[str, Profile]) -> dict[str, float]:
     """A column that has changed from numbers to text, or back, is as far as can be."""
-    return {
-        each.name: distance(_counts(each, profile), np.array(profile["shares"]))
-        for each in features
-        if (profile := reference.get(each.name))
-    }
+    found = {}
+    for feature in features:
+        for name in matching(feature.name, reference)[:1]:
+            found[name] = distance(_counts(feature, reference[name]), np.array(reference[name]["shares"]))
+    return found
 
 
 def _bins(feature: Feature) -> Profile | None:

@@ -149,7 +149,7 @@ def _other_columns(sheet: Sheet, model: Model | None) -> tuple[Features | None, 
         if position not in unwanted and table.names[position] and len(columns) < MOST_FEATURES:
             with suppress(InputError):
                 columns[table.names[position]] = table.values(position)
-    frame = pd.DataFrame(columns)
+    frame = pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
     if not columns:
         return None, None
     return Features.read(frame), hash_pandas_object(frame[sorted(columns)], index=False).to_numpy()

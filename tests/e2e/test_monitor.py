@@ -57,7 +57,10 @@ def test_batches_arrive_until_the_alarm(run, ui, tracked):
     second.sample(frac=1, random_state=0).to_parquet("inbox/week2 resent.parquet")
     shutil.copy("inbox/week1.csv", "inbox/week3.csv")
     Path("inbox/week4.csv").write_text("sex,income\nMale,1\n")
-    arrive("inbox/week10.csv", 10)
+    odd = arrive("inbox/week10.csv", 10).rename(columns=str.upper)
+    odd.assign(INCOME=odd.INCOME.mask(odd.index == 5, np.inf)).to_csv(
+        "inbox/week10.csv", index=False, sep=";"
+    )
     arrive("inbox/week9.csv", 9).query("decision == 'no'")[:30].to_csv("inbox/week9.csv", index=False)
     Path("inbox/notes.md").write_text("not a table")
     finished = run("monitor", "data.path=inbox", *LOG, "out=w", status=2)
