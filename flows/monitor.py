@@ -27,7 +27,7 @@ from .tracking.store import brief
 _ALARM_SENT = ".alarm-sent"
 
 
-@flow(name="monitor", persist_result=False)
+@flow(name="monitor", flow_run_name="monitor {config.data_name}", persist_result=False)
 def monitor(config: Config) -> Round:
     """The state is written after each batch and before anything is told, and all else is made again from it."""
     feed = Feed(config)

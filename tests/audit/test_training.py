@@ -6,8 +6,12 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian.certificate.verification import verify_certificate
+from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.flows.cli import main
 from fair_seldonian.guarantee.split import split_rows
+from fair_seldonian.settings import Settings
+from fair_seldonian.study.population import Population
+from fair_seldonian.study.trial import run_trial
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning", "ignore:classes_ is")
 
@@ -68,3 +72,14 @@ def test_unlabelled_rows_a_regressor_and_a_plan_take_gaps_too(log):
     assert regressor.certificate_.groups.rate.isna().all() and "race=Tiny" in regressor.certificate_.to_html()
     pilot = {"pilot": (X, log.good, groups), "pos_label": "hired", "missing_groups": "keep"}
     assert 5 * fs.plan(rule, **pilot).rows < (fs.plan(fs.demographic_parity(0.1), **pilot).rows or np.inf)
+
+
+@pytest.mark.parametrize("variant", ["tight", "unconstrained"])
+def test_a_study_covers_the_groups_that_are_large_in_its_table(log, variant):
+    table = make_dataset(
+        log[["score"]], log.good, log[["race", "sex"]], pos_label="hired", missing_groups="keep"
+    )
+    settings = Settings(fs.demographic_parity(0.2, min_share=0.02), variant=variant, missing_groups="keep")
+    trial = run_trial(Population(table), settings, 1500, 0)
+    assert trial["error"] == "" and trial["solution_found"] and not trial["violation"]
+    assert trial["true_gap"] < 0.08  # the tiny race's is over 0.15
