@@ -49,6 +49,7 @@ data:
   missing_groups: error  # the same as above
   prediction: null
   threshold: null
+  low_is_positive: false  # the same as above
   score: null  # a column of a trained model's scores
   cluster: null  # a column that says whose each row is
   unlabeled: null  # a second file, with no labels

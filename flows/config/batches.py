@@ -65,6 +65,7 @@ class Feed:
             "threshold",
             "data.threshold",
             "low_is_positive",
+            "data.low_is_positive",
             "data.score",
             "data.range",
         )

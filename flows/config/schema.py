@@ -220,7 +220,8 @@ class Config(_Section):
             raise InputError(f"{command} takes no {' and no '.join(given)}: {why}")
 
     def settings(self) -> Settings:
-        if self.low_is_positive or (self.data.low_is_positive and self.data.prediction is None):
+        is_audited = self.data.prediction is not None and self.data.score is None
+        if self.low_is_positive or (self.data.low_is_positive and not is_audited):
             raise InputError("low_is_positive is for audit and monitor. To train on a risk score, negate it.")
         return Settings(
             constraints=self.constraint.build(),

@@ -30,7 +30,9 @@ def test_a_frame_trains_as_its_file_does_and_shares_its_cache(run, tracked, sett
     finished = run("train", *ROLES, "data.path=loans.parquet", "out=r2")
 
     assert "From the cache: split-data, select-candidate, safety-test" in finished.out and sys.argv == argv
-    assert result.certificate.to_dict() == json.loads(Path("r2/certificate.json").read_text())
+    from_file = json.loads(Path("r2/certificate.json").read_text())
+    assert from_file["subject"] == {"file": "loans.parquet", "label": "repaid"}
+    assert result.certificate.to_dict() == from_file | {"subject": {"file": "table", "label": "repaid"}}
     assert (result.model.predict(loans) == load_model(result.folder / "model").predict(loans)).all()
     assert result.summary[["algorithm", "solution_found"]].to_numpy().tolist() == [["tight", True]]
     assert tracked("r1")[0].info.run_name == "train tight | demographic parity 0.1 | table"

@@ -1,5 +1,6 @@
 """`train` and `study` as Hydra applications."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -30,7 +31,8 @@ def application(start, ui):
 def test_train_runs_as_a_module_with_the_commands_result_and_status(application, run, tracked):
     application("train", *SMALL, "constraint.epsilon=0.0001", "hydra.run.dir=r1", status=3)
     run("train", *SMALL, "constraint.epsilon=0.0001", "out=r2", status=3)
-    assert Path("r1/certificate.json").read_text() == Path("r2/certificate.json").read_text()
+    first, second = (json.loads(Path(each, "certificate.json").read_text()) for each in ("r1", "r2"))
+    assert first == second | {"issued": first["issued"]}  # midnight may pass
     assert yaml.safe_load(Path("r1/.hydra/config.yaml").read_text())["constraint"]["epsilon"] == 0.0001
     assert [each.info.status for each in tracked("r1")] == ["FINISHED"]
 

@@ -35,7 +35,7 @@ def results(folder):
 
 
 def certificate(folder):
-    return json.loads(Path(folder, "certificate.json").read_text())
+    return json.loads(Path(folder, "certificate.json").read_text()) | {"issued": None}  # midnight may pass
 
 
 def test_a_sweep_is_replayed_from_its_records_alone(run, tracked, tmp_path, monkeypatch):
@@ -114,7 +114,8 @@ def test_a_certificate_is_replayed_and_is_no_new_attempt(run, ui, tracked, monke
     Path("rows.csv").rename("moved.csv")
     assert "data.path=" in run("replay", passed, status=2).err
     assert "Reproduced" in run("replay", passed, "data.path=moved.csv", "out=again").out
-    assert certificate("again") == certificate("a") | {"attempts": 2}
+    moved = {"attempts": 2, "subject": {"file": "moved.csv", "label": "label"}}
+    assert certificate("again") == certificate("a") | moved
     assert (load_model("again/model").predict(table) == load_model("a/model").predict(table)).all()
 
     with monkeypatch.context() as patch:  # a colleague's home, whose ledger is empty
