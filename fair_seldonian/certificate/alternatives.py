@@ -9,10 +9,9 @@ import pandas as pd
 from ..constraints.text import group_text, infix
 from ..errors import InputError
 from ..guarantee.expression import measures_in
-from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import safety_test
 from .cautions import about_the_evidence
-from .evidence import Evidence, read_evidence
+from .evidence import Evidence, read_counts, read_evidence
 from .findings import findings
 from .outcomes import Outcomes
 from .overview import returned_model
@@ -30,7 +29,7 @@ def alternatives(certificate: Certificate) -> pd.DataFrame:
     """From the unconstrained model onwards."""
     record = certificate.to_dict()
     models = _shown(record)
-    evidence = read_evidence(record | {"inequality": Inequality.HOEFFDING})  # a stand-in, never applied
+    evidence = read_counts(record)
     tally, expression = evidence.tally, evidence.claim.expression
     every = np.arange(len(tally.counts))
     outcomes, by_group = _outcomes(evidence)

@@ -8,7 +8,7 @@ import numpy as np
 from ..guarantee import cells
 from ..guarantee.cuts import audited_delta
 from ..guarantee.expression import measures_in
-from ..guarantee.inequalities import bound_for
+from ..guarantee.inequalities import Inequality, bound_for
 from ..guarantee.rows import Strata, ValueRows
 from ..guarantee.safety import EDITION, Chain, Claim, Procedure
 from ..guarantee.tally import Tally
@@ -140,6 +140,13 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
         raise ValueError("the rows above the median are not counts of the strata's")
     return Evidence(
         variant, claim, procedure, tally, evidence["unconstrained"], trace, evidence.get("errors"), above
+    )
+
+
+def read_counts(record: dict[str, Any]) -> Evidence:
+    """For what needs no test. A user's own inequality cannot be read back, so another stands in for it."""
+    return read_evidence(
+        record | {"inequality": Inequality.HOEFFDING} if record.get("own_inequality") else record
     )
 
 

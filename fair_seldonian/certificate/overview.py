@@ -9,12 +9,11 @@ import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.cuts import Family
-from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import Verdict, safety_test
 from ..guarantee.verdicts import MET, UNDECIDED, VIOLATED
 from ..spelling import quote
 from . import coverage
-from .evidence import read_evidence
+from .evidence import read_counts
 from .findings import verdicts
 from .groups import GroupRow, group_rows
 from .plain_words import in_words, rules_in_words
@@ -34,10 +33,8 @@ def returned_model(record: Record) -> int | None:
 class Overview:
     def __init__(self, record: Record) -> None:
         self.record = record
-        # A user's own inequality is never applied, so any can stand in.
-        stand_in = {"inequality": Inequality.HOEFFDING} if record.get("own_inequality") else {}
         try:
-            self.evidence = read_evidence(record | stand_in)
+            self.evidence = read_counts(record)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"The certificate is damaged: its evidence cannot be read ({error}).") from None
 

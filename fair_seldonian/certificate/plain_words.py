@@ -3,9 +3,8 @@
 from collections import defaultdict
 
 from ..constraints.text import constraint_text
-from ..guarantee.cuts import Family, family_of
+from ..guarantee.cuts import Family, only_family
 from ..guarantee.expression import Expression, leaves
-from ..guarantee.sources import without_source
 from .coverage import by_family
 from .glossary import meaning_of, name_of
 from .readings import GAP, Reading, by_rule, reading_of
@@ -35,8 +34,7 @@ def _rule(readings: list[Reading]) -> str:
     first, name = readings[0], readings[0].measures[0].name
     families: dict[Family | None, list[Reading]] = defaultdict(list)
     for reading in readings:
-        own = {family_of(without_source(each.group)) for each in reading.measures}
-        families[(len(own) == 1 and own.pop()) or None].append(reading)
+        families[only_family(reading.measures) or None].append(reading)
     scopes = list(map(_scope, families.items()))
     if all(scopes) and (len(readings) > 1 or first.form is GAP):
         text = f"{first.filled(first.form.rule)}, {'; '.join(map(str, scopes))}"

@@ -11,14 +11,13 @@ from typing import Any
 
 from ..constraints.text import group_name
 from ..guarantee.cuts import Census
-from ..guarantee.inequalities import Inequality
 from ..guarantee.safety import Verdict, safety_test
 from ..models.model import Model, choices_digest
 from ..models.scorer import reads_groups
 from ..spelling import MOST_LISTED, listing, quote
 from .cautions import READS_THE_GROUP, about_the_evidence, unmentioned
 from .diagnosis import reasons
-from .evidence import Evidence, read_evidence
+from .evidence import Evidence, read_counts, read_evidence
 from .findings import counted_findings, findings, verdicts
 from .overview import returned_model
 from .record import Certificate
@@ -189,7 +188,7 @@ def _omissions(record: Record, evidence: Evidence, verdict: Verdict) -> Iterator
 
 def _without_the_inequality(record: Record) -> list[str]:
     """Never empty. Which model passed cannot be worked out, so the figures must be those of some tested model."""
-    evidence = read_evidence(record | {"inequality": Inequality.HOEFFDING})  # a stand-in, never applied
+    evidence = read_counts(record)
     by_model = (counted_findings(evidence, model) for model in range(len(evidence.tally.counts)))
     problems = min((_differences("", {key: record[key] for key in each}, each) for each in by_model), key=len)
     return [

@@ -12,14 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .expression import Measure
 from .means import Group
 from .rows import Strata
+from .sources import without_source
 
 Family = tuple[str, ...]  # its columns, sorted
 
 
 def family_of(group: Group) -> Family:
     return tuple(str(column) for column, _ in group)
+
+
+def only_family(measures: Iterable[Measure]) -> Family | None:
+    """None if their groups are of several."""
+    families = {family_of(without_source(measure.group)) for measure in measures}
+    return families.pop() if len(families) == 1 else None
 
 
 class Census(NamedTuple):

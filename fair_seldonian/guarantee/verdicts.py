@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from .cuts import Family, family_of
+from .cuts import Family, only_family
 from .expression import Expression, apply, leaves
 from .intervals import NUDGES, enclose
 from .one_piece import PieceTest
 from .pieces import pieces_of
 from .safety import Claim
-from .sources import without_source
 from .tally import Tally
 
 MET, VIOLATED, UNDECIDED = "met", "violated", "undecided"
@@ -38,8 +37,8 @@ def shares_of(claim: Claim, *, is_audit: bool) -> list[tuple[float, list[int]]]:
     families = {cut.family for cut in claim.cuts if is_audit}
     together: dict[Family | None, list[int]] = defaultdict(list)
     for at, comparison in enumerate(claim.comparisons):
-        own = {family_of(without_source(measure.group)) for measure in leaves(comparison)}
-        together[own.pop() if len(own) == 1 and own <= families else None].append(at)
+        family = only_family(leaves(comparison))
+        together[family if family in families else None].append(at)
     share = claim.delta * max(1, len(families)) / len(families | together.keys())
     return [(share, places) for places in together.values()]
 

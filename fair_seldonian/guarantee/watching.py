@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 
 from .blocks import Blocks
-from .cuts import Cut, Family, family_of
+from .cuts import Cut, only_family
 from .expression import Expression, apply, leaves, measures_in
 from .hedging import LARGEST_STAKE
 from .linear import linear_form
@@ -56,7 +56,7 @@ class Watched:
     def of(cls, comparisons: list[Expression], cuts: tuple[Cut, ...]) -> Self:
         """The first batch's counts may say how many pieces a family has, so that must not set another's weights."""
         opened = [
-            (at, piece, _family(comparison))
+            (at, piece, only_family(leaves(comparison)))
             for at, comparison in enumerate(comparisons)
             for piece in pieces_of(comparison, reworded=True)
         ]
@@ -95,8 +95,3 @@ def advanced(log_wealth: np.ndarray | None, gains: np.ndarray, number: int) -> n
 
 def is_alarming(log_evidence: float, alpha: float) -> bool:
     return log_evidence >= -math.log(alpha)
-
-
-def _family(comparison: Expression) -> Family | None:
-    families = {family_of(measure.group) for measure in leaves(comparison)}
-    return families.pop() if len(families) == 1 else None

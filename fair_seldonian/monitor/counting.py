@@ -15,7 +15,7 @@ from ..data.logs import Log
 from ..data.targets import ABOUT_PREDICTIONS, numbers_within
 from ..errors import InputError
 from ..guarantee.expression import worst_of
-from ..guarantee.measures import Ranges, reads_labels
+from ..guarantee.measures import Ranges
 from ..guarantee.rows import Rows, ValueRows
 from ..guarantee.split import shuffled_order
 from ..guarantee.tally import FEWEST_VALUES, Tally
@@ -105,9 +105,7 @@ def _first_scope(state: State, dataset: Dataset) -> Scope:
 def _fresh_rows(
     state: State, scope: Scope, log: Log, arrival: Arrival
 ) -> tuple[Marks, np.ndarray, list[str]]:
-    keys = RowKeys(
-        log, any(reads_labels(each.name) for each in scope.measures), arrival.others, arrival.places
-    )
+    keys = RowKeys(log, scope.reads_labels, arrival.others, arrival.places)
     marks, earlier = keys.marks, [batch.marks for batch in state.batches]
     counted = keys.counted_in(earlier)
     numbers = np.unique(counted[counted > 0]).tolist()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from ..certificate.evidence import read_evidence
+from ..certificate.evidence import read_counts
 from ..certificate.groups import named_in
 from ..certificate.trees import read_cut, read_tree, write_cut, write_tree
 from ..data.dataset import Dataset
@@ -13,8 +13,8 @@ from ..data.sensitive import are_named
 from ..errors import InputError
 from ..guarantee.cuts import Cut, Family, family_of
 from ..guarantee.expression import Expression, Measure, measures_in, with_measures, worst_of
-from ..guarantee.inequalities import Inequality
 from ..guarantee.means import Group
+from ..guarantee.measures import reads_labels
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.sources import sensitive_strata, without_source
@@ -44,7 +44,7 @@ class Scope:
     @classmethod
     def certified(cls, record: dict[str, Any]) -> tuple[Self, list[Group]]:
         """And the groups that the certificate knows."""
-        evidence = read_evidence(record | {"inequality": Inequality.HOEFFDING})  # a stand-in, never applied
+        evidence = read_counts(record)
         strata = sensitive_strata(evidence.tally.strata)
         scope = cls.of(evidence.claim, strata.columns)
         return scope, scope.groups_in(strata)
@@ -56,6 +56,10 @@ class Scope:
     @cached_property
     def measures(self) -> list[Measure]:
         return measures_in(worst_of(self.comparisons))
+
+    @property
+    def reads_labels(self) -> bool:
+        return any(reads_labels(each.name) for each in self.measures)
 
     @cached_property
     def small(self) -> tuple[Cut, ...]:

@@ -14,7 +14,6 @@ from pandas.util import hash_pandas_object
 from fair_seldonian.data.features import Features
 from fair_seldonian.data.logs import Log
 from fair_seldonian.errors import InputError
-from fair_seldonian.guarantee.measures import reads_labels
 from fair_seldonian.models.model import Model
 from fair_seldonian.monitor.counting import Arrival
 from fair_seldonian.monitor.drift import MOST_FEATURES
@@ -82,7 +81,7 @@ class Feed:
             raise InputError(
                 f"data.positive={data.positive}, but the model's positive label is {terms.pos_label!r}."
             )
-        needs_label = scope is not None and any(reads_labels(each.name) for each in scope.measures)
+        needs_label = scope is not None and scope.reads_labels
         own = {
             "sensitive": data.sensitive or list(model.sensitive_names),
             "label": data.label
