@@ -62,7 +62,8 @@ def with_batch(state: State, arrival: Arrival) -> State:
         for group in scope.groups_in(tally.strata)
         if tally.rows_of(group) and dict(group) not in state.seen
     ]
-    columns = () if arrival.features is None else arrival.features.take(order).columns
+    # The drift of one or two rows would say which bins they are in.
+    columns = arrival.features.take(order).columns if arrival.features and len(order) >= FEWEST_VALUES else ()
     reference = state.reference or profiles(_marked(arrival.features, log.dataset, order))
     batch = Batch(
         arrival.name,

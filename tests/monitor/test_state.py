@@ -103,6 +103,14 @@ def test_a_tiny_batch_leaves_no_digest_and_adds_no_evidence(week, feed):
     assert (first.marks, first.log_evidence) == (second.marks, second.log_evidence)
 
 
+def test_a_tiny_batch_has_no_drift_that_could_show_its_values(week, feed):
+    first, later = week(0), week(1)
+    monitor = feed(Monitor(PARITY), first, X=first[["income"]])
+    for batch in (later[:1], later[10:30]):
+        feed(monitor, batch, X=batch[["income"]])
+    assert monitor.history["feature_drift:income"].isna().tolist() == [False, True, False]
+
+
 def test_odd_features_and_indexes_do_not_stop_a_batch(week, tmp_path):
     batch = week(0).set_axis(pd.Index([(1, 2), *range(1999)], dtype=object))
     X = pd.DataFrame({"huge": np.resize([1e308, -1e308], 2000), "tiny": np.resize([5e-324, 0], 2000)})
