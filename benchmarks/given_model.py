@@ -15,7 +15,7 @@ from tables import load, population
 from threadpoolctl import threadpool_limits
 
 from fair_seldonian import SeldonianClassifier, demographic_parity, disparate_impact
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
 
@@ -95,7 +95,7 @@ def main() -> None:
         )
 
     X, y, sex = load(folder, "adult")
-    races = Population(make_dataset(X.drop(columns="race").assign(sex=sex), y, X.race))
+    races = Population(read_sample(X.drop(columns="race").assign(sex=sex), y, X.race))
     print_header(
         f"Adult, {trials} trials",
         ["Task", "Labelled", "Unlabelled", "Solutions", "Useful", "Violations", "Accuracy"],

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from tables import load, population
 
 from fair_seldonian import parse_constraint
-from fair_seldonian.data.dataset import Dataset, make_dataset
+from fair_seldonian.data.sample import Sample, read_sample
 from fair_seldonian.guarantee.chains import piece_tests
 from fair_seldonian.guarantee.safety import Claim
 from fair_seldonian.settings import Settings
@@ -30,7 +30,7 @@ Z_ROWS = 4000  # the limit is set where a z test has 80% power with these
 POWER_TRIALS = 4000
 
 
-def power(table: Dataset, outputs: np.ndarray, claim: Claim, n: int, trials: range) -> int:
+def power(table: Sample, outputs: np.ndarray, claim: Claim, n: int, trials: range) -> int:
     """Passes of the one piece, with no foreseen spread, as in an audit."""
     (test,), passed = piece_tests(claim, *claim.rule.for_one_model(claim).chains), 0
     for trial in trials:
@@ -39,7 +39,7 @@ def power(table: Dataset, outputs: np.ndarray, claim: Claim, n: int, trials: ran
     return passed
 
 
-def against_a_z_test(name: str, table: Dataset, outputs: np.ndarray, sum_: str, **options: object) -> None:
+def against_a_z_test(name: str, table: Sample, outputs: np.ndarray, sum_: str, **options: object) -> None:
     def claim_at(limit: float, **more: object) -> Claim:
         return make_claim(table, Settings(f"{sum_} <= {limit}", **options, **more))
 
@@ -66,8 +66,8 @@ def main() -> None:
     predicted = (scores @ np.linalg.lstsq(scores, gpa)[0]).clip(0, 4)
     print_header(f"Rows for 80% power, over a z test's {Z_ROWS:,}", ["Piece", "Hedged bet", "Union bound"])
     four = "TPR(Male) - TPR(Female) + FPR(Male) - FPR(Female)"
-    against_a_z_test("four binomials", make_dataset(None, y, sex), predicted > np.median(predicted), four)
-    errors = make_dataset(None, gpa, sex, y_range=(0, 4))
+    against_a_z_test("four binomials", read_sample(None, y, sex), predicted > np.median(predicted), four)
+    errors = read_sample(None, gpa, sex, y_range=(0, 4))
     against_a_z_test(
         "GPA's errors", errors, predicted, "ME(Male) - ME(Female)", task="regression", y_range=(0, 4)
     )

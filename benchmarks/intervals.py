@@ -11,7 +11,7 @@ from scipy import optimize
 from scipy.special import expit
 
 from fair_seldonian import demographic_parity, make_synthetic
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.pairs import FIGURES, pairs_table
@@ -94,7 +94,7 @@ def differences_hold(stock: dict[str, pd.DataFrame], trials: int, random: np.ran
 
 def real_trials(count: int) -> dict[str, pd.DataFrame]:
     X = make_synthetic(rows=20_000)
-    population = Population(make_dataset(X.drop(columns=["label", "group"]), X["label"], X["group"]))
+    population = Population(read_sample(X.drop(columns=["label", "group"]), X["label"], X["group"]))
     choices: dict[str, dict[str, object]] = {
         "tight": {},
         "ratio 0.2": {"candidate_ratio": 0.2},

@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from fair_seldonian import SeldonianRegressor, mean_error_parity, plan
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import population_of
 
@@ -85,7 +85,7 @@ def main() -> None:
     if options.speed_only:
         return
     X = table.drop(columns=["gpa", "sex"])
-    population = population_of(make_dataset(X, table.gpa, table.sex, y_range=RANGE))
+    population = population_of(read_sample(X, table.gpa, table.sex, y_range=RANGE))
     print(f"\n{population.yardstick(settings()).describe()}")
     print_header(f"At n = {ROWS:,}", ["Model", "Solutions (95% interval)", "Violations", "MSE"])
     for variant in ("tight", "unconstrained"):

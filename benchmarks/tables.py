@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fair_seldonian import demographic_parity, disparate_impact, equal_opportunity
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.study.population import Population
 
 
@@ -46,4 +46,4 @@ def load(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
 
 @cache
 def population(folder: Path, name: str) -> Population:
-    return Population(make_dataset(*load(folder, name)))
+    return Population(read_sample(*load(folder, name)))

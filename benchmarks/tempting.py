@@ -22,7 +22,7 @@ from fair_seldonian import (
     mean_prediction_parity,
     predictive_parity,
 )
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.models.scorer import tilted
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import judge, make_claim, select_candidate
@@ -114,7 +114,7 @@ def _tempting_regression(case: Regression) -> tuple[Sampled, Settings, int]:
     is_extreme = (random.random(_ROWS) < case.extremes) & (standing == 0)
     y = np.where(is_extreme, low, least + (high - least) * share)
     X[:, 0] = least + (high - least) * expit(0.5 * X[:, 0])
-    population = population_of(table := make_dataset(X, y, groups, y_range=case.y_range))
+    population = population_of(table := read_sample(X, y, groups, y_range=case.y_range))
     strictest = Settings(case.constraint(0.0), task="regression", y_range=case.y_range, **case.options)
     claim = make_claim(table, strictest)
     tally = population.judged(strictest, claim, population.yardstick(strictest).predictions).tally
@@ -154,7 +154,7 @@ def tempting(name: str) -> tuple[Sampled, Settings, int]:
     if options.get("prefit"):
         options["estimator"] = LogisticRegression().fit(*_people(case, random)[:2])
     unlabeled = _people(case, random, apart=0.8)[::2] if case.unlabelled else None
-    table = make_dataset(
+    table = read_sample(
         X, y if case.labels else None, groups, unlabeled=unlabeled, cluster=cluster, classes=(False, True)
     )
     population, strictest = Population(table), Settings(case.constraint(0.0), **options)

@@ -18,7 +18,7 @@ from .errors import GuaranteeWarning, InputError
 from .guarantee.cuts import Census, audited_delta
 from .guarantee.inequalities import bound_for
 from .guarantee.safety import Claim, safety_test
-from .guarantee.split import shuffled_order
+from .guarantee.split import digest_of, sample_seed, shuffled_order
 from .settings import Settings, check_delta, check_seed, task_of
 from .spelling import listing
 from .stages import check_constraints, make_claim, refuse_idle_costs, require_certifiable
@@ -81,7 +81,7 @@ def audit_log(
     dataset, outputs = log.dataset, log.outputs
     require_certifiable(settings)
     check_constraints(dataset, settings)
-    order = _tested_order(log, settings)
+    order = log.tested_order(int(settings.seed))
     claim = _claim_of(log, order, settings)
     procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256((outputs if dataset.y_range else np.packbits(outputs)).tobytes()).hexdigest()
@@ -99,12 +99,6 @@ def audit_log(
     )
     verdict = safety_test(claim, procedure, tally)
     return issue_audit_certificate(log, settings, evidence, verdict, digest).with_attempts(attempts)
-
-
-def _tested_order(log: Log, settings: Settings) -> np.ndarray:
-    """One row of each person, shuffled."""
-    rows = np.concatenate(log.dataset.roster.independent_rows(int(settings.seed)))
-    return rows[shuffled_order(len(rows), int(settings.seed))]
 
 
 def _claim_of(log: Log, order: np.ndarray, settings: Settings) -> Claim:
@@ -150,6 +144,6 @@ def confidence_interval(
     if len(samples) == 0:
         return -np.inf, np.inf
     if chosen.needs_order:
-        samples = samples[shuffled_order(len(samples), random_state)]
+        samples = samples[shuffled_order(len(samples), sample_seed(random_state, digest_of(samples)))]
     low, high = 1 - chosen.upper(1 - samples, delta / 2), chosen.upper(samples, delta / 2)
     return min(low, high), max(low, high)

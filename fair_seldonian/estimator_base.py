@@ -15,7 +15,7 @@ from .auditing import warn_about
 from .certificate.alternatives import alternatives, has_alternatives
 from .certificate.record import Certificate
 from .choosing import choose
-from .data.dataset import Dataset, make_dataset
+from .data.sample import Sample, read_sample
 from .errors import NoSolutionFound
 from .models.model import Model
 from .models.reasons import reasons
@@ -60,14 +60,14 @@ class SeldonianEstimator(BaseEstimator):
 
     def _run_stages(
         self, settings: Settings, X: Any, y: Any, sensitive_features: Any, pos_label: Any, **others: Any
-    ) -> tuple[Dataset, Outcome]:
+    ) -> tuple[Sample, Outcome]:
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.",
                 DataConversionWarning,
                 stacklevel=3,
             )
-        dataset = make_dataset(
+        dataset = read_sample(
             X,
             y,
             sensitive_features,

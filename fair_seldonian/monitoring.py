@@ -10,10 +10,10 @@ import pandas as pd
 from pandas.util import hash_pandas_object
 
 from .data.cutoffs import CutOff
-from .data.dataset import check_alignment
 from .data.features import Features, find_columns
 from .data.frames import as_frame, as_pandas
 from .data.logs import read_log
+from .data.sample import check_alignment
 from .errors import GuaranteeWarning, InputError
 from .monitor.account import Account
 from .monitor.counting import Arrival, with_batch

@@ -13,8 +13,8 @@ import numpy as np
 from .certificate.advice import rounded, scarcest_group, too_wide_a_range
 from .constraints.binding import tables_wanted
 from .constraints.text import constraint_text
-from .data.dataset import Dataset, make_dataset
 from .data.made_up import classification_pilot, regression_pilot
+from .data.sample import Sample, read_sample
 from .data.targets import checked_range
 from .errors import InputError
 from .guarantee.sources import LABELLED, UNLABELLED
@@ -104,7 +104,7 @@ def plan(
         if rmse is not None:
             raise InputError("rmse goes with shares; a pilot has its own.")
         labelling = settings.recipe.labelling(pilot[1], pos_label)
-        dataset = make_dataset(
+        dataset = read_sample(
             *pilot, unlabeled=unlabeled, cluster=cluster, missing_groups=missing_groups, **labelling
         )
         return plan_from_pilot(dataset, settings)
@@ -115,7 +115,7 @@ def plan(
     return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy, rmse=rmse)
 
 
-def plan_from_pilot(dataset: Dataset, settings: Settings) -> RowPlan:
+def plan_from_pilot(dataset: Sample, settings: Settings) -> RowPlan:
     basis = f"From a pilot of {len(dataset):,} rows. Keep them out of the data to be certified: they shaped this plan."
     return _rows_needed(dataset, settings, basis)
 
@@ -154,7 +154,7 @@ def plan_from_shares(
     return _rows_needed(pilot, replace(settings, estimator=None, use_sensitive=True), basis)
 
 
-def _rows_needed(pilot: Dataset, settings: Settings, basis: str) -> RowPlan:
+def _rows_needed(pilot: Sample, settings: Settings, basis: str) -> RowPlan:
     check_problem(pilot, settings)
     roster, tested = pilot.roster, settings.tested_tables(pilot.roster)
     labelled, unlabelled = roster.independent_rows(int(settings.seed))

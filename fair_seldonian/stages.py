@@ -8,9 +8,9 @@ import pandas as pd
 from .certificate.issuing import issue_training_certificate
 from .certificate.record import FORMAT_VERSION, Certificate
 from .constraints.binding import bind, refuse_merged_groups, refuse_without_labels
-from .data.dataset import Dataset
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.precision import narrow_columns
+from .data.sample import Sample
 from .errors import InputError, estimator_faults
 from .guarantee.cuts import Census
 from .guarantee.expression import measures_in, with_measures
@@ -47,7 +47,7 @@ class Outcome:
     model: Model | None
 
 
-def make_claim(dataset: Dataset, settings: Settings, known: Census | None = None) -> Claim:
+def make_claim(dataset: Sample, settings: Settings, known: Census | None = None) -> Claim:
     """About the groups of `known`, or else of these rows."""
     constraints, complete, cuts = bind(settings.constraints, dataset.table.strata, known or dataset.census)
     scale_of = settings.recipe.scale_of
@@ -79,7 +79,7 @@ def require_certifiable(settings: Settings) -> None:
         )
 
 
-def check_constraints(dataset: Dataset, settings: Settings) -> None:
+def check_constraints(dataset: Sample, settings: Settings) -> None:
     if not len(dataset.labelled_rows):
         refuse_without_labels(settings.constraints)
     refuse_merged_groups(settings.constraints, dataset.merged_spellings)
@@ -102,7 +102,7 @@ def refuse_idle_costs(claim: Claim, settings: Settings, command: str) -> None:
         )
 
 
-def check_problem(dataset: Dataset, settings: Settings) -> None:
+def check_problem(dataset: Sample, settings: Settings) -> None:
     """Raises every InputError that can be known before the work starts."""
     require_certifiable(settings)
     check_inputs(dataset, settings)
@@ -111,7 +111,7 @@ def check_problem(dataset: Dataset, settings: Settings) -> None:
     settings.recipe.check_rows(dataset.take(split_data(dataset.roster, settings).candidate[:_CHECKED_ROWS]))
 
 
-def check_inputs(dataset: Dataset, settings: Settings) -> None:
+def check_inputs(dataset: Sample, settings: Settings) -> None:
     if len(dataset) < 2:
         raise InputError("There is only 1 sample, and one row cannot be split.")
     check_constraints(dataset, settings)
@@ -147,7 +147,7 @@ def split_data(roster: Roster, settings: Settings) -> Split:
 
 
 def select_candidate(
-    dataset: Dataset, split: Split, settings: Settings, *, is_trial: bool = False
+    dataset: Sample, split: Split, settings: Settings, *, is_trial: bool = False
 ) -> Selection:
     """Of the safety rows this reads only their number. A study's trial covers the groups of its whole table."""
     rows, recipe = dataset.take(split.candidate), settings.recipe
@@ -158,18 +158,18 @@ def select_candidate(
     return Selection(propose(ground, sizes)[0], settings)
 
 
-def tested_parts(rows: Dataset, settings: Settings, roster: Roster) -> list[np.ndarray]:
+def tested_parts(rows: Sample, settings: Settings, roster: Roster) -> list[np.ndarray]:
     """The positions of the rows of each table that gives safety rows."""
     is_labelled = np.ones(len(rows), dtype=bool) if rows.is_labelled is None else rows.is_labelled
     return [np.flatnonzero(is_labelled == (name == LABELLED)) for name in settings.tested_tables(roster)]
 
 
-def fit_ground(rows: Dataset, claim: Claim, settings: Settings) -> Ground:
+def fit_ground(rows: Sample, claim: Claim, settings: Settings) -> Ground:
     variant, seed = settings.chosen_variant, int(settings.seed)
     return settings.recipe.ground(rows, claim, variant, settings.use_sensitive, seed)
 
 
-def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict, Tally, Model]:
+def judge(dataset: Sample, split: Split, selection: Selection) -> tuple[Verdict, Tally, Model]:
     """The verdict, its evidence, and the model that it is about, certified or not."""
     candidate, use_sensitive = selection.candidate, bool(selection.settings.use_sensitive)
     rows = dataset.take(split.safety)
@@ -200,7 +200,7 @@ def judge(dataset: Dataset, split: Split, selection: Selection) -> tuple[Verdict
     return verdict, tally, model
 
 
-def run_safety_test(dataset: Dataset, split: Split, selection: Selection) -> Outcome:
+def run_safety_test(dataset: Sample, split: Split, selection: Selection) -> Outcome:
     verdict, tally, model = judge(dataset, split, selection)
     digest = None
     if verdict.passed:

@@ -9,7 +9,7 @@ from prefect.context import TaskRunContext
 from prefect.runtime import flow_run, task_run
 
 from fair_seldonian import stages
-from fair_seldonian.data.dataset import Dataset
+from fair_seldonian.data.sample import Sample
 from fair_seldonian.guarantee.split import Roster, Split
 from fair_seldonian.settings import Settings
 
@@ -51,7 +51,7 @@ def split_data(roster: Roster, settings: Settings, cache: StageCache) -> Split:
 
 @stage(SELECT)
 def select_candidate(
-    dataset: Dataset, split: Split, settings: Settings, cache: StageCache
+    dataset: Sample, split: Split, settings: Settings, cache: StageCache
 ) -> stages.Selection:
     with cache.computing("selecting a candidate"):
         return stages.select_candidate(dataset, split, settings)
@@ -59,7 +59,7 @@ def select_candidate(
 
 @stage(TEST)
 def safety_test(
-    dataset: Dataset, split: Split, selection: stages.Selection, cache: StageCache
+    dataset: Sample, split: Split, selection: stages.Selection, cache: StageCache
 ) -> stages.Outcome:
     with cache.computing("running the safety test"):
         return stages.run_safety_test(dataset, split, selection)

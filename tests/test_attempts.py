@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import GuaranteeWarning, audit, demographic_parity
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.flows.cli import main
 from fair_seldonian.storage import attempts
 
@@ -18,7 +18,7 @@ def count(request, tmp_path, monkeypatch):
 
     def record(table, *columns, positive=1, **settings):
         X = table[list(columns)] if columns else None
-        dataset = make_dataset(X, table["repaid"], table["sex"], pos_label=positive)
+        dataset = read_sample(X, table["repaid"], table["sex"], pos_label=positive)
         return attempts.record_attempt(dataset, settings, ledger)
 
     return record

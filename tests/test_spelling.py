@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 import fair_seldonian as fs
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config.data import DataConfig
 from fair_seldonian.flows.config.loading import load_dataset
@@ -24,7 +24,7 @@ def test_python_and_files_read_the_same_groups_and_labels(other, tmp_path):
     sex, repaid = ["Female", "Female", other, "Male"] * 10, ["yes", "no", "yes", "Yes.", "no"] * 8
     table = pd.DataFrame({"income": np.arange(40.0), "sex": sex, "repaid": repaid})
     table.to_csv(tmp_path / "loans.csv", index=False)
-    in_python = make_dataset(table[["income"]], table.repaid, table.sex, pos_label="yes")
+    in_python = read_sample(table[["income"]], table.repaid, table.sex, pos_label="yes")
     from_file = load_dataset(
         DataConfig(path=tmp_path / "loans.csv", label="repaid", positive="yes", sensitive="sex")
     )
@@ -82,7 +82,7 @@ def test_a_classifier_that_the_first_release_pickled_decides_alike_and_can_be_fi
 
 
 def test_two_labels_that_are_spelled_alike_stay_two_classes():
-    assert make_dataset(None, ["a", "A", "A"], None, pos_label="a").labels.tolist() == [1, 0, 0]
+    assert read_sample(None, ["a", "A", "A"], None, pos_label="a").labels.tolist() == [1, 0, 0]
 
 
 def test_a_model_of_format_1_keeps_the_spellings_that_it_told_apart(tmp_path):

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.features import Feature
 from ..data.identifiers import rows_by_value, with_ids_marked
 from ..data.logs import Log
 from ..data.people import row_hashes
+from ..data.sample import Sample
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
 from ..guarantee.inequalities.supplied import Supplied
@@ -99,7 +99,7 @@ def about_the_scores(log: Log) -> list[str]:
     ] * bool(is_backwards)
 
 
-def about_the_rows(dataset: Dataset, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:
+def about_the_rows(dataset: Sample, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:
     if len(dataset) < _FEWEST_ROWS:
         return []
     labelled = dataset.labelled_rows

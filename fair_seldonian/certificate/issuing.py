@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.logs import Log
+from ..data.sample import Sample
 from ..guarantee.safety import Verdict
 from ..guarantee.sources import UNLABELLED
 from ..guarantee.split import Split
@@ -60,7 +60,7 @@ def issue_audit_certificate(
 
 
 def issue_training_certificate(
-    dataset: Dataset,
+    dataset: Sample,
     split: Split,
     settings: Settings,
     candidate: Candidate,
@@ -126,7 +126,7 @@ def _thinned(evidence: Evidence, trace: Trace | ValueTrace, verdict: Verdict) ->
 
 
 def _record(
-    kind: str, dataset: Dataset, candidate_rows: int, settings: Settings, evidence: Evidence, verdict: Verdict
+    kind: str, dataset: Sample, candidate_rows: int, settings: Settings, evidence: Evidence, verdict: Verdict
 ) -> dict[str, Any]:
     claim, safety_rows, found = evidence.claim, evidence.tally.n_rows, findings(evidence, verdict)
     unused = len(dataset) - candidate_rows - safety_rows
@@ -173,7 +173,7 @@ def _record(
     }
 
 
-def _untested_groups(dataset: Dataset, evidence: Evidence) -> list[dict[str | None, str]]:
+def _untested_groups(dataset: Sample, evidence: Evidence) -> list[dict[str | None, str]]:
     """Those of the data that have no tested row, so that the counts cannot show them."""
     tested = evidence.tally.strata
     return [

@@ -13,7 +13,7 @@ from . import wording
 from .overview import Overview
 from .summary import summary
 
-FORMAT_VERSION = 2  # of certificates and saved models alike
+FORMAT_VERSION = 3  # of certificates and saved models alike
 _REQUIRED = (
     "kind passed predicted_bound actual_bound delta variant inequality approximate seed attempts rows labels "
     "constraints measures groups comparisons spending accuracy model notes warnings reasons advice digests "

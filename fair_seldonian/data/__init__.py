@@ -1,1 +1,1 @@
-"""Arrays and frames to a Dataset, its encoding, and the built-in tables."""
+"""Arrays and frames to a Sample, its encoding, and the built-in tables."""

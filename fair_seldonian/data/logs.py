@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..guarantee.split import Roster, digest_of, sample_seed, shuffled_order
 from ..spelling import spelling_key
 from .cutoffs import CutOff
-from .dataset import Dataset, check_alignment, make_dataset
 from .frames import as_pandas
 from .labels import classes_without_labels, coded_column, read_decisions, read_labels
+from .sample import Sample, check_alignment, read_sample
 from .sensitive import sensitive_columns
 from .targets import read_predictions, read_scores
 
 
 @dataclass(frozen=True)
 class Log:
-    dataset: Dataset
+    dataset: Sample
     outputs: np.ndarray  # True for the positive decision, or a regressor's predictions
     column: str | None = None  # that held them
     scores: np.ndarray | None = None  # that the decisions were cut from
@@ -30,6 +31,15 @@ class Log:
     def is_descriptive(self) -> bool:
         """A median is taken from the rows, so each decision depends on them all."""
         return self.cut_off is not None and self.cut_off.is_median
+
+    def tested_order(self, seed: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """Of these rows or else of all, one of each person's, in a shuffle that is their own."""
+        rows = np.arange(len(self.outputs)) if rows is None else rows
+        sample = self.dataset
+        seed = sample_seed(seed, digest_of(sample.labels[rows], sample.stratum[rows], self.outputs[rows]))
+        roster = Roster(len(rows), 0, None if sample.person is None else sample.person[rows])
+        rows = rows[roster.independent_rows(seed)[0]]
+        return rows[shuffled_order(len(rows), seed)]
 
 
 def check_pos_label(pos_label: Any) -> None:
@@ -49,7 +59,7 @@ def read_log(
     is_later_batch: bool = False,
     **options: Any,
 ) -> Log:
-    """A monitor gives `known_classes`, since one of its batches may lack a class. `options` are `make_dataset`'s."""
+    """A monitor gives `known_classes`, since one of its batches may lack a class. `options` are `read_sample`'s."""
     if y_pred is None:
         raise InputError(
             "y_pred is None. Give the decisions there, and None as y_true if there are no labels."
@@ -72,7 +82,7 @@ def read_log(
     are_seen = y_range is None and (y_true is not None or classes is not None)
     if y_true is None and classes is None:
         classes = classes_without_labels(pos_label)
-    dataset = make_dataset(
+    dataset = read_sample(
         None,
         y_true,
         sensitive_features,

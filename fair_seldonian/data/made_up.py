@@ -11,14 +11,14 @@ from scipy.special import ndtr, ndtri
 
 from ..errors import InputError
 from ..spelling import value_text
-from .dataset import Dataset, make_dataset
+from .sample import Sample, read_sample
 
 _MADE_UP_ROWS = 40_000
 
 
 def classification_pilot(
     shares: Mapping[Any, float], base_rate: float | Mapping[Any, float], accuracy: float | None
-) -> tuple[Dataset, str]:
+) -> tuple[Sample, str]:
     total = sum(shares.values())
     rates = base_rate if isinstance(base_rate, Mapping) else dict.fromkeys(shares, base_rate)
     if set(rates) != set(shares) or not all(
@@ -44,9 +44,7 @@ def classification_pilot(
             labels += [label] * count
             groups += [value_text(group)] * count
     order = np.random.default_rng(0).permutation(len(labels))
-    pilot = make_dataset(
-        np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order]
-    )
+    pilot = read_sample(np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order])
     which = "overall" if isinstance(base_rate, Mapping) else "in every group"
     return pilot, f"a base rate of {overall:.3g} {which}, an accuracy of {accuracy:.3g}"
 
@@ -63,7 +61,7 @@ def _separation(base_rate: float, accuracy: float) -> float:
 
 def regression_pilot(
     shares: Mapping[Any, float], y_range: tuple[float, float], rmse: float | None
-) -> tuple[Dataset, str]:
+) -> tuple[Sample, str]:
     """Every group has the same rows, as far as their numbers allow. Predictions vary half as much as errors do."""
     low, high = y_range
     rmse = (high - low) / 6 if rmse is None else rmse
@@ -81,5 +79,5 @@ def regression_pilot(
         groups += [value_text(group)] * side**2
     score = np.concatenate(scores)
     labels = np.clip((low + high) / 2 + rmse * (score + np.concatenate(errors)), low, high)
-    pilot = make_dataset(score[:, None], labels, np.array(groups), y_range=y_range)
+    pilot = read_sample(score[:, None], labels, np.array(groups), y_range=y_range)
     return pilot, f"errors of {rmse:.3g} in root mean square (rmse) in every group"

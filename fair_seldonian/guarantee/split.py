@@ -1,5 +1,10 @@
-"""The split reads the number of rows, whose they are, and a seed. Stratifying would break the binomial model."""
+"""The split reads the number of rows, whose they are, a seed and a digest. Stratifying would break the binomial model.
 
+One permutation for every sample would cut each sorted file at the same ranks, and so err alike on them all. A digest
+of the sample gives each its own. The argument takes the hash as random, as it does the generator.
+"""
+
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +38,26 @@ class Roster:
             # In the order of the codes: in that of the draw, people with many rows would come first.
             rows = drawn[np.unique(self.person[drawn], return_index=True)[1]]
         return rows[rows < self.labelled], rows[rows >= self.labelled]
+
+
+def digest_of(*columns: np.ndarray) -> int:
+    """Of what the values say, however they are written: codes by first sight, and numbers by size in single precision."""
+    digest = hashlib.sha256()
+    for values in columns:
+        if values.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                digest.update(np.abs(values).astype("<f4").tobytes())
+            continue
+        codes = values.astype(np.intp)
+        first = np.full(codes.max(initial=0) + 1, len(codes))
+        first[codes[::-1]] = np.arange(len(codes))[::-1]
+        digest.update(first[codes].astype("<u4").tobytes())
+    return int.from_bytes(digest.digest()[:16])
+
+
+def sample_seed(seed: int, digest: int) -> int:
+    """With a digest of 0, for rows that are in random order already, it is the seed."""
+    return (seed << 128) + digest if digest else seed
 
 
 def shuffled_order(n: int, seed: int, stream: int = _SPLIT_STREAM) -> np.ndarray:

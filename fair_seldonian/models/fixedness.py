@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.features import Features
+from ..data.sample import Sample
 from ..errors import InputError
 from .model import Model
 
@@ -17,7 +17,7 @@ _NOT_FIXED = (
 )
 
 
-def require_fixed_outputs(model: Model, rows: Dataset, tested: np.ndarray) -> None:
+def require_fixed_outputs(model: Model, rows: Sample, tested: np.ndarray) -> None:
     # Rows are grouped by output, the batches least like the one that was tested.
     is_high = tested if model.clip is None else tested > np.median(tested)
     for batch in (np.flatnonzero(is_high)[::-1], np.flatnonzero(~is_high)[::-1]):

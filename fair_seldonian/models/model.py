@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import check_alignment, with_groups
 from ..data.features import Features, as_table, find_columns
 from ..data.frames import as_pandas
 from ..data.precision import in_precision
+from ..data.sample import check_alignment, with_groups
 from ..data.sensitive import KEEP, REFUSE, are_named, read_groups, sensitive_columns
 from ..errors import InputError
 from ..guarantee.rows import UNKNOWN

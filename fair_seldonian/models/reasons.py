@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.identifiers import with_ids_marked
+from ..data.sample import Sample
 from ..errors import InputError
 from .linear import LinearScorer
 from .model import Model
@@ -23,7 +23,7 @@ _PLACES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # of the typical values, among a 
 _NO_EFFECT = 1e-12
 
 
-def reference_of(model: Model, rows: Dataset) -> dict[str, list[Any]]:
+def reference_of(model: Model, rows: Sample) -> dict[str, list[Any]]:
     """By column: the means of its encoding for the linear model, and typical values for any other."""
     if isinstance(model.scorer, LinearScorer):
         inputs = rows.inputs(model.use_sensitive)

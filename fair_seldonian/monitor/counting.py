@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..constraints.binding import refuse_without_labels
-from ..data.dataset import Dataset
 from ..data.features import Features
 from ..data.identifiers import with_ids_marked
 from ..data.logs import Log
+from ..data.sample import Sample
 from ..data.targets import ABOUT_PREDICTIONS, numbers_within
 from ..errors import InputError
 from ..guarantee.expression import worst_of
 from ..guarantee.measures import Ranges
 from ..guarantee.rows import Rows, ValueRows
-from ..guarantee.split import shuffled_order
 from ..guarantee.tally import FEWEST_VALUES, Tally
 from ..guarantee.watching import advanced, is_alarming
 from ..stages import check_constraints, make_claim, refuse_idle_costs
@@ -47,12 +46,10 @@ def with_batch(state: State, arrival: Arrival) -> State:
     if not len(log.dataset.labelled_rows):
         refuse_without_labels(state.terms.settings.constraints)
     seed = state.terms.seed + number
-    scope = state.scope or _first_scope(
-        state, log.dataset.take(_shuffled(log.dataset, np.arange(len(log.outputs)), seed))
-    )
+    scope = state.scope or _first_scope(state, log.dataset.take(log.tested_order(seed)))
     log = replace(log, dataset=scope.respelled(log.dataset, state.groups))
     marks, fresh, notes = _fresh_rows(state, scope, log, arrival)
-    order = _shuffled(log.dataset, fresh, seed)
+    order = log.tested_order(seed, fresh)
     tally = _tally(scope, log, order)
 
     gains = scope.watched.gains(tally) * bool(marks["whole"])  # with no marks, it could be counted again
@@ -94,7 +91,7 @@ def with_batch(state: State, arrival: Arrival) -> State:
     return replace(state, breaches=[*state.breaches, *_new_breaches(state, scope)])
 
 
-def _first_scope(state: State, dataset: Dataset) -> Scope:
+def _first_scope(state: State, dataset: Sample) -> Scope:
     settings = state.terms.settings
     check_constraints(dataset, settings)
     claim = make_claim(dataset, settings)
@@ -127,13 +124,6 @@ def _fresh_rows(
     return marks, np.flatnonzero(counted == 0), notes
 
 
-def _shuffled(dataset: Dataset, rows: np.ndarray, seed: int) -> np.ndarray:
-    """One of each person's."""
-    if dataset.person is not None:
-        rows = rows[np.concatenate(dataset.take(rows).roster.independent_rows(seed))]
-    return rows[shuffled_order(len(rows), seed)]
-
-
 def _tally(scope: Scope, log: Log, order: np.ndarray) -> Tally:
     dataset, outputs = log.dataset, log.outputs[None, order]
     if dataset.y_range is None:
@@ -146,7 +136,7 @@ def _tally(scope: Scope, log: Log, order: np.ndarray) -> Tally:
     )
 
 
-def _marked(features: Features | None, dataset: Dataset, order: np.ndarray) -> Any:
+def _marked(features: Features | None, dataset: Sample, order: np.ndarray) -> Any:
     if features is None:
         return ()
     others = features.without(dataset.strata.columns).take(np.sort(order))

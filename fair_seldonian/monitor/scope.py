@@ -7,8 +7,8 @@ from typing import Any, Self
 from ..certificate.evidence import read_counts
 from ..certificate.groups import named_in
 from ..certificate.trees import read_cut, read_tree, write_cut, write_tree
-from ..data.dataset import Dataset
 from ..data.features import find_columns
+from ..data.sample import Sample
 from ..data.sensitive import are_named
 from ..errors import InputError
 from ..guarantee.cuts import Cut, Family, family_of
@@ -80,7 +80,7 @@ class Scope:
     def groups_in(self, strata: Strata) -> list[Group]:
         return [group for family in self.families for group in strata.groups(family)]
 
-    def respelled(self, dataset: Dataset, known: list[Group]) -> Dataset:
+    def respelled(self, dataset: Sample, known: list[Group]) -> Sample:
         """With its sensitive columns and groups called as they were before."""
         given = list(dataset.strata.columns)
         is_by_name = (are_named(given) and are_named(self.columns)) or set(given) >= set(self.columns)

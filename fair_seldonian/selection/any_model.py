@@ -12,9 +12,9 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.sample import Sample
 from ..guarantee.cells import by_label
 from ..models.estimator import EstimatorScorer
 from ..models.responses import own_cut_off
@@ -28,7 +28,7 @@ _LABELS = "An estimator gets the labels as 0 and 1 (positive). "
 
 
 def estimator_family(
-    estimator: Any, rows: Dataset, features: Features, costs: np.ndarray, point: OperatingPoint, seed: int
+    estimator: Any, rows: Sample, features: Features, costs: np.ndarray, point: OperatingPoint, seed: int
 ) -> Family:
     """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
     # Strata that cost the same need not be told apart.

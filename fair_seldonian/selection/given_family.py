@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.sample import Sample
 from ..guarantee.cells import by_decision
 from ..guarantee.means import Group, Mean
 from ..guarantee.sources import SOURCE
@@ -24,7 +24,7 @@ from .logistic import fit_logistic
 _Steered = tuple[Group, float, float]  # a group, and what deciding 1 adds for its rows with each label
 
 
-def given_family(rule: GivenRule, rows: Dataset, features: Features, rates: list[Mean]) -> Family:
+def given_family(rule: GivenRule, rows: Sample, features: Features, rates: list[Mean]) -> Family:
     score = rule.scored.values
     others = tuple(
         each for each in features.columns if each.name not in {rule.scored.column, *rule.scored.unread}
@@ -78,7 +78,7 @@ def _steered(rates: list[Mean]) -> list[_Steered]:
     return list(dict.fromkeys(found)) or [((), 1.0, 1.0)]
 
 
-def _membership(matrix: np.ndarray, rows: Dataset, group: Group, reads_label: bool) -> np.ndarray:
+def _membership(matrix: np.ndarray, rows: Sample, group: Group, reads_label: bool) -> np.ndarray:
     """The weights of P(in the group | x), on the rows of the group's own table. The label's comes last."""
     stratum, strata = rows.counted
     own = np.flatnonzero(strata.members(tuple(each for each in group if each[0] == SOURCE))[stratum])

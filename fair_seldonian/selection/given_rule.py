@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.labels import position_of
 from ..data.precision import narrow_columns
+from ..data.sample import Sample
 from ..errors import InputError, estimator_faults
 from ..models.adjustment import Adjustment
 from ..models.responses import decides_positive, gives_chances, positive_score
@@ -54,7 +54,7 @@ class GivenRule:
     objective: Objective
 
     @classmethod
-    def of(cls, scored: Scored, rows: Dataset, point: OperatingPoint) -> "GivenRule":
+    def of(cls, scored: Scored, rows: Sample, point: OperatingPoint) -> "GivenRule":
         score, calibration = scored.values, Calibration.fit(scored.values, rows.labels, rows.labelled_rows)
         if calibration.falls:
             raise InputError(
@@ -91,7 +91,7 @@ class GivenRule:
         return cls(scored, calibration, cut_off, accepted, centre, objective)
 
 
-def _cut_off(scored: Scored, calibration: Calibration, rows: Dataset, point: OperatingPoint) -> float | None:
+def _cut_off(scored: Scored, calibration: Calibration, rows: Sample, point: OperatingPoint) -> float | None:
     if point.threshold is not None:
         return scored.reached_at(float(point.threshold))
     if point.selection_rate is not None:
@@ -111,7 +111,7 @@ def _cut_off(scored: Scored, calibration: Calibration, rows: Dataset, point: Ope
     return None if scored.decisions else scored.usual_cut_off
 
 
-def column_scores(rows: Dataset, score_column: str | int) -> Scored:
+def column_scores(rows: Sample, score_column: str | int) -> Scored:
     name = score_column_name(rows, score_column)
     values = read_scores(rows.features, name)
     usual = 0.5 if values.min() >= 0 and values.max() <= 1 else None
@@ -121,7 +121,7 @@ def column_scores(rows: Dataset, score_column: str | int) -> Scored:
     )
 
 
-def trained_scores(rows: Dataset, estimator: Any) -> Scored:
+def trained_scores(rows: Sample, estimator: Any) -> Scored:
     positive, notes = _positive_position(estimator, rows.classes)
     wiring, values = wired(rows, estimator, positive, partial(positive_score, estimator, positive=positive))
     return Scored(

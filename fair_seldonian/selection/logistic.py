@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit, logit
 
-from ..data.dataset import Dataset
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.sample import Sample
 from ..models.logistic import LogisticScorer
 from .family import Family
 from .objective import Objective, cut_for_rate
@@ -19,7 +19,7 @@ _WARM_START_ROWS = 4000
 _BLOCK_ROWS = 4096
 
 
-def logistic_family(rows: Dataset, features: Features, costs: np.ndarray, objective: Objective) -> Family:
+def logistic_family(rows: Sample, features: Features, costs: np.ndarray, objective: Objective) -> Family:
     """`costs[row]` is what deciding 1 for it adds to each of the counts to be steered."""
     encoder = Encoder.fit(features)
     matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.identifiers import with_ids_marked
 from ..data.labels import classes_without_labels
+from ..data.sample import Sample
 from ..errors import InputError, estimator_faults
 from ..guarantee.cells import cohort_of
 from ..guarantee.means import STATISTICS
@@ -108,7 +108,7 @@ class Recipe:
         return self.point.objective if own is None else Objective.at(own)
 
     def labelling(self, y: Any, pos_label: Any) -> dict[str, Any]:
-        """How `make_dataset` is to read y. With no labels, it needs the decisions' names."""
+        """How `read_sample` is to read y. With no labels, it needs the decisions' names."""
         if y is not None or not self.is_given:
             return {"pos_label": pos_label}
         with estimator_faults("name its classes_"):
@@ -118,7 +118,7 @@ class Recipe:
                 )
             }
 
-    def check_rows(self, rows: Dataset) -> None:
+    def check_rows(self, rows: Sample) -> None:
         if self.is_given:
             rule = self.rule(rows)
             score = rule.scored.values
@@ -135,7 +135,7 @@ class Recipe:
                     "Train the whole of it first, on other rows, and use prefit=True."
                 )
 
-    def check_decisions(self, accepted: np.ndarray, rows: Dataset, why: str = "") -> None:
+    def check_decisions(self, accepted: np.ndarray, rows: Sample, why: str = "") -> None:
         """One decision for all is even-handed, so a cut-off on the wrong scale would be certified."""
         if accepted.all() or not accepted.any():
             raise InputError(
@@ -148,12 +148,12 @@ class Recipe:
                 f"selects {own.mean():.1%}. Use finer scores, or give threshold."
             )
 
-    def rule(self, rows: Dataset) -> GivenRule:
+    def rule(self, rows: Sample) -> GivenRule:
         if self.score_column is not None:
             return GivenRule.of(column_scores(rows, self.score_column), rows, self.point)
         return GivenRule.of(trained_scores(rows, self.trained), rows, self.point)
 
-    def ground(self, rows: Dataset, claim: Claim, variant: Variant, use_sensitive: bool, seed: int) -> Ground:
+    def ground(self, rows: Sample, claim: Claim, variant: Variant, use_sensitive: bool, seed: int) -> Ground:
         """One fit serves searches at any sizes."""
         pieces = PieceModel(claim, variant, rows.any_tally(claim))
         family = self._family(rows, pieces, use_sensitive, seed)
@@ -161,7 +161,7 @@ class Recipe:
             family = replace(family, applicants=rows.applicant_rows)
         return Decided(family, pieces, cohort_of(rows.counted[0], rows.labels))
 
-    def _family(self, rows: Dataset, pieces: PieceModel, use_sensitive: bool, seed: int) -> Family:
+    def _family(self, rows: Sample, pieces: PieceModel, use_sensitive: bool, seed: int) -> Family:
         features = with_ids_marked(rows.inputs(use_sensitive), rows.stratum, rows.strata.columns)
         if self.is_given:
             return given_family(self.rule(rows), rows, features, pieces.rates)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset
 from ..data.features import find_columns
+from ..data.sample import Sample
 from ..errors import InputError
 from ..models.trained import Wiring
 from ..spelling import fold, listing, matching
@@ -19,7 +19,7 @@ _MADE_UP_NAME = re.compile(r"(Column_|f|x)?\d+")  # what boosters call the colum
 Ask = Callable[[Any, int], np.ndarray]  # a number for each row, from the inputs and how many they are
 
 
-def score_column_name(rows: Dataset, score_column: str | int) -> str:
+def score_column_name(rows: Sample, score_column: str | int) -> str:
     names = [column.name for column in rows.features.without(rows.strata.columns).columns]
     is_position = not isinstance(score_column, str) and not isinstance(rows.features.given, pd.DataFrame)
     (name,) = find_columns(
@@ -28,7 +28,7 @@ def score_column_name(rows: Dataset, score_column: str | int) -> str:
     return name
 
 
-def wired(rows: Dataset, estimator: Any, positive: int, ask: Ask) -> tuple[Wiring, np.ndarray]:
+def wired(rows: Sample, estimator: Any, positive: int, ask: Ask) -> tuple[Wiring, np.ndarray]:
     """With its answers for these rows."""
     wiring = _wiring(rows, estimator, positive)
     try:
@@ -50,11 +50,11 @@ def wired(rows: Dataset, estimator: Any, positive: int, ask: Ask) -> tuple[Wirin
     return wiring, values
 
 
-def unread_columns(rows: Dataset, wiring: Wiring) -> frozenset[str]:
+def unread_columns(rows: Sample, wiring: Wiring) -> frozenset[str]:
     return frozenset(each.name for each in rows.inputs(use_sensitive=False).columns) - set(wiring.columns)
 
 
-def _wiring(rows: Dataset, estimator: Any, positive: int) -> Wiring:
+def _wiring(rows: Sample, estimator: Any, positive: int) -> Wiring:
     """The columns that it names, or else as many as it counts: all of X, or X without the sensitive ones."""
     table, columns = rows.features.given, [each.name for each in rows.features.columns]
     if not isinstance(table, pd.DataFrame):
@@ -87,7 +87,7 @@ def _columns_named(name: str, columns: Sequence[str]) -> list[str]:
     return matching(name, columns) or [each for each in columns if each.replace(" ", "_") == name]
 
 
-def _refuse_guessed_columns(estimator: Any, wiring: Wiring, rows: Dataset, ask: Ask) -> None:
+def _refuse_guessed_columns(estimator: Any, wiring: Wiring, rows: Sample, ask: Ask) -> None:
     """A pipeline may do without a column that it names. LightGBM would take whichever stands in its place."""
     known = [name for name in _known_names(estimator) if not _MADE_UP_NAME.fullmatch(name)]
     missing = [name for name in known if len(_columns_named(name, wiring.columns)) != 1]

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.features import Feature, Features
 from ..data.logs import Log
+from ..data.sample import Sample
 from ..guarantee.cells import cohort_of
 from ..guarantee.sources import LABELLED, UNLABELLED
 
@@ -44,7 +44,7 @@ def record_audit(log: Log, attempt: dict[str, Any], ledger: Path | None) -> int:
 
 
 def record_attempt(
-    dataset: Dataset,
+    dataset: Sample,
     attempt: dict[str, Any],
     ledger: Path | None,
     tested: Collection[str] = (LABELLED,),
@@ -110,7 +110,7 @@ def _both_ways(links: Iterable[Link]) -> list[Link]:
     return [link for one, other in links for link in ((one, other), (other, one))]
 
 
-def _fingerprints(dataset: Dataset) -> list[str]:
+def _fingerprints(dataset: Sample) -> list[str]:
     """One that survives a change of columns, and one that survives a reordering. Ledgers on disk hold both."""
     labels = dataset.labels ^ dataset.labels[0]
     in_order = labels.tobytes() + (b"" if _is_distinctive(labels) else dataset.stratum.tobytes())
@@ -125,7 +125,7 @@ def _fingerprints(dataset: Dataset) -> list[str]:
     return [_digest(in_order), _digest(np.concatenate(summaries).tobytes())]
 
 
-def _links(dataset: Dataset, rows: str) -> list[Link]:
+def _links(dataset: Sample, rows: str) -> list[Link]:
     """To what the rows have in common with themselves in another order and with other columns."""
     positive = dataset.labels.astype(bool)
     rarer = positive if 2 * positive.sum() <= len(positive) else ~positive  # whichever is called positive
@@ -142,7 +142,7 @@ def _links(dataset: Dataset, rows: str) -> list[Link]:
     return [(trained, rows), (rows, audited), *shared]
 
 
-def _across_tables(by_group: Dataset, rows: str, table: str) -> list[Link]:
+def _across_tables(by_group: Sample, rows: str, table: str) -> list[Link]:
     """The same rows with and without their labels. One way, so that two labelled tables do not meet here."""
     marks = sorted({_digest(each) for each in map(_values, by_group.features.columns) if each})[:_MOST_MARKS]
     if _is_distinctive(by_group.labels):

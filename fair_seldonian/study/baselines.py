@@ -10,10 +10,10 @@ import pandas as pd
 
 from ..constraints.binding import requests_in
 from ..constraints.builders import BOTH, Definition
-from ..data.dataset import with_groups
 from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.identifiers import with_ids_marked
+from ..data.sample import with_groups
 from ..data.sensitive import KEEP, read_groups, sensitive_columns
 from ..errors import InputError
 from ..selection.feeds import seeded

@@ -9,8 +9,8 @@ from scipy.special import logit
 
 from ..constraints.binding import requests_in
 from ..constraints.builders import Definition
-from ..data.dataset import Dataset
 from ..data.encoder import Encoder
+from ..data.sample import Sample
 from ..guarantee.cells import (
     EVERY_CELL,
     LABELLED_POSITIVE,
@@ -65,7 +65,7 @@ class Population(Sampled):
     recorded = ("PR", "TPR", "FPR", "PPV", "ACC")
     outcome_names = OUTCOMES
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Sample) -> None:
         super().__init__(dataset)
         labelled = dataset.labelled_rows
         self.majority_accuracy = self.reference_accuracy = math.nan
@@ -168,7 +168,7 @@ class Population(Sampled):
         return figures, (cost if cells.any() else changed) <= yardstick.most_useful_cost
 
 
-def population_of(dataset: Dataset) -> Sampled:
+def population_of(dataset: Sample) -> Sampled:
     return Population(dataset) if dataset.y_range is None else ValuePopulation(dataset)
 
 

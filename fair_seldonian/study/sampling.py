@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..constraints.text import group_text
-from ..data.dataset import Dataset
+from ..data.sample import Sample
 from ..data.sensitive import MAX_GROUPS
 from ..guarantee.means import Group
 from ..guarantee.rows import Strata
@@ -32,7 +32,7 @@ class Sampled(ABC):
     outcome_names: ClassVar[tuple[str, ...]]
     majority_accuracy = math.nan
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Sample) -> None:
         self.dataset, groups = dataset, _named_groups(dataset.strata)
         self.weights = None if dataset.person is None else 1 / np.bincount(dataset.person)[dataset.person]
         self.rate_names = [f"{measure}({name})" for name in groups for measure in self.recorded]

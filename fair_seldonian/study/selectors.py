@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..constraints.binding import DEFAULT_CONSTRAINT
-from ..data.dataset import Dataset
+from ..data.sample import Sample
 from ..errors import InputError
 from ..settings import Settings
 
@@ -46,7 +46,7 @@ class Decisions:
 
 
 def run_selector(
-    selector: Selector, table: Dataset, candidate: np.ndarray, n_safety: int, settings: Settings
+    selector: Selector, table: Sample, candidate: np.ndarray, n_safety: int, settings: Settings
 ) -> tuple[Decisions | None, float]:
     """With the seconds that `select` took."""
     rows, start = table.take(candidate), time.perf_counter()
@@ -80,13 +80,13 @@ def run_selector(
     return Decisions(values.astype(bool if np.isin(values, (0, 1)).all() else float)), seconds
 
 
-def _feature_frame(rows: Dataset, use_sensitive: bool) -> pd.DataFrame:
+def _feature_frame(rows: Sample, use_sensitive: bool) -> pd.DataFrame:
     features = rows.inputs(use_sensitive=False)
     frame = pd.DataFrame(features.as_given()).set_axis([column.name for column in features.columns], axis=1)
     frame = frame.reset_index(drop=True).copy()
     return frame.join(_group_frame(rows)) if use_sensitive else frame
 
 
-def _group_frame(rows: Dataset) -> pd.DataFrame:
+def _group_frame(rows: Sample) -> pd.DataFrame:
     strata = pd.DataFrame(list(rows.strata.values), columns=list(rows.strata.columns))
     return strata.take(rows.stratum).reset_index(drop=True)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..certificate.cautions import about_the_estimator
-from ..data.dataset import Dataset
+from ..data.sample import Sample
 from ..errors import GuaranteeWarning, InputError, require_method
 from ..guarantee.intervals import NUDGES, enclose
 from ..guarantee.safety import Claim, Procedure, safety_test
@@ -43,7 +43,7 @@ class TrialError:
     message: str
 
     @classmethod
-    def of(cls, error: Exception, table: Dataset) -> "TrialError":
+    def of(cls, error: Exception, table: Sample) -> "TrialError":
         if isinstance(error, MemoryError):
             raise error  # the machine's fault, not the trial's, so it must not be kept as a result
         message = table.features.redacted(f"{type(error).__name__}: {error}")
@@ -70,7 +70,7 @@ class Selected:
 _Judged = tuple[dict[str, float], np.ndarray | None]
 
 
-def check_study(dataset: Dataset, settings: Settings) -> None:
+def check_study(dataset: Sample, settings: Settings) -> None:
     check_inputs(dataset, settings)
     settings.recipe.check_rows(dataset)
     for text in about_the_estimator(settings.recipe):
@@ -95,7 +95,7 @@ def check_study(dataset: Dataset, settings: Settings) -> None:
         raise InputError("estimator has no effect beside algorithm.selector, which makes its own model.")
 
 
-def why_unfit(dataset: Dataset, settings: Settings) -> str | None:
+def why_unfit(dataset: Sample, settings: Settings) -> str | None:
     """Why an algorithm cannot take a constraint that others can, if it cannot."""
     if settings.has_safety_test:
         claim = make_claim(dataset, settings)
@@ -165,7 +165,7 @@ def select_trial(population: Sampled, settings: Settings, split: TrialSplit) -> 
         return TrialError.of(error, table)
 
 
-def _unadjusted(table: Dataset, sample: np.ndarray, settings: Settings) -> Selected:
+def _unadjusted(table: Sample, sample: np.ndarray, settings: Settings) -> Selected:
     """The start of the path: the user's rule, or a model at their operating point."""
     start, rows = time.perf_counter(), table.take(sample)
     family = fit_ground(rows, make_claim(rows, settings, rows.table), settings).family
@@ -232,7 +232,7 @@ def _is_rounding(claim: Claim, tally: Tally) -> bool:
     return bool(-math.inf < low <= 0)
 
 
-def _test_path(table: Dataset, rows: Split, selection: Selection) -> _Judged:
+def _test_path(table: Sample, rows: Split, selection: Selection) -> _Judged:
     start, candidate = time.perf_counter(), selection.candidate
     verdict, tally, model = judge(table, rows, selection)
     seconds = time.perf_counter() - start
@@ -251,7 +251,7 @@ def _favoured_bounds(candidate: Candidate, tally: Tally) -> tuple[float, float]:
 
 
 def _test_decisions(
-    table: Dataset, rows: Split, settings: Settings, claim: Claim, decisions: np.ndarray
+    table: Sample, rows: Split, settings: Settings, claim: Claim, decisions: np.ndarray
 ) -> _Judged:
     if not settings.has_safety_test:
         return {}, decisions

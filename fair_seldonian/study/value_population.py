@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.encoder import Encoder
+from ..data.sample import Sample
 from ..guarantee.means import STATISTICS
 from ..guarantee.measures import reads_labels
 from ..guarantee.rows import STATISTIC_VALUES, ValueRows
@@ -84,7 +84,7 @@ class ValuePopulation(Sampled):
         return dict(zip(self.rate_names, np.ravel(means, order="F").tolist(), strict=True))
 
 
-def _least_squares(table: Dataset) -> np.ndarray:
+def _least_squares(table: Sample) -> np.ndarray:
     features, labelled = table.inputs(use_sensitive=False), slice(table.roster.labelled)
     matrix = Encoder.fit(features).matrix(features, may_be_sparse=True)
     return matrix @ fit_least_squares(matrix[labelled], table.labels[labelled])

@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel
 
 from fair_seldonian.constraints.binding import tables_wanted
-from fair_seldonian.data.dataset import Dataset
+from fair_seldonian.data.sample import Sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import split_data
@@ -29,7 +29,7 @@ _CELLS_KEPT = 10_000_000  # of earlier jobs' tables, beside the present one
 
 
 class _Splitting(NamedTuple):
-    """All that a Dataset for `train` depends on besides its table."""
+    """All that a Sample for `train` depends on besides its table."""
 
     candidate_ratio: float | str
     seed: int
@@ -38,7 +38,7 @@ class _Splitting(NamedTuple):
 
 
 _sources: dict[tuple[str, bool], Source] = {}
-_datasets: dict[tuple[str, str, _Splitting | None], Dataset] = {}
+_datasets: dict[tuple[str, str, _Splitting | None], Sample] = {}
 
 
 class Job(BaseModel):
@@ -60,7 +60,7 @@ class Job(BaseModel):
         return f"{name} | from trial {first}" if "schedule" in self.tags else name
 
     @property
-    def dataset(self) -> Dataset:
+    def dataset(self) -> Sample:
         config, settings, splitting = self.config, self.settings(), None
         # The columns of a built-in table have their kinds whatever the rows.
         if self.certifies and (config.data.name in (None, GIVEN_TABLE) or config.data.unlabeled):

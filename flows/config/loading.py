@@ -1,4 +1,4 @@
-"""From the `data` settings to a Dataset."""
+"""From the `data` settings to a Sample."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fair_seldonian.data.builtin import load_adult, make_synthetic
-from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.people import person_codes, person_keys
+from fair_seldonian.data.sample import Sample, read_sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.selection.recipe import Recipe
@@ -83,7 +83,7 @@ class Source:
 
     def dataset(
         self, candidates: np.ndarray | None = None, *, is_encoded: bool = True, recipe: Recipe | None = None
-    ) -> Dataset:
+    ) -> Sample:
         """Features, labels and groups. Given `candidates`, those rows alone decide how a column is read."""
         first, *others = sheets = self._sheets
         recipe, start = recipe or Recipe(), 0
@@ -97,7 +97,7 @@ class Source:
         for sheet in others:
             notes += [f"In the unlabelled rows: {each}" for each in stored_notes(sheet.table, self._shown)]
         with naming(first.name):
-            dataset = make_dataset(
+            dataset = read_sample(
                 frames[0],
                 labels,
                 first.groups,
@@ -115,7 +115,7 @@ class Source:
         return replace(dataset, features=dataset.features.with_codes(coded))
 
 
-def load_dataset(config: DataConfig, given: pd.DataFrame | None = None) -> Dataset:
+def load_dataset(config: DataConfig, given: pd.DataFrame | None = None) -> Sample:
     """A table taken as a whole: a study's population, or a pilot."""
     return Source(config, given).dataset()
 

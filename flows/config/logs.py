@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fair_seldonian.data.cutoffs import MEDIAN, CutOff
-from fair_seldonian.data.dataset import Dataset, make_dataset
 from fair_seldonian.data.labels import classes_without_labels
 from fair_seldonian.data.logs import Log
+from fair_seldonian.data.sample import Sample, read_sample
 from fair_seldonian.data.targets import ABOUT_PREDICTIONS
 from fair_seldonian.errors import InputError
 from fair_seldonian.selection.recipe import Recipe
@@ -97,7 +97,7 @@ def log_in(
     return Log(dataset, outputs, name, scores, cut_off, dataset.classes if sheet.classes else ())
 
 
-def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -> Dataset:
+def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -> Sample:
     labels = sheet.targets()
     with naming(sheet.name):
         labelling = recipe.labelling(labels, sheet.positive)
@@ -105,7 +105,7 @@ def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -
             labelling["classes"] = ()
         elif labels is None:
             labelling["classes"] = classes_without_labels(sheet.positive, sheet.classes or None)
-        return make_dataset(
+        return read_sample(
             None,
             labels,
             sheet.groups,

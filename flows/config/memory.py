@@ -4,9 +4,9 @@ import numpy as np
 import psutil
 from joblib import cpu_count
 
-from fair_seldonian.data.dataset import Dataset
 from fair_seldonian.data.encoder import MAX_CATEGORIES
 from fair_seldonian.data.features import Feature
+from fair_seldonian.data.sample import Sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.settings import BASELINES, Settings
 
@@ -25,11 +25,11 @@ def allowance() -> float:
     return max(_LEAST_ALLOWANCE, 0.75 * psutil.virtual_memory().total)
 
 
-def check_pilot_memory(dataset: Dataset, config: Config) -> None:
+def check_pilot_memory(dataset: Sample, config: Config) -> None:
     _check(_COMMAND + _table(dataset) + _work(dataset, config, len(dataset), 0), "Use a smaller pilot.")
 
 
-def check_training_memory(dataset: Dataset, config: Config, settings: Settings, side_by_side: int) -> None:
+def check_training_memory(dataset: Sample, config: Config, settings: Settings, side_by_side: int) -> None:
     share = settings.candidate_share(len(dataset))
     need = (
         _COMMAND + _table(dataset) + _work(dataset, config, len(dataset) * share, len(dataset) * (1 - share))
@@ -38,7 +38,7 @@ def check_training_memory(dataset: Dataset, config: Config, settings: Settings, 
     _check(need * side_by_side, f"Use fewer rows, or leave out columns with data.drop{fewer_jobs}.")
 
 
-def check_study_memory(dataset: Dataset, config: Config, settings: Settings, side_by_side: int) -> None:
+def check_study_memory(dataset: Sample, config: Config, settings: Settings, side_by_side: int) -> None:
     study, n = config.study, config.largest_size
     workers = config.executor.workers or max(1, cpu_count() // side_by_side)
     is_searched = isinstance(study.sizes, str)
@@ -60,7 +60,7 @@ def check_study_memory(dataset: Dataset, config: Config, settings: Settings, sid
     )
 
 
-def _table(dataset: Dataset) -> float:
+def _table(dataset: Sample) -> float:
     columns = dataset.features.columns
     texts = sum(_texts(each.levels) for each in columns if each.levels is not None)
     return len(dataset) * (len(columns) + 2) * _HELD_CELL + texts
@@ -75,7 +75,7 @@ def _texts(levels: np.ndarray) -> float:
     )
 
 
-def _work(dataset: Dataset, config: Config, fitted: float, tested: float) -> float:
+def _work(dataset: Sample, config: Config, fitted: float, tested: float) -> float:
     columns, width = len(dataset.features.columns), _dense_width(dataset, config)
     return max(
         fitted * (_FITTED_ROW + max(_FITTED_CELL * columns, _DENSE_FITTED * width)),
@@ -83,7 +83,7 @@ def _work(dataset: Dataset, config: Config, fitted: float, tested: float) -> flo
     )
 
 
-def _dense_width(dataset: Dataset, config: Config) -> int:
+def _dense_width(dataset: Sample, config: Config) -> int:
     """Our own logistic search keeps a wide matrix sparse; nothing else does."""
     has_estimator = any(value is not None for value in config.estimator.values())
     if not has_estimator and config.algorithm.name not in BASELINES:

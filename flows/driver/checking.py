@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from fair_seldonian.data.dataset import Dataset
+from fair_seldonian.data.sample import Sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.trial import why_unfit
@@ -41,8 +41,8 @@ def _why_skipped(job: Job) -> str | None:
 
 def check_jobs(
     jobs: list[Job],
-    check_problem: Callable[[Dataset, Settings], None],
-    check_memory: Callable[[Dataset, Config, Settings, int], None],
+    check_problem: Callable[[Sample, Settings], None],
+    check_memory: Callable[[Sample, Config, Settings, int], None],
 ) -> None:
     code_digest()  # taken now, while the source on disk is the source just imported
     check_home(jobs[0].config.home)

@@ -5,7 +5,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from fair_seldonian.data.dataset import Dataset
+from fair_seldonian.data.sample import Sample
 from fair_seldonian.study import population
 from fair_seldonian.study.sampling import Sampled
 
@@ -23,7 +23,7 @@ SAME_INSTALL = (
 _populations: dict[tuple[object, ...], Sampled] = {}
 
 
-def population_of(dataset: Dataset) -> Sampled:
+def population_of(dataset: Sample) -> Sampled:
     """Kept from one job of a sweep to the next, since it fits a model to the whole table."""
     key = dataset.digest, dataset.label_name, dataset.y_range
     if key not in _populations:

@@ -6,7 +6,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.flows.cli import main
 from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.settings import Settings
@@ -76,7 +76,7 @@ def test_unlabelled_rows_a_regressor_and_a_plan_take_gaps_too(log):
 
 @pytest.mark.parametrize("variant", ["tight", "unconstrained"])
 def test_a_study_covers_the_groups_that_are_large_in_its_table(log, variant):
-    table = make_dataset(
+    table = read_sample(
         log[["score"]], log.good, log[["race", "sex"]], pos_label="hired", missing_groups="keep"
     )
     settings = Settings(fs.demographic_parity(0.2, min_share=0.02), variant=variant, missing_groups="keep")

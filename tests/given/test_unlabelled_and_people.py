@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.guarantee.measures import ROWS_AND_EVENT, reads_labels
 from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.settings import Settings
@@ -99,7 +99,7 @@ def test_no_safety_row_of_either_table_shapes_the_candidate(make_scored):
         is_safety = np.isin(np.arange(5000), split.safety) * spoil
         table = pd.concat([X, extra], ignore_index=True)
         table[["score", "income"]] += 40 * is_safety[:, None]
-        dataset = make_dataset(
+        dataset = read_sample(
             table[:2000], y ^ is_safety[:2000], sex, unlabeled=(table[2000:], groups.to_numpy())
         )
         candidate = select_candidate(dataset, split, settings).candidate
@@ -135,7 +135,7 @@ def test_unlabelled_rows_that_repeat_labelled_ones_are_refused():
             table.iloc[each] if indexed else table.iloc[each].reset_index(drop=True)
             for each in (labelled, others)
         )
-        return make_dataset(
+        return read_sample(
             X, y.to_numpy()[labelled], sex.to_numpy()[labelled], unlabeled=(rest, sex.to_numpy()[others])
         )
 
@@ -276,13 +276,13 @@ def test_rows_with_no_labels_are_recognised_under_other_groups_and_in_another_or
 def test_the_unlabelled_sensitive_columns_are_matched_by_name(make_rows, more):
     X, y, sex = make_rows(500)
     groups = {"group": X.job, "sex": sex}
-    dataset = make_dataset(X, y, groups, unlabeled=(more[0], {"Sex": more[1], "group": more[0].job}))
+    dataset = read_sample(X, y, groups, unlabeled=(more[0], {"Sex": more[1], "group": more[0].job}))
     assert {sex for _, sex in dataset.strata.values} == {"Female", "Male"}
 
 
 def test_ids_that_floats_cannot_tell_apart_are_refused(make_rows):
     with pytest.raises(InputError, match="too large"):
-        make_dataset(*make_rows(1000), cluster=1e18 + np.arange(1000))
+        read_sample(*make_rows(1000), cluster=1e18 + np.arange(1000))
 
 
 @pytest.mark.parametrize("names", [["group0", "group1"], ["group1", "group0"], ["sex", "race"]])

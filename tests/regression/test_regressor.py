@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianRegressor
 from fair_seldonian.certificate.verification import contradictions, verify_certificate
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import select_candidate, split_data
 from fair_seldonian.study.population import population_of
@@ -42,7 +42,7 @@ def gap(model, X, y, sex):
 
 @pytest.fixture(scope="module")
 def population(make_grades):
-    return population_of(make_dataset(*make_grades(40_000), y_range=RANGE))
+    return population_of(read_sample(*make_grades(40_000), y_range=RANGE))
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, sou
         == []
         == list(contradictions(loaded.certificate_, loaded._model))
     )
-    safety = split_data(make_dataset(X, y, sex, y_range=RANGE).roster, settings()).safety
+    safety = split_data(read_sample(X, y, sex, y_range=RANGE).roster, settings()).safety
     errors = (loaded.predict(X.iloc[safety], sex.iloc[safety]) - y.iloc[safety]).groupby(sex).mean()
     assert [each["rate"] for each in record["measures"]] == pytest.approx(
         errors.tolist(), abs=0.7 / 2000
@@ -101,7 +101,7 @@ def test_least_squares_agrees_with_scikit_learn(make_grades):
     X, y, sex = make_grades()
     X, rows = (
         X.drop(columns="school"),
-        split_data(make_dataset(X, y, sex, y_range=RANGE).roster, settings()).candidate,
+        split_data(read_sample(X, y, sex, y_range=RANGE).roster, settings()).candidate,
     )
     expected = LinearRegression().fit(X.iloc[rows], y.iloc[rows]).predict(X).clip(*RANGE)
     assert regressor("MSE <= 2").fit(X, y, sex).predict(X) == pytest.approx(expected, abs=0.002)
@@ -153,11 +153,11 @@ def test_the_search_meets_constraints_that_bind(population, constraint):
 
 def test_changing_safety_rows_changes_neither_the_candidate_nor_its_range(make_grades):
     X, y, sex = make_grades(3000)
-    split = split_data(make_dataset(X, y, sex, y_range=RANGE).roster, settings())
+    split = split_data(read_sample(X, y, sex, y_range=RANGE).roster, settings())
     X2, y2 = X.copy(), y.copy()
     X2.loc[split.safety, "x1"], y2[split.safety] = 1e6, 4.0
     first, second = (
-        select_candidate(make_dataset(*rows, sex, y_range=RANGE), split, settings()).candidate
+        select_candidate(read_sample(*rows, sex, y_range=RANGE), split, settings()).candidate
         for rows in ((X, y), (X2, y2))
     )
     assert (first.claim, first.procedure) == (second.claim, second.procedure)
@@ -237,7 +237,7 @@ def test_an_estimator_that_reads_its_batch_is_refused(make_grades, offset):
 @pytest.mark.parametrize("unit", [1e-5, 1, 1e7])
 def test_a_study_sees_a_violation_in_any_unit(make_grades, unit):
     X, y, sex = make_grades()
-    population = population_of(make_dataset(X, y * unit, sex, y_range=(0, 4 * unit)))
+    population = population_of(read_sample(X, y * unit, sex, y_range=(0, 4 * unit)))
     for limit, is_broken in ((0.9, True), (1.2, False)):
         own = Settings(
             f"MSE(Male) / MSE(Female) <= {limit}",

@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 import fair_seldonian as fs
 from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.data import encoder as encoding
-from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.data.features import Features
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.guarantee.split import Roster
 from fair_seldonian.selection.logistic import fit_logistic
 from fair_seldonian.settings import Settings
@@ -34,17 +34,17 @@ def test_changing_safety_rows_never_changes_the_candidate(make_loans, options):
     X2.loc[split.safety, ["income", "years", "job"]] = [1e9, np.nan, "Astronaut"]
     y2[split.safety], sex2[split.safety] = 1 - y[split.safety], "Another"
     first, second = (
-        select_candidate(make_dataset(*rows), split, settings).candidate
+        select_candidate(read_sample(*rows), split, settings).candidate
         for rows in ((X, y, sex), (X2, y2, sex2))
     )
     assert (first.claim, first.procedure) == (second.claim, second.procedure)
     assert np.array_equal(first.path.multipliers, second.path.multipliers)
-    probe = make_dataset(X, y, sex).inputs(settings.use_sensitive)
+    probe = read_sample(X, y, sex).inputs(settings.use_sensitive)
     assert np.array_equal(first.scorer.scores(probe), second.scorer.scores(probe))
 
 
 def test_the_path_is_judged_on_real_decisions(make_loans):
-    dataset, settings = make_dataset(*make_loans()), Settings(fs.demographic_parity(0.08))
+    dataset, settings = read_sample(*make_loans()), Settings(fs.demographic_parity(0.08))
     split = split_data(dataset.roster, settings)
     candidate = select_candidate(dataset, split, settings).candidate
     rows = dataset.take(split.candidate)
@@ -59,7 +59,7 @@ def test_the_path_is_judged_on_real_decisions(make_loans):
 def population(make_loans):
     X, y, sex = make_loans(40_000)
     region = np.random.default_rng(1).choice(list("NSW"), len(y))
-    return Population(make_dataset(X, y, pd.DataFrame({"sex": sex, "region": region})))
+    return Population(read_sample(X, y, pd.DataFrame({"sex": sex, "region": region})))
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -94,7 +94,7 @@ def test_the_search_meets_constraints_that_bind(population, constraint):
 
 @pytest.mark.parametrize("inflation", [2, 0, 3.5])
 def test_predicted_widths_of_base_and_mod(make_loans, inflation):
-    dataset = make_dataset(*make_loans(5000))
+    dataset = read_sample(*make_loans(5000))
     for variant, scales in (("base", (3000, 3000)), ("mod", (2000, 3000))):
         settings = Settings("PR <= 0.9", variant=variant, inflation=inflation)
         split = split_data(Roster(5000), settings)

@@ -1,6 +1,6 @@
 import pytest
 
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.study.population import Population
 
 
@@ -11,4 +11,4 @@ def loans(make_loans):
 
 @pytest.fixture(scope="module")
 def population(loans):
-    return Population(make_dataset(*loans))
+    return Population(read_sample(*loans))

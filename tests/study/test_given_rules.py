@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fair_seldonian as fs
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import check_study, run_trial, split_trial
@@ -38,7 +38,7 @@ def test_useful_is_halfway_from_a_constant_to_the_rule_in_cost(loans, population
 
 def test_with_no_labels_useful_counts_the_decisions_changed(loans):
     X, _, sex = loans
-    population = Population(make_dataset(X, None, sex, classes=(0, 1)))
+    population = Population(read_sample(X, None, sex, classes=(0, 1)))
     row = run_trial(population, Settings(PARITY, **RULE), 4000, 0)
     assert row["useful"] and 0 < row["changed"] < (X.income >= 60_000).mean() / 2
     assert np.isnan(row["accuracy"]) and np.isnan(row["cost"])
@@ -60,7 +60,7 @@ def test_a_trials_unlabelled_rows_have_no_labels_and_leave_its_labelled_ones_alo
 def test_the_truth_of_parity_is_counted_on_the_unlabelled_file(loans, make_loans):
     X, _, sex = make_loans(8000, 1)
     X = X.assign(income=X.income + 10_000 * (sex == "Male"))
-    population = Population(make_dataset(*loans, unlabeled=(X, sex)))
+    population = Population(read_sample(*loans, unlabeled=(X, sex)))
     row = run_trial(population, Settings(PARITY, variant="unconstrained", **RULE), 500, 0)
     assert row["true_gap"] == pytest.approx(np.ptp((X.income >= 60_000).groupby(sex).mean()))
 
@@ -68,7 +68,7 @@ def test_the_truth_of_parity_is_counted_on_the_unlabelled_file(loans, make_loans
 def test_each_person_weighs_the_same_and_n_counts_people(loans):
     X, y, sex = (each[:3000] for each in loans)
     person = np.repeat(np.arange(3000), np.where((X.income >= 60_000) & (sex == "Female"), 9, 1))
-    population = Population(make_dataset(X.iloc[person], y.iloc[person], sex.iloc[person], cluster=person))
+    population = Population(read_sample(X.iloc[person], y.iloc[person], sex.iloc[person], cluster=person))
     row = run_trial(population, Settings(PARITY, variant="unconstrained", **RULE), 500, 0)
     assert row["true_gap"] == pytest.approx(np.ptp((X.income >= 60_000).groupby(sex).mean()))
     rows = split_trial(population, Settings(PARITY), 500, 0).rows

@@ -7,7 +7,7 @@ from scipy.stats import binom
 from sklearn.tree import DecisionTreeClassifier
 
 import fair_seldonian as fs
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import check_study, run_trial, split_trial
@@ -21,7 +21,7 @@ def population():
     """`proxy` gives the group away, and accepting where `merit` is positive is just over the line."""
     male, merit = np.repeat([0, 1], 5000), np.r_[np.arange(5000) - 2750, np.arange(5000) - 2240] + 0.5
     X = pd.DataFrame({"merit": merit, "proxy": male, "row": np.arange(10_000), "sex": male})
-    return Population(make_dataset(X, merit > 0, pd.Series(np.where(male, "Male", "Female"), name="sex")))
+    return Population(read_sample(X, merit > 0, pd.Series(np.where(male, "Male", "Female"), name="sex")))
 
 
 class Returning:

@@ -4,7 +4,7 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 import fair_seldonian as fs
-from fair_seldonian.data.dataset import make_dataset
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import judge
 from fair_seldonian.study.population import Population
@@ -86,7 +86,7 @@ def test_the_favoured_models_bounds_test_the_forecast(population):
 
 def test_a_sample_that_lacks_a_group_is_nsf(loans):
     X, y, sex = loans
-    population = Population(make_dataset(X, y, sex.mask(sex.index == 0, "Rare")))
+    population = Population(read_sample(X, y, sex.mask(sex.index == 0, "Rare")))
     row = run_trial(population, Settings(fs.demographic_parity(0.9)), 300, 0)
     assert (row["solution_found"], row["error"], row["actual_bound"]) == (False, "", np.inf)
 

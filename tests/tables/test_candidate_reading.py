@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fair_seldonian.data.dataset import make_dataset
 from fair_seldonian.data.encoder import Category, Encoder
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config import loading
@@ -134,7 +134,7 @@ def test_each_seed_of_a_sweep_has_its_own_reading_of_one_opening(monkeypatch):
 def test_declared_categories_are_never_a_quantity(codes):
     frame = pd.DataFrame({"x": pd.Categorical(codes * 50), "g": ["a", "b"] * 100, "y": [0, 1, 1, 0] * 50})
     frame.to_parquet("t.parquet")
-    in_python = Encoder.fit(make_dataset(frame[["x"]], frame["y"], frame["g"]).features)
+    in_python = Encoder.fit(read_sample(frame[["x"]], frame["y"], frame["g"]).features)
     assert isinstance(in_python.parts[0], Category)
     for source in (
         Source(DataConfig(name="table", **ROLES), frame),

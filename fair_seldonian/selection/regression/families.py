@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from ...data.dataset import Dataset
 from ...data.encoder import Encoder
 from ...data.features import Features
+from ...data.sample import Sample
 from ...guarantee.expression import measures_in
 from ...guarantee.safety import Claim
 from ...models.least_squares import LeastSquaresScorer
@@ -36,7 +36,7 @@ def fit_least_squares(matrix: Any, targets: np.ndarray) -> np.ndarray:
     return weights
 
 
-def least_squares_family(rows: Dataset, features: Features, claim: Claim) -> ValueFamily:
+def least_squares_family(rows: Sample, features: Features, claim: Claim) -> ValueFamily:
     encoder = Encoder.fit(features)
     matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows
     weights = fit_least_squares(
@@ -54,7 +54,7 @@ def least_squares_family(rows: Dataset, features: Features, claim: Claim) -> Val
 
 
 def shifted_family(
-    rows: Dataset,
+    rows: Sample,
     features: Features,
     encoder: Encoder,
     claim: Claim,
@@ -82,7 +82,7 @@ def shifted_family(
 
 
 def regressor_family(
-    estimator: Any, rows: Dataset, features: Features, claim: Claim, seed: int
+    estimator: Any, rows: Sample, features: Features, claim: Claim, seed: int
 ) -> ValueFamily:
     from sklearn.base import clone  # scikit-learn is slow to import
 
@@ -122,7 +122,7 @@ def regressor_family(
     return replace(family, notes=(*family.notes, *notes))
 
 
-def _steered(rows: Dataset, base: np.ndarray, claim: Claim) -> np.ndarray:
+def _steered(rows: Sample, base: np.ndarray, claim: Claim) -> np.ndarray:
     """For each group its members, and their slopes in the measures that turn on the error's size."""
     (stratum, strata), errors = rows.counted, np.clip(base, *claim.ranges[:2]) - rows.labels
     errors /= errors.std() or 1.0

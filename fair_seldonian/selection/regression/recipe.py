@@ -7,9 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ...data.dataset import Dataset
 from ...data.encoder import Encoder
 from ...data.identifiers import with_ids_marked
+from ...data.sample import Sample
 from ...data.targets import checked_range
 from ...errors import InputError
 from ...guarantee.means import STATISTICS
@@ -65,7 +65,7 @@ class RegressionRecipe(Recipe):
             raise InputError("pos_label (data.positive) names a class, and a regression has none.")
         return {"y_range": checked_range(self.y_range), "classes": () if self.is_given else None}
 
-    def check_rows(self, rows: Dataset) -> None:
+    def check_rows(self, rows: Sample) -> None:
         """Clipped, predictions on the wrong scale would be one number for all, which is even-handed."""
         if self.is_given:
             predictions, (low, high) = self.given(rows).predictions, checked_range(self.y_range)
@@ -75,7 +75,7 @@ class RegressionRecipe(Recipe):
                     f"{predictions.min():g} to {predictions.max():g}. Put them on the label's scale."
                 )
 
-    def given(self, rows: Dataset) -> Given:
+    def given(self, rows: Sample) -> Given:
         if self.score_column is not None:
             name = score_column_name(rows, self.score_column)
             return Given(
@@ -88,7 +88,7 @@ class RegressionRecipe(Recipe):
         )
 
     def ground(
-        self, rows: Dataset, claim: Claim, variant: Variant, use_sensitive: bool, seed: int
+        self, rows: Sample, claim: Claim, variant: Variant, use_sensitive: bool, seed: int
     ) -> Predicted:
         family, labels = self._value_family(rows, claim, use_sensitive, seed), rows.labels[rows.labelled_rows]
         pieces = PieceModel(claim, variant, rows.any_tally(claim))
@@ -100,7 +100,7 @@ class RegressionRecipe(Recipe):
             float(labels.std()) if len(labels) else 0.0,
         )
 
-    def _value_family(self, rows: Dataset, claim: Claim, use_sensitive: bool, seed: int) -> ValueFamily:
+    def _value_family(self, rows: Sample, claim: Claim, use_sensitive: bool, seed: int) -> ValueFamily:
         features = with_ids_marked(rows.inputs(use_sensitive), rows.stratum, rows.strata.columns)
         if self.is_given:
             given = self.given(rows)

@@ -28,7 +28,7 @@ from .unlabelled import Unlabelled
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Sample:
     features: Features
     labels: np.ndarray  # 0 and 1, or numbers in `y_range`
     classes: tuple[Any, ...]  # negative, positive; none for a regression
@@ -43,11 +43,12 @@ class Dataset:
     )
     person: np.ndarray | None = None  # a code for each row, if people may have several
     y_range: tuple[float, float] | None = None
+    ids: np.ndarray | None = None  # by a person's code, the id as text. Never stored.
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: np.ndarray) -> "Sample":
         rows = rows.astype(np.intp)
         stratum = self.stratum[rows]
         present = np.bincount(stratum, minlength=len(self.strata.values)) > 0
@@ -141,7 +142,7 @@ def with_groups(
     return features.joined(extra, name_key)
 
 
-def make_dataset(
+def read_sample(
     X: Any,
     y: Any,
     sensitive_features: Any,
@@ -156,7 +157,7 @@ def make_dataset(
     missing_groups: str = REFUSE,
     n_rows: int = 0,
     known_classes: Sequence[Any] | None = None,
-) -> Dataset:
+) -> Sample:
     """X is None for an audit, which with no y has `n_rows`. y may be None if `classes` names the decisions.
 
     With `y_range` it is a regression, whose `classes` are none.
@@ -203,7 +204,7 @@ def make_dataset(
     )
     if unlabeled is not None and cluster is None:
         refuse_repeats(features, groups.stratum, len(labels))
-    return Dataset(
+    return Sample(
         features,
         np.pad(labels, (0, roster.unlabelled))
         if y_range is None
@@ -218,6 +219,7 @@ def make_dataset(
         np.arange(features.n_rows) < roster.labelled if roster.unlabelled else None,
         roster.person,
         y_range,
+        pd.unique(np.concatenate(ids)) if ids else None,
     )
 
 
