@@ -35,7 +35,7 @@ class Certificate:
 
     @property
     def actual_bound(self) -> float:
-        """The safety rows' upper bound on g; infinite where a measure is unknown."""
+        """The safety rows' bound on g; infinite where a measure is unknown. Under `tight` it is only a diagnostic."""
         return _bound(self._record["actual_bound"])
 
     @property
@@ -106,7 +106,8 @@ class Certificate:
         return cls(record)
 
     def __repr__(self) -> str:
-        return f"<Certificate: {'passed' if self.passed else 'not passed'}, actual bound {self.actual_bound:.4g}>"
+        bound = f"actual bound {self.actual_bound:.4g} ({wording.bound_kind(self._record)})"
+        return f"<Certificate: {wording.verdict(self._record)}, {bound}>"
 
 
 def check_format(whose: str, version: object) -> None:

@@ -5,6 +5,8 @@ from ..spelling import wrapped
 from .overview import Overview
 from .wording import (
     Record,
+    bound_kind,
+    bound_meaning,
     constraint_lines,
     is_given,
     is_regression,
@@ -68,9 +70,6 @@ def summary(overview: Overview) -> str:
     ]
     width = max((len(measure["name"]) for measure in measures), default=0)
     rates = [f"{each['name']:<{width}}  {_measured(each, record)}" for each in measures]
-    bounds = f"actual {_bound(record['actual_bound'])}"
-    if record["kind"] != "audit":
-        bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
     tested = "audited rows" if record["kind"] == "audit" else "safety rows"
     tested += ", one of each person" * ("people" in record)
     whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
@@ -88,7 +87,7 @@ def summary(overview: Overview) -> str:
         *table,
         *_shortened(rates),
         *(wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
-        *[f"  Bound on g: {bounds}"] * (not overview.evidence.claim.is_descriptive),
+        *([] if overview.evidence.claim.is_descriptive else _bound_lines(record)),
         *_disclosure_lines(record),
     ]
     sections = {
@@ -99,6 +98,13 @@ def summary(overview: Overview) -> str:
     }
     lines += [wrapped(text, f"{heading}: ") for heading, texts in sections.items() for text in texts]
     return "\n".join(lines)
+
+
+def _bound_lines(record: Record) -> list[str]:
+    bounds = f"actual {_bound(record['actual_bound'])} ({bound_kind(record)})"
+    if record["kind"] != "audit":
+        bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
+    return [f"  Bound on g: {bounds}", wrapped(bound_meaning(record), "    ", "    ")]
 
 
 def _headline(overview: Overview) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 Record = dict[str, Any]
+DIAGNOSTIC = "diagnostic"
 
 
 def is_regression(record: Record) -> bool:
@@ -17,17 +18,47 @@ def range_text(ends: list[float]) -> str:
     return " to ".join(f"{end:,.15g}" for end in ends)
 
 
+def headline(record: Record) -> str:
+    if not record["passed"]:
+        failure = "Not certified" if record["kind"] == "audit" else "No Solution Found"
+        return f"{failure}, by an approximate test" if record["approximate"] else failure
+    if record.get("own_inequality"):
+        return f"Certified only if {record['inequality']} is valid"
+    return "Certified only approximately" if record["approximate"] else "Certified"
+
+
+def verdict(record: Record) -> str:
+    """The headline, within a sentence or a table."""
+    text = headline(record).replace("Solution Found", "solution found")
+    return text[0].lower() + text[1:]
+
+
+def bound_kind(record: Record) -> str:
+    """What the actual bound is. Under `tight` the test is of g <= 0, and the figure is worked out afterwards."""
+    if record["evidence"]["chains"]:
+        return DIAGNOSTIC
+    if record.get("own_inequality"):
+        return "unchecked confidence bound"
+    return "approximate confidence bound" if record["approximate"] else "confidence bound"
+
+
+def bound_meaning(record: Record) -> str:
+    if (kind := bound_kind(record)) == DIAGNOSTIC:
+        return (
+            "The actual bound is a diagnostic, with no guarantee: about the least limit on g that these rows "
+            "would have passed. Only g ≤ 0 was tested."
+        )
+    return f"The actual bound is a one-sided {_percent(1 - record['delta'])} {kind} on g."
+
+
 def promise(record: Record) -> str:
     is_audit, attempts, outputs = record["kind"] == "audit", record["attempts"], outputs_name(record)
     if not record["passed"]:
         if is_audit:
-            return f"Not certified. These rows do not show that the {outputs} meet the constraints."
-        return "No Solution Found. These rows do not show that any model tried meets the constraints."
-    verdict = (
-        f"Certified only if {record['inequality']} is valid" if record.get("own_inequality") else "Certified"
-    )
+            return f"{headline(record)}. These rows do not show that the {outputs} meet the constraints."
+        return f"{headline(record)}. These rows do not show that any model tried meets the constraints."
     text = (
-        f"{verdict}. The {outputs} passed the safety test. An unlucky sample can mislead "
+        f"{headline(record)}. The {outputs} passed the safety test. An unlucky sample can mislead "
         f"this procedure, but the chance of drawing one on which it certifies {outputs} that break a "
         "constraint is at most "
         f"{'about ' * record['approximate']}{_percent(record['delta'])}."

@@ -52,6 +52,7 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         "certificate.html",
         record=record,
         overview=overview,
+        verdict=wording.headline(record),
         families=_families(overview),
         audit_delta=overview.evidence.claim.delta,
         assumptions=certificate.assumptions(),
@@ -59,6 +60,8 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         # The record cannot tell an infinite bound from an absent one.
         predicted_bound=certificate.predicted_bound,
         actual_bound=certificate.actual_bound,
+        bound_kind=wording.bound_kind(record),
+        bound_meaning=wording.bound_meaning(record),
         sections=[_section(symbol, record, fonts) for symbol in symbols],
         comparisons=_comparisons(record),
         constraints=wording.constraint_lines(record),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fair_seldonian.certificate import wording
 from fair_seldonian.certificate.record import Certificate
 from fair_seldonian.certificate.verification import contradictions, verify_certificate
 from fair_seldonian.errors import InputError
@@ -55,10 +56,13 @@ def run(request: Request) -> int:
         lines += [f"  and {len(problems) - _MOST_SHOWN:,} more"] if len(problems) > _MOST_SHOWN else []
         raise InputError("\n".join(["The certificate does not verify.", *lines]))
 
-    verdict = "certified" if certificate.passed else "NOT certified"
+    record = certificate.to_dict()
+    verdict = wording.verdict(record) if certificate.passed else "NOT certified"
+    if record["approximate"] and not certificate.passed:
+        verdict += ", by an approximate test"
     print(f"The certificate is consistent: its procedure and counts give its verdict, which is {verdict}.")
     # Format 1 bound all of a logistic model, which lies in model.json, and this is how it described one.
-    described = certificate.to_dict()["model"] if certificate.passed else None
+    described = record["model"] if certificate.passed else None
     is_unbound = certificate.format_version == 1 and not (described or _LOGISTIC).startswith(_LOGISTIC)
     is_unbound |= certificate.format_version == 1 and model is not None and bool(model.scorer.file_names)
     if config.model is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fair_seldonian.certificate.wording import is_regression, objective_text
+from fair_seldonian.certificate.wording import bound_kind, is_regression, objective_text, verdict
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.series import swept_columns
@@ -34,25 +34,27 @@ def train_summary(results: Sequence[Trained]) -> pd.DataFrame:
         }
         for each in results
     )
-    jobs = (each.job for each in results)
+    jobs, records = (each.job for each in results), [each.certificate.to_dict() for each in results]
     swept = swept_columns(
         Configuration(job.label, job.algorithm, {}, "", "", swept=job.swept) for job in jobs
     )
     return (
         pd.concat([released, swept], axis=1)
-        .assign(verdict=[each.verdict for each in results], accuracy=[each.accuracy for each in results])
+        .assign(verdict=list(map(verdict, records)), accuracy=[each.accuracy for each in results])
         .assign(**pd.DataFrame(outcomes_of(each.certificate) for each in results))
+        .assign(actual_bound_kind=list(map(bound_kind, records)))
     )
 
 
 def train_row(result: Trained, loss: str | None) -> dict[str, str]:
     """As the terminal and MLflow show it."""
+    record = result.certificate.to_dict()
     return {
         "configuration": result.job.label,
-        "verdict": result.verdict,
+        "verdict": verdict(record),
         "folder": result.job.folder.name,
         "predicted bound": figure(result.certificate.predicted_bound, ".4f"),
-        "actual bound": figure(result.certificate.actual_bound, ".4f"),
+        "actual bound": f"{figure(result.certificate.actual_bound, '.4f')} ({bound_kind(record)})",
         **({} if loss == "mse" else {"accuracy": figure(result.accuracy, ".2%")}),
         **({loss: figure(outcomes_of(result.certificate).get(loss, math.nan), ".4g")} if loss else {}),
     }

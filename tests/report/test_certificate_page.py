@@ -108,7 +108,7 @@ def test_what_weakens_the_promise_comes_before_the_figures(page_of):
     certificate = audited(TWO_GROUPS, demographic_parity(0.1), variant="base", inequality="t_test")
     page = page_of(certificate, attempts=3)
     top = page.text.partition("Constraints, as parsed")[0]
-    assert "Certified, with warnings" in top
+    assert "Certified only approximately, with warnings" in top
     assert "k = 3" in top
     assert "approximate" in top
     assert "The other 0.025 falls on constants" in page.text

@@ -9,6 +9,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate
+from fair_seldonian.flows.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -207,3 +208,37 @@ def test_a_stored_certificate_has_the_tables_and_the_page(path):
         if stated["tp"] is not None and stated["group"] != "all rows" and "table" not in stated:
             assert groups.selected[stated["group"]] == stated["tp"] + stated["fp"]
     assert ("The date is not on record" in certificate.to_html()) == ("issued" not in record)
+
+
+@pytest.mark.parametrize("rows", [ROWS, ROWS[:60]], ids=["passed", "failed"])
+def test_every_headline_of_a_t_test_says_that_it_is_approximate(rows, tmp_path, capsys):
+    certificate = audited(fs.disparate_impact(), rows, inequality="t_test")
+    assert certificate.passed == (rows is ROWS)
+    (tmp_path / "certificate.json").write_text(certificate.to_json(), encoding="utf-8")
+    assert main(["verify", f"certificate={tmp_path}"]) == 0
+    page = certificate.to_html()
+    for headline in (
+        certificate.explain().partition(".")[0],
+        certificate.promise().partition(".")[0],
+        repr(certificate).partition("actual bound")[0],
+        page.partition("</title>")[0].partition("<title>")[2],
+        page.partition("</h1>")[0].partition("<h1")[2],
+        capsys.readouterr().out.splitlines()[0],
+    ):
+        assert "approximate" in headline
+    assert '<h1 class="good">' not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({}, "diagnostic"),
+        ({"variant": "opt"}, "confidence bound"),
+        ({"variant": "opt", "inequality": "t_test"}, "approximate confidence bound"),
+    ],
+)
+def test_the_actual_bound_says_what_it_is(options, kind):
+    certificate = audited(fs.disparate_impact(), **options)
+    assert f"actual {certificate.actual_bound:.4f} ({kind})" in certificate.explain()
+    assert repr(certificate).endswith(f"({kind})>")
+    assert f"<small>{kind}, from the audited rows" in certificate.to_html()
