@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 import mlflow
-from mlflow.entities import DatasetInput, Sample
+from mlflow.entities import Dataset, DatasetInput
 from mlflow.exceptions import MlflowException
 from prefect.artifacts import create_link_artifact
 from prefect.runtime import flow_run
@@ -90,13 +90,13 @@ def tracked_run(job: Job, command: str) -> Iterator[TrackedRun]:
                 drop_marker(marker)
 
 
-def _dataset(job: Job) -> Sample:
+def _dataset(job: Job) -> Dataset:
     path, name = job.config.data.path, job.config.data_name
     source = json.dumps({"uri": name if path is None else str(path.absolute())})
-    return Sample(name, job.dataset.digest[:12], "local", source)
+    return Dataset(name, job.dataset.digest[:12], "local", source)
 
 
-def log_dataset(store: Store, run_id: str, dataset: Sample) -> None:
+def log_dataset(store: Store, run_id: str, dataset: Dataset) -> None:
     inputs = [DatasetInput(dataset, tags=[])]
     try:
         store.client.log_inputs(run_id, inputs)

@@ -84,7 +84,7 @@ def test_two_first_commands_share_a_home_and_kill_9_loses_nothing(run, start, tr
 
 
 def test_runs_that_bring_the_same_new_dataset_at_once_all_log_it(ui, monkeypatch):
-    from mlflow.entities import Sample
+    from mlflow.entities import Dataset
 
     from fair_seldonian.flows.tracking.run import log_dataset
     from fair_seldonian.flows.tracking.store import open_store
@@ -95,7 +95,7 @@ def test_runs_that_bring_the_same_new_dataset_at_once_all_log_it(ui, monkeypatch
     runs = [store.client.create_run(experiment).info.run_id for _ in range(4)]
     with ThreadPoolExecutor(len(runs)) as pool:
         for digest in "abcde":
-            list(pool.map(partial(log_dataset, store, dataset=Sample("loans", digest, "local", "{}")), runs))
+            list(pool.map(partial(log_dataset, store, dataset=Dataset("loans", digest, "local", "{}")), runs))
     assert [len(store.client.get_run(each).inputs.dataset_inputs) for each in runs] == [5] * 4
 
 
