@@ -7,27 +7,40 @@ import chardet
 
 from ..errors import InputError
 from .notes import Quoting
+from .signatures import unread_format
 
 # Among more code pages, chardet misreads about half of the Windows-1252 files.
 _UNMARKED = ["utf-8", "cp1252", "utf-16-le", "utf-16-be"]
 _ENCODINGS = [*_UNMARKED, "ascii", "utf-8-sig", "utf-16", "utf-32"]
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_KINDS_OF_CONTROL = 4  # text may have a few: a separator, padding, colours, an end mark
 
 
 def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
     """The text and its encoding."""
     if encoding is not None:
-        return _decoded(content, encoding), encoding
+        if _is_binary(text := _decoded(content, encoding)):
+            raise unread_format(f"a binary file, or text that is not {encoding}")
+        return text, encoding
     found = chardet.detect(
         content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS, compat_names=False
     )
     # It takes some tables for other formats, such as one whose first column is BMI. A header settles those.
     for name in filter(None, [found["encoding"], *_UNMARKED]):
         with suppress(InputError):
-            if _has_header(text := _decoded(content, name), content):
+            if _has_header(text := _decoded(content, name), content) and not _is_binary(text):
                 return text, "utf-8" if name == "ascii" else name
     if found["encoding"]:
         _decoded(content, found["encoding"])  # names the line, if one is at fault
+    elif found["mime_type"] not in (None, "application/octet-stream"):
+        raise unread_format(f"a file of type {found['mime_type']}")
     raise InputError("this is not a CSV, Parquet or xlsx file. If it is, set data.encoding.")
+
+
+def _is_binary(text: str) -> bool:
+    start = text[:4096]
+    controls = _CONTROL.findall(start)
+    return len(set(controls)) > _KINDS_OF_CONTROL and len(controls) > len(start) / 20
 
 
 def _decoded(content: bytes, encoding: str) -> str:

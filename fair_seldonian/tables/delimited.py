@@ -28,9 +28,11 @@ from .layout import (
     note_titles,
 )
 from .limits import check_shape
+from .signatures import unread_format
 from .stray_quotes import Span, check_spans
 
 _SEPARATORS = (",", ";", "\t", "|")
+_RARE_SEPARATORS = (" ", ":", "~", "^", "\x01", "\x1f")
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _CELL_CHARACTERS = 10_000_000
 _SAMPLE_CHARACTERS = 1_000_000
@@ -49,8 +51,8 @@ def read_delimited(
     text, found = decode(content, encoding)
     if re.match(r"[\s\x1a\x00]*\Z", text):
         raise InputError("the file is empty.")
-    if re.match(r'\s*(<(\?xml|!doctype|html|table)|\[?\s*\{\s*"|%PDF)', text, re.IGNORECASE):
-        raise InputError("this is HTML, XML, JSON or PDF. Save the table as CSV, Parquet or xlsx.")
+    if re.match(r'\s*(<(\?xml|!doctype|html|table)|\[?\s*\{\s*")', text, re.IGNORECASE):
+        raise unread_format("HTML, XML or JSON")
     with _long_cells():
         sample = text[:_SAMPLE_CHARACTERS].rstrip("\x1a\x00")
         separator = _named_separator(separator) if separator else _find_separator(sample, wanted, columns)
@@ -79,7 +81,7 @@ def read_delimited(
     if header_score(header, wanted)[0] or not wanted:
         keep_data_rows(grid)
         if field_counts is not None:
-            _check_field_counts(field_counts.loc[grid.cells.index], header, separator)
+            _check_field_counts(field_counts.loc[grid.cells.index], grid, separator)
     return grid, separator, found
 
 
@@ -149,17 +151,16 @@ def _find_separator(sample: str, wanted: Sequence[str], columns: Sequence[str] |
         return max((header_score(row, wanted) for _, row in _top_records(sample, separator)), default=(0, 0))
 
     best = max(_SEPARATORS, key=score)
-    if score(best) > (0, 1):
+    if score(best)[0]:
         return best
-
-    import clevercsv
-
-    dialect = clevercsv.Sniffer().sniff(sample[:5000], delimiters=[" ", ":", "~", "^", "\x01", "\x1f"])
-    return (
-        dialect.delimiter
-        if dialect and dialect.delimiter and score(dialect.delimiter)[0]
-        else splitting_most()
-    )
+    # These also occur in titles and values, so the names must head rows of their own width.
+    for rare in sorted(_RARE_SEPARATORS, key=score, reverse=True):
+        rows = [row for _, row in _top_records(sample, rare)]
+        if score(rare)[0]:
+            header, *below = rows[find_header(rows, wanted) :]
+            if _usual_width(below or [header], len(header)) == len(header):
+                return rare
+    return best if score(best) > (0, 1) else splitting_most()
 
 
 def _top_records(sample: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -243,6 +244,8 @@ def _records(
                 )
             if len(taken) > 1:
                 spans.append(Span(line, "".join(taken).encode()))
+            if separator == " " and "  " in taken[-1] and taken[-1].rstrip("\r\n").endswith(" "):
+                row.pop()  # in a padded line, a space at the end is no empty value
             yield line, row
             line += len(taken)
             taken.clear()
@@ -253,9 +256,16 @@ def _records(
         ) from None
 
 
-def _check_field_counts(counts: pd.Series, header: list[str], separator: str) -> None:
+def _check_field_counts(counts: pd.Series, grid: Grid, separator: str) -> None:
+    header = grid.header
     named = max(position for position, name in enumerate(header, 1) if name.strip())
     usual = int(counts.mode().iloc[0])
+    if separator == " ":
+        # A space at the end of a line means nothing. If most lines have one, nor does it stand for a last value.
+        is_short = (
+            (usual > len(header)) & (counts == len(header)) & (grid.cells.iloc[:, -1] == "").astype(bool)
+        )
+        counts, usual = counts.clip(upper=len(header)) - is_short, min(usual, len(header))
     # A trailing separator is harmless if every row has it. On some rows only, it may be a shifted value.
     expected = usual if usual >= named and (counts != len(header)).all() else len(header)
     wrong = counts[counts != expected]

@@ -10,11 +10,12 @@ import pandas as pd
 from ..errors import InputError
 from ..spelling import fold, listing, quote, tidy
 from .cell_text import as_text, count, fold_name
-from .likeness import Likeness
+from .likeness import Likeness, describes_columns
 from .notes import Quoting
 
 HEADER_SEARCH_ROWS = 100
 _FOOTER_SEARCH_ROWS = 20
+_CELLS_TO_COMPARE = 20_000
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|sum|summe?|somme|suma|gesamt(summe|ergebnis)?"
     r"|average|mean|count)( (général|general))?:?"
@@ -105,6 +106,20 @@ def keep_data_rows(grid: Grid) -> None:
         grid.cells = grid.cells.iloc[:-1]
     if len(grid.cells) == 0:
         raise InputError("there is a header but no rows of data.")
+    check_first_row(grid)
+
+
+def check_first_row(grid: Grid) -> None:
+    """Refuse a row of units. To skip it would lose a person whenever it only looked like one."""
+    top = grid.cells.head(max(10, _CELLS_TO_COMPARE // len(grid.header)))
+    first, *below = ([fold(as_text(cell)) for cell in row] for row in top.to_numpy().tolist())
+    # A heading that is merged over two rows stands in both.
+    own = ["" if text == fold(name) else text for text, name in zip(first, grid.header, strict=True)]
+    if describes_columns(own, [row for row in below if row != first]):
+        raise InputError(
+            f"{grid.place} {top.index[0]} looks like units or a second header, not data: "
+            f"{listing(_filled(top.iloc[0].tolist()), 5)}. Remove it. If it is data, correct it or move it down."
+        )
 
 
 def _filled(row: Sequence[object]) -> list[str]:

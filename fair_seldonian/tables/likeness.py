@@ -13,6 +13,10 @@ _SAMPLE_CELLS = 200_000
 _ROWS_TO_JUDGE = 30
 _FEW_FIGURES = 3  # as in a label or a decision, where just any number will not do
 _FIGURES = re.compile(r"\W*\d[\d\W]*(e[+-]?\d+)?")  # numbers, amounts and dates
+# As in [kg], %, -----, yes/no, 0-100 or a type's name. In brackets, a plain number is a negative amount.
+_LEGEND = re.compile(
+    r"[(\[](\D*|.*([a-z]|\d ?- ?\d).*)[)\]]|\W+|\w+ ?/ ?\w+|[01] ?- ?(1|5|7|10|100)|units?|text|string|category|categorical"
+)
 
 
 class Votes(NamedTuple):
@@ -22,6 +26,27 @@ class Votes(NamedTuple):
     unlike: int
     words_for_figures: int  # of the unlike
     figures: int  # of the like
+
+
+def describes_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row of folded texts has words where figures belong, or only legends, and nothing seen below."""
+    words = figures = legends = others = 0
+    for at, text in enumerate(row):
+        if text in MISSING_NUMBER:
+            continue
+        column = [each[at] for each in below if each[at] not in MISSING_NUMBER]
+        if text in column and not _FIGURES.fullmatch(text):
+            return False
+        is_legend = _LEGEND.fullmatch(text) and not any(map(_LEGEND.fullmatch, column))
+        if _FIGURES.fullmatch(text) and not is_legend:
+            figures += 1
+        elif sum(bool(_FIGURES.fullmatch(each)) for each in column) > 0.6 * len(column):
+            words += 1
+        elif is_legend and column:
+            legends += 1
+        else:
+            others += 1
+    return words > 2 * figures or (legends > 0 and figures == others == 0)
 
 
 class Likeness:

@@ -10,8 +10,16 @@ from xopen import xopen
 
 from ..errors import InputError
 from .limits import MAX_BYTES
+from .signatures import unread_format
 
 _BLOCK_BYTES = 1 << 20  # a read reserves all that it asks for
+_ZIPPED_FORMATS = {
+    "mimetype": "an OpenDocument file (ods)",
+    "xl/workbook.bin": "a binary workbook (xlsb)",
+    "word/document.xml": "a Word document",
+    "ppt/presentation.xml": "a PowerPoint presentation",
+    "Index/Document.iwa": "an Apple Numbers file",
+}
 _WORD_LIKE_BZIP2 = re.compile(rb"BZh(?![1-9](1AY&SY|\x17rE8P\x90))")
 
 
@@ -27,12 +35,11 @@ def read_bytes(path: Path) -> bytes:
     except OSError as error:
         raise InputError(f"the file cannot be read: {error.strerror}.") from None
     try:
-        if packed.startswith(b"PK\x03\x04"):
-            return _unzipped(packed)
         if _WORD_LIKE_BZIP2.match(packed):
             return packed
         with xopen(io.BytesIO(packed), "rb", threads=0) as stream:
-            return _read_within_limit(stream)
+            content = _read_within_limit(stream)
+        return _unzipped(content) if content.startswith(b"PK\x03\x04") else content
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each codec has errors of its own
@@ -57,10 +64,11 @@ def _unzipped(packed: bytes) -> bytes:
     archive = zipfile.ZipFile(io.BytesIO(packed))
     _check_size(sum(member.file_size for member in archive.infolist()))
     names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+    for part, name in _ZIPPED_FORMATS.items():
+        if part in names:
+            raise unread_format(name)
     if "[Content_Types].xml" in names:
         return packed
-    if "mimetype" in names:
-        raise InputError("OpenDocument files are not read. Save the sheet as xlsx or CSV.")
     if len(names) != 1:
         raise InputError(f"the archive holds {len(names)} files. Unpack it and name one in data.path.")
     return archive.read(names[0])

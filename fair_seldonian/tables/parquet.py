@@ -1,6 +1,8 @@
 """Reading Parquet, once it is known to fit: a small file can hold any number of repeated values."""
 
 from collections.abc import Collection
+from functools import partial
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -8,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from ..errors import InputError
-from .layout import Grid
+from .layout import Grid, check_first_row
 from .limits import check_shape, check_text
 
 _ROWS_AT_A_TIME = 64
@@ -18,21 +20,62 @@ _IN_PLACE_OF_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.
 
 def read_parquet(content: bytes) -> Grid:
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
-        _check_size(content, file.metadata)
-        table = file.read(use_threads=False)
+        table = _read(content)
         table.validate(full=True)
+        described = table.schema.pandas_metadata or {}
         # Only pandas' own record tells a category of numbers from numbers.
-        described = (table.schema.pandas_metadata or {}).get("columns", [])
+        categorical = {
+            each.get("field_name")
+            for each in described.get("columns", [])
+            if each.get("pandas_type") == "categorical"
+        }
+        table = _with_range_index(table, described.get("index_columns", []))
     except (InputError, MemoryError):
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (
+        pa.ArrowException,
+        AttributeError,
+        KeyError,
+        OSError,
+        OverflowError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"the Parquet file is damaged or cut short ({error}).") from None
     if table.num_rows == 0:
         raise InputError("there are columns but no rows of data.")
     kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    categorical = {each.get("field_name") for each in described if each.get("pandas_type") == "categorical"}
     return arrow_grid(table.select(kept), categorical)
+
+
+def _read(content: bytes) -> pa.Table:
+    open_file = partial(
+        pyarrow.parquet.ParquetFile, pa.BufferReader(content), page_checksum_verification=True
+    )
+    file = open_file(coerce_int96_timestamp_unit="us")
+    _check_size(content, file.metadata)
+    table = file.read(use_threads=False)
+    # An INT96 date has nanoseconds, but read in those it wraps around outside the years 1677 to 2262.
+    for name in {column.path for column in file.schema if column.physical_type == "INT96"}:
+        if (at := table.schema.get_field_index(name)) >= 0:
+            fine = open_file().read([name], use_threads=False)[name]
+            if pc.floor_temporal(fine, unit="microsecond").cast(table[at].type, safe=False).equals(table[at]):
+                table = table.set_column(at, name, fine)
+    return table
+
+
+def _with_range_index(table: pa.Table, indexes: list[Any]) -> pa.Table:
+    """pandas stores evenly spaced ids in its record alone. Any other named index is a column already."""
+    for index in indexes:
+        if (
+            isinstance(index, dict)
+            and index["name"] is not None
+            and str(index["name"]) not in table.column_names
+        ):
+            ids = range(index["start"], index["stop"], index["step"])
+            if len(ids) == table.num_rows:  # the record outlives a filter by another program
+                table = table.append_column(str(index["name"]), pa.array(ids, pa.int64()))
+    return table
 
 
 def arrow_grid(table: pa.Table, categorical: Collection[str] = ()) -> Grid:
@@ -46,6 +89,10 @@ def arrow_grid(table: pa.Table, categorical: Collection[str] = ()) -> Grid:
         for at, field in enumerate(table.schema)
         if pa.types.is_dictionary(field.type) or field.name in categorical
     }
+    # A row of units that pandas took for data has made its columns text, and is empty in the others.
+    texts = [at for at, field in enumerate(table.schema) if field.type in (pa.string(), pa.large_string())]
+    if texts and not cells.iloc[:1].drop(columns=texts).notna().any(axis=None):
+        check_first_row(Grid([table.column_names[at] for at in texts], cells[texts], "row"))
     return Grid(table.column_names, cells, "row", categorical=declared)
 
 

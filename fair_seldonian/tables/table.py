@@ -21,6 +21,7 @@ from .likeness import Likeness
 from .limits import check_different_texts, check_shape
 from .packing import read_bytes
 from .parquet import arrow_grid, read_parquet
+from .signatures import check_signature
 from .writing import arrow_table
 
 _COLUMNS_KEPT = 4  # one that is taken apart is several times its size in the file
@@ -52,6 +53,9 @@ class Table:
             raise InputError("it has no rows of data.")
         check_shape(*frame.shape)
         frame = frame.copy(deep=False)
+        for level, name in enumerate(frame.index.names):
+            if name is not None and name not in frame.columns:  # last, where Parquet has it
+                frame.insert(frame.shape[1], name, frame.index.get_level_values(level))
         for position, dtype in enumerate(dtypes := frame.dtypes.tolist()):
             # Arrow would store bands, such as those of pd.cut, as records.
             if isinstance(
@@ -229,8 +233,7 @@ def read_table(
         from .workbooks import read_workbook  # openpyxl is slow to import
 
         return Table(read_workbook(content, wanted, sheet, columns), separator=None, decimal=decimal)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("this is an old .xls workbook or one with a password. Save it as plain xlsx or CSV.")
+    check_signature(content)
     if sheet is not None:
         raise InputError("data.sheet is set, but this is not an xlsx workbook.")
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or content[4:5] == b"\x15"):

@@ -10,13 +10,14 @@ from typing import Any
 
 import pandas as pd
 from openpyxl import Workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.cell.cell import WriteOnlyCell
 
 from ..errors import InputError
 from ..files import replacing
 from ..spelling import listing
 from .arrow_cells import written_values
 from .cell_text import as_written
+from .xlsx import escaped
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS = 15
@@ -86,9 +87,10 @@ def _fits_a_sheet(value: object) -> bool:
 
 
 def _text_cell(sheet: Any, text: str) -> Any:
-    if len(text) > _CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
+    stored = escaped(text)
+    if len(stored) > _CELL_CHARACTERS:
         raise InputError(f"A sheet cannot hold the value {listing([text])}. Write CSV or Parquet.")
-    cell = WriteOnlyCell(sheet, text or None)
+    cell = WriteOnlyCell(sheet, stored or None)
     if text:
         cell.data_type = "s"  # or openpyxl would store "=..." as a formula
     return cell

@@ -137,7 +137,7 @@ REFUSED = {
     "no header": (ROWS, "no column 'income'"),
     "unknown column": (CLEAN.replace("city", "town"), "'income', 'town', 'sex', 'repaid'"),
     "no such character": (CLEAN.encode("cp1252") + b"1,\x81\x8d,Male,no\n", "line 5 .*data.encoding"),
-    "picture": (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a CSV, Parquet or xlsx file"),
+    "picture": (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "image/png"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "cut parquet": (EXPECTED.to_parquet()[:-50], "cut short"),
     "damaged parquet": (EXPECTED.to_parquet(compression=None).replace(b"Paulo", b"Paul\xff"), "damaged"),
