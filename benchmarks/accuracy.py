@@ -44,20 +44,20 @@ def converged_fit(matrix: np.ndarray, labels: np.ndarray, costs: np.ndarray, lim
 
 
 def compare_searches(folder: Path, trial: int) -> list[float] | None:
-    """Our model's true gap and accuracy, and a converged fit's accuracy at the same true gap."""
+    """Our model's true gap and held-out accuracy, and a converged fit's accuracy at the same true gap."""
     table, settings = population(folder, "compas"), Settings(demographic_parity(0.1))
     dataset, split = table.dataset, split_trial(table, settings, COMPAS_ROWS, trial)
     verdict, _, model = judge(dataset, split.rows, select_trial(table, settings, split).choice)
     if not verdict.passed:
         return None
     rows = dataset.take(split.rows.candidate)
-    encoder = Encoder.fit(rows.features)
+    encoder, held_out = Encoder.fit(rows.features), table.trial_weights(COMPAS_ROWS, split.drawn).held_out
 
     def costs(stratum: np.ndarray) -> np.ndarray:
         return (stratum == 0) / (stratum == 0).sum() - (stratum == 1) / (stratum == 1).sum()
 
     def gap_and_accuracy(decisions: np.ndarray) -> tuple[float, float]:
-        return costs(dataset.stratum) @ decisions, (decisions == dataset.labels).mean()
+        return costs(dataset.stratum) @ decisions, np.average(decisions == dataset.labels, weights=held_out)
 
     gap, accuracy = gap_and_accuracy(model.score(dataset.features) > 0)
     matrix, whole = encoder.matrix(rows.features), encoder.matrix(dataset.features)

@@ -91,7 +91,7 @@ def main() -> None:
                     times[library].append(seconds)
                     if decisions is not None:
                         gaps[library].append(np.ptp(pd.Series(decisions * 1.0).groupby(sex).mean()))
-                        accuracies[library].append(1 - np.abs(decisions - labels).mean())
+                        accuracies[library].append(1 - np.delete(np.abs(decisions - labels), rows).mean())
             for library in libraries:
                 median = np.median(times[library])
                 print_row(

@@ -117,7 +117,7 @@ def _tempting_regression(case: Regression) -> tuple[Sampled, Settings, int]:
     population = population_of(table := read_sample(X, y, groups, y_range=case.y_range))
     strictest = Settings(case.constraint(0.0), task="regression", y_range=case.y_range, **case.options)
     claim = make_claim(table, strictest)
-    tally = population.judged(strictest, claim, population.yardstick(strictest).predictions).tally
+    tally = population.tally(claim, population.yardstick(strictest).predictions, population.weights)
     reached = float(tally.value(claim.expression)[0])
     tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached
     return population, replace(strictest, constraints=case.constraint(round(tolerance, 6))), case.rows

@@ -50,7 +50,10 @@ def latex_tables(findings: Findings) -> str:
 
 def _heading(contest: Contest) -> str:
     deltas = ", ".join(f"{each:g}" for each in sorted({each.series.configuration.delta for each in contest}))
-    return f"{contest_title(contest)}, δ = {deltas}"
+    heading = f"{contest_title(contest)}, δ = {deltas}"
+    if any(each.series.configuration.is_approximate for each in contest):
+        return f"{heading} (approximate under the t test)"
+    return heading
 
 
 def _ranking_rows(contest: Contest) -> list[list[str]]:

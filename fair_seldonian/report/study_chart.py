@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..study.configuration import Configuration, label_of, numeric_keys, swept_number
+from ..study.configuration import WHOLE_TABLE, Configuration, label_of, numeric_keys, swept_number
 from ..study.series import Series
 from .palette import colours, marker, paler
 from .text import count
@@ -36,7 +36,7 @@ class Chart:
     rows: list[str]  # their titles
     # The summary's rows, with the columns of `_points`, and their `row` and `line` as places in those lists.
     points: pd.DataFrame
-    remarks: list[str]  # on what is left out
+    remarks: list[str]  # on what is left out, or could mislead
 
 
 def chart_of(series: Sequence[Series], x: str | None) -> Chart:
@@ -52,6 +52,11 @@ def chart_of(series: Sequence[Series], x: str | None) -> Chart:
     rows, remarks = list(problems.values())[:_MOST_ROWS], []
     if len(rows) < len(problems):
         remarks.append(f"Only the first {_MOST_ROWS} of {count(len(problems))} problems are drawn.")
+
+    if any(each.scored_on == WHOLE_TABLE for each in configurations):
+        remarks.append("Studies of an earlier release were scored on the whole table, trained rows included.")
+    if any(each.is_approximate for each in configurations):
+        remarks.append("The t test is approximate: neither its bounds nor δ are guaranteed.")
 
     points = pd.DataFrame(
         point | {"row": row} for row, members in enumerate(rows) for point in _points(members, x, varied)
@@ -122,6 +127,7 @@ def _points(members: list[Series], x: str, varied: Collection[str]) -> list[dict
             "delta": configuration.delta if configuration.has_safety_test or x != "delta" else None,
             "majority": configuration.majority_accuracy,
             "loss": configuration.loss,
+            "is_tight": configuration.settings.get("variant") == "tight",
             "reference_cost": configuration.yardstick and configuration.yardstick["cost"],
             "constant": configuration.yardstick and configuration.yardstick["blind_cost"],
             "reference": "given rule" if (configuration.yardstick or {}).get("is_given") else "no constraint",

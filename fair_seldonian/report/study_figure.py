@@ -110,6 +110,8 @@ def _with_bounds(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         notes.append(
             "An older study of tight has only the returned model's bounds, and a pass puts the actual one near 0."
         )
+    if points["is_tight"].any():
+        notes.append("Under tight the actual bound is a diagnostic: only the claim g ≤ 0 is guaranteed.")
     if (points[_INFINITE] > 0).any(axis=None):
         notes.append("▲ Some bounds were infinite here. The mean is over the finite ones, if any.")
     return points, notes

@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from ..files import replacing
-from ..study.configuration import Configuration
+from ..study.configuration import HELD_OUT, Configuration
 from ..study.findings import Findings
 from ..study.summary import CONFIDENCE
 from .pages import data_uri, write_page
 from .study_plots import rendered_study
-from .verdict import contest_title, ranking_rows, verdict
+from .verdict import bound_notes, contest_title, ranking_rows, verdict
 
 
 def write_study_report(
@@ -42,6 +42,8 @@ def write_study_report(
             for contest, said in zip(findings.contests, verdict(findings), strict=True)
         ],
         notes=findings.notes,
+        bound_notes=bound_notes(series),
+        is_held_out=all(each.configuration.scored_on == HELD_OUT for each in series),
         history=history,
         pairs={
             pair: rows.to_dict("records")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from ..study.configuration import label_of
 from ..study.findings import Findings, title_of
 from ..study.ranking import Contest, Standing
 from ..study.rows_needed import GOAL, RowsNeeded
+from ..study.series import Series
 from .text import count, percent
 
 _MOST_RIVALS = 8
@@ -37,6 +38,16 @@ def headline(findings: Findings) -> str:
     return " ".join([first, *_warnings(contest[0], contest)])
 
 
+def bound_notes(series: Sequence[Series]) -> list[str]:
+    """To go wherever their actual bounds are shown."""
+    notes, jobs = [], [each.configuration for each in series]
+    if any(job.settings.get("variant") == "tight" for job in jobs):
+        notes.append("Under tight the actual bound is a diagnostic: only the claim g ≤ 0 is guaranteed.")
+    if any(job.is_approximate for job in jobs):
+        notes.append("Under t_test the bounds are approximate.")
+    return notes
+
+
 def contest_title(contest: Contest) -> str:
     swept = ", ".join(f"{key}={value}" for key, value in _swept_problem(contest).items())
     return title_of([each.series for each in contest]) + (f" ({swept})" if swept else "")
@@ -47,7 +58,7 @@ def _swept_problem(contest: Contest) -> dict[str, str]:
     return {
         key: value
         for key, value in contest[0].series.configuration.swept.items()
-        if key.startswith(("data", "constraint"))
+        if key.startswith(("data", "constraint", "scored_on"))
         and all(each.series.configuration.swept.get(key) == value for each in contest)
     }
 
@@ -129,6 +140,8 @@ def _warnings(standing: Standing, contest: Contest) -> Iterator[str]:
     name, summary = _name(standing, contest), standing.series.summary
     if standing.rank and standing.exceeds_delta:
         yield f"Beware: {name} returned unfair models more often than δ."
+    if standing.series.configuration.is_approximate:
+        yield f"Beware: {name} uses the t test, which is approximate, so it may be unfair more often than δ."
     if errors := summary["errors"].sum():
         yield f"Beware: {name} raised an error in {count(errors)} of {count(summary['trials'].sum())} trials."
     best_so_far = summary["useful_rate_low"].cummax().clip(upper=GOAL)

@@ -14,6 +14,8 @@ from ..settings import BASELINES
 UNREAD_BY_BASELINES = ("delta", "algorithm.inequality", "algorithm.candidate_ratio", "algorithm.inflation")
 _SPEAKS_FOR_ITSELF = {"algorithm.inequality", "constraint", "data", "estimator", "experiment"}
 _MORE_TRIALS = ("seed", "study", "executor")  # these choose which trials run, not what a trial does
+# The rows behind a study's accuracy, cost and usefulness. Formats 1 and 2 took the whole table.
+HELD_OUT, WHOLE_TABLE = "held-out rows", "whole table"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Configuration:
     yardstick: dict[str, Any] | None = (
         None  # its objective and the rule that it is held against, unless accuracy
     )
+    scored_on: str = HELD_OUT
+    set_aside_from: int | None = None  # the size from which a part of the table is no trial's population
 
     def __post_init__(self) -> None:
         """For one that is read from a file."""
@@ -59,6 +63,10 @@ class Configuration:
     @property
     def has_safety_test(self) -> bool:
         return self.settings.get("variant", self.algorithm) not in BASELINES
+
+    @property
+    def is_approximate(self) -> bool:
+        return self.has_safety_test and self.settings.get("inequality") == "t_test"
 
     @property
     def loss(self) -> str | None:
@@ -102,7 +110,7 @@ class Configuration:
     @property
     def identity(self) -> str:
         """Equal for jobs whose trials are draws of the same experiment, given the same library."""
-        return json.dumps([self.problem, self.method, self.own_code], sort_keys=True)
+        return json.dumps([self.problem, self.method, self.own_code, self.scored_on], sort_keys=True)
 
 
 def label_of(algorithm: str, swept: Mapping[str, str]) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from .configuration import WHOLE_TABLE
 from .labelling import relabelled
 from .pairs import pairs_table
 from .pooling import pool, with_distinct_labels
@@ -22,7 +23,8 @@ class Findings:
     def of(cls, jobs: Sequence[Series], notes: Iterable[str] = (), *, relabel: bool = False) -> "Findings":
         """`relabel` is for jobs that were not one sweep."""
         series, remarks = pool(jobs)
-        return cls(with_distinct_labels(relabelled(series) if relabel else series), [*notes, *remarks])
+        series = with_distinct_labels(relabelled(series) if relabel else series)
+        return cls(series, [*notes, *remarks, *scoring_notes(series)])
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -43,6 +45,24 @@ class Findings:
     @property
     def title(self) -> str:
         return title_of(self.series) or "Study"
+
+
+def scoring_notes(series: Sequence[Series]) -> list[str]:
+    notes, scorings = [], {each.configuration.scored_on for each in series}
+    if WHOLE_TABLE in scorings:
+        notes.append(
+            "Studies of an earlier release measured accuracy, cost and usefulness on the whole table, trained rows "
+            "included, which flatters a model that memorises. They are never pooled or ranked with studies scored on "
+            "held-out rows: run them again to compare."
+        )
+    for each in series:
+        size = each.configuration.set_aside_from
+        if size is not None and each.trials["n"].max() >= size:
+            notes.append(
+                f"From n = {size:,}, a sample would leave too few rows of {each.configuration.data} to score on. A fixed "
+                "fifth is set aside at those sizes, and the rest is the population, for the samples and the true g."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def title_of(series: Sequence[Series]) -> str:

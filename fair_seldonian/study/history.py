@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .alerts import alerts
-from .configuration import Configuration
+from .configuration import WHOLE_TABLE, Configuration
 from .series import Series
 from .summary import finished, rate_with_interval
 
@@ -20,7 +20,7 @@ _RATES = ("nsf_rate", "useful_rate", "violation_rate")
 _COLUMNS = (
     *("firing", "time", "stretch", "algorithm", "n", "alert", "trials", "errors"),
     *(name + end for name in _RATES for end in ("", "_low", "_high")),
-    *("accuracy", "reason", "change", "first_trial", "folder"),
+    *("accuracy", "reason", "change", "first_trial", "folder", "scored_on"),
 )
 
 
@@ -35,6 +35,7 @@ class Count:
     outcomes: tuple[int, int, int, int]  # finished, NSF, useful and violating trials
     accuracy: float | None
     alerts: dict[str, str] = field(default_factory=dict)
+    scored_on: str = WHOLE_TABLE  # as in format 2, which does not say
 
     def __post_init__(self) -> None:
         if not 0 <= min(self.outcomes) <= max(self.outcomes) <= self.outcomes[0]:
@@ -84,6 +85,11 @@ def next_firing(
     for configuration, count in fresh:
         own = [*past.get((count.watch, count.n), ()), count]
         last_alert = {rate: row for row, each in enumerate(own) for rate in each.alerts}
+        # Useful rates that were scored on other rows are no past of this one.
+        unlike = max(
+            (row + 1 for row, each in enumerate(own) if each.scored_on != count.scored_on), default=0
+        )
+        last_alert["useful_rate"] = max(unlike, last_alert.get("useful_rate", 0))
         outcomes = np.array([each.outcomes for each in own])
         found = alerts(outcomes, last_alert, configuration.delta, number, len(fresh))
         if "violation_rate" in found and not configuration.has_safety_test:
@@ -101,7 +107,8 @@ def _counts(series: Series, watch: str) -> Iterator[Count]:
         )
         outcomes = (len(done), len(done) - found, useful, violations)
         accuracy = float(done["accuracy"].mean()) if found else None
-        yield Count(watch, series.label, int(n), len(trials) - len(done), outcomes, accuracy)
+        errors, scored_on = len(trials) - len(done), series.configuration.scored_on
+        yield Count(watch, series.label, int(n), errors, outcomes, accuracy, scored_on=scored_on)
 
 
 def _watches(jobs: list[Configuration]) -> list[str]:
@@ -147,6 +154,8 @@ def what_changed(
         changes.append(f"the settings{_differences(list(map(_chosen, old)), list(map(_chosen, new)))}")
     if differ("code") or versions:
         changes.append(f"the installed code{versions}")
+    if differ("scored_on"):
+        changes.append(f"the rows that accuracy and usefulness are scored on (to {new[0].scored_on})")
     if differ("own_code"):
         changes.append("your own code")
     return f"{' and '.join(changes) or 'the data'} changed"  # a sweep's files may have swapped contents
@@ -183,7 +192,7 @@ def history_table(firings: Sequence[Firing]) -> pd.DataFrame:
             *(firing.number, firing.time, firing.stretch, each.label, each.n, bool(each.alerts)),
             *(each.outcomes[0] + each.errors, each.errors),
             *(figure for events in each.outcomes[1:] for figure in estimate(events, each.outcomes[0])),
-            *(each.accuracy, each.reason, firing.change, firing.first_trial, firing.folder),
+            *(each.accuracy, each.reason, firing.change, firing.first_trial, firing.folder, each.scored_on),
         )
         for firing in firings
         for each in firing.counts

@@ -56,6 +56,7 @@ def _values(configuration: Configuration) -> dict[str, str]:
         "constraint.text": configuration.problem[1],
         "data.digest": configuration.problem[0][:8],
         "algorithm.own_code": configuration.own_code[:8],
+        "scored_on": configuration.scored_on,
         "code": configuration.code[:8],
     }
     if "use_sensitive" in values:

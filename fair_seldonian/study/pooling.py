@@ -1,21 +1,21 @@
 """Joins the jobs that ran the same configuration, and counts each of their trials once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from .configuration import Configuration, label_of, only_adds_trials
-from .series import SAMPLE, Series
+from .series import SAMPLE, Series, grouped
 from .summary import finished
 
 
 def pool(jobs: Sequence[Series]) -> tuple[list[Series], list[str]]:
     """The series in the order of their first jobs, and what a reader should know of how they were made."""
     pooled, notes = [], []
-    for equal in _grouped(jobs, lambda job: job.identity):
-        label, by_code = equal[0].configuration.algorithm, _grouped(equal, lambda job: job.code)
+    for equal in grouped(jobs, lambda job: job.identity):
+        label, by_code = equal[0].configuration.algorithm, grouped(equal, lambda job: job.code)
         if len(by_code) > 1 and _disagree([_joined(each) for each in by_code]):
             notes.append(
                 f"{label} gave other results on the same samples under another version, so they stay apart."
@@ -46,13 +46,6 @@ def with_distinct_labels(series: Iterable[Series]) -> list[Series]:
             each if is_same else replace(each, configuration=replace(each.configuration, label=label))
         )
     return list(distinct.values())
-
-
-def _grouped(jobs: Sequence[Series], key: Callable[[Configuration], str]) -> list[list[Series]]:
-    groups: dict[str, list[Series]] = {}
-    for job in jobs:
-        groups.setdefault(key(job.configuration), []).append(job)
-    return list(groups.values())
 
 
 def _joined(equal: list[Series]) -> Series:

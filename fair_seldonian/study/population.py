@@ -28,7 +28,7 @@ from ..guarantee.tally import Tally
 from ..selection.logistic import fit_logistic
 from ..selection.objective import Objective, cut_for_rate
 from ..settings import Settings
-from .sampling import Judged, Sampled
+from .sampling import Judged, Sampled, Weights, is_useful
 from .summary import OUTCOMES
 from .value_population import ValuePopulation
 
@@ -37,18 +37,13 @@ _BY_LABEL = (LABELLED_POSITIVE, EVERY_CELL - LABELLED_POSITIVE)
 
 @dataclass(frozen=True)
 class Yardstick:
-    """The rule that a study's models are held against: the user's own, or else logistic regression on the whole table."""
+    """The rule that a study's models are held against: the user's own, or else cross-validated logistic regression."""
 
     objective: Objective
     decisions: np.ndarray
     cost: float
     blind_cost: float
     is_given: bool
-
-    @property
-    def most_useful_cost(self) -> float:
-        halfway = (self.cost + self.blind_cost) / 2
-        return (max(halfway, self.cost) if self.is_given else halfway) + 1e-12
 
     def describe(self) -> dict[str, Any] | None:
         """None for plain accuracy."""
@@ -73,35 +68,41 @@ class Population(Sampled):
         if len(labelled):
             features = dataset.inputs(use_sensitive=False)
             matrix = Encoder.fit(features).matrix(features, may_be_sparse=True)
-            known = matrix if len(labelled) == len(dataset) else matrix[labelled]
-            self._log_odds = matrix @ fit_logistic(known, dataset.labels[labelled])[0]
+            self._log_odds = self.holdout.cross_fitted(
+                matrix, dataset.labels, lambda rows, labels: fit_logistic(rows, labels)[0]
+            )
             cells = self.cells(self.tally(self._log_odds > 0))
             self.majority_accuracy = float(max(cells[list(each)].sum() for each in _BY_LABEL) / cells.sum())
-            self.reference_accuracy = float(cells[list(RIGHT)].sum() / cells.sum())
-
-    @property
-    def useful_accuracy(self) -> float:
-        return (self.majority_accuracy + self.reference_accuracy) / 2
+            self.reference_accuracy = _accuracy(cells)
 
     def _double(self) -> Self:
         twin = super()._double()
         twin._log_odds = np.tile(self._log_odds, 2)
         return twin
 
-    def judged(self, settings: Settings, claim: Claim, outputs: np.ndarray) -> Judged:
-        tally = self.tally(outputs)
-        outcomes, is_good = self.outcomes(settings, outputs, tally)
-        return Judged(
-            tally,
-            {"accuracy": self.truth(claim.expression, tally)[1], **self.rates(tally), **outcomes},
-            is_good,
-        )
+    def judged(self, settings: Settings, claim: Claim, outputs: np.ndarray, weights: Weights) -> Judged:
+        yardstick = self.yardstick(settings)
+        tally, held_out = self.tally(outputs, weights.population), self.tally(outputs, weights.held_out)
+        changes = np.abs(outputs.astype(float) - yardstick.decisions)
+        figures = {"selection_rate": self.share(outputs, weights.population), **self._rates(tally, held_out)}
+        # The yardstick is scored on the same rows, so that their luck cancels.
+        reference = self._yardstick_cells(yardstick.decisions, weights.held_out)
+        if self.dataset.roster.labelled:
+            cells = self.cells(held_out)
+            cost = float(yardstick.objective.cost(cells))
+            changed = self.share(changes, weights.population)
+            figures |= {"accuracy": _accuracy(cells), "cost": cost, "changed": changed}
+        else:
+            cost = figures["changed"] = self.share(changes, weights.held_out)
+        costs = float(yardstick.objective.cost(reference)), yardstick.objective.blind_cost(reference)
+        return Judged(tally, figures, is_useful(cost, *costs, is_given=yardstick.is_given))
 
-    def tally(self, decisions: np.ndarray) -> Tally:
-        """A fractional decision is a randomised one."""
+    def tally(self, decisions: np.ndarray, weights: np.ndarray | None = None) -> Tally:
+        """Of the whole table, unless `weights` say otherwise. A fractional decision is a randomised one."""
         stratum, strata = self.dataset.counted
-        cohort, n_strata, weights = cohort_of(stratum, self.dataset.labels), len(strata.values), self.weights
-        accepted = cohort_sizes(cohort, n_strata, decisions if weights is None else decisions * weights)
+        cohort, n_strata = cohort_of(stratum, self.dataset.labels), len(strata.values)
+        weights = self.weights if weights is None else weights
+        accepted = cohort_sizes(cohort, n_strata, decisions * weights)
         return Tally(strata, counts_from(cohort_sizes(cohort, n_strata, weights), accepted[None]))
 
     def cells(self, tally: Tally) -> np.ndarray:
@@ -109,21 +110,19 @@ class Population(Sampled):
         return tally.counts[0, labelled_strata(tally.strata)].sum(axis=0)
 
     def truth(self, constraint: Expression, tally: Tally) -> tuple[float, float]:
-        """The true g (infinite where undefined) and accuracy."""
-        cells = self.cells(tally)
-        return float(tally.value(constraint)[0]), float(
-            cells[list(RIGHT)].sum() / cells.sum()
-        ) if cells.any() else math.nan
+        """The g (infinite where undefined) and the accuracy of the rows that were tallied."""
+        return float(tally.value(constraint)[0]), _accuracy(self.cells(tally))
 
-    def share(self, values: np.ndarray) -> float:
+    def share(self, values: np.ndarray, weights: np.ndarray) -> float:
         """A mean over the applicants."""
         rows = self.dataset.applicant_rows
-        return float(np.average(values[rows], weights=None if self.weights is None else self.weights[rows]))
+        return float(np.average(values[rows], weights=weights[rows]))
 
-    def rates(self, tally: Tally) -> dict[str, float]:
+    def _rates(self, population: Tally, held_out: Tally) -> dict[str, float]:
         """Each group's, named as a constraint would name them."""
         rates = []
         for name in self.recorded:
+            tally = held_out if name == "ACC" else population
             table = labelled_strata if reads_labels(name) else applicant_strata
             cells = (self._members * table(tally.strata)) @ tally.counts[0]
             rows, events = (cells @ indicator(each) for each in ROWS_AND_EVENT[name])
@@ -142,12 +141,9 @@ class Population(Sampled):
                 decisions = self._log_odds > (
                     logit(objective.cut_off) if rate is None else cut_for_rate(applicants, rate)
                 )
-            cells = self.cells(self.tally(decisions))
-            if (
-                not cells.any()
-            ):  # with no labels, the user's rule is the truth, and a cost is a changed decision
-                cells = np.array([1 - self.share(decisions), 0, 0, self.share(decisions)])
+            if not table.roster.labelled:
                 objective = Objective(selection_rate=objective.selection_rate)
+            cells = self._yardstick_cells(decisions, self.weights)
             self._yardsticks[settings.rule_key] = Yardstick(
                 objective,
                 decisions,
@@ -157,15 +153,16 @@ class Population(Sampled):
             )
         return self._yardsticks[settings.rule_key]
 
-    def outcomes(
-        self, settings: Settings, decisions: np.ndarray, tally: Tally
-    ) -> tuple[dict[str, float], bool]:
-        """A model's figures against the yardstick, and whether they are good enough to be useful."""
-        yardstick, cells = self.yardstick(settings), self.cells(tally)
-        cost = float(yardstick.objective.cost(cells)) if cells.any() else math.nan
-        changed = self.share(np.abs(decisions.astype(float) - yardstick.decisions))
-        figures = {"cost": cost, "selection_rate": self.share(decisions), "changed": changed}
-        return figures, (cost if cells.any() else changed) <= yardstick.most_useful_cost
+    def _yardstick_cells(self, decisions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """With no labels, the user's rule is the truth, and a cost is a changed decision."""
+        if self.dataset.roster.labelled:
+            return self.cells(self.tally(decisions, weights))
+        selected = self.share(decisions, weights)
+        return np.array([1 - selected, 0, 0, selected])
+
+
+def _accuracy(cells: np.ndarray) -> float:
+    return float(cells[list(RIGHT)].sum() / cells.sum()) if cells.any() else math.nan
 
 
 def population_of(dataset: Sample) -> Sampled:

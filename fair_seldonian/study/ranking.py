@@ -8,7 +8,7 @@ from operator import itemgetter
 import pandas as pd
 
 from .rows_needed import RowsNeeded
-from .series import Series, swept_columns
+from .series import Series, grouped, swept_columns
 from .summary import CONFIDENCE, finished, rate_with_interval
 
 
@@ -24,16 +24,19 @@ Contest = list[Standing]  # the leader first
 
 
 def contests(series: Sequence[Series]) -> list[Contest]:
-    """One for each table and constraint. If none of those has two rivals, all are set against each other."""
-    problems: dict[tuple[str, str], list[Series]] = {}
-    for each in series:
-        problems.setdefault(each.configuration.problem, []).append(each)
-    rivals = [each.configuration.problem for each in _competing(list(series))]
-    groups = list(problems.values()) if len(set(rivals)) < len(rivals) else [list(series)]
+    """Usefulness on the whole table and on held-out rows are different figures, so they never meet in one."""
+    scorings = grouped(series, lambda each: each.scored_on)
+    groups = [group for alike in scorings for group in _by_problem(alike)]
     # If every ranked series' interval holds, so does every ratio, whichever turns out to lead.
     ranked = [len(_competing(group)) for group in groups]
     miss = (1 - CONFIDENCE) / max(1, sum(count for count in ranked if count > 1))
     return [_ranked(group, miss) for group in groups]
+
+
+def _by_problem(series: list[Series]) -> list[list[Series]]:
+    """One for each table and constraint. If none of those has two rivals, all are set against each other."""
+    rivals = [each.configuration.problem for each in _competing(series)]
+    return grouped(series, lambda each: each.problem) if len(set(rivals)) < len(rivals) else [series]
 
 
 def _competing(group: list[Series]) -> list[Series]:

@@ -17,6 +17,14 @@ from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.tally import Tally
 from ..settings import Settings
+from .holdout import Holdout, person_weights
+
+
+class Weights(NamedTuple):
+    """Of each row of the table, in one trial."""
+
+    population: np.ndarray  # for the true g
+    held_out: np.ndarray  # for accuracy, cost and usefulness
 
 
 class Judged(NamedTuple):
@@ -26,15 +34,13 @@ class Judged(NamedTuple):
 
 
 class Sampled(ABC):
-    """Where people have several rows, each person weighs the same."""
-
     recorded: ClassVar[tuple[str, ...]]  # the measures that a trial keeps for each group
     outcome_names: ClassVar[tuple[str, ...]]
     majority_accuracy = math.nan
 
     def __init__(self, dataset: Sample) -> None:
         self.dataset, groups = dataset, _named_groups(dataset.strata)
-        self.weights = None if dataset.person is None else 1 / np.bincount(dataset.person)[dataset.person]
+        self.weights, self.holdout = person_weights(dataset), Holdout(dataset)
         self.rate_names = [f"{measure}({name})" for name in groups for measure in self.recorded]
         self._groups = list(groups.values())
         self._yardsticks: dict[str, Any] = {}
@@ -44,8 +50,19 @@ class Sampled(ABC):
         """What a study's models are held against. It can `describe` itself."""
 
     @abstractmethod
-    def judged(self, settings: Settings, claim: Claim, outputs: np.ndarray) -> Judged:
+    def judged(self, settings: Settings, claim: Claim, outputs: np.ndarray, weights: Weights) -> Judged:
         """From a model's output for every row of the table."""
+
+    def trial_weights(self, n: int, sample: np.ndarray) -> Weights:
+        held_out = self.holdout.scoring_weights(sample)
+        return Weights(
+            self._drawable(n) * self.weights, np.pad(held_out, (0, len(self.dataset) - len(held_out)))
+        )
+
+    def _drawable(self, n: int) -> np.ndarray:
+        """Which rows are the population at this size."""
+        is_aside = self.holdout.is_aside & (n >= self.holdout.set_aside_from)
+        return ~np.pad(is_aside, (0, len(self.dataset) - len(is_aside)))
 
     def serving(self, settings: Settings) -> Self:
         """With unlabelled rows to draw, if the settings ask for some and the table has none."""
@@ -68,24 +85,25 @@ class Sampled(ABC):
             if table.person is None
             else np.r_[table.person, table.person + table.person.max() + 1],
         )
-        twin.weights = None if self.weights is None else np.tile(self.weights, 2)
+        twin.weights = np.tile(self.weights, 2)
         twin._yardsticks = {}
         for name in ("_people", "_members"):
             vars(twin).pop(name, None)
         return twin
 
     def draw(
-        self, random: np.random.Generator, n: int, *, labelled: bool
+        self, random: np.random.Generator, count: int, *, n: int, labelled: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The rows of n people, drawn with replacement from one table, and which of the n each row belongs to."""
-        table = self.dataset
-        roster, dtype = table.roster, np.min_scalar_type(len(table))
-        first, last = (0, roster.labelled) if labelled else (roster.labelled, len(table))
+        """For a trial of size n: the rows of people drawn with replacement from one table, and whose each row is."""
+        table, dtype = self.dataset, np.min_scalar_type(len(self.dataset))
+        is_labelled = np.arange(len(table)) < table.roster.labelled
+        frame = np.flatnonzero(self._drawable(n) & (is_labelled == labelled))
         if table.person is None:
-            return (first + random.integers(last - first, size=n)).astype(dtype), None
+            return frame[random.integers(len(frame), size=count)].astype(dtype), None
         rows, starts, sizes = self._people
-        drawn = random.integers(table.person[first:last].min(), table.person[first:last].max() + 1, size=n)
-        person = np.repeat(np.arange(n), sizes[drawn])
+        people = np.flatnonzero(np.bincount(table.person[frame]))
+        drawn = people[random.integers(len(people), size=count)]
+        person = np.repeat(np.arange(count), sizes[drawn])
         within = np.arange(len(person)) - np.searchsorted(person, person)
         return rows[starts[drawn][person] + within].astype(dtype), person
 
@@ -98,6 +116,14 @@ class Sampled(ABC):
     @cached_property
     def _members(self) -> np.ndarray:
         return np.array([self.dataset.counted[1].members(group) for group in self._groups], dtype=float)
+
+
+def is_useful(cost: float, yardstick: float, blind: float, *, is_given: bool) -> bool:
+    """Whether it is at least halfway from a rule that reads nothing to the yardstick. A user's own rule always is."""
+    limit = (min(yardstick, blind) + blind) / 2
+    if is_given:
+        limit = max(limit, yardstick)
+    return cost <= limit * (1 + 1e-12)
 
 
 def _named_groups(strata: Strata) -> dict[str, Group]:

@@ -1,6 +1,6 @@
 """A configuration with its trials, and the tables made of several."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -62,6 +62,13 @@ class Series:
     def fit_seconds(self) -> pd.Series:
         """The mean at each size."""
         return finished(self.trials).reindex(columns=["n", "fit_seconds"]).groupby("n")["fit_seconds"].mean()
+
+
+def grouped(series: Iterable[Series], key: Callable[[Configuration], Hashable]) -> list[list[Series]]:
+    groups: dict[Hashable, list[Series]] = {}
+    for each in series:
+        groups.setdefault(key(each.configuration), []).append(each)
+    return list(groups.values())
 
 
 def summary_table(series: Sequence[Series]) -> pd.DataFrame:

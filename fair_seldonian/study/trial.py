@@ -1,4 +1,4 @@
-"""One trial: draw a sample, run the algorithm, and judge what it returns on the whole table."""
+"""One trial: draw a sample, run the algorithm, and judge what it returns on the table."""
 
 import math
 import sysconfig
@@ -24,6 +24,7 @@ from ..selection.predicted import Sizes
 from ..settings import REGRESSION, Settings
 from ..stages import Selection, check_inputs, fit_ground, judge, make_claim, select_candidate, split_data
 from .baselines import SELECTORS
+from .holdout import check_holdout
 from .population import true_gap
 from .sampling import Sampled
 from .selectors import Decisions, run_selector
@@ -36,6 +37,10 @@ class TrialSplit:
     trial: int
     seed: int
     rows: Split  # positions in the table
+
+    @property
+    def drawn(self) -> np.ndarray:
+        return np.concatenate([self.rows.candidate, self.rows.safety])
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ _Judged = tuple[dict[str, float], np.ndarray | None]
 def check_study(dataset: Sample, settings: Settings) -> None:
     check_inputs(dataset, settings)
     settings.recipe.check_rows(dataset)
+    check_holdout(dataset)
     for text in about_the_estimator(settings.recipe):
         warnings.warn(text, GuaranteeWarning, stacklevel=2)
     if settings.unlabeled_rows is not None and not dataset.roster.labelled:
@@ -127,14 +133,14 @@ def split_trial(population: Sampled, settings: Settings, n: int, trial: int) -> 
     random = np.random.default_rng(np.random.SeedSequence(int(settings.seed), spawn_key=(n, trial)))
     population = population.serving(settings)
     table = population.dataset.roster
-    sample, person = population.draw(random, n, labelled=bool(table.labelled))
+    sample, person = population.draw(random, n, n=n, labelled=bool(table.labelled))
     seed = int(random.integers(2**32))
     roster = Roster(len(sample), 0, person) if table.labelled else Roster(0, len(sample), person)
     if table.labelled and table.unlabelled:
         count = (
             len(table.independent_rows(0)[1]) if settings.unlabeled_rows is None else settings.unlabeled_rows
         )
-        more, others = population.draw(random, count, labelled=False)
+        more, others = population.draw(random, count, n=n, labelled=False)
         roster = Roster(len(sample), len(more), None if others is None else np.r_[person, n + others])
         sample = np.r_[sample, more]
     split = split_data(roster, replace(settings, seed=seed))
@@ -150,7 +156,7 @@ def select_trial(population: Sampled, settings: Settings, split: TrialSplit) -> 
             selection = select_candidate(table, rows, settings, is_trial=True)
             return Selected(selection, time.perf_counter() - start)
         if not settings.has_safety_test:
-            sample = np.concatenate([rows.candidate, rows.safety])
+            sample = split.drawn
             if settings.selector is None and _has_own_rule(settings):
                 return _unadjusted(table, sample, settings)
             labelled = sample[table.take(sample).labelled_rows]
@@ -185,6 +191,7 @@ def judge_trial(
     row |= dict.fromkeys(
         (*FAVOURED, "true_gap", "fit_seconds", *population.rate_names, *population.outcome_names), math.nan
     )
+    row["held_out_rows"] = math.nan
     if isinstance(selected, TrialError):
         return row | {"error": selected.message}
     try:
@@ -213,7 +220,8 @@ def _results(
         tested, decisions = _test_decisions(table, split.rows, settings, claim, selected.values)
     if decisions is None:
         return tested
-    tally, figures, is_good = population.judged(settings, claim, decisions)
+    weights = population.trial_weights(split.n, split.drawn)
+    tally, figures, is_good = population.judged(settings, claim, decisions, weights)
     true_g = float(tally.value(claim.expression)[0])
     is_fair = true_g <= 0 or _is_rounding(claim, tally)
     return tested | {
@@ -221,6 +229,7 @@ def _results(
         "true_g": true_g,
         "violation": not is_fair,
         "useful": is_fair and is_good,
+        "held_out_rows": float(np.count_nonzero(weights.held_out)),
         "true_gap": true_gap(settings.constraints, claim.expression, tally),
         **figures,
     }

@@ -2,7 +2,7 @@
 
 import math
 
-from fair_seldonian.study.configuration import Configuration
+from fair_seldonian.study.configuration import HELD_OUT, Configuration
 from fair_seldonian.study.sampling import Sampled
 
 from .cache_keys import code_digest, digest
@@ -24,6 +24,7 @@ def configuration_of(job: Job, population: Sampled) -> Configuration:
         code=code_digest(),
         own_code=digest(job.own_code.key) if job.own_code.key else "",
         yardstick=population.yardstick(job.settings()).describe(),
+        set_aside_from=population.holdout.set_aside_from,
     )
 
 
@@ -48,6 +49,8 @@ def parameters(job: Job, command: str) -> dict[str, str]:
         "data_digest": job.dataset.digest,
         **{f"study.{key}": getattr(config.study, key) for key in _STUDY_KEYS if command == "study"},
     }
+    if command == "study":
+        values["study.scored_on"] = HELD_OUT  # so that MLflow tells these runs from an earlier release's
     return {key: without_secrets(str(value)) for key, value in values.items()}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fair_seldonian.study.configuration import Configuration
+from fair_seldonian.study.configuration import WHOLE_TABLE, Configuration
 from fair_seldonian.study.series import Series
 from fair_seldonian.study.summary import BOUNDS, FAVOURED
 
@@ -43,6 +43,7 @@ def read_jobs(folder: Path, trials: pd.DataFrame, notes: list[str]) -> list[Seri
             constraint=title.removeprefix(data).removeprefix(", "),
             majority_accuracy=float(majority[1]) / 100 if majority else None,
             code="format 1",
+            scored_on=WHOLE_TABLE,
             own_code="" if is_whole else hashlib.sha256((folder / "trials.parquet").read_bytes()).hexdigest(),
         )
         jobs.append(Series.of_job(configuration, _with_what_follows(rows, configuration)))

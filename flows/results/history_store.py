@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import replacing, write_text
-from fair_seldonian.study.configuration import Configuration, swept_value
+from fair_seldonian.study.configuration import WHOLE_TABLE, Configuration, swept_value
 from fair_seldonian.study.history import Firing, next_firing, what_changed, with_earlier
 from fair_seldonian.study.series import Series
 
@@ -28,7 +28,7 @@ SCHEDULE_FILES = (HISTORY_FILE, *STUDY_FILES)
 
 
 class Record(BaseModel):
-    format_version: Literal[2]
+    format_version: Literal[3]
     firings: list[Firing]
     next_trial: NonNegativeInt = 0
     announced: NonNegativeInt = 0  # Prefect has the alerts of this many firings
@@ -61,10 +61,14 @@ def _is_usable(folder: Path) -> bool:
 def read_record(folder: Path) -> Record:
     path = folder / RECORD_FILE
     if not path.exists():
-        return Record(format_version=2, firings=[])
+        return Record(format_version=3, firings=[])
     try:
         content = json.loads(path.read_bytes())
-        is_newer = content["format_version"] > 2
+        is_newer = content["format_version"] > 3
+        if content["format_version"] == 2:
+            content["format_version"] = 3
+            for jobs in content.get("pooled_jobs", []):
+                jobs[:] = [job | {"scored_on": WHOLE_TABLE} for job in jobs]
         if not is_newer:
             return Record.model_validate(content)
     except (ValueError, KeyError, TypeError):

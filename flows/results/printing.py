@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fair_seldonian.report.verdict import contest_title, ranking_rows, verdict
+from fair_seldonian.report.verdict import bound_notes, contest_title, ranking_rows, verdict
 from fair_seldonian.study.findings import Findings
 
 from ..runtime.terminal import figure, print_table
@@ -42,6 +42,8 @@ def print_findings(findings: Findings) -> None:
     if "mse" in losses and len(losses) > 1:
         rows = [row | {"mse": figure(mse)} for row, mse in zip(rows, findings.summary["mse"], strict=True)]
     print_table([heading.replace(" ", "\n", 1) for heading in rows[0]], (list(row.values()) for row in rows))
+    for remark in bound_notes(findings.series):
+        print(remark)
     for contest, sentences in zip(findings.contests, verdict(findings), strict=True):
         print()
         if len(findings.contests) > 1:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.study.configuration import Configuration
+from fair_seldonian.study.configuration import WHOLE_TABLE, Configuration
 from fair_seldonian.study.series import Series
 from fair_seldonian.study.summary import FAVOURED, OUTCOMES
 
@@ -22,7 +23,7 @@ _KINDS = {
     **dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), "f"),
     **dict.fromkeys(("algorithm", "error"), "O"),
 }
-_LATER = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES)  # than format 1
+_LATER = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES, "held_out_rows")  # than format 1
 
 
 def read_study(folder: Path, notes: list[str]) -> list[Series]:
@@ -71,6 +72,8 @@ def _recorded_jobs(folder: Path, trials: pd.DataFrame) -> Iterator[Series]:
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer release. Upgrade to read it.")
         jobs = TypeAdapter(list[Configuration]).validate_python(record["jobs"])
+        if record["format_version"] < 3:
+            jobs = [replace(job, scored_on=WHOLE_TABLE) for job in jobs]
         keys = [(job.label, str(job.seed) if "seed" in trials else "") for job in jobs]
     except InputError:
         raise

@@ -22,7 +22,7 @@ from .folder import publishing
 from .font_warning import warn_of_fonts
 from .outcomes import Studied
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_job(folder: Path, configuration: Configuration, tables: Iterable[pa.Table]) -> Series:

@@ -9,7 +9,8 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from fair_seldonian.certificate.record import Certificate
 from fair_seldonian.models.model import Model
-from fair_seldonian.report.verdict import rows_text
+from fair_seldonian.report.verdict import bound_notes, rows_text
+from fair_seldonian.study.findings import scoring_notes
 from fair_seldonian.study.series import Series
 
 from ..config.jobs import Job
@@ -20,6 +21,8 @@ from ..results.printing import summary_rows
 from .model_logging import log_certified_model
 from .run import TrackedRun
 from .store import open_store
+
+_SCORING = "Accuracy, cost and usefulness come from the rows that each trial did not draw."
 
 
 def track_training(
@@ -59,7 +62,9 @@ def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
         {key: "–" if cell == "-" else cell for key, cell in row.items()}
         for row in summary_rows(summary, series.configuration.loss)
     ]
-    create_table_artifact(rows, "summary", f"{total - reused:,} trials computed, {reused:,} from the cache")
+    notes = bound_notes([series])
+    cached = f"{total - reused:,} trials computed, {reused:,} from the cache"
+    create_table_artifact(rows, "summary", ". ".join([cached, *notes]))
     if run.error is not None:
         return
     # The intervals stay in summary.csv: as metrics they would triple the charts in MLflow.
@@ -73,6 +78,7 @@ def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
     with run.tolerating():
         mlflow.log_metrics(loggable(overall | {"mean_fit_seconds": series.fit_seconds.mean()}))
         mlflow.set_tag("rows_needed_text", rows_text(series.rows_needed))  # a metric cannot say "over"
+        mlflow.set_tag("mlflow.note.content", " ".join([_SCORING, *notes, *scoring_notes([series])]))
         for name in STUDY_FILES:
             mlflow.log_artifact(str(job.folder / name))
         for n, metrics in by_size.to_dict("index").items():

@@ -58,6 +58,23 @@ def test_a_study_of_format_2_gives_the_ranking_that_it_stored():
     assert_frame_equal(findings_of("new").ranking[stored.columns], stored, check_dtype=False)
 
 
+@pytest.mark.parametrize("old", ["old/single", "new"])
+def test_whole_table_figures_are_neither_pooled_nor_ranked_with_held_out_ones(old, capsys):
+    assert main(["compare", f"runs=[{old}]", "out=today"]) == 0
+    edit_text("today/study.json", '"scored_on": "whole table"', '"scored_on": "held-out rows"')
+    assert main(["compare", f"runs=[{old},today]", "out=c"]) == 0
+    assert "never pooled or ranked" in capsys.readouterr().out
+
+    for findings in (findings_of(old, "today"), findings_of("c")):
+        assert len(findings.series) == 2 * len(findings_of(old).series)
+        scorings = [
+            {each.series.configuration.scored_on for each in contest} for contest in findings.contests
+        ]
+        assert scorings == [{"whole table"}, {"held-out rows"}]
+        assert len(findings.pairs) == 2 * len(findings_of(old).pairs)
+    assert set(pd.read_csv("c/ranking.csv")["scored_on"]) == {"whole table", "held-out rows"}
+
+
 def test_an_old_study_whose_settings_are_lost_pools_with_nothing():
     Path("old/single/report.html").unlink()
     findings = findings_of("old/single", "old/sweep/0-tight-seed-0")
@@ -90,7 +107,7 @@ def edit_text(path, old, new):
         (lambda: edit_trials(fit_seconds="slow"), "its column fit_seconds"),
         (lambda: edit_trials(useful=pd.array([None] * 80, "boolean")), "its column useful"),
         (lambda: edit_trials(n=0), "some with no rows"),
-        (lambda: edit_record(format_version=3), "newer release"),
+        (lambda: edit_record(format_version=4), "newer release"),
         (lambda: shutil.rmtree("new"), "neither a folder nor an MLflow run id"),
     ],
 )

@@ -131,7 +131,7 @@ def test_lost_trials_start_a_stretch_and_the_alerts_go_on(fire, tmp_path, harm):
         (lambda text: "[]", "is damaged"),
         (lambda text: '{"format_version": 2}', "is damaged"),
         (lambda text: text.replace("[10,0,10,0]", "[10,11,10,0]"), "is damaged"),
-        (lambda text: json.dumps({"format_version": 3}), "is from a newer release"),
+        (lambda text: json.dumps({"format_version": 4}), "is from a newer release"),
     ],
 )
 def test_a_record_that_cannot_be_read_is_refused_and_left_alone(fire, tmp_path, harm, fault):
@@ -146,10 +146,19 @@ def test_a_record_that_cannot_be_read_is_refused_and_left_alone(fire, tmp_path, 
 def test_a_stored_history_is_carried_on(fire, tmp_path):
     shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
     firing, (pooled,) = fire(useful={1000: 0}, settings={"data_digest": "tuesday"})
-    assert (firing.number, firing.stretch, len(pooled.trials), firing.alerts) == (3, 2, 20, [])
-    assert history_table(read_record(tmp_path).firings)["alert"].tolist() == [False, True, False]
-    assert fire()[0].stretch == 3
+    assert (firing.number, firing.stretch, len(pooled.trials), firing.alerts) == (3, 3, 10, [])
+    assert firing.change == "the rows that accuracy and usefulness are scored on (to held-out rows) changed"
+    table = history_table(read_record(tmp_path).firings)
+    assert table["alert"].tolist() == [False, True, False]
+    assert table["scored_on"].tolist() == ["whole table", "whole table", "held-out rows"]
+    assert fire()[0].stretch == 4
     assert fire(useful={1000: 0})[0].alerts
+
+
+def test_only_the_useful_rate_forgets_firings_that_were_scored_on_the_whole_table(fire):
+    for _ in range(3):
+        fire(scored_on="whole table")
+    assert set(fire(useful={1000: 0})[0].counts[0].alerts) == {"nsf_rate"}
 
 
 def test_the_pooled_files_are_a_study_and_show_the_history(fire, tmp_path):

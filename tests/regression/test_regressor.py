@@ -15,7 +15,7 @@ from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
 from fair_seldonian.stages import select_candidate, split_data
 from fair_seldonian.study.population import population_of
-from fair_seldonian.study.trial import run_trial
+from fair_seldonian.study.trial import run_trial, split_trial
 from fair_seldonian.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -164,7 +164,7 @@ def test_changing_safety_rows_changes_neither_the_candidate_nor_its_range(make_g
     assert np.array_equal(first.scorer.weights, second.scorer.weights)
 
 
-def test_a_trial_is_judged_on_the_whole_table(make_grades, population):
+def test_a_trial_is_fair_on_the_whole_table_and_scored_on_the_undrawn_rows(make_grades, population):
     class Fixed:
         def select(self, X, y, sensitive_features, **_):
             assert y.nunique() > 2
@@ -176,8 +176,9 @@ def test_a_trial_is_judged_on_the_whole_table(make_grades, population):
     X, y, sex = make_grades(40_000)
     errors = (2 + X.x1).clip(*RANGE) - y
     row = run_trial(population, settings("ME(Male) - ME(Female) <= 2", selector=Fixed()), 2000, 0)
-    assert row["mse"] == pytest.approx((errors**2).mean())
-    assert row["MAE(Male)"] == pytest.approx(errors[sex == "Male"].abs().mean())
+    undrawn = errors.drop(split_trial(population, settings(), 2000, 0).drawn)
+    assert row["mse"] == pytest.approx((undrawn**2).mean())
+    assert row["MAE(Male)"] == pytest.approx(undrawn[sex == "Male"].abs().mean())
     assert row["true_g"] == pytest.approx(errors[sex == "Male"].mean() - errors[sex == "Female"].mean() - 2)
     assert not row["useful"] and np.isnan(row["accuracy"])
 

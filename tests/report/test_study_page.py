@@ -59,6 +59,15 @@ def test_the_report_gives_the_verdict_and_each_jobs_own_settings(tmp_path, read_
     assert "base,seed=1algorithmbasevariantbaseseed1inequalityhoeffding" in own
 
 
+def test_what_is_not_guaranteed_says_so(tmp_path, read_page, make_job):
+    findings = Findings.of([make_job(), make_job("base", settings={"inequality": "t_test"})])
+    write_study_report(findings, tmp_path)
+    page = read_page(tmp_path / "report.html").text
+    assert "Under tight the actual bound is a diagnostic" in page
+    assert "base uses the t test, which is approximate" in page and "tight uses the t test" not in page
+    assert "approximate under the t test" in latex_tables(findings)
+
+
 def test_a_study_in_which_every_trial_raised_still_gets_its_report(tmp_path, read_page, make_job):
     write_study_report(
         Findings.of([make_job(useful={1000: 0}, trials=4, columns={"error": "Oops"})]), tmp_path

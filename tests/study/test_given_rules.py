@@ -6,6 +6,7 @@ import pytest
 import fair_seldonian as fs
 from fair_seldonian.data.sample import read_sample
 from fair_seldonian.settings import Settings
+from fair_seldonian.stages import make_claim
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import check_study, run_trial, split_trial
 
@@ -16,6 +17,7 @@ RULE = {"score_column": "income", "threshold": 60_000}
 def test_useful_is_halfway_from_a_constant_to_the_rule_in_cost(loans, population):
     (_, y, _), settings = loans, Settings(PARITY, score_column="income", costs={"FP": 5, "FN": 1})
     rule = population.yardstick(settings).decisions
+    claim, every_row = make_claim(population.dataset, settings), population.trial_weights(1, np.arange(0))
 
     def cost(decisions):
         return 5 * (decisions > y).mean() + (decisions < y).mean()
@@ -23,8 +25,8 @@ def test_useful_is_halfway_from_a_constant_to_the_rule_in_cost(loans, population
     halfway, seen = (cost(rule) + y.mean()) / 2, set()
     for share in np.linspace(0, 1, 11):
         decisions = rule & (np.arange(len(y)) >= share * len(y))
-        figures, is_useful = population.outcomes(settings, decisions, population.tally(decisions))
-        assert figures == pytest.approx(
+        _, figures, is_useful = population.judged(settings, claim, decisions, every_row)
+        assert {name: figures[name] for name in ("cost", "selection_rate", "changed")} == pytest.approx(
             {
                 "cost": cost(decisions),
                 "selection_rate": decisions.mean(),

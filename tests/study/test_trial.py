@@ -22,7 +22,7 @@ def test_samples_depend_on_seed_size_and_trial_alone(population):
     assert sample(3) != sample(4) != sample(4, seed=1)
 
 
-def test_the_truth_is_counted_on_the_whole_table(loans, population):
+def test_the_truth_is_counted_on_the_whole_table_and_accuracy_on_the_undrawn_rows(loans, population):
     X, y, sex = loans
     settings = Settings(PARITY)
     split = split_trial(population, settings, 3000, 0)
@@ -32,7 +32,7 @@ def test_the_truth_is_counted_on_the_whole_table(loans, population):
     assert row["true_g"] == pytest.approx(
         abs(decisions[sex == "Male"].mean() - decisions[sex == "Female"].mean()) - 0.1
     )
-    assert row["accuracy"] == pytest.approx((decisions == y).mean())
+    assert row["accuracy"] == pytest.approx(np.delete(decisions == y, split.drawn).mean())
 
 
 @pytest.mark.parametrize("builder", [fs.equal_opportunity(0.2), fs.disparate_impact(0.7)])
@@ -50,7 +50,7 @@ def test_a_trial_records_each_groups_rates_and_the_gap_in_the_tolerances_units(l
             said[true].mean(),
             said[~true].mean(),
             true[said].mean(),
-            (said == true).mean(),
+            (decisions == y).drop(split.drawn)[sex == group].mean(),
         )
         assert [row[f"{name}({group})"] for name in ("PR", "TPR", "FPR", "PPV", "ACC")] == pytest.approx(
             expected
