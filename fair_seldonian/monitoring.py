@@ -10,13 +10,14 @@ import pandas as pd
 from pandas.util import hash_pandas_object
 
 from .data.cutoffs import CutOff
-from .data.features import Features, find_columns
+from .data.features import as_table, find_columns
 from .data.frames import as_frame, as_pandas
 from .data.logs import read_log
 from .data.sample import check_alignment
 from .errors import GuaranteeWarning, InputError
 from .monitor.account import Account
 from .monitor.counting import Arrival, with_batch
+from .monitor.drift import features_in
 from .monitor.starting import for_model
 from .monitor.state import State, locked, read_state, state_path, write_state
 from .monitor.terms import Terms
@@ -86,20 +87,13 @@ class Monitor:
     ) -> Self:
         """Count one batch. `y_true` may be None if no constraint reads labels. `X` is for drift, and for the model."""
         state, terms = self._state, self._state.terms
-        features = None if X is None else Features.read(X)
+        table = None if X is None else as_table(X)
         check_alignment(
             {"X": X, "y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
         )
-        if (
-            sensitive_features is None
-            and state.scope
-            and features
-            and isinstance(features.given, pd.DataFrame)
-        ):
-            columns = find_columns(
-                state.scope.columns, list(features.given.columns), "With no sensitive_features, X"
-            )
-            sensitive_features = features.given[columns]
+        if sensitive_features is None and state.scope and isinstance(table, pd.DataFrame):
+            columns = find_columns(state.scope.columns, list(table.columns), "With no sensitive_features, X")
+            sensitive_features = table[columns]
         if y_pred is None and terms.model is not None:
             if self._estimator is None or X is None:
                 raise InputError("Give y_pred, or else X and the model: load_monitor(path, model=model).")
@@ -113,21 +107,25 @@ class Monitor:
             y_range=None if terms.y_range is None else (terms.y_range[0], terms.y_range[1]),
             known_classes=state.classes,
             is_later_batch=bool(state.batches),
-            cluster=cluster,
+            cluster=None if cluster is False else cluster,
             missing_groups=terms.missing_groups,
         )
-        if features is not None and features.n_rows != len(log.dataset):
-            raise InputError(f"X has {features.n_rows:,} rows but y_pred has {len(log.dataset):,}.")
-        others = None if features is None else _hashes(as_frame(features.given))
+        if table is not None and len(table) != len(log.dataset):
+            raise InputError(f"X has {len(table):,} rows but y_pred has {len(log.dataset):,}.")
         indexed = [
             each
             for each in map(as_pandas, (y_pred, sensitive_features))
             if isinstance(each, pd.Series | pd.DataFrame)
         ]
-        places = _hashes(indexed[0].index) if indexed else None
-        self._state = with_batch(
-            state, Arrival(log, features, others, places, None if name is None else str(name))
+        arrival = Arrival(
+            log,
+            features=() if table is None else features_in(as_frame(table)),
+            others=None if table is None else _hashes(as_frame(table)),
+            places=_hashes(indexed[0].index) if indexed else None,
+            name=None if name is None else str(name),
+            may_have_ids=cluster is not False,
         )
+        self._state = with_batch(state, arrival)
         merges = [f"{listing(sorted(each))} were read as one group." for each in log.dataset.merged_spellings]
         for text in [*Account(self._state).new_groups(since=len(self._state.batches)), *merges]:
             warnings.warn(text, GuaranteeWarning, stacklevel=2)
@@ -180,5 +178,9 @@ def load_monitor(path: str | Path, *, model: Any = None) -> Monitor:
 def _hashes(rows: pd.DataFrame | pd.Index) -> np.ndarray | None:
     try:
         return hash_pandas_object(rows, index=False).to_numpy()
-    except (TypeError, ValueError):  # values of mixed kinds; the rows are then known without them
+    except (
+        TypeError,
+        ValueError,
+        NotImplementedError,
+    ):  # values of mixed kinds; the rows are then known without them
         return None

@@ -15,7 +15,7 @@ from fair_seldonian.monitor.account import Account
 from fair_seldonian.monitor.counting import AlreadyCounted
 from fair_seldonian.monitor.state import STATE_FILE, locked, read_state, write_state
 
-from .config.batches import Feed, file_digest
+from .config.batches import Feed, Source, source_of
 from .config.schema import Config
 from .driver.watching import Round, counted_as, identity_of, print_round, with_file
 from .results.monitor_files import stored_state, write_views
@@ -34,7 +34,7 @@ def monitor(config: Config) -> Round:
     with locked(feed.folder / STATE_FILE):
         found = Round(stored_state(feed.folder, feed.start))
         for path in feed.files():
-            if (number := counted_as(found.state, source := file_digest(path))) is None:
+            if (number := counted_as(found.state, source := source_of(path))) is None:
                 _count(feed, found, path, source)
             elif path == feed.path or path.name != found.state.batches[number - 1].name:
                 found.repeated.append(f"{path.name} was already counted, as batch {number:,}.")
@@ -48,7 +48,7 @@ def monitor(config: Config) -> Round:
 
 
 @task(name="count-batch", task_run_name="{path.name}", cache_policy=NO_CACHE, persist_result=False)
-def count_batch(feed: Feed, path: Path, source: str | None) -> str | None:
+def count_batch(feed: Feed, path: Path, source: Source) -> str | None:
     """Returns why not, if its rows were counted before."""
     file = feed.folder / STATE_FILE
     try:
@@ -58,7 +58,7 @@ def count_batch(feed: Feed, path: Path, source: str | None) -> str | None:
     return None
 
 
-def _count(feed: Feed, found: Round, path: Path, source: str | None) -> None:
+def _count(feed: Feed, found: Round, path: Path, source: Source) -> None:
     """A bad file is tried again next time, and does not hold up the others."""
     try:
         if repeat := count_batch(feed, path, source):

@@ -174,7 +174,7 @@ class Account:
         if state.scope is not None and batches:
             rates = np.array([each.rates for each in batches], dtype=float)
             table |= dict(zip(map(infix, state.scope.measures), rates.T, strict=True))
-            shares = np.round(self._group_rows.T / [each.rows for each in batches], 4)
+            shares = np.round(self._group_rows.T / [each.rows or math.nan for each in batches], 4)
             table |= dict(zip(map(share_column, state.groups), shares, strict=True))
             for column in state.scope.columns:
                 rows = self._shares(column)

@@ -1,6 +1,6 @@
 """Adds one batch to a monitor's state. A batch that is refused changes nothing."""
 
-import math
+import secrets
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 
 from ..constraints.binding import refuse_without_labels
-from ..data.features import Features
-from ..data.identifiers import with_ids_marked
+from ..data.features import Feature
 from ..data.logs import Log
 from ..data.sample import Sample
 from ..data.targets import ABOUT_PREDICTIONS, numbers_within
 from ..errors import InputError
-from ..guarantee.expression import worst_of
 from ..guarantee.measures import Ranges
 from ..guarantee.rows import Rows, ValueRows
 from ..guarantee.tally import FEWEST_VALUES, Tally
 from ..guarantee.watching import advanced, is_alarming
+from ..spelling import fold
 from ..stages import check_constraints, make_claim, refuse_idle_costs
 from .drift import drifts, profiles
-from .repeats import Marks, RowKeys
+from .figures import figures
+from .names import refuse_slipped, with_names_of, without_rare_names
+from .people import first_sights, with_strangers
+from .repeats import RowKeys
 from .scope import Scope
 from .state import Batch, Breach, State
 from .terms import plain
@@ -34,46 +36,79 @@ class AlreadyCounted(InputError):
 @dataclass(frozen=True)
 class Arrival:
     log: Log
-    features: Features | None = None
+    features: tuple[Feature, ...] = ()
     others: np.ndarray | None = None  # a hash of each row's other columns
     places: np.ndarray | None = None  # and of its index
     name: str | None = None
-    source: str | None = None
+    source: str | None = None  # the digest of its file
+    stamp: int | None = None  # and when that was written
+    dropped: tuple[Feature, ...] = ()  # columns that are no features, but may show who a row is
+    may_have_ids: bool = True  # unless cluster is False
 
 
-def with_batch(state: State, arrival: Arrival) -> State:
-    number, log = len(state.batches) + 1, arrival.log
+def with_batch(stored: State, arrival: Arrival) -> State:
+    state, log = replace(stored, salt=stored.salt or secrets.token_hex(16)), arrival.log
     if not len(log.dataset.labelled_rows):
         refuse_without_labels(state.terms.settings.constraints)
-    seed = state.terms.seed + number
+    state = with_names_of(state, log.dataset)
+    if state.scope is not None:
+        log = replace(log, dataset=state.scope.respelled(log.dataset, state.groups))
+    refuse_slipped(state, log.dataset)
+    seed = state.terms.seed + len(state.batches) + 1
     scope = state.scope or _first_scope(state, log.dataset.take(log.tested_order(seed)))
-    log = replace(log, dataset=scope.respelled(log.dataset, state.groups))
-    marks, fresh, notes = _fresh_rows(state, scope, log, arrival)
-    order = log.tested_order(seed, fresh)
-    tally = _tally(scope, log, order)
+    sensitive = set(map(fold, scope.columns))
+    features = tuple(each for each in arrival.features if fold(each.name) not in sensitive)
+    arrival = replace(arrival, log=log, features=features)
 
-    gains = scope.watched.gains(tally) * bool(marks["whole"])  # with no marks, it could be counted again
+    keys = RowKeys(
+        log,
+        scope.reads_labels,
+        [batch.marks for batch in state.batches],
+        features,
+        arrival.others,
+        arrival.places,
+    )
+    state, fresh, remarks = _fresh_rows(state, keys, arrival)
+    order = log.tested_order(seed, fresh) if len(fresh) else fresh
+    marks = keys.marks(with_outcomes=len(order) >= FEWEST_VALUES)
+    if len(order) < FEWEST_VALUES:
+        remarks.append(f"It has fewer than {FEWEST_VALUES} new rows, so it adds no evidence.")
+    batch = Batch(
+        name=arrival.name,
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        source=arrival.source if marks["whole"] else None,  # any other file could be found by trying
+        marks=marks,
+        rows=len(order),
+        notes=[*log.dataset.notes, *remarks],
+        stamp=arrival.stamp,
+        has_ids=log.dataset.ids is not None,
+    )
+    return without_rare_names(_counted(state, scope, arrival, order, batch), stored)
+
+
+def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, batch: Batch) -> State:
+    number, log = len(state.batches) + 1, arrival.log
+    tally = _tally(scope, log, order)
+    # The evidence or the drift of so few rows would show their values.
+    is_tiny = len(order) < FEWEST_VALUES
+    gains = scope.watched.gains(tally) * (not is_tiny)
+    features = [] if is_tiny else [each.take(order) for each in arrival.features]
+
     log_wealth = advanced(np.array(state.log_wealth) if state.batches else None, gains, number)
     new = [
         group
         for group in scope.groups_in(tally.strata)
         if tally.rows_of(group) and dict(group) not in state.seen
     ]
-    # The drift of one or two rows would say which bins they are in.
-    columns = arrival.features.take(order).columns if arrival.features and len(order) >= FEWEST_VALUES else ()
-    reference = state.reference or profiles(_marked(arrival.features, log.dataset, order))
-    batch = Batch(
-        arrival.name,
-        datetime.now(UTC).isoformat(timespec="seconds"),
-        arrival.source,
-        marks,
-        len(order),
-        [tally.rows_of(group) for group in (*state.groups, *new)],
-        [_rough(tally.measured(measure)[0]) for measure in scope.measures],
-        _rough(tally.value(worst_of(scope.comparisons))[0]),
-        scope.watched.evidence(log_wealth),
-        drifts(columns, reference),
-        [*log.dataset.notes, *notes],
+    reference = state.reference or profiles(features, log.dataset.stratum[order])
+    rates, excess = figures(scope, tally)
+    batch = replace(
+        batch,
+        group_rows=[tally.rows_of(group) for group in (*state.groups, *new)],
+        rates=rates,
+        excess=excess,
+        log_evidence=scope.watched.evidence(log_wealth),
+        drift=drifts(features, reference),
     )
     before = np.array(state.runs) if state.batches else np.zeros(gains.shape)
     state = replace(
@@ -86,7 +121,7 @@ def with_batch(state: State, arrival: Arrival) -> State:
         log_wealth=log_wealth.tolist(),
         runs=np.round(np.maximum(before + gains, 0), 2).tolist(),
         run_starts=np.where(before > 0, state.run_starts or 0, number).tolist(),
-        batches=[*state.batches, batch],
+        batches=[*state.batches, _with_any_twin_noted(batch, state.batches)],
     )
     return replace(state, breaches=[*state.breaches, *_new_breaches(state, scope)])
 
@@ -100,28 +135,50 @@ def _first_scope(state: State, dataset: Sample) -> Scope:
     return Scope.of(claim, dataset.strata.columns)
 
 
-def _fresh_rows(
-    state: State, scope: Scope, log: Log, arrival: Arrival
-) -> tuple[Marks, np.ndarray, list[str]]:
-    keys = RowKeys(log, scope.reads_labels, arrival.others, arrival.places)
-    marks, earlier = keys.marks, [batch.marks for batch in state.batches]
-    counted = keys.counted_in(earlier)
-    numbers = np.unique(counted[counted > 0]).tolist()
-    where = f"batch {numbers[0]:,}" + f" to batch {numbers[-1]:,}" * (len(numbers) > 1) if numbers else ""
-    if counted.all():
-        raise AlreadyCounted(f"These rows were already counted, in {where}, and are not counted again.")
-    notes = [f"{np.count_nonzero(counted):,} of its rows were in {where}, and are not counted again."] * bool(
-        numbers
-    )
-    twin = next((at for at, each in enumerate(earlier, start=1) if each["counts"] == marks["counts"]), None)
-    if not marks["whole"]:
-        notes.append(f"It has fewer than {FEWEST_VALUES} rows, so it adds no evidence.")
-    elif twin:
-        notes.append(
-            f"It has the counts of batch {twin:,}. That can be chance; if it is those rows in another order, they "
-            "were counted twice."
-        )
-    return marks, np.flatnonzero(counted == 0), notes
+def _fresh_rows(state: State, keys: RowKeys, arrival: Arrival) -> tuple[State, np.ndarray, list[str]]:
+    """The state with the batch's people, the rows that are to be counted, and notes on the rest."""
+    dataset, people, notes = arrival.log.dataset, state.people, []
+    is_new, numbers = np.ones(len(dataset), dtype=bool), list(range(1, len(state.batches) + 1))
+    if dataset.ids is not None:
+        is_new, people = first_sights(people, state.salt, dataset)
+        # Ids tell who came in those batches, however the rows are arranged.
+        numbers = [each for each in numbers if not state.batches[each - 1].has_ids]
+        if not is_new.any():
+            numbers = keys.equal_batches() or numbers
+    counted = keys.counted_in(numbers)
+
+    namesakes = [
+        at for at, each in enumerate(state.batches, start=1) if arrival.name and each.name == arrival.name
+    ]
+    if namesakes and (namesakes[-1] in numbers or not is_new.any()):
+        rows = keys.continued([state.batches[at - 1].marks for at in namesakes])
+        counted[:rows] = np.where(counted[:rows], counted[:rows], namesakes[-1])
+
+    if counted.any():
+        first, last = counted[counted > 0].min(), counted.max()
+        where = f"batch {first:,}" if first == last else f"batch {first:,} to batch {last:,}"
+        if counted.all():
+            raise AlreadyCounted(f"These rows were already counted, in {where}, and are not counted again.")
+        notes.append(f"{np.count_nonzero(counted):,} of its rows were in {where}, and are not counted again.")
+    if returning := np.count_nonzero(~is_new & (counted == 0)):
+        notes.append(f"{returning:,} of its rows are of people who were counted before, and are left out.")
+    fresh = np.flatnonzero(is_new & (counted == 0))
+    if dataset.ids is None and arrival.may_have_ids:
+        columns = [each.take(fresh) for each in (*arrival.features, *arrival.dropped)]
+        people = with_strangers(people, state.salt, columns, dataset.stratum[fresh])
+        keys.refuse_scattered(fresh)
+    return replace(state, people=people), fresh, notes
+
+
+def _with_any_twin_noted(batch: Batch, earlier: list[Batch]) -> Batch:
+    for number, each in enumerate(earlier, start=1):
+        if each.marks["whole"] and (each.group_rows, each.rates) == (batch.group_rows, batch.rates):
+            note = (
+                f"It has the counts of batch {number:,}. That can be chance; if it is those rows in another order, "
+                "they were counted twice."
+            )
+            return batch if batch.has_ids else replace(batch, notes=[*batch.notes, note])
+    return batch
 
 
 def _tally(scope: Scope, log: Log, order: np.ndarray) -> Tally:
@@ -134,13 +191,6 @@ def _tally(scope: Scope, log: Log, order: np.ndarray) -> Tally:
     return Tally.of(
         dataset.strata, ValueRows(dataset.stratum[order], dataset.labels[order], list(outputs), ranges, names)
     )
-
-
-def _marked(features: Features | None, dataset: Sample, order: np.ndarray) -> Any:
-    if features is None:
-        return ()
-    others = features.without(dataset.strata.columns).take(np.sort(order))
-    return with_ids_marked(others, dataset.stratum[np.sort(order)], dataset.strata.columns).columns
 
 
 def _new_breaches(state: State, scope: Scope) -> list[Breach]:
@@ -156,7 +206,3 @@ def _new_breaches(state: State, scope: Scope) -> list[Breach]:
             named.add(owner)
             found.append(Breach(owner, number, state.run_starts[piece][int(np.argmax(state.runs[piece]))]))
     return found
-
-
-def _rough(value: float) -> float | None:
-    return float(f"{value:.4g}") if math.isfinite(value) else None

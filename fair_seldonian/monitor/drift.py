@@ -1,14 +1,21 @@
 """How far a batch's features are from the first one's. It only describes, and never raises the alarm."""
 
 import math
+import re
 from collections.abc import Iterable
+from numbers import Complex
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api import types
 
 from ..data.features import Feature
+from ..data.identifiers import is_id
 from ..spelling import matching, spelling_key
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[/.]\d\d?[/.]\d{4}( .*)?")
+_HUGE = 1e100  # and beyond, numbers only fall in an outer bin
 MOST_FEATURES = 50
 _FEWEST_ROWS, _FEWEST_OF_A_VALUE, _MOST_VALUES = 100, 10, 20  # so that no bin describes a person
 
@@ -17,24 +24,44 @@ Profile = dict[str, Any]  # `edges` or `values`, and the `shares` of their bins,
 
 def distance(first: np.ndarray, second: np.ndarray) -> float:
     """Total variation: the share of the rows that would have to change bins for the two to agree."""
+    if not first.sum():
+        return math.nan
     return round(float(np.abs(first / first.sum() - second / second.sum()).sum()) / 2, 3)
 
 
-def profiles(features: Iterable[Feature]) -> dict[str, Profile]:
+def features_in(table: pd.DataFrame) -> tuple[Feature, ...]:
+    """Whatever the columns hold. A model's reading would refuse some, but drift must not hold up a batch."""
+    return tuple(_feature(str(name), column) for name, column in table.items())
+
+
+def _feature(name: str, column: pd.Series) -> Feature:
+    if types.is_timedelta64_dtype(column.dtype):
+        column = column.dt.total_seconds()
+    if types.is_numeric_dtype(column.dtype) and not types.is_complex_dtype(column.dtype):
+        return Feature(name, column.to_numpy(dtype=float, na_value=np.nan))
+    try:
+        codes, uniques = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # lists or records
+        codes, uniques = pd.factorize(column.astype(object).map(str))
+    levels = pd.Series(uniques).to_numpy(dtype=object)
+    dates = [_DATE.fullmatch(str(each)) is not None for each in levels[:100]]
+    is_date = isinstance(column.dtype, pd.PeriodDtype) or sum(dates) > len(dates) / 2
+    return Feature(name, codes, levels, is_date, is_coded=isinstance(column.dtype, pd.CategoricalDtype))
+
+
+def profiles(features: Iterable[Feature], stratum: np.ndarray) -> dict[str, Profile]:
     found = {}
     for feature in features:
-        if (
-            len(feature.values) >= _FEWEST_ROWS
-            and not (feature.is_id or feature.is_date)
-            and (bins := _bins(feature))
-        ):
+        if len(stratum) < _FEWEST_ROWS or feature.is_date or is_id(feature, stratum):
+            continue
+        if bins := _bins(feature):
             counts = _counts(feature, bins)
             found[feature.name] = bins | {"shares": np.round(counts / counts.sum(), 4).tolist()}
     return dict(list(found.items())[:MOST_FEATURES])
 
 
 def drifts(features: Iterable[Feature], reference: dict[str, Profile]) -> dict[str, float]:
-    """A column that has changed from numbers to text, or back, is as far as can be."""
+    """Each cell is read as the first batch's were, whatever the other cells of its column hold."""
     found = {}
     for feature in features:
         for name in matching(feature.name, reference)[:1]:
@@ -43,14 +70,13 @@ def drifts(features: Iterable[Feature], reference: dict[str, Profile]) -> dict[s
 
 
 def _bins(feature: Feature) -> Profile | None:
-    if feature.levels is not None:
-        keys, counts = np.unique(_keys(feature)[feature.values[feature.values >= 0]], return_counts=True)
-        common = [
-            at for at in np.argsort(-counts, kind="stable")[:_MOST_VALUES] if counts[at] >= _FEWEST_OF_A_VALUE
-        ]
-        return {"values": sorted(keys[common].tolist())} if common else None
-    known = feature.values[~np.isnan(feature.values)]
-    if len(known) < _FEWEST_ROWS or np.abs(known).max() > 1e100:
+    numbers, is_gap = _numbers(feature), _gaps(feature)
+    if feature.is_coded or np.count_nonzero(~np.isnan(numbers)) <= np.count_nonzero(~is_gap) / 2:
+        counts = _keys(feature)[~is_gap].value_counts(sort=False).sort_index()
+        common = counts[counts >= _FEWEST_OF_A_VALUE].nlargest(_MOST_VALUES)
+        return {"values": sorted(common.index)} if len(common) else None
+    known = numbers[np.abs(numbers) < _HUGE]
+    if len(known) < _FEWEST_ROWS / 2:
         return None
     deciles = np.quantile(known, np.arange(1, 10) / 10)
     step = 10.0 ** math.floor(
@@ -61,19 +87,41 @@ def _bins(feature: Feature) -> Profile | None:
     return {"edges": sorted({float(f"{each:.12g}") for each in edges})}
 
 
-def _keys(feature: Feature) -> np.ndarray:
-    return np.array(
-        [spelling_key(level) for level in (() if feature.levels is None else feature.levels)], dtype=object
+def _gaps(feature: Feature) -> np.ndarray:
+    return np.isnan(feature.values) if feature.levels is None else feature.values < 0
+
+
+def _numbers(feature: Feature) -> np.ndarray:
+    """For each row; NaN where it has none."""
+    if feature.levels is None:
+        return feature.values
+    return np.array([*map(_number, feature.levels), math.nan])[feature.values]
+
+
+def _number(level: object) -> float:
+    try:
+        number = complex(level if isinstance(level, Complex) else spelling_key(level))
+    except (ValueError, OverflowError):
+        return math.nan
+    return math.nan if number.imag else number.real
+
+
+def _keys(feature: Feature) -> pd.Series:
+    codes, levels = (
+        pd.factorize(feature.values) if feature.levels is None else (feature.values, feature.levels)
     )
+    return pd.Series(np.array([*map(spelling_key, levels), ""], dtype=object)[codes], dtype=object)
 
 
 def _counts(feature: Feature, bins: Profile) -> np.ndarray:
     """The last two are of other values and of gaps."""
-    other = len(bins["edges"]) + 1 if "edges" in bins else len(bins["values"])
-    if feature.levels is None:
-        own = np.searchsorted(bins["edges"], feature.values) if "edges" in bins else other
-        places = np.where(np.isnan(feature.values), other + 1, own)
+    if "edges" in bins:
+        numbers, other = _numbers(feature), len(bins["edges"]) + 1
+        places = np.where(np.isnan(numbers), other, np.searchsorted(bins["edges"], numbers))
     else:
-        known = {value: at for at, value in enumerate(bins.get("values", ()))}
-        places = np.array([*(known.get(key, other) for key in _keys(feature)), other + 1])[feature.values]
-    return np.bincount(places, minlength=other + 2)
+        places, other = (
+            pd.Index(bins["values"], dtype=object).get_indexer(_keys(feature)),
+            len(bins["values"]),
+        )
+        places = np.where(places < 0, other, places)
+    return np.bincount(np.where(_gaps(feature), other + 1, places), minlength=other + 2)

@@ -1,61 +1,36 @@
-"""Recognises rows that a monitor has counted: a batch again, or a log that has grown or slid since.
+"""Recognises rows that a monitor has counted: a batch again, a part of one, or a log that has grown or slid since.
 
-A batch leaves a few marks, each a hash of a stretch of rows that is too varied to recur by chance or to be worked out.
+A batch leaves a few marks, each a hash of five rows or more. A match counts only if it is beyond chance: two quiet
+days can be equal, and to drop them would keep only the eventful ones.
 """
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
 
+from ..data.features import Feature
 from ..data.logs import Log
 from ..errors import InputError
 from ..guarantee.tally import FEWEST_VALUES
 from ..spelling import spelling_key
+from .chance import beyond_pattern, frequency_bits
+from .hashes import Keys, Mark, digest, mixed, packed, shortened, text_hashes, unpacked
 
+_BEYOND_CHANCE = 36  # bits
+_STRETCH_BITS = 48  # more, since a stretch is sought at every row
+_BITS_BESIDE_A_NAME = 16
+_STRETCHES, _SAMPLED_ROWS, _SAMPLED_BYTES = 24, 32, 3
 _SHORTEST_END = 64  # rows
-_CHANGES = 24  # of the output along a stretch, from which it does not recur by chance. Groups may follow a fixed plan.
+_CHANGES = 24  # of the output along a stretch, from which it does not recur by chance whatever the groups
 _DIFFERENT_ROWS = 16  # from which a batch's rows, in any order, do not
-_BASE = 0x9E3779B97F4A7C15  # odd, so that it can be divided by modulo 2^64
+_SPARSITY = 64  # of a sampled row's hash: values for each row of the batch. Too few to work its features out.
 
-Marks = dict[str, Any]
-Mark = list[Any]  # a stretch's rows, and its hash
-
-
-class _Keys:
-    """A number for each row, in order, with a polynomial hash of any stretch of them."""
-
-    def __init__(self, keys: np.ndarray) -> None:
-        self.keys, self._by_width = keys, dict[int, np.ndarray]()
-
-    @cached_property
-    def _running(self) -> tuple[np.ndarray, np.ndarray]:
-        bases = (_BASE, pow(_BASE, -1, 2**64))
-        powers, inverses = (np.cumprod(np.full(len(self.keys), base, dtype=np.uint64)) for base in bases)
-        return np.r_[np.zeros(1, np.uint64), np.cumsum(self.keys * powers)], inverses
-
-    def _hashes(self, width: int) -> np.ndarray:
-        totals, inverses = self._running
-        hashes = self._by_width.get(width)
-        if hashes is None:
-            hashes = (totals[width:] - totals[:-width]) * inverses[: len(self.keys) - width + 1]
-        if width <= 4 * _SHORTEST_END:  # many batches share these
-            self._by_width[width] = hashes
-        return hashes
-
-    def mark(self, width: int, at: int) -> Mark | None:
-        """None for a stretch that recurs here, which is a pattern."""
-        mark = [width, f"{self._hashes(width)[at]:016x}"]
-        return None if self.place_of(mark) is None else mark
-
-    def place_of(self, mark: Mark | None) -> int | None:
-        if mark is None or mark[0] > len(self.keys):
-            return None
-        places = np.flatnonzero(self._hashes(mark[0]) == np.uint64(int(mark[1], 16)))
-        return int(places[0]) if len(places) == 1 else None
+Marks = dict[str, Any]  # those of format 2 have only rows, whole, counts, all and ends
 
 
 @dataclass(frozen=True)
@@ -64,83 +39,263 @@ class RowKeys:
 
     log: Log
     with_labels: bool
+    earlier: Sequence[Marks]
+    features: Sequence[Feature] = ()
     others: np.ndarray | None = None
     places: np.ndarray | None = None
 
+    def __len__(self) -> int:
+        return len(self.log.outputs)
+
     @cached_property
-    def _core(self) -> _Keys:
-        """From a row's groups, output and label, in single precision: two formats may differ in the last digits."""
+    def _groups(self) -> np.ndarray:
         dataset = self.log.dataset
-        names = (repr(list(map(spelling_key, values))).encode() for values in dataset.strata.values)
-        keys = np.array([int(_digest(name), 16) for name in names], dtype=np.uint64)[dataset.stratum]
-        for values in (self.log.outputs, *[dataset.labels] * self.with_labels):
-            keys = _mixed(keys ^ (values.astype(np.float32) + np.float32(0)).view(np.uint32))
-        return _Keys(keys)
-
-    @cached_property
-    def _rich(self) -> _Keys:
-        return self._core if self.others is None else _Keys(_mixed(self._core.keys ^ self.others))
-
-    @cached_property
-    def marks(self) -> Marks:
-        core, rich, outputs = self._core, self._rich, self.log.outputs
-        if len(outputs) < FEWEST_VALUES:  # their values could be found by trying
-            return {"rows": len(outputs), "whole": [], "counts": None, "all": None, "ends": [None, None]}
-        changes = np.flatnonzero(outputs[1:] != outputs[:-1])
-        is_varied = len(changes) >= _CHANGES
-        indexed = [_mixed(core.keys ^ self.places)] if self.places is not None and is_varied else []
-        unordered = [
-            each for each in (core.keys, rich.keys, *indexed) if len(np.unique(each)) >= _DIFFERENT_ROWS
+        return text_hashes(repr(list(map(spelling_key, each))) for each in dataset.strata.values)[
+            dataset.stratum
         ]
-        wholes = [(core if is_varied else rich).keys, *map(np.sort, unordered)]
-        ends: list[Mark | None] = [None, None]
-        if is_varied:
-            reaches = (changes[_CHANGES - 1] + 2, len(outputs) - changes[-_CHANGES])
-            widths = (
-                min(len(outputs), max(_SHORTEST_END, 1 << int(each - 1).bit_length())) for each in reaches
-            )
-            ends = [core.mark(width, at) for width, at in zip(widths, (0, -1), strict=True)]
-        return {
-            "rows": len(outputs),
-            "whole": list(dict.fromkeys(_digest(each.tobytes()) for each in wholes)),
-            "counts": _digest(np.sort(core.keys).tobytes()),
-            # Where the outputs are sorted or rare, only the whole, with its other columns, tells it.
-            "all": None
-            if all(ends) or len(np.unique(rich.keys)) < _DIFFERENT_ROWS
-            else rich.mark(len(outputs), 0),
-            "ends": ends,
-        }
 
-    def counted_in(self, earlier: Sequence[Marks]) -> np.ndarray:
-        """For each row, the number of the first batch that held it, or 0."""
-        found = np.zeros(len(self.log.outputs), dtype=int)
-        for number, marks in reversed(list(enumerate(earlier, start=1))):
-            found[self._stretch_of(marks, number)] = number
+    @cached_property
+    def _core(self) -> Keys:
+        """From a row's groups, output and label, in single precision: two formats may differ in the last digits."""
+        keys = self._groups
+        for values in (self.log.outputs, *[self.log.dataset.labels] * self.with_labels):
+            keys = mixed(keys ^ (values.astype(np.float32) + np.float32(0)).view(np.uint32))
+        return Keys(keys)
+
+    @cached_property
+    def _rich(self) -> Keys:
+        return self._core if self.others is None else Keys(mixed(self._core.keys ^ self.others))
+
+    @cached_property
+    def _traits(self) -> Keys:
+        """From a row's features alone, but for a column that only numbers the rows."""
+        keys = np.zeros(len(self), dtype=np.uint64)
+        for each in self.features:
+            if each.levels is not None:
+                keys += np.r_[text_hashes(map(spelling_key, each.levels)), np.uint64(0)][each.values]
+            elif not any(np.array_equal(each.values, np.arange(len(self)) + first) for first in (0, 1)):
+                with np.errstate(over="ignore"):
+                    values = np.where(
+                        each.values == np.floor(each.values), each.values, np.float32(each.values)
+                    )
+                keys += mixed(np.nan_to_num(values + 0.0, nan=np.pi).view(np.uint64))
+        return Keys(keys)
+
+    def _layout(self, rows: int) -> str:
+        """Of who the first rows are, whatever their outcomes."""
+        return digest((self._groups ^ self._traits.keys)[:rows].tobytes())[:8]
+
+    def _totals(self, rows: int) -> str:
+        """Of each group's outputs in the first rows. Beside a small group, only of the largest's."""
+        outputs = pd.Series(self.log.outputs[:rows], dtype=np.float32).groupby(self._groups[:rows])
+        sizes, totals = outputs.size(), outputs.sum()
+        if sizes.min() < FEWEST_VALUES:
+            totals = totals[(sizes == sizes.max()) & (sizes >= FEWEST_VALUES)]
+        return digest(totals.to_numpy().tobytes())[:6]
+
+    @cached_property
+    def _plan(self) -> str:
+        return digest(self._groups.tobytes())[:6]
+
+    @cached_property
+    def _recurring(self) -> set[str]:
+        """What an earlier batch had too, with other outcomes: the groups may follow a plan, and the features too."""
+        own, totals = {"plan": self._plan, "layout": self._layout(len(self))}, self._totals(len(self))
+        others = [each for each in self.earlier if each.get("totals") not in (None, totals)]
+        return {name for name, mark in own.items() if any(each[name] == mark for each in others)}
+
+    @cached_property
+    def _core_bits(self) -> np.ndarray:
+        of_groups = frequency_bits(self._groups)
+        of_outcomes = np.maximum(frequency_bits(self._core.keys) - of_groups, 0)
+        bits = beyond_pattern(self.log.outputs, of_outcomes)
+        return bits if "plan" in self._recurring else bits + beyond_pattern(self._groups, of_groups)
+
+    @cached_property
+    def _trait_bits(self) -> np.ndarray:
+        if "layout" in self._recurring:
+            return np.zeros(len(self))
+        return beyond_pattern(self._traits.keys, frequency_bits(self._traits.keys))
+
+    def _bits(self, rows: slice) -> float:
+        return float(self._core_bits[rows].sum() + self._trait_bits[rows].sum())
+
+    @cached_property
+    def _changes(self) -> np.ndarray:
+        return np.flatnonzero(self.log.outputs[1:] != self.log.outputs[:-1])
+
+    @cached_property
+    def _is_varied(self) -> bool:
+        return len(self._changes) >= _CHANGES
+
+    @cached_property
+    def _is_telling(self) -> bool:
+        return self._is_varied or self._bits(slice(None)) >= _BEYOND_CHANCE
+
+    def _wholes(self, *more: np.ndarray) -> list[str]:
+        """Of the rows in order, and then in any order."""
+        core, unordered = self._core.keys, [mixed(self._core.keys ^ self._traits.keys), *more]
+        if self.places is not None and self._is_varied:
+            unordered.append(mixed(core ^ self.places))
+        ordered = core if self._is_varied else self._rich.keys
+        varied = (np.sort(each) for each in unordered if len(pd.unique(each)) >= _DIFFERENT_ROWS)
+        return [digest(each.tobytes()) for each in (ordered, *varied)]
+
+    def marks(self, *, with_outcomes: bool) -> Marks:
+        """Without outcomes where few rows are new: the difference from earlier marks would show theirs."""
+        rows = len(self)
+        marks: Marks = {"rows": rows, "whole": [], "all": None, "ends": [None, None]}
+        if rows < FEWEST_VALUES:  # their values could be found by trying
+            return marks
+        marks |= {"plan": self._plan, "layout": self._layout(rows), "start": self._layout(rows - 1)}
+        if not with_outcomes:
+            return marks
+        marks["totals"] = self._totals(rows)
+        if not self._is_telling:
+            return marks
+        marks["whole"] = self._wholes()
+        if self._is_varied:
+            reaches = (self._changes[_CHANGES - 1] + 2, rows - self._changes[-_CHANGES])
+            widths = (min(rows, max(_SHORTEST_END, 1 << int(each - 1).bit_length())) for each in reaches)
+            marks["ends"] = [self._core.mark(width, at) for width, at in zip(widths, (0, -1), strict=True)]
+        if not all(marks["ends"]):  # the outputs are sorted or rare
+            marks["all"] = self._rich.mark(rows, 0)
+        marks["stretches"] = _stretches(self._core, self._core_bits, _STRETCHES)
+        marks["seams"] = _stretches(self._traits, self._trait_bits, 2)
+        if self._twinned < 0.5:
+            marks["sampled"] = packed(self._row_hashes(rows)[_spaced(rows, _SAMPLED_ROWS)], _SAMPLED_BYTES)
+        return marks
+
+    def equal_batches(self) -> list[int]:
+        return [number for number, marks in enumerate(self.earlier, start=1) if self._is_whole_of(marks)]
+
+    def counted_in(self, numbers: Sequence[int]) -> np.ndarray:
+        """For each row, the number of the first of these batches that held it, or 0."""
+        found = np.zeros(len(self), dtype=int)
+        for number in reversed(numbers):
+            found[self._stretch_of(self.earlier[number - 1], number)] = number
         return found
 
+    def refuse_scattered(self, fresh: np.ndarray) -> None:
+        """If rows that seem fresh were in an earlier batch, as in a log that is sorted anew."""
+        for number, marks in enumerate(self.earlier, start=1):
+            if "sampled" not in marks:
+                continue
+            rows, sampled = marks["rows"], unpacked(marks["sampled"], _SAMPLED_BYTES)
+            hashes, at = self._row_hashes(rows), _spaced(rows, _SAMPLED_ROWS)
+            # Features that stay in their places, with other outcomes, are a fixed plan.
+            has_moved = hashes[np.minimum(at, len(self) - 1)] != sampled
+            hits = int((np.isin(sampled, hashes[fresh]) & has_moved).sum())
+            # The benefit of the doubt, for few rows and for draws from one population.
+            rate = len(fresh) / rows * (self._twinned + rows / _sampled_range(rows) + 0.02) + 20 / min(
+                rows, len(self)
+            )
+            if hits and bdtrc(hits - 1, len(sampled), min(rate, 1)) < 1e-9:
+                raise _mixed_with(number)
+
+    def continued(self, namesakes: Sequence[Marks]) -> int:
+        """How many of the first rows are those of the last batch with this name, as of a file that was half written."""
+        *earlier, rows = map(self._as_start, namesakes)
+        # A name that is given to each day's rows says little.
+        if not all(earlier) and self._bits(slice(rows)) < _BITS_BESIDE_A_NAME:
+            return 0
+        return rows
+
+    def _as_start(self, marks: Marks) -> int:
+        """That batch's rows if these begin with them, and else 0. Its last row may have been cut short."""
+        rows = marks["rows"]
+        if rows > len(self):
+            return 0
+        if rows < FEWEST_VALUES:
+            return rows
+        if marks.get("start") != self._layout(rows - 1):
+            return 0
+        was_cut = marks["layout"] != self._layout(rows)
+        if was_cut or marks.get("totals") in (None, self._totals(rows)):
+            return rows
+        # A number that was cut short changes the totals.
+        return rows if rows < len(self) and self.log.dataset.y_range else 0
+
+    @cached_property
+    def _twinned(self) -> float:
+        return float(pd.Series(self._traits.keys).duplicated(keep=False).mean())
+
+    def _row_hashes(self, rows: int) -> np.ndarray:
+        return shortened(mixed(self._traits.keys)) % np.uint64(_sampled_range(rows))
+
+    @cached_property
+    def _any_whole(self) -> set[str]:
+        return set(self._wholes(self._core.keys, self._rich.keys))  # format 2 has these two
+
+    def _is_whole_of(self, marks: Marks) -> bool:
+        return bool(self._any_whole & set(marks["whole"])) and (self._is_telling or all(marks["ends"]))
+
     def _stretch_of(self, marks: Marks, number: int) -> slice:
-        if set(marks["whole"]) & set(self.marks["whole"]):
+        if self._is_whole_of(marks):
             return slice(None)
         rows, (head, tail) = marks["rows"], map(self._core.place_of, marks["ends"])
-        if head is None and tail is None:
-            head = self._rich.place_of(marks["all"])
-        if tail is None:
-            return slice(0) if head is None else slice(head, head + rows)
-        stop = tail + marks["ends"][1][0]
-        if head is not None and not 0 < stop - head <= rows:
-            raise InputError(
-                f"These rows hold those of batch {number:,} mixed with others, so the new ones cannot be told apart. "
-                "Give only the rows that are new."
-            )
-        return slice(max(0, stop - rows) if head is None else head, stop)
+        if head is not None and tail is not None:
+            stop = tail + marks["ends"][1][0]
+            if not 0 < stop - head <= rows:
+                raise _mixed_with(number)
+            return slice(head, stop)
+        start = self._rich.place_of(marks["all"])
+        if start is not None and self._bits(slice(start, start + rows)) >= _BEYOND_CHANCE:
+            return slice(start, start + rows)
+        # Where that batch would start, by each of its marks that is here.
+        starts = _starts(self._core, self._core_bits, marks.get("stretches"), rows)
+        # Features alone tell of an overlap that is too short for the ends. In their old places they may be a plan.
+        longest = max(each[0] for each in marks["ends"]) if all(marks["ends"]) else rows
+        for start in _starts(self._traits, self._trait_bits, marks.get("seams"), rows) - {0}:
+            if min(start + rows, len(self) - start) < longest:
+                starts.add(start)
+        if head is not None:
+            starts.add(head)
+        if tail is not None:
+            starts.add(tail + marks["ends"][1][0] - rows)
+        if len(starts) > 1:
+            raise _mixed_with(number)
+        return next((slice(max(0, start), start + rows) for start in starts), slice(0))
 
 
-def _mixed(keys: np.ndarray) -> np.ndarray:
-    """Our own, since stored marks must not change with a library's version."""
-    for _ in range(2):
-        keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(_BASE)
-    return keys
+def _sampled_range(rows: int) -> int:
+    return min(_SPARSITY * rows, 256**_SAMPLED_BYTES)
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _spaced(places: int, count: int) -> np.ndarray:
+    """From the first to the last."""
+    return np.unique(np.arange(count) * (places - 1) // (count - 1))
+
+
+def _stretches(keys: Keys, bits: np.ndarray, count: int) -> Mark | None:
+    """Their width, and their hashes. That of one which could recur by chance is 0."""
+    if bits.sum() < _STRETCH_BITS:
+        return None
+    width = min(len(bits), max(FEWEST_VALUES, int(np.ceil(_STRETCH_BITS / bits.mean()))))
+    hashes = shortened(mixed(keys.hashes(width)))
+    at = _spaced(len(hashes), count)
+    is_telling = [
+        bits[each : each + width].sum() >= _BEYOND_CHANCE and (hashes == hashes[each]).sum() == 1
+        for each in at
+    ]
+    return [width, packed(np.where(is_telling, hashes[at], np.uint64(0)))]
+
+
+def _starts(keys: Keys, bits: np.ndarray, stretches: Mark | None, rows: int) -> set[int]:
+    if stretches is None:
+        return set()
+    width, marks = stretches[0], unpacked(stretches[1])
+    hashes = pd.Index(shortened(mixed(keys.hashes(width))))
+    offsets = dict(zip(marks.tolist(), _spaced(rows - width + 1, max(len(marks), 2)).tolist(), strict=True))
+    return {
+        at - offsets[hashes[at]]
+        for at in np.flatnonzero(hashes.isin(marks[marks > 0])).tolist()
+        if bits[at : at + width].sum() >= _BEYOND_CHANCE - 6  # another batch's frequencies differ a little
+    }
+
+
+def _mixed_with(number: int) -> InputError:
+    return InputError(
+        f"These rows hold those of batch {number:,} mixed with others, so the new ones cannot be told apart. "
+        "Give only the rows that are new, or each row's id as cluster (data.cluster)."
+    )

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..files import write_text
 from ..guarantee.means import Group
 from .drift import Profile
+from .people import People
 from .repeats import Marks
 from .scope import Scope
 from .terms import Terms
@@ -23,15 +24,17 @@ STATE_FILE = "monitor.json"
 class Batch:
     name: str | None
     time: str  # when it was counted
-    source: str | None  # the digest of its file
+    source: str | None  # the digest of its file, if that is too varied to recur by chance
     marks: Marks
     rows: int
-    group_rows: list[int]  # of the groups seen so far
-    rates: list[float | None]  # of the scope's measures
-    excess: float | None  # g on its rows
-    log_evidence: float  # after it
-    drift: dict[str, float]  # of the features
     notes: list[str]
+    group_rows: list[int] = field(default_factory=list)  # of the groups seen so far
+    rates: list[float | None] = field(default_factory=list)  # of the scope's measures
+    excess: float | None = None  # g on its rows
+    log_evidence: float = 0  # after it
+    drift: dict[str, float] = field(default_factory=dict)  # of the features
+    stamp: int | None = None  # when its file was written
+    has_ids: bool = False  # its people are among the state's
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,20 @@ class State:
     run_starts: list[list[int]] = field(default_factory=list)
     batches: list[Batch] = field(default_factory=list)
     breaches: list[Breach] = field(default_factory=list)  # the first raised the alarm
+    # These three are for the state's file alone: with them, anyone can test whether an id or a name was seen.
+    salt: str = field(default="", repr=False)
+    people: People = field(default_factory=dict, repr=False)
+    unnamed: dict[str, str] = field(default_factory=dict, repr=False)  # rare groups' stand-ins, by digest
 
     @property
     def groups(self) -> list[Group]:
         return list(map(read_group, self.seen))
 
     def continues(self, earlier: "State") -> bool:
-        own, theirs = ([batch.marks["whole"][:1] for batch in each.batches] for each in (self, earlier))
+        own, theirs = (
+            [(batch.marks["whole"][:1], batch.group_rows, batch.rates) for batch in each.batches]
+            for each in (self, earlier)
+        )
         return not theirs or (own[: len(theirs)] == theirs and not self.terms.differences(earlier.terms))
 
 

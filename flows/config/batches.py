@@ -6,24 +6,25 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_pandas_object
 
-from fair_seldonian.data.features import Features
 from fair_seldonian.data.logs import Log
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.monitor.counting import Arrival
-from fair_seldonian.monitor.drift import MOST_FEATURES
+from fair_seldonian.monitor.drift import MOST_FEATURES, Profile, features_in
 from fair_seldonian.monitor.starting import for_model
 from fair_seldonian.monitor.state import State
 from fair_seldonian.monitor.terms import Terms
 from fair_seldonian.settings import Settings
+from fair_seldonian.spelling import matching
 from fair_seldonian.storage.model_folder import read_model
 from fair_seldonian.tables.cell_text import fold_name
-from fair_seldonian.tables.table import naming
+from fair_seldonian.tables.table import Table, naming
 
 from ..runtime.terminal import note
 from .cache_keys import digest
@@ -34,6 +35,14 @@ from .sheets import Sheet, positions_of
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".gz", ".bz2", ".xz", ".zip")
 _SETTLING_SECONDS = 2
+
+
+class Source(NamedTuple):
+    """What tells a file again. The last two are None if it cannot be read, which reading it as a table explains."""
+
+    name: str
+    digest: str | None = None
+    stamp: int | None = None
 
 
 class Feed:
@@ -49,7 +58,7 @@ class Feed:
         else:
             self._watch_the_model(config, config.model)
         roles = self.data.model_dump(include={"label", "prediction", "cluster"})
-        columns = {f"data.{key}": name and fold_name(name) for key, name in roles.items()}
+        columns = {f"data.{key}": fold_name(name) if name else None for key, name in roles.items()}
         self.start = replace(self.start, terms=replace(self.start.terms, columns=columns))
         self.name = f"monitor-{digest(asdict(self.start.terms), self.data.sensitive)[:8]}"
         self.home, self.folder = config.home, config.out or config.home / "monitors" / self.name
@@ -106,7 +115,7 @@ class Feed:
             time.sleep(_SETTLING_SECONDS)
         return sorted((each for each, stamp in stamps.items() if _stamp(each) == stamp), key=_natural_order)
 
-    def read(self, path: Path, state: State, source: str | None) -> Arrival:
+    def read(self, path: Path, state: State, source: Source) -> Arrival:
         data, recipe, model = (
             self.data.model_copy(update={"path": path}),
             state.terms.settings.recipe,
@@ -125,34 +134,59 @@ class Feed:
                 )
             for remark in sheet.table.notes[noted:]:
                 note(f"Note on {path.name}: {remark}")
-        return Arrival(log, *_other_columns(sheet, model), name=path.name, source=source)
+        kept, dropped = _other_columns(sheet, model, state.reference)
+        as_format_2 = kept[sorted(kept)].replace([np.inf, -np.inf], np.nan)  # stored marks hash these
+        return Arrival(
+            log,
+            features=features_in(kept),
+            others=None if kept.empty else hash_pandas_object(as_format_2, index=False).to_numpy(),
+            name=path.name,
+            source=source.digest,
+            stamp=source.stamp,
+            dropped=features_in(dropped),
+            may_have_ids=data.cluster is not False,
+        )
 
 
-def file_digest(path: Path) -> str | None:
-    """None if it cannot be read, which reading it as a table explains."""
+def source_of(path: Path) -> Source:
     with suppress(OSError):
         if path.is_file():
+            stamp = path.stat().st_mtime_ns
             with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return None
+                return Source(path.name, hashlib.file_digest(file, "sha256").hexdigest()[:16], stamp)
+    return Source(path.name)
 
 
-def _other_columns(sheet: Sheet, model: Model | None) -> tuple[Features | None, np.ndarray | None]:
-    """For drift, and to know the rows again. A column that cannot be read as a feature is left out."""
+def _other_columns(
+    sheet: Sheet, model: Model | None, reference: dict[str, Profile]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The features, for drift and to know the rows again; and the columns in `data.drop`."""
     table, config = sheet.table, sheet.config
     # Scores are kept, since they may drift themselves.
     decisions = [config.prediction] if config.prediction and config.threshold is None else []
-    unwanted = {*sheet.positions, *positions_of(table, [*config.drop, *decisions], "data.drop")}
+    taken = {*sheet.positions, *positions_of(table, decisions, "data.prediction")}
+    unwanted = positions_of(table, config.drop, "data.drop")
     needed = [at for name in (model.needed_columns if model else ()) for at in table.matching(name)]
-    columns: dict[str, np.ndarray] = {}
+    kept, dropped = dict[str, np.ndarray](), dict[str, np.ndarray]()
     for position in dict.fromkeys([*needed, *range(len(table.names))]):
-        if position not in unwanted and table.names[position] and len(columns) < MOST_FEATURES:
-            with suppress(InputError):
-                columns[table.names[position]] = table.values(position)
-    frame = pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
-    if not columns:
-        return None, None
-    return Features.read(frame), hash_pandas_object(frame[sorted(columns)], index=False).to_numpy()
+        name, columns = table.names[position], dropped if position in unwanted else kept
+        if position not in taken and name and len(columns) < MOST_FEATURES:
+            with suppress(InputError):  # lists, or more text than a table may hold
+                known = [reference[each] for each in matching(name, reference)]
+                is_numeric = "edges" in known[0] if known else table.is_numeric(position)
+                columns[name] = (
+                    _numbers(table, position) if is_numeric else table.values(position, numeric=False)
+                )
+    return pd.DataFrame(kept), pd.DataFrame(dropped)
+
+
+def _numbers(table: Table, position: int) -> np.ndarray:
+    """A cell that is no number stays text, and leaves the others numbers."""
+    with suppress(InputError):
+        return table.values(position, numeric=True)
+    column = table.column(position)
+    numbers = column.numerals.read_with(table.decimal or max(column.decimal_marks(), default="."))
+    return np.where(np.isnan(numbers), column.text(), numbers)[column.codes]
 
 
 def _refuse_unused(config: Config) -> None:

@@ -11,7 +11,7 @@ from fair_seldonian.monitor.counting import AlreadyCounted, with_batch
 from fair_seldonian.monitor.state import STATE_FILE, State, locked
 from fair_seldonian.tables.table import naming
 
-from ..config.batches import Feed, file_digest
+from ..config.batches import Feed, Source, source_of
 from ..config.cache_keys import digest
 from ..config.schema import Config
 from ..results.monitor_files import stored_state
@@ -37,20 +37,26 @@ def check_monitor(config: Config) -> Feed:
         feed = Feed(config)
         with locked(feed.folder / STATE_FILE) if feed.folder.is_dir() else nullcontext():
             state = stored_state(feed.folder, feed.start)
-        if not feed.path.is_dir() and not counted_as(state, source := file_digest(feed.path)):
+        if not feed.path.is_dir() and not counted_as(state, source := source_of(feed.path)):
             with suppress(AlreadyCounted):
                 with_file(feed, state, feed.path, source)
     return feed
 
 
-def counted_as(state: State, source: str | None) -> int | None:
-    """The number of the batch whose file had this digest."""
-    return next(
-        (at for at, batch in enumerate(state.batches, start=1) if source and batch.source == source), None
-    )
+def counted_as(state: State, source: Source) -> int | None:
+    """The number of the batch that this file surely was. Any other file is read, and its rows decide."""
+    for number, batch in enumerate(state.batches, start=1):
+        has_its_bytes = source.digest is not None and batch.source == source.digest
+        if batch.name != source.name:
+            # Two quiet days can have the same bytes, but not with outputs so varied that both ends are marked.
+            if has_its_bytes and all(batch.marks["ends"]):
+                return number
+        elif has_its_bytes or (batch.source is None and source.stamp and batch.stamp == source.stamp):
+            return number
+    return None
 
 
-def with_file(feed: Feed, state: State, path: Path, source: str | None) -> State:
+def with_file(feed: Feed, state: State, path: Path, source: Source) -> State:
     arrival = feed.read(path, state, source)
     try:
         return with_batch(state, arrival)
@@ -63,7 +69,9 @@ def with_file(feed: Feed, state: State, path: Path, source: str | None) -> State
 
 def identity_of(folder: Path, state: State) -> str:
     """It tells this monitor from one that is started later in the same folder."""
-    return digest(str(folder.resolve()), state.batches[0].marks["counts"], state.batches[0].time)[:16]
+    first = state.batches[0]
+    counts = first.marks.get("counts", first.marks.get("totals"))  # the former in format 2
+    return digest(str(folder.resolve()), counts, first.time)[:16]
 
 
 def print_round(feed: Feed, found: Round) -> None:

@@ -221,4 +221,4 @@ def test_a_schedule_watches_a_folder(start, ui, tmp_path, monkeypatch):
     assert {each["prefect.resource.role"] for each in event["related"]} >= {"flow-run"}
     served.press_ctrl_c()
     assert served.finish() == 0 and "Traceback" not in served.output
-    assert json.loads(Path("w/monitor.json").read_text())["format_version"] == 2
+    assert json.loads(Path("w/monitor.json").read_text())["format_version"] == 3

@@ -10,10 +10,10 @@ from scipy.stats import binom, binomtest
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, Monitor
 from fair_seldonian.constraints.binding import bind
+from fair_seldonian.data import logs
 from fair_seldonian.guarantee import watching
 from fair_seldonian.guarantee.rows import Rows, Strata
 from fair_seldonian.guarantee.tally import Tally
-from fair_seldonian.monitor import counting
 
 PARITY = fs.demographic_parity(0.05)
 
@@ -88,7 +88,7 @@ def false_alarms(runs):
 def test_false_alarms_stay_within_alpha(monkeypatch):
     assert binomtest(false_alarms(150), 150, 0.2, "greater").pvalue > 0.001
     # The check can fail: a monitor that leaves the rows in their order trips it.
-    monkeypatch.setattr(counting, "shuffled_order", lambda n, seed: np.arange(n))
+    monkeypatch.setattr(logs, "shuffled_order", lambda n, seed: np.arange(n))
     assert binomtest(false_alarms(40), 40, 0.2, "greater").pvalue < 0.001
 
 
@@ -174,7 +174,7 @@ def test_a_later_batch_may_lack_a_group_or_a_class(week):
     said = batch.approved.map({0: "no", 1: "yes"})
     monitor.update(said[::-1].to_numpy(), said, sensitive_features=batch.sex)
     monitor.update(["no"] * 3, ["No"] * 3, sensitive_features=["Male"] * 3)
-    monitor.update(["yes"] * 2, ["yes", "no"], sensitive_features=["Male"] * 2)
+    monitor.update(["yes"] * 6, ["yes", "no"] * 3, sensitive_features=["Male"] * 6)
     assert monitor.history["TPR(sex=Male)"].tolist()[1:] == pytest.approx([np.nan, 0.5], nan_ok=True)
     assert "too few rows for TPR(sex=Female)" in words(monitor) and not monitor.alarm
 

@@ -1,0 +1,127 @@
+"""A monitor's files, through the steps of the command that need no server."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fair_seldonian import InputError
+from fair_seldonian.flows.config.batches import Feed, source_of
+from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.driver.watching import counted_as, with_file
+from fair_seldonian.monitor.account import Account
+from fair_seldonian.monitor.counting import AlreadyCounted
+from fair_seldonian.monitor.state import read_state
+
+LOG = ("data.path=inbox", "data.prediction=approved", "data.sensitive=sex", "constraint=demographic_parity")
+QUIET = pd.DataFrame({"sex": ["Female", "Male"] * 12, "approved": 0})
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-2-files"
+
+
+class Inbox:
+    def __init__(self, *settings):
+        self.feed = Feed(compose([*LOG, *settings]).configs[0])
+        self.state = self.feed.start
+
+    def look(self):
+        for path in sorted(Path("inbox").iterdir()):
+            if counted_as(self.state, source := source_of(path)) is None:
+                with suppress(AlreadyCounted):
+                    self.state = with_file(self.feed, self.state, path, source)
+        return Account(self.state).history()
+
+    def add(self, name, rows):
+        Path("inbox", name).write_text(rows if isinstance(rows, str) else rows.to_csv(index=False))
+        return self.look()
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("inbox").mkdir()
+
+
+def test_quiet_files_with_the_same_bytes_each_count_once():
+    inbox = Inbox()
+    for day in range(3):
+        inbox.add(f"{day}.csv", QUIET)
+    assert inbox.add("1.csv", QUIET).name.tolist() == ["0.csv", "1.csv", "2.csv"]
+    assert [batch.source for batch in inbox.state.batches] == [None] * 3
+
+
+def test_a_name_that_is_given_to_each_days_file_does_not_hide_quiet_days():
+    inbox = Inbox()
+    for approved in ([], [3], [], [], []):
+        inbox.add("today.csv", QUIET.assign(approved=QUIET.index.isin(approved).astype(int)))
+    assert inbox.look().rows.tolist() == [24] * 5
+
+
+@pytest.mark.parametrize("columns", [["sex", "approved"], ["approved", "sex"], ["sex", "approved", "income"]])
+@pytest.mark.parametrize("rows", [24, 600])
+@pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
+def test_a_file_that_is_read_half_written_counts_each_row_once(week, columns, rows):
+    inbox, text = Inbox(), week(1, rows=rows)[columns].to_csv(index=False)
+    inbox.add("1.csv", week(0)[columns])
+    before, ends = inbox.state, [at + 1 for at, each in enumerate(text) if each == "\n"]
+    for cut in (ends[line] - short for line in (3, 7, rows // 2, rows - 2, rows) for short in (0, 3)):
+        inbox.state = before
+        with suppress(InputError):
+            inbox.add("2.csv", text[:cut])
+        assert inbox.add("2.csv", text).rows.sum() == 2000 + rows, cut
+
+
+def test_a_file_of_few_rows_leaves_no_digest_and_is_listed_once(week):
+    inbox = Inbox()
+    inbox.add("1.csv", week(0))
+    for _ in range(2):
+        assert inbox.add("2.csv", week(1, rows=3)).rows.tolist() == [2000, 3]
+    tiny = inbox.state.batches[1]
+    assert (tiny.source, tiny.marks["whole"], tiny.rates, tiny.excess) == (None, [], [None, None], None)
+
+
+def test_returning_customers_count_once_or_are_refused(week):
+    batches = [
+        week(n).assign(customer_id=1000 * n + np.random.default_rng(n).permutation(2000)) for n in (1, 2)
+    ]
+    with_cluster = Inbox("data.cluster=customer_id")
+    for number, batch in enumerate(batches):
+        with_cluster.add(f"{number}.csv", batch)
+    assert with_cluster.look().rows.tolist() == [2000, 1000]
+    for settings in ([], ["data.drop=[customer_id]"]):
+        with pytest.raises(InputError, match=r"1\.csv: The column 'customer_id' .*data\.cluster"):
+            Inbox(*settings).look()
+
+
+def test_slipped_columns_are_refused(week):
+    slipped = week(1, rows=60).assign(sex=[f"p{number}@x.org" for number in range(60)])
+    with pytest.raises(InputError, match="columns have slipped"):
+        Inbox().add("1.csv", slipped)
+
+
+@pytest.mark.parametrize("form", ["{:.2f}", "${:,.2f}"])
+@pytest.mark.parametrize(("cell", "rows"), [("unknown", 2000), ("inf", 2000), ("1e999", 2000), ("ask", 8)])
+def test_an_odd_cell_leaves_the_others_numbers(week, form, cell, rows):
+    inbox = Inbox()
+    for number, batch in enumerate([week(0), week(1, rows=rows), week(1, rows=rows)]):
+        batch = batch.assign(income=batch.income.map(form.format), day=f"2025-01-0{number + 1}")
+        batch.loc[: number - 2, "income"] = cell
+        history = inbox.add(
+            f"{number}.csv", batch.assign(approved=week(number + 5, rows=len(batch)).approved)
+        )
+    clean, odd = history["feature_drift:income"][1:]
+    assert odd == pytest.approx(clean, abs=1 / rows + 0.001) and "feature_drift:day" not in history
+
+
+def test_a_folder_of_format_2_keeps_its_name_and_counts_no_file_again(week):
+    """Every later release must open this fixture: never regenerate it."""
+    shutil.copytree(FIXTURE / "inbox", "inbox", dirs_exist_ok=True, copy_function=shutil.copy)
+    inbox = Inbox()
+    inbox.state = stored = read_state(FIXTURE / inbox.feed.name / "monitor.json")
+    assert not stored.terms.differences(inbox.feed.start.terms)
+    shutil.copy("inbox/1.csv", "inbox/1 again.csv")
+    assert inbox.look().rows.tolist() == [300, 24, 3] and inbox.state is stored
+    grown = pd.concat([pd.read_csv("inbox/1.csv"), week(9, rows=100)])
+    assert inbox.add("1.csv", grown).rows.tolist() == [300, 24, 3, 100]

@@ -1,0 +1,99 @@
+"""What a monitor stores of groups and outcomes, and batches whose columns have slipped."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fair_seldonian as fs
+from fair_seldonian import GuaranteeWarning, InputError, Monitor, load_monitor
+
+PARITY = fs.demographic_parity(0.05)
+
+
+def all_that_is_kept(monitor, folder):
+    monitor.save(folder / "m.json")
+    return (folder / "m.json").read_text() + monitor.to_html() + monitor.explain() + monitor.history.to_csv()
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize(
+    ("form", "slipped", "rows"),
+    [
+        ("p{}@x.org", 60, 60),
+        ("p{}@x.org", 1, 500),
+        ("Pat {}", 60, 2000),
+        ("Pat {}", 8, 8),
+        ("0770{}", 12, 24),
+    ],
+)
+def test_slipped_columns_are_refused(week, feed, is_first, form, slipped, rows):
+    monitor, batch = feed(Monitor(PARITY), *[week(0)][is_first:]), week(1, rows=rows)
+    batch.loc[: slipped - 1, "sex"] = [form.format(number) for number in range(slipped)]
+    with pytest.raises(InputError, match=r"'sex' .* columns have slipped") as refusal:
+        feed(monitor, batch)
+    assert form.format(0) not in str(refusal.value) and len(monitor.history) == (not is_first)
+
+
+def test_a_batch_with_no_known_group_is_refused(week, feed):
+    with pytest.raises(InputError, match="none of the groups"):
+        feed(Monitor(PARITY), week(0), week(1).assign(sex=np.resize(["Leeds", "York"], 2000)))
+
+
+def test_a_rare_new_group_is_counted_and_not_named(week, feed, tmp_path):
+    monitor, batch = feed(Monitor(PARITY), week(0)), week(1, rows=24)
+    batch.loc[:2, "sex"] = ["Rare", "Rare", "RARE"]
+    with pytest.warns(GuaranteeWarning) as warned:
+        feed(monitor, batch)
+    assert "New, and so in no comparison: sex=unnamed 1" in str(warned[0].message)
+    assert monitor.history.rows.tolist() == [2000, 24] and monitor.history["share:sex=unnamed 1"][1] == 0.125
+    assert "rare" not in all_that_is_kept(monitor, tmp_path).lower()
+
+
+def test_a_group_that_is_rare_at_first_is_watched_and_named_from_its_fifth_person(week, feed, tmp_path):
+    first, later = week(0, rows=40), week(1)
+    first.loc[:2, "sex"] = "Rare"
+    later.loc[:499, ["sex", "approved"]] = "rare", 1
+    assert "Rare" not in all_that_is_kept(feed(Monitor(PARITY), first), tmp_path)
+    monitor = feed(load_monitor(tmp_path / "m.json"), later)
+    assert monitor.alarm and "PR(sex=rare) = 1.0" in " ".join(monitor.explain().split())
+    assert monitor.history["share:sex=rare"].tolist() == [0.075, 0.25]
+
+
+def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
+    batch = week(0).assign(race=np.resize(["a", "b"], 2000))
+    batch.loc[:11, "race"], batch.loc[:9, "sex"], batch.loc[10:11, "sex"] = "c", "Female", "Male"
+    monitor = Monitor(fs.demographic_parity(0.05, intersect="both"))
+    last = monitor.update(None, batch.approved, sensitive_features=batch[["race", "sex"]]).history.iloc[0]
+    shown = [name for name in last.dropna().index if name.startswith("PR(")]
+    assert np.isnan(last.g) and {"PR(race=c)", "PR(sex=Male)", "PR(race=a, sex=Male)"} <= set(shown)
+    members = [
+        np.all(
+            [batch[column] == value for column, value in (p.split("=") for p in name[3:-1].split(", "))], 0
+        )
+        for name in shown
+    ]
+    the_two = (batch.race == "c") & (batch.sex == "Male")
+    assert np.linalg.matrix_rank(np.c_[np.transpose(members), the_two]) > np.linalg.matrix_rank(members)
+
+
+ODD_CELLS = ["unknown", np.inf, -np.inf, [1, 2], {"a": 1}, 1j, 10**400, pd.NA, pd.Timestamp("2020-01-01")]
+
+
+@pytest.mark.parametrize("cell", ODD_CELLS, ids=lambda cell: str(cell)[:10])
+@pytest.mark.parametrize("odd_batch", [0, 1])
+def test_one_odd_cell_neither_moves_drift_nor_holds_up_an_alarm(week, feed, cell, odd_batch):
+    monitor = Monitor(PARITY)
+    for number, batch in enumerate([week(0), week(1, gap=0.3)]):
+        X = pd.DataFrame({"income": batch.income, "as text": batch.income.map(str), "up": batch.income})
+        X["up"] += 9000 * number
+        if number == odd_batch:
+            X = X.apply(lambda column: pd.Series([cell, *column[1:]]))
+        feed(monitor, batch, X=X)
+    drift = monitor.history.filter(like="feature_drift").iloc[1]
+    assert monitor.alarm and drift.tolist() == pytest.approx([0.03, 0.03, 0.383], abs=0.04)
+
+
+def test_codes_stay_categories_in_a_batch_that_has_only_numbers(week, feed):
+    monitor = feed(Monitor(PARITY), week(0), X=pd.DataFrame({"grade": np.resize(["1", "A", "B", "C"], 2000)}))
+    feed(monitor, week(1), X=pd.DataFrame({"grade": np.ones(2000)}))
+    assert monitor.history["feature_drift:grade"].tolist() == [0, 0.75]

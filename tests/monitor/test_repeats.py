@@ -1,0 +1,130 @@
+"""Each row and each person counts once, and batches that are equal by chance all count."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fair_seldonian as fs
+from fair_seldonian import InputError, Monitor, load_monitor
+
+PARITY = fs.demographic_parity(0.05)
+PLANS = {
+    "sorted": np.repeat(["F", "M"], 12),
+    "alternating": np.resize(["F", "M"], 24),
+    "a roster": np.random.default_rng(0).choice(["F", "M"], 24),
+}
+
+
+@pytest.mark.parametrize("plan", PLANS)
+@pytest.mark.parametrize("X", [None, pd.DataFrame({"id": np.arange(24), "shop": "A"})], ids=["", "numbered"])
+def test_quiet_days_are_all_counted(plan, X):
+    random, monitor = np.random.default_rng(0), Monitor(PARITY)
+    for _ in range(30):
+        monitor.update(None, random.random(24) < 0.03, sensitive_features=PLANS[plan], X=X, cluster=False)
+    assert monitor.history.rows.tolist() == [24] * 30
+
+
+def test_large_sorted_batches_with_equal_counts_are_counted():
+    monitor, groups = Monitor(PARITY), np.repeat(["a", "b", "c"], 500)
+    for _ in range(3):
+        monitor.update(None, np.resize(np.arange(500) < 60, 1500), sensitive_features=groups)
+    assert monitor.history.rows.tolist() == [1500] * 3
+
+
+def test_a_quiet_batch_is_known_again_by_its_name_its_features_or_its_groups(week, feed):
+    day, long_day = week(0, rows=24).assign(approved=0), week(1, rows=200).assign(approved=0)
+    for batch, options in ((day, {"name": "Monday"}), (day, {"X": day[["income"]]}), (long_day, {})):
+        monitor = feed(Monitor(PARITY), batch, **options)
+        with pytest.raises(InputError, match="already counted"):
+            feed(monitor, batch, **options)
+    assert len(feed(feed(Monitor(PARITY), day, name="Monday"), day, name="Tuesday").history) == 2
+
+
+@pytest.mark.parametrize(("overlap", "columns"), [(40, []), (63, []), (5, ["income"]), (20, ["income"])])
+def test_a_short_overlap_is_counted_once(week, feed, overlap, columns):
+    log = week(0, rows=3000)
+    for spans in ([(0, 1000), (1000 - overlap, 3000)], [(2000, 3000), (0, 2000 + overlap)]):
+        monitor = Monitor(PARITY)
+        for start, stop in spans:
+            feed(monitor, log[start:stop], X=log[columns][start:stop] if columns else None)
+        assert monitor.history.rows.tolist() == [1000, 2000]
+
+
+@pytest.mark.parametrize("span", [(700, 1300), (300, 450), (1, 1999)])
+def test_a_part_from_the_middle_is_not_counted(week, feed, span):
+    with pytest.raises(InputError, match="already counted"):
+        feed(Monitor(PARITY), week(0), week(0)[slice(*span)])
+
+
+@pytest.mark.parametrize("by", ["income", "approved", ["sex", "approved"]])
+@pytest.mark.parametrize("rows", [2000, 3000])
+def test_a_log_that_is_sorted_anew_is_not_counted_again(week, feed, by, rows):
+    log = week(0, rows=3000)
+    monitor = feed(Monitor(PARITY), log[:2000], X=log[["income"]][:2000])
+    again = log[:rows].sort_values(by, ignore_index=True)
+    with pytest.raises(InputError, match=r"already counted|mixed with others"):
+        feed(monitor, again, X=again[["income"]])
+
+
+def test_the_same_features_with_new_outcomes_and_draws_from_one_table_are_counted(week, feed):
+    table, monitor = week(0, rows=30_000), Monitor(PARITY)
+    for seed in range(1, 9):
+        feed(monitor, week(seed), X=table[["income"]][:2000])
+        feed(monitor, drawn := table.sample(2000, random_state=seed), X=drawn[["income"]])
+    assert monitor.history.rows.tolist() == [2000] * 16
+
+
+def test_each_person_counts_at_first_sight(week, feed, tmp_path):
+    path, ids = tmp_path / "m.json", pd.Series([f"C-{number:05}" for number in range(3000)])
+    feed(Monitor(PARITY), week(0), cluster=ids[:2000]).save(path)
+    later = week(1).assign(approved=lambda batch: batch.approved.mask(batch.index < 1000, 1))
+    monitor = feed(load_monitor(path), later, week(2, gap=0.8), cluster=ids[1000:].to_numpy())
+    assert monitor.history.rows.tolist() == [2000, 1000, 0] and not monitor.alarm
+    new_men = later.approved[1000:][later.sex == "Male"]
+    assert monitor.history["PR(sex=Male)"][1] == pytest.approx(new_men.mean(), abs=1e-4)
+    with pytest.raises(InputError, match="already counted"):
+        feed(monitor, week(0), cluster=ids[:2000])
+    monitor.save(path)
+    state = json.loads(path.read_text())["state"]
+    told = monitor.to_html() + monitor.explain() + monitor.history.to_csv()
+    assert (
+        "C-0" not in path.read_text() and state["salt"] not in told and state["people"][""][:16] not in told
+    )
+    assert "2,000 of its rows are of people who were counted before" in told
+
+
+def test_the_salt_changes_the_digests_and_no_result(week, feed):
+    first, second = (Monitor(PARITY) for _ in range(2))
+    for monitor in (first, second):
+        for seed in range(3):
+            feed(monitor, week(seed), cluster=500 * seed + np.arange(2000) // 2)
+    pd.testing.assert_frame_equal(first.history.drop(columns="time"), second.history.drop(columns="time"))
+    assert first._state.people != second._state.people
+
+
+@pytest.mark.parametrize("rows", [12, 2000])
+@pytest.mark.parametrize(("column", "form"), [("customer_id", int), ("contact", "p{}@x.org".format)])
+def test_returning_people_with_no_cluster_are_refused(week, feed, rows, column, form):
+    def people(first):
+        return pd.DataFrame({column: map(form, range(first, first + rows))})
+
+    monitor = feed(Monitor(PARITY), week(0, rows=rows), X=people(7000))
+    feed(monitor, week(1, rows=rows), X=people(20_000))
+    returning = people(7000 + rows // 2)
+    with pytest.raises(InputError, match=f"'{column}' looks like a person's id.* cluster"):
+        feed(monitor, week(2, rows=rows), X=returning)
+    feed(monitor, week(2, rows=rows), X=returning, cluster=returning[column])
+    feed(monitor, week(3, rows=rows), X=returning, cluster=False)
+    assert monitor.history.rows.tolist() == [rows, rows, rows // 2, rows]
+
+
+def test_a_log_that_grows_by_one_row_leaves_nothing_of_its_outcome(week, feed, tmp_path):
+    log, stored = week(0), []
+    for decision in (0, 1):
+        log.loc[1999, "approved"] = decision
+        feed(Monitor(PARITY), log[:1999], log).save(path := tmp_path / f"{decision}.json")
+        stored.append(re.sub(r'"(time|salt|digest)":"[^"]*"', "", path.read_text()))
+    assert stored[0] == stored[1]
