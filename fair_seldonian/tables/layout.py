@@ -12,6 +12,7 @@ from ..spelling import fold, listing, quote, tidy
 from .cell_text import as_text, count, fold_name
 from .likeness import Likeness, describes_columns
 from .notes import Quoting
+from .totals import find_total
 
 HEADER_SEARCH_ROWS = 100
 _FOOTER_SEARCH_ROWS = 20
@@ -107,6 +108,8 @@ def keep_data_rows(grid: Grid) -> None:
     if len(grid.cells) == 0:
         raise InputError("there is a header but no rows of data.")
     check_first_row(grid)
+    if total := find_total(grid.cells):
+        raise InputError(f"{grid.place} {total} is a total, not data. Remove the rows of totals.")
 
 
 def check_first_row(grid: Grid) -> None:

@@ -30,6 +30,8 @@ class Votes(NamedTuple):
 
 def describes_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a row of folded texts has words where figures belong, or only legends, and nothing seen below."""
+    if any(row) and not "".join(row).strip("-–—"):
+        return True  # a dash is the unit of a plain number
     words = figures = legends = others = 0
     for at, text in enumerate(row):
         if text in MISSING_NUMBER:

@@ -36,6 +36,7 @@ def read(tmp_path):
         ",years,,",
         "-,[a],[€/month],-",
         ",,%,",
+        ",-,-,",
         "text,(0-100),$,M/F",
         "Name,Alter,Einkommen,Geschlecht",
         "----,---,------,---",
@@ -59,6 +60,20 @@ def test_units_are_found_above_one_row_and_in_joined_files(read):
 )
 def test_an_odd_first_person_is_kept(read, first):
     assert len(read(f"{HEADER}{first}\n{ROWS}").cells) == 4
+
+
+@pytest.mark.parametrize("form", ["csv", "excel"])
+@pytest.mark.parametrize(
+    "rest", [f"Subtotal,,3600,\n{ROWS}", f"North Total,104,3600,\n{ROWS}", ",,3600,\n", ",104,3600,\n"]
+)
+def test_a_row_of_sums_is_refused(read, form, rest):
+    with pytest.raises(InputError, match="5 is a total"):
+        read(HEADER + ROWS + rest, form)
+
+
+@pytest.mark.parametrize("rest", ["Total,50,,\nTotal,40,800,M\n", ",50,3600,\n", "Dan,,3600,\n"])
+def test_a_person_who_resembles_a_total_is_kept(read, rest):
+    assert len(read(HEADER + ROWS + rest).cells) == 3 + rest.count("\n")
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
