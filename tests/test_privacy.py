@@ -142,29 +142,6 @@ def test_a_category_or_quantity_is_not_taken_for_an_id(make_loans, name, form):
     assert record["model"].endswith(name) and record["warnings"] == []
 
 
-def test_a_betting_certificate_holds_neither_labels_nor_groups_by_row(people):
-    X, y, sex = people
-    records = [
-        fs.audit(
-            labels, X.income > 50_000, sensitive_features=sex, constraints=PARITY, inequality="betting"
-        ).to_dict()
-        for labels in (y, 1 - y)
-    ]
-    assert {
-        key for key in records[0]["evidence"] if records[0]["evidence"][key] != records[1]["evidence"][key]
-    } == {"counts"}
-    assert list(records[0]["evidence"]["sequence"]) == ["events"]
-
-
-def test_a_betting_certificate_says_when_its_events_can_be_tied_to_rows(people):
-    X, y, sex = people
-    for constraints, is_noted in ((PARITY, False), ([PARITY, "ERR <= 0.4"], True)):
-        audited = fs.audit(
-            y, X.income > 0, sensitive_features=sex, constraints=constraints, inequality="betting"
-        )
-        assert any("tie each to a person" in note for note in audited.to_dict()["notes"]) == is_noted
-
-
 def test_an_older_model_is_found_out_and_cleaned(tmp_path, capsys):
     def is_flagged(folder):
         assert main(["verify", f"model={folder}", "allow_other_version=true"]) == 0

@@ -101,7 +101,7 @@ def test_events_must_add_up_to_the_counts(forge):
     ],
     ids=str,
 )
-def test_events_kept_by_measure_give_the_bound_that_the_rows_gave(make_loans, constraint):
+def test_a_bets_transcript_gives_the_bound_that_the_rows_gave(make_loans, constraint):
     certificate = SeldonianClassifier(constraint, inequality="betting").fit(*make_loans(2500)).certificate_
     assert certificate.passed
     assert verify_certificate(Certificate.from_json(certificate.to_json())) == []

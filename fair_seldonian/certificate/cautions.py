@@ -18,12 +18,12 @@ from ..guarantee.inequalities.supplied import Supplied
 from ..guarantee.measures import reads_labels
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
-from ..guarantee.sources import sensitive_strata, without_source
+from ..guarantee.sources import sensitive_strata
 from ..models.responses import frozen_parts, is_fitted
 from ..selection.objective import RATE_TOLERANCE
 from ..selection.recipe import Recipe
 from ..spelling import listing
-from .evidence import Evidence, keeps_events
+from .evidence import Evidence
 from .findings import accuracy
 from .outcomes import Outcomes
 from .regression import about_the_error
@@ -226,17 +226,6 @@ def about_the_inequality(claim: Claim) -> tuple[list[str], list[str]]:
     refuted = f"{own.name} is NOT valid: on 100 equal values it is lower than any valid bound can be."
     notes = [f"The inequality {own.name} had {', '.join(facts)}."] if facts else []
     return notes, [refuted] if own.is_refuted(claim.delta) else []
-
-
-def about_the_order(claim: Claim) -> list[str]:
-    if keeps_events(claim) and any(
-        not without_source(measure.group) for measure in measures_in(claim.expression)
-    ):
-        return [
-            "This certificate lists the events of a measure over all rows, in an order that its seed gives. Whoever "
-            "knows the order of the data's rows can tie each to a person, so share it as you would the labels."
-        ]
-    return []
 
 
 def about_the_estimator(recipe: Recipe) -> list[str]:

@@ -37,7 +37,12 @@ def reasons(evidence: Evidence, verdict: Verdict, verdicts: list[str] | None) ->
         for group in claim.unforeseen_groups(tally.strata)
     ]
     for measure in measures_in(claim.expression):
-        if reported.count(measure.mean)[1][0] == 0:
+        if reported.withholds_from(measure.group) and not reported.cells(measure.group).any():
+            found.append(
+                f"{infix(measure)} is unknown: {group_name(measure.group)} has too few tested rows to count without "
+                f"showing the outcomes of fewer than {FEWEST_VALUES} people. Name the groups to cover, or set min_share."
+            )
+        elif reported.count(measure.mean)[1][0] == 0:
             which = _ROWS_WANTED.get(measure.mean.rows) if reported.rows_of(measure.group) else "rows"
             found.append(
                 f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} among the tested rows."
@@ -47,6 +52,11 @@ def reasons(evidence: Evidence, verdict: Verdict, verdicts: list[str] | None) ->
                 f"{infix(measure)} is unknown: it has fewer than {FEWEST_VALUES} tested rows, "
                 "whose sums would give a person's values away."
             )
+    if evidence.procedure.vetoed:
+        found.append(
+            "The counts here would pass, but not together with the rows that are withheld from them. "
+            "The data is only just too thin."
+        )
     if found:
         return found
     failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, verdict.bound)

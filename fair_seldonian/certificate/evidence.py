@@ -14,8 +14,9 @@ from ..guarantee.safety import EDITION, Chain, Claim, Procedure
 from ..guarantee.tally import Tally
 from ..selection.variant import Variant
 from ..variants import variant_named
+from .pooled import check_pooled, read_pools, write_pools
 from .regression import ValueTrace, squared_errors
-from .sequences import with_events, with_format_1_rows, write_events
+from .sequences import ListedBetting, with_events, with_format_1_rows
 from .sums import read_sums, write_sums
 from .trace import Trace
 from .transcripts import read_transcript, write_transcript
@@ -31,7 +32,8 @@ class Evidence:
     unconstrained: int | None  # the model with no constraint; an audit has none
     trace: Trace | ValueTrace | None = None  # an audit has none, nor has format 1
     errors: dict[str, Any] | None = None  # a regressor's squared ones
-    above_median: list[int] | None = None  # of an audited regressor's predictions, by stratum
+    above_median: list[int] | None = None  # of an audited regressor's predictions, by stratum or pool
+    doubted: tuple[int, ...] = ()  # comparisons that these counts decide, but not so with the withheld rows
 
     @property
     def is_audit(self) -> bool:
@@ -46,18 +48,14 @@ def above_the_median(tally: Tally) -> list[int] | None:
     """The median itself is one person's value, and is not kept."""
     if not isinstance(rows := tally.rows, ValueRows):
         return None
-    above = rows.stratum[rows.predictions[0] > np.median(rows.predictions[0])]
-    return np.bincount(above, minlength=len(tally.strata.values)).tolist()
+    above = rows.predictions[0] > np.median(rows.predictions[0])
+    if tally.pools is not None:
+        above &= tally.pools.keeps(rows.stratum)
+    return tally.count_by_part(rows.stratum, [above])[0].tolist()
 
 
 def trace_type(tally: Tally) -> type[Trace] | type[ValueTrace]:
     return Trace if tally.has_cells else ValueTrace
-
-
-def keeps_events(claim: Claim) -> bool:
-    """Nobody can run a user's inequality again from the certificate, so it needs no order."""
-    own = claim.inequality
-    return own.needs_order and own.keeps_events and not own.is_supplied and not claim.statistics
 
 
 def write_evidence(evidence: Evidence) -> dict[str, Any]:
@@ -77,10 +75,14 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
         "strata": [list(values) for values in tally.strata.values],
     }
     if tally.has_cells:
-        written |= {"cells": list(cells.NAMES), "counts": tally.counts.tolist()}
+        written |= {"cells": list(cells.NAMES), "counts": tally.parts.tolist()}
     else:
         written |= write_sums(tally, claim) | {"errors": evidence.errors}
+    if tally.pools is not None:
+        written |= write_pools(tally.pools)
     optional = {
+        "vetoed": list(procedure.vetoed),
+        "doubted": list(evidence.doubted),
         "cuts": list(map(write_cut, claim.cuts)),
         "descriptive": claim.is_descriptive,
         "above_median": evidence.above_median,
@@ -90,8 +92,6 @@ def write_evidence(evidence: Evidence) -> dict[str, Any]:
         written["path"] = evidence.trace.to_dict()
     if tally.transcript and not claim.inequality.is_supplied and (said := write_transcript(tally.transcript)):
         written["transcript"] = said
-    if keeps_events(claim) and tally.rows is not None:
-        written["sequence"] = {"events": write_events(tally, measures_in(claim.expression))}
     return written
 
 
@@ -110,15 +110,20 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
     )
     if claim.edition not in range(1, EDITION + 1):
         raise ValueError(f"its test is of edition {claim.edition!r}, which this release does not know")
+    if claim.edition < 3 and claim.inequality.name == ListedBetting.name:
+        claim = replace(claim, inequality=ListedBetting())
     chains = tuple(
         Chain(tuple(c["pieces"]), tuple(c["order"]), c["share"], tuple(c.get("errors", ())))
         for c in evidence["chains"]
     )
-    procedure = Procedure(chains, tuple(evidence["preference"]), evidence["fallback"])
+    procedure = Procedure(
+        chains, tuple(evidence["preference"]), evidence["fallback"], tuple(evidence.get("vetoed", ()))
+    )
     tally = _read_tally(evidence, claim)
     models = [
         *procedure.preference,
         procedure.fallback,
+        *procedure.vetoed,
         *(model for chain in chains for model in chain.order),
     ]
     if not all(model in range(len(tally.counts)) for model in [*models, evidence["unconstrained"] or 0]):
@@ -136,10 +141,25 @@ def read_evidence(record: dict[str, Any]) -> Evidence:
     above = evidence.get("above_median")
     if above is not None and (tally.has_cells or evidence["unconstrained"] is not None):
         raise ValueError("only a regressor's audit counts the rows above the median")
-    if above is not None and not all(a in range(int(n) + 1) for a, n in zip(above, tally.sizes, strict=True)):
+    if above is not None and not all(
+        a in range(int(n) + 1) for a, n in zip(above, tally.part_sizes, strict=True)
+    ):
         raise ValueError("the rows above the median are not counts of the strata's")
+    if above is not None and tally.pools is not None:
+        check_pooled(tally.pools, np.array(above))
+    doubted = tuple(evidence.get("doubted", ()))
+    if (doubted or procedure.vetoed) and not (tally.pools and tally.pools.withheld.any()):
+        raise ValueError("no rows are withheld, so none can overrule the counts")
     return Evidence(
-        variant, claim, procedure, tally, evidence["unconstrained"], trace, evidence.get("errors"), above
+        variant,
+        claim,
+        procedure,
+        tally,
+        evidence["unconstrained"],
+        trace,
+        evidence.get("errors"),
+        above,
+        doubted,
     )
 
 
@@ -157,19 +177,24 @@ def _read_tally(evidence: dict[str, Any], claim: Claim) -> Tally:
         raise ValueError("the strata are not distinct combinations of the sensitive columns' values")
     if len({measure.scale for measure in measures_in(claim.expression)} - {()}) > 1:
         raise ValueError("the measures disagree on the range or the costs")
+    pools = read_pools(evidence) if "pools" in evidence else None
     if claim.statistics:
-        return read_sums(evidence, strata, claim)
-    counts = np.array(evidence["counts"])
+        return replace(read_sums(evidence, strata, claim), pools=pools)
+    counts, n_parts = np.array(evidence["counts"]), len(evidence.get("pools", strata.values))
+    if not counts.size:  # under five rows in all
+        counts = np.zeros((len(counts), 0, len(cells.NAMES)), dtype=int)
     if evidence["cells"] != list(cells.NAMES):
         raise ValueError(
             f"the counts are always in the order {', '.join(cells.NAMES)}, but the legend says otherwise"
         )
-    if (
-        counts.dtype.kind != "i"
-        or counts.shape[1:] != (len(strata.values), len(cells.NAMES))
-        or (counts < 0).any()
-    ):
+    if counts.dtype.kind != "i" or counts.shape[1:] != (n_parts, len(cells.NAMES)) or (counts < 0).any():
         raise ValueError("the counts are not whole numbers of rows, by model, stratum and cell")
-    if np.ptp(cells.by_decision(counts).sum(axis=-1), axis=0).any():
+    if counts.size and np.ptp(cells.by_decision(counts).sum(axis=-1), axis=0).any():
         raise ValueError("the models were not all counted on the same rows")
-    return Tally(strata, counts)
+    if pools is None:
+        return Tally(strata, counts)
+    tally = Tally.of_pools(strata, pools, counts)
+    if (counts.sum(axis=-1) != tally.part_sizes).any():
+        raise ValueError("the counts are not those of the pools' rows")
+    check_pooled(pools, counts.swapaxes(0, 1))
+    return tally

@@ -11,7 +11,7 @@ from ..guarantee.measures import COST
 from ..guarantee.safety import Verdict
 from ..guarantee.sources import SOURCE, UNLABELLED, labelled_strata, source_of
 from ..guarantee.tally import Tally
-from ..guarantee.verdicts import MET, verdicts_of
+from ..guarantee.verdicts import MET, UNDECIDED, verdicts_of
 from .evidence import Evidence
 from .outcomes import Outcomes
 from .regression import ValueTrace, error_findings
@@ -26,7 +26,8 @@ def verdicts(evidence: Evidence, verdict: Verdict) -> list[str]:
     """One for each comparison. A pass has shown them all met."""
     if verdict.passed:
         return [MET] * len(evidence.claim.comparisons)
-    return verdicts_of(evidence.claim, evidence.tally.only([verdict.model]), is_audit=evidence.is_audit)
+    found = verdicts_of(evidence.claim, evidence.tally.only([verdict.model]), is_audit=evidence.is_audit)
+    return [UNDECIDED if at in evidence.doubted else each for at, each in enumerate(found)]
 
 
 def findings(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
@@ -101,15 +102,18 @@ def _measured(measure: Measure, reported: Tally) -> dict[str, Any]:
 
 
 def _counted(group: Group, reported: Tally) -> dict[str, Any]:
-    is_known = reported.has_cells and source_of(group) != UNLABELLED
+    rows, is_known = reported.rows_of(group), reported.has_cells and source_of(group) != UNLABELLED
+    if reported.withholds_from(group):
+        counted = int(reported.cells(group).sum())
+        rows, is_known = counted or rows, is_known and counted > 0
     counts = reported.cells(group)[0].tolist() if is_known else [None] * len(cells.NAMES)
     by_name = dict(zip(map(str.lower, cells.NAMES), counts, strict=True))
-    return {"group": group_name(group), "rows": reported.rows_of(group), **by_name, **_table(group)}
+    return {"group": group_name(group), "rows": rows, **by_name, **_table(group)}
 
 
 def accuracy(evidence: Evidence, model: int) -> dict[str, Any]:
     """On the labelled safety rows."""
-    counts = evidence.tally.counts[:, labelled_strata(evidence.tally.strata)]
+    counts = evidence.tally.cells_of(labelled_strata(evidence.tally.strata))[:, None]
     if not evidence.tally.has_cells or not (total := int(counts[0].sum())):
         return dict.fromkeys(("model", "unconstrained", "majority"))
     right = cells.rows_in(cells.RIGHT, counts) / total

@@ -11,7 +11,7 @@ from ..guarantee.cells import DECIDED_POSITIVE
 from ..guarantee.cuts import Cut, Family, family_of
 from ..guarantee.expression import Expression, leaves
 from ..guarantee.means import Group
-from ..guarantee.sources import applicant_strata, sensitive_strata, without_source
+from ..guarantee.sources import applicant_strata, without_source
 from .evidence import Evidence
 from .readings import FOUR_FIFTHS, by_rule
 
@@ -22,7 +22,8 @@ NOT_RECORDED, NOT_NAMED, IN_PART = "not recorded", "in no constraint", "left out
 class GroupRow:
     group: str
     rows: int
-    selected: int | None  # None for a trained regressor, which selects nobody
+    selected: int | None  # None if all are withheld, and for a trained regressor, which selects nobody
+    withheld: int  # of its rows, which are in neither `selected` nor the rate
     rate: float
     impact_ratio: float
     why_not: str | None  # it is not covered
@@ -57,26 +58,12 @@ def covered_by(comparisons: list[Expression], cuts: Iterable[Cut]) -> set[Group]
     return covered
 
 
-def families_shown(evidence: Evidence) -> list[Family]:
-    """Each sensitive column, and the combinations that the constraints asked about."""
-    columns = [(column,) for column in sensitive_strata(evidence.tally.strata).columns]
-    return list(
-        dict.fromkeys(
-            [
-                *columns,
-                *map(family_of, named_in(evidence.claim.comparisons)),
-                *(c.family for c in evidence.claim.cuts),
-            ]
-        )
-    )
-
-
 def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dict[Family, list[GroupRow]]:
     """Decisions are counted on the unlabelled rows, if some were tested."""
     tally, named = evidence.tally, named_in(evidence.claim.comparisons)
     covered = covered_by(evidence.claim.comparisons, evidence.claim.cuts)
     strata, counted = tally.strata, applicant_strata(tally.strata)
-    selected = tally.counts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1) if tally.has_cells else None
+    selected = tally.parts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1) if tally.has_cells else None
     selected = selected if evidence.above_median is None else np.array(evidence.above_median)
     small = {
         group: f"under {100 * cut.min_share:.6g}% of the {'rows' if evidence.is_audit else 'candidate rows'}"
@@ -85,24 +72,27 @@ def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dic
     }
     others = [*named, *small, *untested]
 
-    def figures(members: np.ndarray) -> tuple[int, int | None, float]:
-        rows = int(tally.sizes[members & counted].sum())
-        chosen = None if selected is None else int(selected[members & counted].sum())
-        return rows, chosen, chosen / rows if rows and chosen is not None else math.nan
+    def figures(members: np.ndarray) -> tuple[int, int | None, int, float]:
+        rows, parts = int(tally.sizes[members & counted].sum()), tally.parts_of(members & counted)
+        shown = int(tally.part_sizes[parts].sum())
+        if selected is None or (rows and not shown):
+            return rows, None, rows - shown, math.nan
+        chosen = int(selected[parts].sum())
+        return rows, chosen, rows - shown, chosen / shown if shown else math.nan
 
     table = {}
-    for family in families_shown(evidence):
+    for family in evidence.claim.families(strata):
         groups = sorted({*strata.groups(family), *(each for each in others if family_of(each) == family)})
         members = {group: strata.members(group) for group in groups}
         found = {group: figures(own) for group, own in members.items()}
         # A group that is left out as too small to judge must not be the yardstick of the others.
-        rates = [found[group][2] for group in [each for each in groups if each in covered] or groups]
+        rates = [found[group][-1] for group in [each for each in groups if each in covered] or groups]
         highest = max((rate for rate in rates if rate > 0), default=math.nan)
         table[family] = [
             GroupRow(
                 group_name(group),
                 *own,
-                own[2] / highest,
+                own[-1] / highest,
                 None if group in covered else small.get(group, IN_PART if group in named else NOT_NAMED),
             )
             for group, own in found.items()

@@ -15,6 +15,7 @@ from ..guarantee.safety import Verdict
 from ..guarantee.sources import UNLABELLED
 from ..guarantee.split import Split
 from ..guarantee.tally import Tally
+from ..guarantee.verdicts import UNDECIDED
 from ..models.scorer import reads_groups
 from ..selection.candidate import Candidate
 from ..settings import Settings
@@ -27,15 +28,14 @@ from .cautions import (
     about_the_groups,
     about_the_inequality,
     about_the_labels,
-    about_the_order,
     about_the_rows,
     about_the_scores,
 )
 from .deciding import rows_to_decide
 from .diagnosis import reasons
-from .evidence import Evidence, errors_of, trace_type, write_evidence
+from .evidence import Evidence, above_the_median, errors_of, trace_type, write_evidence
 from .findings import findings, finite, verdicts
-from .groups import families_shown
+from .pooled import about_the_pools
 from .record import FORMAT_VERSION, Certificate
 from .regression import ValueTrace
 from .trace import Trace
@@ -46,6 +46,8 @@ _MOST_UNTESTED = 24  # models kept as alternatives where only one was tested
 def issue_audit_certificate(
     log: Log, settings: Settings, evidence: Evidence, verdict: Verdict, decisions: str
 ) -> Certificate:
+    evidence = _pooled(evidence, verdict)
+    evidence = replace(evidence, above_median=above_the_median(evidence.tally))
     record = _record("audit", log.dataset, 0, settings, evidence, verdict)
     record["digests"]["decisions"] = decisions
     record["subject"] |= {"outputs": log.column} | ({"cut_off": str(log.cut_off)} if log.cut_off else {})
@@ -70,18 +72,19 @@ def issue_training_certificate(
 ) -> Certificate:
     recipe, predicted = settings.recipe, candidate.predicted_bound(verdict.model)
     is_passed_on = reads_groups(candidate.scorer, dataset.strata.columns)
-    trace = trace_type(tally).of(
-        candidate, tally, is_given=recipe.is_given, reads_groups=bool(settings.use_sensitive) or is_passed_on
-    )
     evidence = Evidence(
         candidate.variant,
         candidate.claim,
         candidate.procedure,
         tally,
         candidate.path.unconstrained,
-        trace,
-        errors_of(tally),
+        errors=errors_of(tally),
     )
+    if tally.has_cells:  # a trained regressor's certificate has no counts of outcomes
+        evidence = _pooled(evidence, verdict)
+    reads = bool(settings.use_sensitive) or is_passed_on
+    trace = trace_type(tally).of(candidate, evidence.tally, is_given=recipe.is_given, reads_groups=reads)
+    evidence = replace(evidence, trace=trace)
     if not candidate.procedure.chains:
         evidence, verdict = _thinned(evidence, trace, verdict)
     record = _record("train", dataset, len(split.candidate), settings, evidence, verdict)
@@ -108,6 +111,17 @@ def issue_training_certificate(
     return Certificate(record)
 
 
+def _pooled(evidence: Evidence, verdict: Verdict) -> Evidence:
+    """As it may be stored. A comparison keeps its verdict only if all the rows give it the same."""
+    if (tally := verdict.pooled) is None:
+        return evidence
+    pooled = replace(evidence, tally=tally, procedure=replace(evidence.procedure, vetoed=verdict.vetoed))
+    if not (tally.pools and tally.pools.withheld.any()):
+        return pooled
+    both = enumerate(zip(verdicts(pooled, verdict), verdicts(evidence, verdict), strict=True))
+    return replace(pooled, doubted=tuple(at for at, (own, whole) in both if own not in (UNDECIDED, whole)))
+
+
 def _thinned(evidence: Evidence, trace: Trace | ValueTrace, verdict: Verdict) -> tuple[Evidence, Verdict]:
     """One model was tested, and comes first. A few others show the way to it."""
     places = np.linspace(trace.multipliers[0], trace.multipliers[-1], _MOST_UNTESTED)
@@ -115,7 +129,9 @@ def _thinned(evidence: Evidence, trace: Trace | ValueTrace, verdict: Verdict) ->
     models = list(dict.fromkeys([verdict.model, evidence.unconstrained, *others]))
     thinned = replace(
         evidence,
-        procedure=evidence.claim.rule.for_one_model(evidence.claim),
+        procedure=replace(
+            evidence.claim.rule.for_one_model(evidence.claim), vetoed=(0,) if verdict.vetoed else ()
+        ),
         tally=evidence.tally.only(models),
         unconstrained=models.index(evidence.unconstrained),
         trace=trace.only(np.array(models)),
@@ -128,10 +144,10 @@ def _thinned(evidence: Evidence, trace: Trace | ValueTrace, verdict: Verdict) ->
 def _record(
     kind: str, dataset: Sample, candidate_rows: int, settings: Settings, evidence: Evidence, verdict: Verdict
 ) -> dict[str, Any]:
-    claim, safety_rows, found = evidence.claim, evidence.tally.n_rows, findings(evidence, verdict)
+    claim, safety_rows, found = evidence.claim, int(evidence.tally.sizes.sum()), findings(evidence, verdict)
     unused = len(dataset) - candidate_rows - safety_rows
     notes, warnings = about_the_inequality(claim)
-    notes = [*dataset.notes, *notes, *about_the_order(claim)]
+    notes = [*dataset.notes, *notes, *about_the_pools(evidence.tally.pools)]
     if verdict.passed:
         warnings += about_the_evidence(evidence, verdict.model)
         notes += about_the_groups(claim, dataset.strata)
@@ -178,7 +194,7 @@ def _untested_groups(dataset: Sample, evidence: Evidence) -> list[dict[str | Non
     tested = evidence.tally.strata
     return [
         dict(group)
-        for family in families_shown(evidence)
+        for family in evidence.claim.families(tested)
         for group in sorted(set(dataset.strata.groups(family)) - set(tested.groups(family)))
     ]
 

@@ -32,7 +32,8 @@ class Outcomes:
         """Of the labelled rows."""
         tally = self.evidence.tally
         labelled = labelled_strata(tally.strata)
-        return tally.counts[:, labelled].sum(axis=1) if labelled.any() else self.trace.candidate_cells
+        cells = tally.cells_of(labelled)
+        return cells if cells.any() else self.trace.candidate_cells
 
     @property
     def accuracy(self) -> np.ndarray:
@@ -65,16 +66,20 @@ class Outcomes:
         return strata.members(group) & applicant_strata(strata)
 
     def rows(self, group: Group = ()) -> int:
-        return int(self.evidence.tally.counts[0, self._members(group)].sum())
+        """That are counted: none, if they are too few."""
+        return int(self.evidence.tally.cells_of(self._members(group))[0].sum())
+
+    def _share(self, counts: np.ndarray, group: Group = ()) -> np.ndarray:
+        return counts / self.rows(group) if self.rows(group) else self._unknown
 
     def selection_rate(self, group: Group = ()) -> np.ndarray:
-        counts = self.evidence.tally.counts[:, self._members(group)]
-        return counts[..., sorted(DECIDED_POSITIVE)].sum(axis=(1, 2)) / self.rows(group)
+        cells = self.evidence.tally.cells_of(self._members(group))
+        return self._share(cells[:, sorted(DECIDED_POSITIVE)].sum(axis=1), group)
 
     def changes(self, group: Group = ()) -> tuple[np.ndarray, np.ndarray]:
         """The decisions turned positive, and those turned negative."""
-        members = self._members(group)
-        return self.trace.gained[:, members].sum(axis=1), self._lost[:, members].sum(axis=1)
+        parts = self.evidence.tally.parts_of(self._members(group))
+        return self.trace.gained[:, parts].sum(axis=1), self._lost[:, parts].sum(axis=1)
 
     @cached_property
     def _lost(self) -> np.ndarray:
@@ -82,7 +87,7 @@ class Outcomes:
 
     @property
     def changed(self) -> np.ndarray:
-        return np.add(*self.changes()) / self.rows()
+        return self._share(np.add(*self.changes()))
 
     def findings(self, model: int) -> dict[str, Any]:
         def pair(values: np.ndarray) -> dict[str, float]:
@@ -98,8 +103,8 @@ class Outcomes:
             }
         return {
             "outcomes": {
-                "selection_rate": pair(self.selection_rate()),
-                "changed": float(self.changed[model]),
+                "selection_rate": pair(self.selection_rate()) if self.rows() else None,
+                "changed": float(self.changed[model]) if self.rows() else None,
                 "labelled": labelled,
             },
             "changes": [

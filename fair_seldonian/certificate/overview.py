@@ -86,7 +86,7 @@ class Overview:
 
     @property
     def has_rates(self) -> bool:
-        return any(row.selected is not None for rows in self.table.values() for row in rows)
+        return any(row.selected is not None or row.withheld for rows in self.table.values() for row in rows)
 
     @property
     def is_about_the_median(self) -> bool:
@@ -197,7 +197,9 @@ class Overview:
             for row in own
         ]
         columns = ["group", "rows", "selected", "rate", "impact_ratio", "covered", "by", "why_not"]
-        return pd.DataFrame(rows, columns=columns).astype({"selected": "Int64"})
+        table = pd.DataFrame(rows, columns=columns).astype({"selected": "Int64"})
+        withheld = [row.withheld for own in self.table.values() for row in own]
+        return table.assign(withheld=withheld) if any(withheld) else table
 
     def comparisons(self) -> pd.DataFrame:
         comparisons, reported = self.evidence.claim.comparisons, self.evidence.tally.only([self.model])

@@ -1,8 +1,4 @@
-"""The order of events, which `betting` needs to be run again.
-
-Each measure's events are kept by themselves. Whole rows would tell anyone with the seed each person's
-group and label.
-"""
+"""Reads the order of events that a `betting` certificate of format 1 or 2 lists, to run its test again."""
 
 import base64
 from dataclasses import dataclass
@@ -12,10 +8,15 @@ import numpy as np
 
 from ..guarantee.cells import indicator
 from ..guarantee.expression import Measure
+from ..guarantee.inequalities.betting import Betting
 from ..guarantee.means import Mean
 from ..guarantee.measures import COST
 from ..guarantee.rows import Rows, Strata
 from ..guarantee.tally import Tally
+
+
+class ListedBetting(Betting):
+    keeps_events = True
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,6 @@ def _rates(measures: list[Measure]) -> list[Mean]:
         for each in (
             [Measure(name, measure.group) for name in ("FP", "FN")] if measure.name == COST else [measure]
         )
-    ]
-
-
-def write_events(tally: Tally, measures: list[Measure]) -> list[list[str]]:
-    return [
-        [
-            base64.b64encode(np.packbits(values > 0).tobytes()).decode()
-            for values in tally.ordered.values(tally.strata, rate)
-        ]
-        for rate in _rates(measures)
     ]
 
 

@@ -2,6 +2,7 @@
 
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
 from ..spelling import wrapped
+from .groups import GroupRow
 from .overview import Overview
 from .wording import (
     Record,
@@ -44,8 +45,9 @@ def _outcome_lines(record: Record) -> list[str]:
     if labelled and (costs := objective_text(record)):
         cost = labelled["cost"]
         lines.append(f"Cost {cost['model']:.4g} a row ({start} {cost['unconstrained']:.4g}){where}; {costs}")
-    rate = outcomes["selection_rate"]
-    return [*lines, f"Selection rate {rate['model']:.3f} ({start} {rate['unconstrained']:.3f})"]
+    if rate := outcomes["selection_rate"]:
+        lines.append(f"Selection rate {rate['model']:.3f} ({start} {rate['unconstrained']:.3f})")
+    return lines
 
 
 def _disclosure_lines(record: Record) -> list[str]:
@@ -136,7 +138,7 @@ def _group_lines(overview: Overview) -> list[str]:
         *(
             (
                 row.group,
-                f"{format(row.rate, '.3f') if row.rows else '-':<5}  ({row.selected:,} of {row.rows:,})",
+                _rate_text(row),
                 f"{row.ratio_text:<5}{'' if row.covered else '  not covered'}",
             )
             for row in rows
@@ -144,6 +146,14 @@ def _group_lines(overview: Overview) -> list[str]:
     ]
     first, second = (max(len(each[at]) for each in cells) for at in (0, 1))
     return _shortened([f"{a:<{first}}  {b:<{second}}  {c}" for a, b, c in cells], _MOST_GROUPS)
+
+
+def _rate_text(row: GroupRow) -> str:
+    if row.selected is None:
+        return f"-      ({row.rows:,} withheld)"
+    rate = f"{row.rate:.3f}" if row.rows else "-"
+    withheld = f"; {row.withheld:,} withheld" if row.withheld else ""
+    return f"{rate:<5}  ({row.selected:,} of {row.rows - row.withheld:,}{withheld})"
 
 
 def _outcome_text(record: Record) -> str:
@@ -163,8 +173,9 @@ def _measured(measure: Record, record: Record) -> str:
             "unknown" if measure["rate"] is None else " " * (measure["rate"] >= 0) + _amount(measure["rate"])
         )
         return f"{value}  ({measure['rows']:,}{table} rows)"
-    value = "unknown" if measure["rate"] is None else format(measure["rate"], ".3f")
-    return f"{value}  ({measure['events']:,} of {measure['rows']:,}{table})"
+    if measure["rate"] is None:
+        return f"unknown  (no{table} rows counted)"
+    return f"{measure['rate']:.3f}  ({measure['events']:,} of {measure['rows']:,}{table})"
 
 
 def _amount(value: float) -> str:

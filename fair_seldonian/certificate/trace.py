@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..guarantee.cells import DECIDED_POSITIVE
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..guarantee.rows import Rows
 from ..guarantee.sources import labelled_strata
 from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..selection.objective import Objective
+from .pooled import check_pooled
 
 READING_GROUPS = (
     "The model reads a person's group when it decides. Some laws forbid that, even to make decisions fairer."
@@ -24,7 +26,9 @@ class Trace:
 
     multipliers: np.ndarray
     offsets: np.ndarray
-    gained: np.ndarray  # by stratum: the rows that it decides positive, and the unconstrained model negative
+    gained: (
+        np.ndarray
+    )  # by stratum or pool: the rows that it decides positive, and the unconstrained model negative
     candidate_cells: np.ndarray | None  # of the labelled candidate rows, if no safety row has a label
     objective: Objective
     is_given: bool  # the unconstrained model is the user's own rule
@@ -34,11 +38,10 @@ class Trace:
     def of(cls, candidate: Candidate, tally: Tally, *, is_given: bool, reads_groups: bool) -> "Trace":
         path, rows, labelled = candidate.path, tally.rows, labelled_strata(candidate.strata)
         assert isinstance(rows, Rows) and candidate.objective
-        refused, n_strata = ~rows.decisions[path.unconstrained], len(tally.strata.values)
-        gained = np.array(
-            [np.bincount(rows.stratum[each & refused], minlength=n_strata) for each in rows.decisions]
-        )
-        only_candidates = labelled.any() and not labelled_strata(tally.strata).any()
+        refused = ~rows.decisions[path.unconstrained]
+        gained = tally.count_by_part(rows.stratum, (each & refused for each in rows.decisions))
+        are_enough = path.counts[0, labelled].sum() >= FEWEST_PEOPLE
+        only_candidates = are_enough and not labelled_strata(tally.strata).any()
         cells = path.counts[:, labelled].sum(axis=1) if only_candidates else None
         return cls(path.multipliers, path.offsets, gained, cells, candidate.objective, is_given, reads_groups)
 
@@ -49,7 +52,7 @@ class Trace:
 
     def lost(self, tally: Tally, unconstrained: int) -> np.ndarray:
         """As `gained`, the other way."""
-        positive = tally.counts[..., sorted(DECIDED_POSITIVE)].sum(axis=-1)
+        positive = tally.parts[..., sorted(DECIDED_POSITIVE)].sum(axis=-1)
         return self.gained - (positive - positive[unconstrained])
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,7 +66,7 @@ class Trace:
         trace = cls(**fields)
         models, refused = (
             len(tally.counts),
-            tally.counts.sum(axis=-1) - tally.counts[..., sorted(DECIDED_POSITIVE)].sum(axis=-1),
+            tally.parts.sum(axis=-1) - tally.parts[..., sorted(DECIDED_POSITIVE)].sum(axis=-1),
         )
         if not (
             trace.multipliers.shape == trace.offsets.shape == (models,)
@@ -71,7 +74,7 @@ class Trace:
             and trace.multipliers[unconstrained] == trace.offsets[unconstrained] == 0
             and (trace.candidate_cells is None or (trace.candidate_cells >= 0).all())
             and trace.gained.shape == refused.shape
-            and trace.gained.dtype.kind == "i"
+            and (trace.gained.dtype.kind == "i" or not trace.gained.size)
             and not trace.gained[unconstrained].any()
             and (trace.gained >= 0).all()
             and (trace.gained <= refused[unconstrained]).all()
@@ -79,4 +82,6 @@ class Trace:
             and (trace.lost(tally, unconstrained) <= refused).all()
         ):
             raise ValueError("the path's changed decisions do not fit its counts")
+        if tally.pools is not None:
+            check_pooled(tally.pools, trace.gained.T)
         return trace

@@ -44,7 +44,7 @@ def verify_certificate(certificate: Certificate) -> list[str]:
         evidence = read_evidence(record)
         verdict = safety_test(evidence.claim, evidence.procedure, evidence.tally)
         recomputed = findings(evidence, verdict)
-        safety_rows, candidate_rows = evidence.tally.n_rows, record["rows"]["candidate"]
+        safety_rows, candidate_rows = int(evidence.tally.sizes.sum()), record["rows"]["candidate"]
         unused = {"unused": record["rows"]["unused"]} if "unused" in record["rows"] else {}
         recomputed["rows"] = {
             "total": candidate_rows + safety_rows + unused.get("unused", 0),
@@ -121,10 +121,10 @@ def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
         and is_count(record["rows"].get("unused", 1), 1),
         "people": "people" not in record
         or (
-            is_count(record["people"], candidate + evidence.tally.n_rows)
+            is_count(record["people"], candidate + evidence.tally.sizes.sum())
             and record["people"] <= record["rows"]["total"]
         ),
-        "format_version": record["format_version"] > 1 or evidence.claim.edition == 1,
+        "format_version": record["format_version"] >= evidence.claim.edition,
         "operating_point": record.get("costs") in (None, record.get("operating_point", record).get("costs")),
         "issued": bool(re.fullmatch(r"\d{4}-\d\d-\d\d", str(record.get("issued", "0000-00-00")))),
         "subject": all(isinstance(each, str | None) for each in record.get("subject", {}).values()),

@@ -34,8 +34,8 @@ def verdict(record: Record) -> str:
 
 
 def bound_kind(record: Record) -> str:
-    """What the actual bound is. Under `tight` the test is of g <= 0, and the figure is worked out afterwards."""
-    if record["evidence"]["chains"]:
+    """What the actual bound is. It is only a diagnostic under `tight`, or if worked out without some rows."""
+    if record["evidence"]["chains"] or any(record["evidence"].get("withheld", ())):
         return DIAGNOSTIC
     if record.get("own_inequality"):
         return "unchecked confidence bound"

@@ -121,5 +121,7 @@ class Blocks:
 
         estimate, error = (self.estimate(tally) - bottom) / self.width, self.error(tally) / self.width
         least, one_row = normal_bound(estimate, error, delta), error / math.sqrt(self.count(tally))
-        upper = tally.stated(question(self.form.terms, delta), bound, least, one_row)
+        upper = tally.stated(
+            question(self.form.terms, delta), bound, least, one_row, inequality.rounds_bounds
+        )
         return self.highest - self.width * np.maximum(1 - upper - _ROUNDING, 0)

@@ -7,24 +7,28 @@ and the models were fixed without reading them, and they are tested once.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from ..errors import InputError
-from .cuts import Cut, family_of
+from .cuts import Cut, Family, family_of
 from .expression import Expression, conjuncts, measures_in, worst_of
 from .inequalities import Bound
 from .means import STATISTICS, Group
 from .measures import Ranges
 from .pieces import pieces_of
+from .pools import FEWEST_PEOPLE, Pools
 from .rows import Strata, ValueRows
-from .sources import check_sources
+from .sources import applicant_strata, check_sources, labelled_strata, sensitive_strata, without_source
 from .tally import Tally
+from .transcript import Transcript
 
 # Of the test. A certificate is verified under the one that issued it: the first has no other wordings, no nested
-# groups and no bets on blocks.
-EDITION = 2
+# groups and no bets on blocks. The first two have no pools, and `betting` lists its events.
+EDITION = 3
 
 
 class Rule(Protocol):
@@ -94,6 +98,12 @@ class Claim:
     def bets_on_blocks(self) -> bool:
         return self.edition > 1 and self.inequality.bets_on_blocks
 
+    def families(self, strata: Strata) -> list[Family]:
+        """Each sensitive column, and the combinations that the constraints asked about."""
+        columns = [(column,) for column in sensitive_strata(strata).columns]
+        named = [family_of(without_source(each.group)) for each in measures_in(self.expression)]
+        return list(dict.fromkeys([*columns, *filter(None, named), *(cut.family for cut in self.cuts)]))
+
     def unforeseen_groups(self, strata: Strata) -> list[Group]:
         found = []
         for groups in self.complete:
@@ -120,6 +130,9 @@ class Procedure:
     chains: tuple[Chain, ...]
     preference: tuple[int, ...]
     fallback: int
+    vetoed: tuple[
+        int, ...
+    ] = ()  # in a certificate: those that pass on its counts, but failed with the withheld rows
 
 
 @dataclass(frozen=True)
@@ -129,6 +142,10 @@ class Verdict:
     bound: float
     accepted: tuple[int, ...]  # how far each chain got
     certified: tuple[int, ...] = ()  # the promise covers all of these models at once
+    vetoed: tuple[int, ...] = ()
+    pooled: Tally | None = field(
+        default=None, compare=False, repr=False
+    )  # to be stored in place of the tally
 
 
 def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
@@ -141,6 +158,37 @@ def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
     ):
         raise ValueError("the rows were summed for another claim")
     check_sources(claim.expression, tally.strata)
+    verdict = _run(claim, procedure, tally)
+    if claim.edition < 3 or tally.rows is None or tally.pools or (tally.sizes >= FEWEST_PEOPLE).all():
+        return verdict
+    pooled = tally.in_pools(_pools_for(claim, tally))
+    if not any(pooled.withholds_from(each.group) for each in measures_in(claim.expression)):
+        return replace(verdict, pooled=pooled)
+    # A certificate must follow from the counts that it keeps, and the promise rests on all the rows. So a model must
+    # pass on both, which only takes passes away.
+    pooled = replace(pooled, transcript=Transcript(np.arange(len(tally.counts)), is_live=True))
+    on_pools = _run(claim, procedure, pooled)
+    if vetoed := tuple(model for model in on_pools.certified if model not in verdict.certified):
+        on_pools = _run(claim, replace(procedure, vetoed=vetoed), pooled)
+    return replace(on_pools, vetoed=vetoed, pooled=pooled)
+
+
+def _run(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
     if claim.is_descriptive or claim.unforeseen_groups(tally.strata):
         return Verdict(False, procedure.fallback, math.inf, (0,) * len(procedure.chains))
-    return claim.rule.run(claim, procedure, tally)
+    allowed = tuple(model for model in procedure.preference if model not in procedure.vetoed)
+    if not allowed and not procedure.chains:
+        return replace(claim.rule.run(claim, procedure, tally), passed=False, certified=())
+    return claim.rule.run(claim, replace(procedure, preference=allowed), tally)
+
+
+def _pools_for(claim: Claim, tally: Tally) -> Pools:
+    """For each set of rows that the claim tests or that a certificate describes."""
+    strata, applicants = tally.strata, applicant_strata(tally.strata)
+    wanted = [strata.members(()), labelled_strata(strata), applicants]
+    wanted += map(strata.members, {each.group for each in measures_in(claim.expression)})
+    for family in claim.families(strata):
+        groups = [strata.members(group) & applicants for group in strata.groups(family)]
+        wanted += [*groups, applicants & ~np.any(groups, axis=0)]
+    is_cut_at_median = claim.is_descriptive or not tally.has_cells
+    return Pools.of(np.array(wanted), tally.sizes.astype(int), total_is_known=is_cut_at_median)

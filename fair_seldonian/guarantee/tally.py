@@ -1,6 +1,6 @@
 """What the safety test may see: how each model's outputs fell, by label and group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,13 @@ from .expression import Expression, Measure
 from .inequalities import Bound
 from .intervals import evaluate
 from .means import Group, Mean
+from .pools import FEWEST_PEOPLE, Pools
 from .rows import Ordered, Rows, Strata, ValueRows
 from .transcript import Transcript, question
 
-FEWEST_VALUES = 5  # the sums of fewer rows would give a person's values away, so such a mean is unknown
+FEWEST_VALUES = (
+    FEWEST_PEOPLE  # the sums of fewer would give a person's values away, so such a mean is unknown
+)
 _FEWEST_UNROUNDED = 50  # up to 14 exact sums are 14 equations, which a few rows' values can be solved from
 _NO_VARIANCE = 1e-15  # what rounding can leave of none
 
@@ -39,6 +42,9 @@ class Tally:
     transcript: Transcript | None = None
     is_coarse: bool = False  # its groups' sums are rounded, so no bound may rest on them
     anchor: np.ndarray | None = None  # one model's `counts`, for `coarsened`
+    pools: Pools | None = None
+    # `[model, pool, cell]`. `counts` then has a single stratum, of all the rows that are not withheld.
+    pooled: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self._counted: dict[Mean, np.ndarray] = {}
@@ -49,6 +55,23 @@ class Tally:
         transcript = Transcript(np.arange(len(counts)), is_live=True)
         tally = cls(strata, counts, rows, FEWEST_VALUES * has_values, transcript=transcript)
         return tally._discreet() if has_values else tally
+
+    @classmethod
+    def of_pools(cls, strata: Strata, pools: Pools, pooled: np.ndarray) -> "Tally":
+        every = pools.matching(pools.counted > 0)
+        return cls(strata, pooled[:, every].sum(axis=1, keepdims=True), pools=pools, pooled=pooled)
+
+    def in_pools(self, pools: Pools) -> "Tally":
+        """A regressor's sums are by group and rounded already, so they stay as they are."""
+        if not isinstance(rows := self.rows, Rows):
+            return replace(self, pools=pools)
+        counts = self.counts
+        if pools.withheld.any():
+            kept = pools.keeps(rows.stratum)
+            rows = Rows(rows.stratum[kept], rows.labels[kept], rows.decisions[:, kept])
+            counts = rows.sums(len(self.strata.values))
+        pooled = Tally.of_pools(self.strata, pools, pools.members @ counts)
+        return replace(pooled, rows=rows, transcript=self.transcript)
 
     def _discreet(self) -> "Tally":
         """With its sums rounded, if exact ones could give one row's values away."""
@@ -62,12 +85,40 @@ class Tally:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """Of the strata."""
+        """Of the strata, with any rows that are withheld."""
+        if self.pools is not None:
+            return self.pools.sizes
         return self.counts[0].sum(axis=-1) if self.has_cells else self.counts[0, :, 0]
 
     @property
     def n_rows(self) -> int:
-        return int(self.sizes.sum())
+        """That are counted."""
+        return int((self.sizes if self.pooled is None else self.counts[0]).sum())
+
+    @property
+    def parts(self) -> np.ndarray:
+        """The counts as a certificate keeps them: by pool if there are pools, and otherwise by stratum."""
+        return self.counts if self.pooled is None else self.pooled
+
+    @cached_property
+    def part_sizes(self) -> np.ndarray:
+        return self.sizes if self.pools is None else self.pools.members @ self.pools.counted
+
+    def count_by_part(self, stratum: np.ndarray, events: Iterable[np.ndarray]) -> np.ndarray:
+        """`[kind of event, part]`, from whether each row has it."""
+        counts = np.array([np.bincount(stratum[each], minlength=len(self.sizes)) for each in events])
+        return counts if self.pools is None else counts @ self.pools.members.T
+
+    def parts_of(self, members: np.ndarray) -> np.ndarray:
+        """Those that make up these strata. There are none if their counts are withheld."""
+        return members if self.pools is None else self.pools.matching(members)
+
+    def cells_of(self, members: np.ndarray) -> np.ndarray:
+        """The exact sums of these strata, by model."""
+        return self.parts[:, self.parts_of(members) if self.has_cells else members].sum(axis=1)
+
+    def withholds_from(self, group: Group) -> bool:
+        return self.pooled is not None and self.cells(group)[0].sum() < self.rows_of(group)
 
     def rows_of(self, group: Group) -> int:
         return int(self.sizes[self.strata.members(group)].sum())
@@ -77,6 +128,7 @@ class Tally:
         return replace(
             self,
             counts=self.counts[models],
+            pooled=None if self.pooled is None else self.pooled[models],
             rows=self.rows and self.rows.only(models),
             by_group={group: sums[models] for group, sums in self.by_group.items()},
             transcript=self.transcript and self.transcript.only(models),
@@ -86,7 +138,7 @@ class Tally:
         """The group's sums, by model."""
         if group not in self.by_group:
             members = self.strata.members(group)
-            sums = self.counts[:, members].sum(axis=1)
+            sums = self.cells_of(members)
             if self.is_coarse and self.rows_of(group):
                 sums = coarsened(sums, None if self.anchor is None else self.anchor[members].sum(axis=0))
             self.by_group[group] = sums
@@ -145,13 +197,20 @@ class Tally:
             if inequality.needs_order
             else self.expected_upper(mean, inequality, delta)
         )
-        return np.minimum(self.stated(question([(mean, 1)], delta), bound, least, error / np.sqrt(n)), 1)
+        one_row = error / np.sqrt(n)
+        stated = self.stated(question([(mean, 1)], delta), bound, least, one_row, inequality.rounds_bounds)
+        return np.minimum(stated, 1)
 
     def stated(
-        self, asked: str, bound: Callable[[int], float], least: np.ndarray, one_row: np.ndarray
+        self,
+        asked: str,
+        bound: Callable[[int], float],
+        least: np.ndarray,
+        one_row: np.ndarray,
+        rounded: bool = False,
     ) -> np.ndarray:
         """Bounds that take the rows themselves, by way of the transcript. `one_row` is about what one adds."""
-        steps = grain(one_row) * self.is_coarse
+        steps = grain(one_row) * (self.is_coarse or rounded)
         return self.written.bounds_for(asked, lambda at: to_grain(bound(at), steps[at], np.ceil), least)
 
     def lower(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:

@@ -48,6 +48,7 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
     is_regression = wording.is_regression(record)
     given = "the given model" if is_regression else "the given rule"
     start = given if wording.is_given(record) else "the model with no constraint"
+    has_path = has_alternatives(certificate) and record["outcomes"].get("changed", 0) is not None
     text = page(
         "certificate.html",
         record=record,
@@ -69,7 +70,7 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         outputs=wording.outputs_name(record),
         ranges={name: wording.range_text(ends) for name, ends in record.get("range", {}).items()},
         costs=wording.objective_text(record),
-        alternatives=_path(certificate, start, fonts) if has_alternatives(certificate) else None,
+        alternatives=_path(certificate, start, fonts) if has_path else None,
         confidence=f"{CONFIDENCE:.0%}",
     )
     return text, fonts.lacking

@@ -59,7 +59,7 @@ def _figure(
     axes.grid()
     for place, each in enumerate(rates):
         axes.annotate(
-            (percent if is_rate else significant)(each.rate) if each.rows else "no rows",
+            (percent if is_rate else significant)(each.rate) if each.rows else "unknown",
             (1, place),
             xycoords=axes.get_yaxis_transform(),
             xytext=(40, 0),

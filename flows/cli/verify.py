@@ -24,7 +24,8 @@ _LIMITS = (
     "counts cannot show is taken as stated: the date, the file's name, the attempts, the number of candidate rows and "
     "which groups were small among them, the predicted bound, the operating point, whether rows were counted by "
     "person, and notes and warnings about the file, the features or the estimator. So are the forecasts of rows, the "
-    "order behind a bet's rounds, and a regressor's range, overall MSE, shifts and shares above the median."
+    "order behind a bet, what any withheld rows overruled, and a regressor's range, overall MSE, shifts and shares "
+    "above the median."
 )
 
 

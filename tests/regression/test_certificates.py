@@ -63,7 +63,7 @@ def setting(row, column, change):
         in_the_rounds(lambda rounds: rounds[:0]),
         lambda record: record["evidence"].pop("transcript"),
         lambda record: record["evidence"]["transcript"]["columns"].reverse(),
-        lambda record: record["evidence"].update(edition=3),
+        lambda record: record["evidence"].update(edition=4),
         lambda record: record["evidence"]["sums"].pop(),
         lambda record: record["evidence"]["sums"][0].update({"ME ME": [0.0]}),
         lambda record: record["evidence"]["sizes"].reverse(),

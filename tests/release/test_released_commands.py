@@ -470,7 +470,7 @@ def test_train_sweep(work, finished, tracking):
         check(record, {"passed": passed, "attempts": 2, "delta": 0.1, "seed": 3})
         check(record, {"variant": "opt", "inequality": "betting"})
         check(record["rows"], {"total": 3000, "candidate": 600})
-        assert "sequence" in record["evidence"]
+        assert "transcript" in record["evidence"] and "sequence" not in record["evidence"]
         assert (folder / "model" / "estimator.skops").exists() == passed
         [tracked] = tracking.named(f"train opt, epsilon={epsilon} | error rate {epsilon} | synthetic")
         check(tracked.data.params, {"estimator.C": "0.5", "use_sensitive": "True", "candidate_ratio": "auto"})

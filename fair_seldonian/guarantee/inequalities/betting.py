@@ -18,7 +18,8 @@ _BISECTIONS = 24
 
 class Betting(Bound):
     name = "betting"
-    needs_order = True
+    needs_order = rounds_bounds = True
+    keeps_events = False
 
     def upper(self, values: np.ndarray, delta: float) -> float:
         n = len(values)

@@ -15,8 +15,9 @@ class Bound(ABC):
     needs_order = False  # it reads the values one by one, so counts will not do
     is_approximate = False  # it can be wrong more often than delta
     is_binomial = False  # `upper` takes only zeros and ones, and it brings the exact joint test
-    keeps_events = (
-        True  # with `needs_order`: a certificate lists 0/1 values, and not only the bound that they gave
+    keeps_events = True  # with `needs_order`: it reads 0/1 values afresh each time, and no transcript
+    rounds_bounds = (
+        False  # a transcript has them to about one row, since all their digits would spell out the order
     )
     bets_on_blocks = False  # under `tight`, it brings the hedged test of whole pieces
     joins_rows = False  # under `affine`, Hoeffding's width covers several row sets with no blocks
