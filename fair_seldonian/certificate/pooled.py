@@ -44,5 +44,5 @@ def about_the_pools(pools: Pools | None) -> list[str]:
         return []
     return [
         f"The outcomes of {pools.withheld.sum():,} tested row(s) are in none of the counts here, which would otherwise "
-        f"show those of fewer than {FEWEST_PEOPLE} people. A verdict is given only if it holds both with them and without."
+        f"show those of fewer than {FEWEST_PEOPLE} people. They still count towards the verdict."
     ]

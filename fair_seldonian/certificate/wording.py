@@ -35,7 +35,8 @@ def verdict(record: Record) -> str:
 
 def bound_kind(record: Record) -> str:
     """What the actual bound is. It is only a diagnostic under `tight`, or if worked out without some rows."""
-    if record["evidence"]["chains"] or any(record["evidence"].get("withheld", ())):
+    evidence = record["evidence"]
+    if evidence["chains"] or (not is_regression(record) and any(evidence.get("withheld", ()))):
         return DIAGNOSTIC
     if record.get("own_inequality"):
         return "unchecked confidence bound"

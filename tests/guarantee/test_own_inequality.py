@@ -8,7 +8,6 @@ import fair_seldonian as fs
 from fair_seldonian.flows.cli import main
 from fair_seldonian.guarantee.inequalities import bound_for
 from fair_seldonian.guarantee.inequalities.hoeffding import Hoeffding
-from fair_seldonian.guarantee.split import shuffled_order
 from fair_seldonian.report.certificate_page import write_certificate_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -57,10 +56,20 @@ def test_predicted_widths_follow_a_bound_that_reads_the_variance():
 
 
 def test_it_gets_the_values_in_the_shuffled_order_and_their_mirror():
-    seen = []
-    audit(Answering(lambda values: seen.append(values) or 1.0), "PR <= 0.5", variant="base", random_state=3)
-    shuffled = decided[shuffled_order(len(y), 3)]
-    assert np.array_equal(seen[0], ~shuffled) and np.array_equal(seen[1], shuffled)
+    def values_seen(seed):
+        seen = []
+        audit(
+            Answering(lambda values: seen.append(values) or 1.0),
+            "PR <= 0.5",
+            variant="base",
+            random_state=seed,
+        )
+        return seen[:2]
+
+    (mirrored, shuffled), (_, again), (_, other) = map(values_seen, (3, 3, 4))
+    assert np.array_equal(mirrored, 1 - shuffled) and np.array_equal(np.sort(shuffled), np.sort(decided))
+    assert np.array_equal(shuffled, again)
+    assert not np.array_equal(shuffled, decided) and not np.array_equal(shuffled, other)
 
 
 @pytest.mark.parametrize("answer", [np.nan, np.inf, 7])
