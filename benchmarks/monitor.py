@@ -3,7 +3,6 @@
 import argparse
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -11,11 +10,12 @@ import pandas as pd
 from harness import print_header, print_row, with_interval
 from joblib import Parallel, delayed
 
-from fair_seldonian import InputError, Monitor, demographic_parity, disparate_impact, mean_error_parity
+from fair_seldonian import Monitor, demographic_parity, disparate_impact, mean_error_parity
 
 BATCHES, CHANGE = 104, 11
+parity = partial(Monitor, demographic_parity(0.05))
 
-# From a generator and a batch's number: its labels, outputs and groups.
+# From a generator and a batch's number: its labels, outputs and groups, and any ids.
 Draw = Callable[[np.random.Generator, int], tuple]
 
 
@@ -44,21 +44,37 @@ def skewed_errors(random: np.random.Generator, number: int) -> tuple:
     return np.ones(400), 1 + errors, groups
 
 
+def quiet(random: np.random.Generator, number: int) -> tuple:
+    """Half of these days approve nobody, and most are equal to an earlier one."""
+    return None, random.random(24) < np.repeat([0.05, 0], 12), np.repeat([0, 1], 12)
+
+
+def returning(random: np.random.Generator, number: int) -> tuple:
+    """Each batch is 300 of the same 400 customers, who always get the same decision."""
+    customers, groups = (
+        np.random.default_rng(random.bit_generator.seed_seq.entropy + 2**32),
+        np.arange(400) % 4,
+    )
+    decisions, ids = (
+        customers.random(400) < 0.45 + 0.05 * (groups < 2),
+        random.choice(400, 300, replace=False),
+    )
+    return None, decisions[ids], groups[ids], ids
+
+
 def jumping(gap: float, random: np.random.Generator, number: int) -> tuple:
     return steady(random, number, gap if number >= CHANGE else 0.03)
 
 
-def life(monitor: Callable[[], Monitor], draw: Draw, seed: int) -> tuple[int, int]:
+def life(monitor: Callable[[], Monitor], draw: Draw, seed: int, batches: int = BATCHES) -> tuple[int, int]:
     """The batch of the alarm and the one that it names as the start; 0 for none."""
     warnings.simplefilter("ignore")
     random, watch = np.random.default_rng(seed), monitor()
-    for number in range(1, BATCHES + 1):
-        labels, outputs, groups = draw(random, number)
-        with suppress(InputError):  # sorted batches can be equal by chance
-            watch.update(labels, outputs, sensitive_features=groups)
+    for number in range(1, batches + 1):
+        labels, outputs, groups, *ids = draw(random, number)
+        watch.update(labels, outputs, sensitive_features=groups, cluster=next(iter(ids), None))
         if watch.alarm:
             return number, watch._state.breaches[0].since
-    assert len(watch.history) > BATCHES - 3
     return 0, 0
 
 
@@ -66,11 +82,7 @@ def lives(monitor: Callable[[], Monitor], draw: Draw, runs: int) -> np.ndarray:
     return np.array(Parallel(-1)(delayed(life)(monitor, draw, seed) for seed in range(runs))).T
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2000)
-    runs, parity = parser.parse_args().runs, partial(Monitor, demographic_parity(0.05))
-
+def print_delays(runs: int) -> None:
     print_header(
         "A jump in batch 11",
         ["Gap", "Runs", "Batches to the alarm: median", "90th percentile", "Start named within a batch"],
@@ -81,6 +93,8 @@ def main() -> None:
         marks = np.quantile(waits, [0.5, 0.9], method="higher")
         print_row(gap, f"{count:,}", *marks, f"{(abs(since - CHANGE) <= 1).mean():.0%}")
 
+
+def print_false_alarms(runs: int, only: list[str]) -> None:
     cases = {
         "parity 0.05; groups of 1,300 and 700": (parity, steady, runs),
         "parity 0.05; a share drifts from 10% to 90%, rates from 10% to 75%; sorted rows": (
@@ -98,10 +112,29 @@ def main() -> None:
             skewed_errors,
             runs // 4,
         ),
+        "parity 0.05; quiet days of 24 rows, with rates of 5% and 0": (parity, quiet, runs // 4),
+        "parity 0.05; returning customers, 300 of the same 400 in four groups, with `cluster`": (
+            parity,
+            returning,
+            runs // 4,
+        ),
     }
     print_header("False alarms", ["On the line", "Runs", "Runs with an alarm (95% interval)"])
     for name, (monitor, draw, count) in cases.items():
-        print_row(name, f"{count:,}", with_interval(pd.Series(lives(monitor, draw, count)[0] > 0)))
+        if not only or draw.__name__ in only:
+            print_row(name, f"{count:,}", with_interval(pd.Series(lives(monitor, draw, count)[0] > 0)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument(
+        "--only", nargs="+", default=[], help="cases of false alarms, such as quiet or returning"
+    )
+    given = parser.parse_args()
+    if not given.only:
+        print_delays(given.runs)
+    print_false_alarms(given.runs, given.only)
 
 
 if __name__ == "__main__":

@@ -150,8 +150,9 @@ def _fresh_rows(state: State, keys: RowKeys, arrival: Arrival) -> tuple[State, n
     namesakes = [
         at for at, each in enumerate(state.batches, start=1) if arrival.name and each.name == arrival.name
     ]
-    if namesakes and (namesakes[-1] in numbers or not is_new.any()):
-        rows = keys.continued([state.batches[at - 1].marks for at in namesakes])
+    rows = keys.continued([state.batches[at - 1].marks for at in namesakes]) if namesakes else 0
+    # With ids they must be the same people, but for the last, whose id may have been cut short.
+    if rows and (namesakes[-1] in numbers or not is_new[: rows - 1].any()):
         counted[:rows] = np.where(counted[:rows], counted[:rows], namesakes[-1])
 
     if counted.any():

@@ -86,12 +86,13 @@ class RowKeys:
         return digest((self._groups ^ self._traits.keys)[:rows].tobytes())[:8]
 
     def _totals(self, rows: int) -> str:
-        """Of each group's outputs in the first rows. Beside a small group, only of the largest's."""
-        outputs = pd.Series(self.log.outputs[:rows], dtype=np.float32).groupby(self._groups[:rows])
-        sizes, totals = outputs.size(), outputs.sum()
+        """Of each group's outputs in the first rows. Beside a small group, only of the largest's and the rest's."""
+        _, group, sizes = np.unique(self._groups[:rows], return_inverse=True, return_counts=True)
+        totals = np.bincount(group, self.log.outputs[:rows].astype(np.float32))
         if sizes.min() < FEWEST_VALUES:
-            totals = totals[(sizes == sizes.max()) & (sizes >= FEWEST_VALUES)]
-        return digest(totals.to_numpy().tobytes())[:6]
+            is_largest = np.arange(len(sizes)) == (np.argmax(sizes) if sizes.max() >= FEWEST_VALUES else -1)
+            totals = np.bincount(is_largest, totals)[np.bincount(is_largest, sizes) >= FEWEST_VALUES]
+        return digest(totals.tobytes())[:6]
 
     @cached_property
     def _plan(self) -> str:
@@ -101,7 +102,11 @@ class RowKeys:
     def _recurring(self) -> set[str]:
         """What an earlier batch had too, with other outcomes: the groups may follow a plan, and the features too."""
         own, totals = {"plan": self._plan, "layout": self._layout(len(self))}, self._totals(len(self))
-        others = [each for each in self.earlier if each.get("totals") not in (None, totals)]
+        others = [
+            each
+            for each in self.earlier
+            if "totals" in each and (each["totals"] != totals or self._any_whole.isdisjoint(each["whole"]))
+        ]
         return {name for name, mark in own.items() if any(each[name] == mark for each in others)}
 
     @cached_property

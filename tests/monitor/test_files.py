@@ -52,10 +52,11 @@ def test_quiet_files_with_the_same_bytes_each_count_once():
     assert [batch.source for batch in inbox.state.batches] == [None] * 3
 
 
-def test_a_name_that_is_given_to_each_days_file_does_not_hide_quiet_days():
+@pytest.mark.parametrize("groups", [QUIET.sex, np.repeat(list("abcdef"), 4)], ids=["two", "small"])
+def test_a_name_that_is_given_to_each_days_file_does_not_hide_quiet_days(groups):
     inbox = Inbox()
     for approved in ([], [3], [], [], []):
-        inbox.add("today.csv", QUIET.assign(approved=QUIET.index.isin(approved).astype(int)))
+        inbox.add("today.csv", QUIET.assign(sex=groups, approved=QUIET.index.isin(approved).astype(int)))
     assert inbox.look().rows.tolist() == [24] * 5
 
 
@@ -71,6 +72,15 @@ def test_a_file_that_is_read_half_written_counts_each_row_once(week, columns, ro
         with suppress(InputError):
             inbox.add("2.csv", text[:cut])
         assert inbox.add("2.csv", text).rows.sum() == 2000 + rows, cut
+
+
+def test_an_id_that_is_cut_short_is_not_another_person(week):
+    inbox, text = (
+        Inbox("data.cluster=who"),
+        week(0, rows=50).assign(who=range(7000, 7050)).to_csv(index=False),
+    )
+    inbox.add("1.csv", text[: text.index(",7030\n") + 3])
+    assert inbox.add("1.csv", text).rows.tolist() == [31, 19]
 
 
 def test_a_file_of_few_rows_leaves_no_digest_and_is_listed_once(week):

@@ -27,6 +27,13 @@ def test_quiet_days_are_all_counted(plan, X):
     assert monitor.history.rows.tolist() == [24] * 30
 
 
+def test_quiet_days_on_a_roster_of_many_groups_are_counted_once_it_shows():
+    monitor, groups = Monitor(PARITY), np.random.default_rng(0).permutation(np.arange(24) // 4)
+    for approved in (3, 9, -1, -1, 3):
+        monitor.update(None, np.arange(24) == approved, sensitive_features=groups)
+    assert monitor.history.rows.tolist() == [24] * 5
+
+
 def test_large_sorted_batches_with_equal_counts_are_counted():
     monitor, groups = Monitor(PARITY), np.repeat(["a", "b", "c"], 500)
     for _ in range(3):
