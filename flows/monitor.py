@@ -20,6 +20,7 @@ from .config.schema import Config
 from .driver.watching import Round, counted_as, identity_of, print_round, with_file
 from .results.monitor_files import stored_state, write_views
 from .runtime.terminal import note
+from .runtime.withholding import revealing, withholding
 from .tracking.alerting import send_alarm
 from .tracking.monitor_run import track_monitor
 from .tracking.store import brief
@@ -27,7 +28,8 @@ from .tracking.store import brief
 _ALARM_SENT = ".alarm-sent"
 
 
-@flow(name="monitor", flow_run_name="monitor {config.data_name}", persist_result=False)
+@flow(name="monitor", flow_run_name="monitor {config.data_name}", persist_result=False, log_prints=False)
+@withholding
 def monitor(config: Config) -> Round:
     """The state is written after each batch and before anything is told, and all else is made again from it."""
     feed = Feed(config)
@@ -48,6 +50,7 @@ def monitor(config: Config) -> Round:
 
 
 @task(name="count-batch", task_run_name="{path.name}", cache_policy=NO_CACHE, persist_result=False)
+@withholding
 def count_batch(feed: Feed, path: Path, source: Source) -> str | None:
     """Returns why not, if its rows were counted before."""
     file = feed.folder / STATE_FILE
@@ -61,7 +64,7 @@ def count_batch(feed: Feed, path: Path, source: Source) -> str | None:
 def _count(feed: Feed, found: Round, path: Path, source: Source) -> None:
     """A bad file is tried again next time, and does not hold up the others."""
     try:
-        if repeat := count_batch(feed, path, source):
+        if repeat := revealing(count_batch, feed, path, source):
             found.repeated.append(f"{path.name}: {repeat}")
         else:
             found.state = read_state(feed.folder / STATE_FILE)

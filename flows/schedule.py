@@ -1,6 +1,7 @@
 """Studies and monitors as Prefect deployments: each firing of `fair-seldonian schedule`, and the flow of prefect.yaml."""
 
 import os
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,13 +25,15 @@ from .results.printing import print_studies
 from .runtime.disk import naming_a_full_disk
 from .runtime.failures import RunFailed
 from .runtime.parent_watch import exit_with
-from .runtime.terminal import hide_lost_logs, note
+from .runtime.terminal import escaping_output, hide_lost_logs, note
+from .runtime.withholding import revealing, withholding
 from .study import study
 from .tracking.store import prepare_store
 from .trials.local_workers import stop_workers
 
 
-@flow(name="scheduled-study", persist_result=False)
+@flow(name="scheduled-study", persist_result=False, log_prints=False)
+@withholding
 def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> None:
     """One firing, in a new process, with trial numbers of its own."""
     with _as_a_firing():
@@ -41,14 +44,15 @@ def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> Non
             _fire(scheduled.jobs, scheduled.notes, folder, name)
 
 
-@flow(name="scheduled-monitor", persist_result=False)
+@flow(name="scheduled-monitor", persist_result=False, log_prints=False)
+@withholding
 def scheduled_monitor(jobs_file: Path, code_folders: list[Path], name: str) -> None:
     """One look at the folder, in a new process. An alarm is an event, and no failure."""
     with _as_a_firing():
         config = ScheduledJobs.read(jobs_file).jobs[0].config
         note(f"\nFiring of {name}")
         with naming_a_full_disk([config.home, config.out or config.home]), fresh_inputs(code_folders):
-            found = monitor(config)
+            found = revealing(monitor, config)
         if found.refused or found.undelivered:
             raise RunFailed("Some files were not counted, or a result was not delivered.")
 
@@ -59,12 +63,23 @@ def _as_a_firing() -> Iterator[None]:
     warnings.simplefilter("ignore")
     hide_lost_logs()
     try:
-        yield
-    except (InputError, RunFailed, OSError) as error:
-        note(f"Error: {error}\nThis firing failed; the schedule goes on.")
-        raise
+        with escaping_output(), _printing_failure("This firing failed; the schedule goes on."):
+            yield
     finally:
         stop_workers()
+
+
+@contextmanager
+def _printing_failure(consequence: str) -> Iterator[None]:
+    """No command is there to print it, and Prefect is not told its text."""
+    try:
+        yield
+    except (InputError, RunFailed, OSError) as error:
+        note(f"Error: {error}\n{consequence}")
+        raise
+    except Exception:
+        note(f"{traceback.format_exc()}{consequence}")
+        raise
 
 
 def _fire(jobs: list[Job], notes: list[str], folder: Path, name: str) -> None:
@@ -96,8 +111,10 @@ def _fire(jobs: list[Job], notes: list[str], folder: Path, name: str) -> None:
     count_firing(started, studies, concluded.run_id, notes)
 
 
-@flow(name="deployed-study", persist_result=False)
+@flow(name="deployed-study", persist_result=False, log_prints=False)
+@withholding
 def deployed_study(overrides: list[str], multirun: bool = False, config_dir: str | None = None) -> None:
     """`run_study` for a work pool. Each job is a subflow."""
-    result = run_study(overrides, multirun=multirun, config_dir=config_dir)
+    with _printing_failure("This run failed."):
+        result = run_study(overrides, multirun=multirun, config_dir=config_dir)
     get_run_logger().info("The results are in %s", result.folder)

@@ -16,13 +16,15 @@ from .driver.launching import run_hydra_job
 from .results.outcomes import Studied
 from .results.study_files import write_job
 from .runtime.terminal import waiting
+from .runtime.withholding import withholding
 from .tracking.records import track_study
 from .tracking.run import tracked_run
 from .trials.completing import JobTrials
 from .trials.workload import population_of
 
 
-@flow(name="study", flow_run_name="{job.label}", persist_result=False)
+@flow(name="study", flow_run_name="{job.label}", persist_result=False, log_prints=False)
+@withholding
 def study(job: Job) -> Studied:
     """Run the trials that are not on disk yet, then summarise and track them all."""
     with tracked_run(job, "study") as run:
@@ -42,6 +44,7 @@ def study(job: Job) -> Studied:
 
 
 @task(name="summarize", persist_result=False)
+@withholding
 def summarize(job: Job, configuration: Configuration, trials: JobTrials, sizes: list[int]) -> Series:
     with waiting(f"{job.label}: writing the results"):
         tables = (trials.store.read(n, job.config.study.trial_numbers) for n in sizes)

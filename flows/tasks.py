@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from prefect import task
@@ -15,6 +16,7 @@ from fair_seldonian.settings import Settings
 
 from .config.cache_keys import StageKeys
 from .runtime.terminal import waiting
+from .runtime.withholding import Sent, withholding
 from .trials import chunk_work
 from .trials.chunk_work import Chunk, Packed, Workers
 
@@ -38,9 +40,10 @@ def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str | Non
 
 
 def stage(name: str) -> Callable[[Callable[..., Any]], Any]:
-    return task(
+    cached = task(
         name=name, tags=[name], cache_key_fn=_cache_key, persist_result=True, cache_result_in_memory=False
     )
+    return lambda function: cached(withholding(function))
 
 
 @stage(SPLIT)
@@ -83,6 +86,7 @@ def judge_trials(
 
 
 @task(name="trials", task_run_name="{chunk.name}", persist_result=False)
+@partial(withholding, stand_in=Sent)
 def run_chunk(workers: Workers, chunk: Chunk, cache: StageCache) -> Packed:
     """A task costs more than a trial does, so each stage takes a whole chunk."""
     splits = split_trials(workers, chunk, cache)

@@ -12,12 +12,14 @@ from .driver.launching import run_hydra_job
 from .driver.training import as_asked, count_attempt
 from .results.certificate_files import write_certificate
 from .results.outcomes import Trained
+from .runtime.withholding import withholding
 from .tasks import StageCache, safety_test, select_candidate, split_data
 from .tracking.records import track_training
 from .tracking.run import tracked_run
 
 
-@flow(name="train", flow_run_name="{job.label}", persist_result=False)
+@flow(name="train", flow_run_name="{job.label}", persist_result=False, log_prints=False)
+@withholding
 def train(job: Job) -> Trained:
     """Split the rows, select a candidate on one part, and test it once on the other."""
     dataset, settings, cache = job.dataset, job.settings(), StageCache(training_keys(job))

@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -17,7 +18,7 @@ from fair_seldonian.errors import InputError
 from ..config import APPLICATIONS
 from ..runtime.disk import naming_a_full_disk
 from ..runtime.failures import DiskFull, PrefectLost, RunFailed
-from ..runtime.terminal import hide_lost_logs
+from ..runtime.terminal import escaping_output, hide_lost_logs, note
 from .usage import BAD_INPUT, COMMANDS, FAILED, INTERRUPTED
 
 
@@ -52,15 +53,21 @@ def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> i
     # Being told to stop cleans up as Ctrl-C does.
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return work()
+        with escaping_output():
+            return work()
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        note(f"Error: {error}")
         return BAD_INPUT
     except (RunFailed, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        note(f"Error: {error}")
         if isinstance(error, PrefectLost | DiskFull) and owns_process:
             sys.stdout.flush()
             os._exit(FAILED)  # at a normal exit, Prefect retries each unsent record for seconds
+        return FAILED
+    except Exception:
+        if not owns_process:
+            raise
+        note(traceback.format_exc().rstrip())  # Python would print its text unescaped
         return FAILED
     except KeyboardInterrupt:
         resumes = " The same command continues from the finished trials." if name == "study" else ""

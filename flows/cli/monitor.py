@@ -3,6 +3,7 @@
 from ..config.composing import Request
 from ..driver.services import services
 from ..driver.watching import check_monitor
+from ..runtime.withholding import revealing
 from .usage import ALARM, BAD_INPUT, FAILED
 
 
@@ -12,7 +13,7 @@ def run(request: Request) -> int:
     with services(config.home):
         from ..monitor import monitor  # slow to import, which a refused command should not wait for
 
-        found = monitor(config)
+        found = revealing(monitor, config)
     return (
         ALARM if found.state.breaches else BAD_INPUT if found.refused else FAILED if found.undelivered else 0
     )

@@ -17,6 +17,7 @@ from ..driver.studying import check_clusters_reach_prefect, check_studies, witho
 from ..driver.watching import check_monitor
 from ..results.history_store import HISTORY_FILE, history_folder, read_record
 from ..runtime.home import check_writable, scheduled_jobs
+from ..runtime.password import how_to_sign_in
 from ..runtime.prefect_server import prefect_home
 from ..runtime.servers import USUAL_PREFECT_PORT, choose_port
 from ..runtime.terminal import note
@@ -67,6 +68,8 @@ def run(request: Request) -> int:
             timing = describe_timing(when.cron, when.interval, when.timezone)  # dates may have passed since
             print(f"Serving the deployment {flow.name}/{name} {timing}.")
             print(f"Prefect: {api.ui_url}")
+            if api.home:
+                print(how_to_sign_in(api.home))
             print(deployment.results)
             print("Press Ctrl-C to stop.")
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from ..config.composing import Request
 from ..runtime.adverts import advertising
 from ..runtime.home import check_home
+from ..runtime.password import how_to_sign_in, password_of
 from ..runtime.prefect_server import prefect_api
 from ..runtime.servers import USUAL_MLFLOW_PORT, USUAL_PREFECT_PORT, choose_port, started
 from ..runtime.terminal import waiting
@@ -33,6 +34,7 @@ def run(request: Request) -> int:
                     "_MLFLOW_SERVER_FILE_STORE": store.uri,
                     "_MLFLOW_SERVER_REGISTRY_STORE": store.uri,
                     "_MLFLOW_SERVER_ARTIFACT_ROOT": (home / "artifacts").as_uri(),
+                    "FAIR_SELDONIAN_PASSWORD": password_of(home),
                     "MLFLOW_ENABLE_AI_GATEWAY": "false",
                     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
                 }
@@ -48,6 +50,8 @@ def run(request: Request) -> int:
 
         print(f"MLflow:  {store.link('runs', mlflow_url)}")
         print(f"Prefect: {prefect.ui_url}")
+        if prefect.home or not store.is_served:
+            print(how_to_sign_in(home))
         if sweep := latest_sweep_of_studies(store):
             print(f"The latest sweep: {store.link(report_page(sweep), mlflow_url)}")
         if servers:

@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,9 @@ from ..runtime.environment import exported
 from ..runtime.failures import DiskFull
 from ..runtime.home import stage_cache
 from ..runtime.parent_watch import exit_with
-from ..runtime.prefect_server import PrefectApi
+from ..runtime.password import password_of
+from ..runtime.prefect_server import PrefectApi, connected_api
+from ..runtime.withholding import revealing
 from ..trials.local_workers import stop_workers
 
 _VARIABLE = "FAIR_SELDONIAN_LAUNCH"  # tells a job the folder through which it talks to its command
@@ -49,6 +51,7 @@ class _Launch:
     table: pd.DataFrame | None
     side_by_side: int
     prefect_url: str
+    prefect_home: Path | None  # whose password it takes, which is not to be pickled
     wanted: set[int] | None  # the jobs' numbers; None if a sweeper makes them up
     results: dict[int, Any] = field(default_factory=dict)
 
@@ -62,14 +65,32 @@ _launched_here: dict[str, _Launch] = {}
 
 def launch(request: Request, check: Callable[[Job], None]) -> list[Any]:
     """Each job's result, in order. `check` refuses a job that a sweeper made up after the first checks."""
-    folder, url = request.maker.folder, os.environ["PREFECT_API_URL"]
+    maker = request.maker
+    with out.staging(maker.folder) as folder:
+        arguments, hydra_folder = [*request.arguments, *_adjustments(request)], maker.hydra_folder
+        if folder != maker.folder and hydra_folder.resolve() == maker.folder.resolve():
+            hydra_folder = folder  # Hydra writes its files before a job starts
+            arguments.append(f"hydra.{'sweep' if request.is_sweep else 'run'}.dir={quoted(str(folder))}")
+        maker = replace(maker, folder=folder, hydra_folder=hydra_folder)
+        results = _run_jobs(replace(request, maker=maker, arguments=arguments), check)
+    for each in results:
+        each.job.folder = out.unstaged(each.job.folder)
+    return results
+
+
+def _run_jobs(request: Request, check: Callable[[Job], None]) -> list[Any]:
+    folder, api = request.maker.folder, connected_api()
     wanted = None if request.is_adaptive else {job.number for job in request.jobs}
     shared = _Launch(
-        request.maker, check, request.code_folders, given_table(), _side_by_side(request), url, wanted
+        request.maker,
+        check,
+        request.code_folders,
+        given_table(),
+        _side_by_side(request),
+        api.url,
+        api.home,
+        wanted,
     )
-    if request.is_sweep:
-        out.clear_folder(folder)
-    out.clear_hydra_files(folder)
     if request.is_sweep and not request.is_adaptive:
         out.list_jobs(folder, request.command, (job.folder for job in request.jobs))
     with tempfile.TemporaryDirectory(prefix=".launch-", dir=request.configs[0].home) as exchange:
@@ -77,8 +98,8 @@ def launch(request: Request, check: Callable[[Job], None]) -> list[Any]:
         if request.is_sweep and not is_basic(request.hydra.launcher):
             Path(exchange, "launch").write_bytes(pickle.dumps(shared))
         try:
-            more = [f"++hydra.job.env_set.{_VARIABLE}={quoted(exchange)}", *_adjustments(request)]
-            call_application(application_of(request.command), [*request.arguments, *more])
+            contact = f"++hydra.job.env_set.{_VARIABLE}={quoted(exchange)}"
+            call_application(application_of(request.command), [*request.arguments, contact])
         except _Stop as stop:
             raise stop.args[0] from stop.args[0].__cause__
         except OSError:
@@ -165,9 +186,11 @@ def _as_launched_process(shared: _Launch) -> Iterator[None]:
     warnings.simplefilter("ignore")
     terminal.hide_lost_logs()
     terminal.is_shared = shared.side_by_side > 1
+    home = shared.prefect_home
     with (
+        terminal.escaping_output(),
         exported({"PREFECT_API_URL": shared.prefect_url}),
-        PrefectApi(shared.prefect_url, None).connected(),
+        PrefectApi(shared.prefect_url, home, home and password_of(home)).connected(),
         fresh_inputs(shared.code_folders, shared.table),
     ):
         try:
@@ -183,15 +206,15 @@ def run_flow(flow: Any, job: Job) -> Any:
     from ..trials.executors import task_runner
 
     runner = task_runner(job) if flow.name == "study" else None
-    if job.config.choose is None:  # a mistyped row must not cost the table that it was read from
-        out.clear_folder(job.folder)
     with tags(
         slug(job.algorithm) or "preset",
         slug(job.config.data_name) or "file",
         *filter(None, [job.tags.get("sweep")]),
     ):
         try:
-            return flow.with_options(task_runner=runner, result_storage=stage_cache(job.config.home))(job)
+            return revealing(
+                flow.with_options(task_runner=runner, result_storage=stage_cache(job.config.home)), job
+            )
         except Exception:
             out.clear_hydra_files(job.folder)
             raise

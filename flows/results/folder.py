@@ -1,19 +1,23 @@
-"""A run's folder: an earlier run's results leave it whole, and nobody else's files are touched.
+"""A run's folder: an earlier run's results stay whole until their successor exists, and then leave it whole.
 
 A hidden list names what we wrote there. Nothing that is not on it is ever replaced or deleted.
 """
 
 import json
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
+from filelock import FileLock, Timeout
+
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
 
 from ..runtime.home import check_writable
+from ..runtime.terminal import note
 
 ALTERNATIVES_FILE = "alternatives.csv"
 TRAIN_FILES = ("model", "certificate.json", "report.html")
@@ -26,6 +30,7 @@ OPTUNA_FILE = "optimization_results.yaml"
 
 _LIST = ".fair-seldonian.json"
 _FORMAT_VERSION = 1
+_STAGE, _STAGE_LOCK = re.compile(r"\.next-[0-9a-f]{8}"), ".lock"
 _DESKTOP_LITTER = {".DS_Store", "Thumbs.db"}
 # Hydra writes these itself, before a job starts. Ours name our config package.
 HYDRA_JOB_FILE, HYDRA_SWEEP_FILE = ".hydra/hydra.yaml", "multirun.yaml"
@@ -37,13 +42,15 @@ _HYDRA_FILES = {
 
 def check_folder(folder: Path, command: str, names: Iterable[str]) -> None:
     """Refuse a folder in which writing `names` would replace something that `command` did not write."""
+    folder = unstaged(folder)
     check_writable(folder, "out")
     earlier = _read_list(folder)
     if earlier["command"] not in (None, command) and _holds_results(folder):
         raise InputError(f"{folder} holds the results of `{earlier['command']}`. Choose another out=.")
     for name in names:
         entry = folder / name
-        for path in entry.rglob("*") if entry.is_dir() and name == "model" else [entry]:
+        is_model = name == "model" and entry.is_dir() and not entry.is_symlink()
+        for path in entry.rglob("*") if is_model else [entry]:
             foreign = path.relative_to(folder).as_posix() not in earlier["files"]
             if foreign and path.exists() and not is_our_hydra_file(path) and path.name not in _DESKTOP_LITTER:
                 raise InputError(
@@ -96,7 +103,8 @@ def clear_hydra_files(folder: Path) -> None:
 def list_jobs(folder: Path, command: str, jobs: Iterable[Path], files: Iterable[str] = ()) -> None:
     """Add a sweep's job folders, and its sweeper's files, to its list, so that the next run there clears them."""
     earlier = _read_list(folder)
-    names = [job.absolute().relative_to(folder.absolute()).as_posix() for job in jobs]
+    top = unstaged(folder.absolute())
+    names = [unstaged(job.absolute()).relative_to(top).as_posix() for job in jobs]
     _write_list(folder, command, [*earlier["files"], *files], list(dict.fromkeys([*earlier["jobs"], *names])))
 
 
@@ -112,11 +120,58 @@ def publishing(folder: Path, command: str) -> Iterator[Path]:
         if earlier["files"]:  # kept until now, or written by another command while we worked
             clear_folder(folder)
         _write_list(folder, command, files, earlier["jobs"])
-        # The model goes last: it is never there without its certificate.
-        for entry in sorted(draft.iterdir(), key=Path.is_dir):
-            entry.replace(folder / entry.name)
+        _move_into(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Yield the folder for a whole command to work in. If there are earlier results, it is a hidden one.
+
+    Its contents take their place only if the block succeeds, so `folder` never mixes two runs.
+    """
+    _remove_abandoned_stages(folder)
+    if not _holds_results(folder):
+        clear_folder(folder)
+        clear_hydra_files(folder)
+        yield folder
+        return
+    stage = folder / f".next-{uuid.uuid4().hex[:8]}"
+    try:
+        with FileLock(stage / _STAGE_LOCK):
+            yield stage
+    except BaseException:
+        shutil.rmtree(stage, ignore_errors=True)
+        note(f"Note: {folder} still holds the earlier run's results, and none of this run's.")
+        raise
+    (stage / _STAGE_LOCK).unlink(missing_ok=True)
+    for record in filter(is_our_hydra_file, list(stage.rglob("*.yaml"))):
+        record.write_bytes(re.sub(rb"[/\\]" + re.escape(stage.name.encode()), b"", record.read_bytes()))
+    clear_folder(folder)
+    clear_hydra_files(folder)
+    _move_into(stage, folder)
+
+
+def unstaged(path: Path) -> Path:
+    """Where it will be once its command has succeeded."""
+    return Path(*(part for part in path.parts if not _STAGE.fullmatch(part)))
+
+
+def _remove_abandoned_stages(folder: Path) -> None:
+    for lock in list(folder.glob(f".next-{'[0-9a-f]' * 8}/{_STAGE_LOCK}")):
+        with suppress(Timeout), FileLock(lock, timeout=0):  # held by a command that is still at work
+            shutil.rmtree(lock.parent, ignore_errors=True)
+
+
+def _move_into(source: Path, target: Path) -> None:
+    # The list goes first and the model last: it is never there without its certificate.
+    for entry in sorted(source.iterdir(), key=lambda each: (each.name != _LIST, each.is_dir())):
+        if entry.is_dir() and (target / entry.name).is_dir():
+            _move_into(entry, target / entry.name)
+        else:
+            shutil.move(entry, target / entry.name)
+    source.rmdir()
 
 
 def _write_list(folder: Path, command: str, files: list[str], jobs: list[str]) -> None:

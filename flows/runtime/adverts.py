@@ -32,6 +32,11 @@ def advertising(folder: Path, url: str) -> Iterator[None]:
         lock.release()
 
 
+def is_advertised(folder: Path, url: str) -> bool:
+    """Whether an address that the user gave is that of our own server."""
+    return url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == advertised(folder)
+
+
 def advertised(folder: Path) -> str | None:
     try:
         note = json.loads((folder / "server.json").read_text(encoding="utf-8"))

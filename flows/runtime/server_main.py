@@ -6,8 +6,11 @@ to start sooner.
 """
 
 import asyncio
+import base64
 import gc
+import hmac
 import os
+import re
 import socket
 import sys
 import threading
@@ -16,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 _GRACE_SECONDS = 8
+_LOOPBACK = re.compile(rb"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # any port, for an SSH tunnel
 
 
 def prefect_app(folder: Path) -> Any:
@@ -49,6 +53,34 @@ def mlflow_app() -> Any:
     return app
 
 
+def guarded(app: Any, password: str | None) -> Any:
+    """Refuses other sites' requests and sockets. With `password`, also asks for it, as a browser understands."""
+    from starlette.responses import PlainTextResponse
+
+    async def guard(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "lifespan":
+            return await app(scope, receive, send)
+        headers = dict(scope["headers"])
+        host, answer = headers.get(b"host", b""), app
+        if not _LOOPBACK.fullmatch(host) or headers.get(b"origin") not in (None, b"http://" + host):
+            answer = PlainTextResponse("This server answers only its own pages, at 127.0.0.1.", 403)
+        elif password and scope["path"] != "/health" and not _has_password(headers, password):
+            challenge = {"WWW-Authenticate": 'Basic realm="fair-seldonian"'}
+            answer = PlainTextResponse("Sign in as `fair-seldonian ui` said when it started.", 401, challenge)
+        await answer(scope, receive, send)
+
+    return guard
+
+
+def _has_password(headers: dict[bytes, bytes], password: str) -> bool:
+    """Only what follows the last colon counts, so any user name will do."""
+    try:
+        given = base64.b64decode(headers.get(b"authorization", b"").removeprefix(b"Basic "))
+    except ValueError:
+        return False
+    return hmac.compare_digest(given.rpartition(b":")[2], password.encode().rpartition(b":")[2])
+
+
 def stop_when_input_closes(servers: list[Any]) -> None:
     while os.read(0, 1024):
         pass
@@ -70,7 +102,10 @@ def main(name: str, port: str) -> None:
     gc.disable()  # start-up makes millions of objects and frees few
     import uvicorn
 
-    app = prefect_app(Path(os.environ["PREFECT_HOME"])) if name == "prefect" else mlflow_app()
+    if name == "prefect":  # which asks for the password itself, on a page of its own
+        app = guarded(prefect_app(Path(os.environ["PREFECT_HOME"])), None)
+    else:
+        app = guarded(mlflow_app(), os.environ.pop("FAIR_SELDONIAN_PASSWORD"))
     gc.freeze()
     gc.enable()
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1, timeout_keep_alive=60)

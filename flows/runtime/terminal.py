@@ -2,16 +2,21 @@
 
 import logging
 import math
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
+
+# All but the tab and the newline, with the codes that reverse the direction of text.
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 is_shared = False  # with other jobs, so that nothing may be drawn and redrawn
 
@@ -20,8 +25,39 @@ class _Bar(tqdm):
     _lock = threading.RLock()  # tqdm's own is a semaphore, which a stopped process would leak
 
 
+def escaped(text: str) -> str:
+    """A cell, a column or a file's name must not steer the terminal."""
+    return _CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+class _Escaping:
+    def __init__(self, stream: Any) -> None:
+        self.unescaped = _unescaped(stream)
+
+    def write(self, text: str) -> int:
+        self.unescaped.write(escaped(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.unescaped, name)
+
+
+def _unescaped(stream: Any) -> Any:
+    """For what draws with control codes of its own."""
+    return getattr(stream, "unescaped", stream)
+
+
+@contextmanager
+def escaping_output() -> Iterator[None]:
+    """Whatever the block prints is escaped."""
+    out: Any = _Escaping(sys.stdout)
+    err: Any = _Escaping(sys.stderr)
+    with redirect_stdout(out), redirect_stderr(err):
+        yield
+
+
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(escaped(message), file=sys.stderr, flush=True)
 
 
 def hide_lost_logs() -> None:
@@ -37,8 +73,8 @@ def _is_live() -> bool:
 def waiting(activity: str) -> Iterator[Callable[[str], None]]:
     """A spinner that leaves no trace on a terminal; one line in a log. Yields a way to show its step."""
     if _is_live():
-        with Console(stderr=True).status(Text(activity)) as status:
-            yield lambda step: status.update(Text(f"{activity}: {step}"))
+        with Console(file=_unescaped(sys.stderr)).status(Text(escaped(activity))) as status:
+            yield lambda step: status.update(Text(escaped(f"{activity}: {step}")))
     else:
         note(f"{activity}...")
         yield lambda _: None
@@ -47,7 +83,8 @@ def waiting(activity: str) -> Iterator[Callable[[str], None]]:
 def trial_progress(label: str, total: int, reused: int) -> tqdm:
     bar = "{bar} " if _is_live() else ""
     return _Bar(
-        desc=label,
+        desc=escaped(label),
+        file=_unescaped(sys.stderr),
         total=total,
         initial=reused,
         unit=" trials",
@@ -60,10 +97,12 @@ def trial_progress(label: str, total: int, reused: int) -> tqdm:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
-        table.add_column(header, justify="left" if position < text_columns else "right", overflow="fold")
+        table.add_column(
+            Text(escaped(header)), justify="left" if position < text_columns else "right", overflow="fold"
+        )
     for row in rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+        table.add_row(*(Text(escaped(cell)) for cell in row))
+    Console(file=_unescaped(sys.stdout), width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def figure(value: float | None, pattern: str = ".3f") -> str:

@@ -14,6 +14,7 @@ from prefect.runtime import flow_run
 from ..config.cache_keys import code_digest
 from ..config.describing import parameters
 from ..config.jobs import Job
+from ..results.folder import unstaged
 from ..runtime.adverts import advertised
 from ..runtime.environment import exported
 from ..runtime.servers import USUAL_MLFLOW_PORT
@@ -65,7 +66,7 @@ def tracked_run(job: Job, command: str) -> Iterator[TrackedRun]:
                 "code_digest": code_digest(),
                 FLOW_RUN_TAG: str(flow_run.id),
                 OWNER_TAG: marker_of(marker).name,
-                "folder": str(job.folder.absolute()),
+                "folder": str(unstaged(job.folder.absolute())),
                 **({"git_commit": record.git.id, "git_dirty": str(record.git.dirty)} if record.git else {}),
             }
             run.run_id = run.start(store.experiment_id, f"{command} {job.run_name}").info.run_id

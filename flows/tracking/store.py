@@ -13,11 +13,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
 from fair_seldonian.errors import InputError
 
 from ..config.cache_keys import digest
+from ..runtime.adverts import is_advertised
 from ..runtime.home import mlflow_ui
 from ..runtime.terminal import note
 from .migration import check_schema
@@ -106,7 +108,11 @@ def drop_marker(lock: FileLock) -> None:
 
 
 def tracking_uri(home: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home / 'mlflow.db'}"
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    # This home's `ui` serves this home's database, which we can open without its password.
+    if not uri or (uri.startswith("http://") and is_advertised(mlflow_ui(home), uri)):
+        return f"sqlite:///{home / 'mlflow.db'}"
+    return uri
 
 
 def without_password(text: str) -> str:
@@ -138,6 +144,9 @@ def _explained(uri: str) -> Iterator[None]:
             else ""
         )
         fault = "cannot be opened" if uri.startswith("sqlite") else "cannot be reached"
+        if isinstance(error, MlflowException) and error.get_http_status_code() in (401, 403):
+            fault = "wants a password, and got none or a wrong one"
+            advice = "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
         raise InputError(
             without_password(f"The MLflow tracking store at {uri} {fault}: {brief(error)}\n{advice}").strip()
         ) from error

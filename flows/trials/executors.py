@@ -16,6 +16,7 @@ from fair_seldonian.study.sampling import Sampled
 from ..config.cache_keys import StageKeys
 from ..config.jobs import Job
 from ..runtime.failures import RunFailed
+from ..runtime.withholding import revealing
 from ..tasks import StageCache, run_chunk
 from .chunk_work import Chunk, Packed
 from .chunks import cut_into_chunks, is_slow
@@ -87,7 +88,7 @@ def run_trials(
                 done = finished.get(timeout=5)  # wakes to notice new workers, and Ctrl-C on Windows
             except Empty:
                 continue
-            yield under_way.pop(done), done.result().open()
+            yield under_way.pop(done), revealing(done.result).open()
     except BaseException as error:
         stop_workers()  # or the task runner would wait for the chunks under way
         if on_cluster and isinstance(error, Exception) and not isinstance(error, RunFailed):

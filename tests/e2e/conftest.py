@@ -23,7 +23,7 @@ import pytest
 from fair_seldonian.flows.cli import main
 
 PATIENCE_SECONDS = 240  # a bound on a hang, not a measure of speed
-SERVER_VARIABLES = ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI")
+SERVER_VARIABLES = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_HOME", "MLFLOW_TRACKING_URI")
 
 
 def wait_until(condition, what):
@@ -124,8 +124,16 @@ class Ui:
         """For a command with a home of its own: creating an MLflow store takes seconds."""
         return f"sqlite:///{self.home / 'mlflow.db'}"
 
+    @property
+    def password(self):
+        return (self.home / "password").read_text().strip()
+
+    @property
+    def auth(self):
+        return tuple(self.password.split(":"))
+
     def prefect(self, path, **body):
-        response = httpx.post(f"{self.api}/{path}", json=body, timeout=PATIENCE_SECONDS)
+        response = httpx.post(f"{self.api}/{path}", json=body, auth=self.auth, timeout=PATIENCE_SECONDS)
         return response.raise_for_status().json()
 
     def task_states(self, mlflow_run, expected):
@@ -178,10 +186,14 @@ def run(ui, tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, request):
     started = []
 
     def start_program(*arguments, name="fair-seldonian", **variables):
+        if "ui" in request.fixturenames:
+            shared = request.getfixturevalue("ui")
+            if variables.get("PREFECT_API_URL") == shared.api:  # another home's server, so the user's own
+                variables.setdefault("PREFECT_API_AUTH_STRING", shared.password)
         started.append(Started([program(name), *arguments], tmp_path, variables))
         return started[-1]
 

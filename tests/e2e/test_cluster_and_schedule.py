@@ -37,15 +37,16 @@ def test_a_dask_cluster_survives_a_killed_worker_and_agrees_with_local_cores(
     assert not Path("outputs/task-cache/stages").exists()
 
 
-def post(url, body):
-    return httpx.post(url, json=body, timeout=240).raise_for_status().json()
+def post(url, home, body):
+    auth = tuple((home / "password").read_text().strip().split(":"))
+    return httpx.post(url, json=body, auth=auth, timeout=240).raise_for_status().json()
 
 
-def alert_events(api, schedule):
+def alert_events(api, home, schedule):
     """Once the server has recorded any."""
     wanted = {"resource": {"id": [f"fair-seldonian.schedule.{schedule}"]}}
     deadline = time.monotonic() + 240  # a bound on a hang
-    while not (events := post(f"{api}/events/filter", {"filter": wanted})["events"]):
+    while not (events := post(f"{api}/events/filter", home, {"filter": wanted})["events"]):
         assert time.monotonic() < deadline, "gave up waiting for the event"
         time.sleep(0.2)
     return events
@@ -62,20 +63,21 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     study = ("data.path=today.csv", "data.label=label", "data.sensitive=group", "study.sizes=[1000]")
     study += ("constraint.expression=ERR(0) <= 0.3", "study.trials=10", "executor.workers=1")
     schedule = ("schedule", *study, "ui.prefect_port=0", "out=nightly")
-    served = start(*schedule, "schedule.cron=* * * * * */5", MLFLOW_TRACKING_URI=ui.store)
-    api = served.wait_for_output(r"Prefect: (\S+)")[1] + "/api"
+    variables = {"MLFLOW_TRACKING_URI": ui.store, "PREFECT_API_AUTH_STRING": "for:another-server"}
+    served, home = start(*schedule, "schedule.cron=* * * * * */5", **variables), tmp_path / "outputs"
+    api = served.wait_for_output(r"Prefect: (\S+)\nSign in")[1] + "/api"
     manual = (Path(__file__).parents[2] / "docs" / "schedules.md").read_text(encoding="utf-8")
-    post(f"{api}/automations/", yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1]))
+    post(f"{api}/automations/", home, yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1]))
     served.wait_for_output("0/10 trials")
     export(noise=20)
     served.wait_for_output(r"ALERT at firing 2: tight at n = 1,000: NSF rose from 0% \(0 of 10\) to 100%")
 
     def paused_deployment():
-        (deployment,) = post(f"{api}/deployments/filter", {})
+        (deployment,) = post(f"{api}/deployments/filter", home, {})
         return deployment["paused"] and deployment
 
     deployment = served.wait_for(paused_deployment, "the manual's automation to act")
-    (event,) = alert_events(api, deployment["name"])
+    (event,) = alert_events(api, home, deployment["name"])
     served.press_ctrl_c()
     assert served.finish() == 0, served.output
     served.wait_for_helpers_to_end()
@@ -121,7 +123,7 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
     config, out = Config(home=ui.home), tmp_path / "out"
 
     def fire(name, api):
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import temporary_settings
 
         started = start_firing("failing", config, out, tmp_path / name, 10)
         columns = {"violation": True, "trial": range(started.first_trial, started.first_trial + 10)}
@@ -130,7 +132,7 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
         series.trials.to_parquet(started.folder / "trials.parquet")
         job = Job(config=config, algorithm="tight", label="tight", folder=started.folder)
         studied = Studied(job, series.configuration, series.summary, 0, None, "a-lost-run", None)
-        with prefect_home(ui.home), temporary_settings({PREFECT_API_URL: api}):
+        with prefect_home(ui.home), temporary_settings({"api.url": api, "api.auth_string": ui.password}):
             count_firing(started, [studied], None, [])
         return capsys.readouterr()
 
@@ -141,7 +143,7 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
     assert "MLflow did not get" in printed.err and "Prefect did not get" in printed.err
 
     assert "Warning" not in fire("second", ui.api).err
-    (event,) = alert_events(ui.api, "failing")
+    (event,) = alert_events(ui.api, ui.home, "failing")
     assert event["payload"]["firing"] == 1
     assert "ALERT" not in fire("third", ui.api).out
     assert pd.read_csv(out / "history.csv")["alert"].tolist() == [True, False, False]

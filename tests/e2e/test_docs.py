@@ -19,6 +19,7 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, run, ui, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", ui.api)
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", ui.password)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", ui.store)
     for language, code in examples(page):
         if language == "python":

@@ -139,6 +139,7 @@ def test_a_full_disk_is_named_and_costs_no_finished_trial(run, ui, small_disk, m
         return f"Error: The disk at {small_disk}," in said and said.count("Error") == 1
 
     monkeypatch.setenv("PREFECT_API_URL", ui.api)
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", ui.password)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", ui.store)
     study = ("study", *STUDY, "study.trials=4", "study.chunk_size=2", "out=s1")
     with monkeypatch.context() as patch:
@@ -163,6 +164,10 @@ def test_a_tracking_server_that_dies_midway_costs_no_results(run, start, tracked
     store = tmp_path / "remote"
     server = start("ui", f"home={store}", "ui.mlflow_port=0", PREFECT_API_URL=ui.api)
     address = server.wait_for_output(r"MLflow:\s+(http://[^/]+)")[1]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+    assert "wants a password" in run("study", *STUDY, "out=s1", status=2).err
+    monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "admin")
+    monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", (store / "password").read_text().strip())
     study = (*LONG, "seed=11", "out=s1", f"home={ui.home}")
     before = len(finished_chunks(ui.home))
     command = start("study", *study, MLFLOW_TRACKING_URI=address, MLFLOW_HTTP_REQUEST_MAX_RETRIES="0")
@@ -179,7 +184,6 @@ def test_a_tracking_server_that_dies_midway_costs_no_results(run, start, tracked
 
     port = address.rpartition(":")[2]
     start("ui", f"home={store}", f"ui.mlflow_port={port}", PREFECT_API_URL=ui.api).wait_for_output("Ctrl-C")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
     assert "0 computed" in run("study", *study).out
     abandoned, logged = tracked("s1", store)
     assert (abandoned.info.status, logged.info.status) == ("KILLED", "FINISHED")

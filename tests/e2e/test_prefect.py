@@ -82,12 +82,14 @@ def test_the_study_runs_from_prefect_yaml_on_a_process_work_pool(start, ui, trac
     deploy = start("--no-prompt", "deploy", "--all", name="prefect", **variables)
     assert deploy.finish() == 0, deploy.output
 
-    deployment = httpx.get(f"{ui.api}/deployments/name/deployed-study/variants", timeout=60).json()
+    deployment = httpx.get(
+        f"{ui.api}/deployments/name/deployed-study/variants", auth=ui.auth, timeout=60
+    ).json()
     overrides = [*deployment["parameters"]["overrides"], "study.sizes=[1000]", "study.trials=2", "out=pooled"]
     fired = ui.prefect(f"deployments/{deployment['id']}/create_flow_run", parameters={"overrides": overrides})
 
     def final_state():
-        state = httpx.get(f"{ui.api}/flow_runs/{fired['id']}", timeout=60).json()["state"]
+        state = httpx.get(f"{ui.api}/flow_runs/{fired['id']}", auth=ui.auth, timeout=60).json()["state"]
         return state["type"] in ("COMPLETED", "FAILED", "CRASHED") and state["type"]
 
     assert worker.wait_for(final_state, "the flow run's end") == "COMPLETED", worker.output

@@ -190,8 +190,10 @@ def test_the_links_of_ui_lead_to_both_pages_and_to_the_runs(run, tracked, ui):
 
     for link, title in ((ui.mlflow_link, "MLflow"), (ui.prefect_link, "Prefect")):
         assert link.startswith("http://127.0.0.1:")
-        page = httpx.get(link, headers={"Accept": "text/html"}, follow_redirects=True, timeout=60)
+        page = httpx.get(
+            link, headers={"Accept": "text/html"}, follow_redirects=True, auth=ui.auth, timeout=60
+        )
         assert f"<title>{title}" in page.text
     query = {"run_id": tracked("s1")[0].info.run_id, "path": "study.png"}
-    figure = httpx.get(ui.mlflow_link.split("#")[0] + "get-artifact", params=query, timeout=60)
+    figure = httpx.get(ui.mlflow_link.split("#")[0] + "get-artifact", params=query, auth=ui.auth, timeout=60)
     assert figure.content == Path("s1/study.png").read_bytes()

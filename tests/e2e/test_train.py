@@ -240,14 +240,15 @@ def test_no_solution_removes_the_older_model_and_nothing_else(run, tracked, loan
     assert metrics["nsf_rate"] == 1 and "accuracy" not in metrics
 
 
-def test_a_failed_run_leaves_no_older_model(run, tracked, loans):
+def test_a_failed_run_leaves_the_older_model_and_says_so(run, tracked, loans):
     run("train", *LOANS, "out=run1")
     # These two parameters are valid alone, and the pair is refused only by fit.
     clash = ("estimator=forest", "estimator.bootstrap=false", "estimator.oob_score=true")
     finished = run("train", *LOANS, *clash, "out=run1", status=2)
 
     assert "bootstrap" in finished.err and "Traceback" not in finished.err
-    assert list(Path("run1").iterdir()) == []
+    assert "still holds the earlier run's results" in finished.err
+    assert load_model("run1/model").certificate_.passed
     assert tracked("run1")[-1].info.status == "FAILED"
 
 

@@ -9,6 +9,7 @@ from fair_seldonian.flows.results.folder import (
     clear_folder,
     list_jobs,
     publishing,
+    staging,
 )
 
 
@@ -83,3 +84,25 @@ def test_nothing_outside_the_folder_is_deleted(tmp_path):
     clear_folder(linked)
     clear_folder(edited)
     assert names(kept) == ["model.json"]
+
+
+def test_a_linked_model_is_not_written_through(tmp_path):
+    publish_model(tmp_path / "out")
+    (tmp_path / "out" / "model").rename(tmp_path / "kept")
+    (tmp_path / "out" / "model").symlink_to(tmp_path / "kept")
+    with pytest.raises(InputError, match="will not be replaced"):
+        check_folder(tmp_path / "out", "train", TRAIN_FILES)
+
+
+def test_a_stage_respects_the_users_files_and_goes_after_a_kill(tmp_path):
+    publish_model(tmp_path)
+    (tmp_path / "alternatives.csv").write_text("mine")
+    publish_model(tmp_path / ".next-0123abcd")
+    (tmp_path / ".next-0123abcd" / ".lock").touch()
+    with staging(tmp_path) as stage:
+        with pytest.raises(InputError, match="will not be replaced"):
+            check_folder(stage, "train", ["alternatives.csv"])
+        with publishing(stage, "train") as draft:
+            (draft / "certificate.json").write_text("no solution")
+        assert (tmp_path / "model" / "model.json").exists()
+    assert names(tmp_path) == [".fair-seldonian.json", "alternatives.csv", "certificate.json"]

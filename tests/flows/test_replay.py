@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from mlflow.entities import DatasetInput, Param, Run, RunData, RunInfo, RunInputs, RunTag, Sample
+from mlflow.entities import Dataset, DatasetInput, Param, Run, RunData, RunInfo, RunInputs, RunTag
 
 from fair_seldonian import InputError, load_adult
 from fair_seldonian.certificate.record import Certificate
@@ -198,7 +198,7 @@ def test_certificates_differ_in_anything_but_their_circumstances():
 def first_release_job(**changed):
     load_adult().head(300).to_csv("a.csv", index=False)
     params = json.loads((FIXTURES / "replay" / "first-release-params.json").read_text()) | changed
-    dataset = Sample("a.csv", "0", "local", json.dumps({"uri": str(Path("a.csv").absolute())}))
+    dataset = Dataset("a.csv", "0", "local", json.dumps({"uri": str(Path("a.csv").absolute())}))
     tags = [RunTag("command", "train"), RunTag("code_digest", "0")]
     run = Run(
         RunInfo("0" * 32, "1", "ann", "FINISHED", 0, 1, "active"),

@@ -226,6 +226,7 @@ def tracking(ui):
 def finished(work, ui):
     """Wait for one of the long commands. They run two at a time, to save minutes."""
     elsewhere = {"PREFECT_API_URL": f"{ui.prefect}/api", "MLFLOW_TRACKING_URI": ui.store}
+    elsewhere["PREFECT_API_AUTH_STRING"] = (work / "outputs" / "password").read_text().strip()
 
     def train_then_fail():
         run(
