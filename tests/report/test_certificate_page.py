@@ -124,7 +124,7 @@ def test_users_text_stays_text_and_an_empty_group_reads_as_unknown(page_of):
         assert any(name in text for text in plot_texts(page))
     assert names[-1] in page.text
     assert max(map(len, plot_texts(page))) < 80
-    assert ["band=none", "0", "0", "unknown", "no rows"] in page.rows
+    assert ["band=none", "0", "0", "unknown", "no rows counted"] in page.rows
     assert "Actual bound on g∞" in page.text
 
 
