@@ -140,11 +140,12 @@ def test_auto_finds_the_rows_needed_and_counts_no_scout(run):
     assert "Trials: 0 computed" in run("study", *search, "out=s1").out
 
 
-def test_a_study_of_the_first_release_pools_with_todays(run):
+def test_a_study_of_the_first_release_stands_apart_from_todays(run):
     old = Path(__file__).parents[1] / "fixtures" / "study-1" / "single"
     run("study", *SMALL, "data.rows=3000", "study.first_trial=6", "out=s1")
-    assert "4 trials were given more than once" in run("compare", f"runs=[{old},s1]", "out=c").out
-    assert pd.read_csv("c/summary.csv")[["algorithm", "trials"]].values.tolist() == [["tight", 10]] * 2
+    assert "never pooled or ranked" in run("compare", f"runs=[{old},s1]", "out=c").out
+    found = pd.read_csv("c/summary.csv")[["scored_on", "trials"]].values.tolist()
+    assert found == [["whole table", 8]] * 2 + [["held-out rows", 4]] * 2
 
 
 def test_the_joblib_launcher_gives_the_same_sweep(run, start, tracked, ui):
