@@ -190,7 +190,7 @@ def _as_launched_process(shared: _Launch) -> Iterator[None]:
     with (
         terminal.escaping_output(),
         exported({"PREFECT_API_URL": shared.prefect_url}),
-        PrefectApi(shared.prefect_url, home, home and password_of(home)).connected(),
+        PrefectApi(shared.prefect_url, home, password_of(home) if home else None).connected(),
         fresh_inputs(shared.code_folders, shared.table),
     ):
         try:
