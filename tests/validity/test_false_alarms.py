@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from monitor import life, parity, quiet, returning
+from monitor import BATCHES, life, parity, quiet, returning
 from scipy.stats import binom
 
 pytestmark = pytest.mark.slow
@@ -28,4 +28,4 @@ def test_returning_customers_raise_no_more_than_alpha_of_false_alarms():
     def anonymous(random, number):
         return returning(random, number)[:3]
 
-    assert alarms(returning, 20) <= MOST_ALARMS < alarms(anonymous, 20)
+    assert alarms(returning, BATCHES) <= MOST_ALARMS < alarms(anonymous, BATCHES)
