@@ -15,14 +15,14 @@ delta: 0.05
 alpha: 0.05  # for monitor
 seed: 0
 use_sensitive: false
-sort_classes: false
 missing_groups: error  # or keep: count such rows, and compare them in the other sensitive columns
 prefit: false  # the estimator is trained already
+positive_class: null  # which of its classes is data.positive, if they are not the labels
 # Where to cut: at most one of these three.
 threshold: null
 costs: null  # {FP: 5, FN: 1}
 selection_rate: null
-low_is_positive: false  # for audit and monitor: a score below the threshold is the positive decision
+low_is_positive: false  # a score below the threshold is the positive decision
 choose: null  # for train: a certified row of alternatives.csv
 reasons: null  # for predict: how many
 
@@ -47,11 +47,14 @@ data:
   drop: []
   drop_missing: false
   missing_groups: error  # the same as above
+  unknown_groups: null  # the words that mean no group; null takes the usual list
+  missing_labels: error  # or keep: a constraint that reads no label uses such rows too
   prediction: null
   threshold: null
   low_is_positive: false  # the same as above
   score: null  # a column of a trained model's scores
-  cluster: null  # a column that says whose each row is
+  cluster: null  # a column that says whose each row is, or false if none does
+  count: null  # a column with the number of people in each row, or false if none has
   unlabeled: null  # a second file, with no labels
   unlabeled_rows: null  # for studies: how many each trial draws
   # How to read a file; null detects it.
@@ -68,7 +71,7 @@ data:
   noise: null
   seed: null
 
-# With nothing chosen: demographic parity 0.05 on data=adult, the default string on other data.
+# With nothing chosen: demographic parity 0.05 on data=adult, the default string on data=synthetic.
 constraint:
   name: null
   epsilon: null

@@ -2,14 +2,14 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .certificate.evidence import Evidence, above_the_median, errors_of
+from .certificate.evidence import Evidence, errors_of
 from .certificate.issuing import issue_audit_certificate
 from .certificate.record import Certificate
 from .data.cutoffs import CutOff
@@ -41,7 +41,10 @@ def audit(
     y_range: tuple[float, float] | None = None,
     threshold: float | str | None = None,
     low_is_positive: bool = False,
+    count: Any = None,
     missing_groups: str = "error",
+    unknown_groups: Sequence[Any] | None = None,
+    missing_labels: str = "error",
 ) -> Certificate:
     """Certify the decisions, or with `y_range` the predictions, of a model that was fixed without seeing these rows.
 
@@ -58,6 +61,8 @@ def audit(
         task=task_of(constraints, y_range),
         y_range=y_range,
         missing_groups=missing_groups,
+        unknown_groups=unknown_groups,
+        missing_labels=missing_labels,
     )
     log = read_log(
         y_true,
@@ -66,8 +71,10 @@ def audit(
         pos_label=pos_label,
         cut_off=CutOff.of(threshold, low_is_positive, y_range),
         y_range=settings.recipe.labelling(y_true, pos_label).get("y_range"),
+        low_is_positive=low_is_positive,
         cluster=cluster,
-        missing_groups=missing_groups,
+        count=count,
+        **settings.gaps,
     )
     certificate = audit_log(log, settings)
     warn_about(certificate, log.dataset.merged_spellings)
@@ -95,7 +102,6 @@ def audit_log(
         None,
         None,
         errors_of(tally),
-        above_the_median(tally),
     )
     verdict = safety_test(claim, procedure, tally)
     return issue_audit_certificate(log, settings, evidence, verdict, digest).with_attempts(attempts)

@@ -1,8 +1,6 @@
 """The scikit-learn face of a classification."""
 
-import warnings
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from .auditing import warn_about
 from .certificate.record import Certificate
-from .errors import InputError
+from .data.labels import in_sorted_order
 from .estimator_base import SeldonianEstimator
 from .models.model import Model
 from .models.scorer import ClassScorer
@@ -29,7 +27,9 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
     """
 
     # For one that the first release pickled.
-    inflation, sort_classes, prefit, missing_groups = 2.0, False, False, "error"
+    inflation, prefit, low_is_positive, missing_groups, missing_labels = 2.0, False, False, "error", "error"
+    positive_class: Any = None
+    unknown_groups: Any = None
     score_column: Any = None
     threshold: Any = None
     costs: Any = None
@@ -48,13 +48,16 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
         random_state: int = 0,
         *,
         inflation: float = 2.0,
-        sort_classes: bool = False,
         prefit: bool = False,
         score_column: str | int | None = None,
         threshold: float | None = None,
         costs: Mapping[str, float] | None = None,
         selection_rate: float | None = None,
+        low_is_positive: bool = False,
+        positive_class: Any = None,
         missing_groups: str = "error",
+        unknown_groups: Sequence[Any] | None = None,
+        missing_labels: str = "error",
     ) -> None:
         self.constraints = constraints
         self.delta = delta
@@ -66,13 +69,16 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
         self.pos_label = pos_label
         self.random_state = random_state
         self.inflation = inflation
-        self.sort_classes = sort_classes
         self.prefit = prefit
         self.score_column = score_column
         self.threshold = threshold
         self.costs = costs
         self.selection_rate = selection_rate
+        self.low_is_positive = low_is_positive
+        self.positive_class = positive_class
         self.missing_groups = missing_groups
+        self.unknown_groups = unknown_groups
+        self.missing_labels = missing_labels
 
     def fit(
         self,
@@ -82,6 +88,7 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
         *,
         unlabeled: Any = None,
         cluster: Any = None,
+        count: Any = None,
     ) -> "SeldonianClassifier":
         self._begin_fit()
         settings = Settings(
@@ -99,68 +106,59 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
             threshold=self.threshold,
             costs=self.costs,
             selection_rate=self.selection_rate,
+            low_is_positive=self.low_is_positive,
+            positive_class=self.positive_class,
             missing_groups=self.missing_groups,
+            unknown_groups=self.unknown_groups,
+            missing_labels=self.missing_labels,
         )
-        if self.sort_classes not in (True, False):
-            raise InputError(f"sort_classes must be True or False, not {self.sort_classes!r}.")
         dataset, outcome = self._run_stages(
-            settings, X, y, sensitive_features, self.pos_label, unlabeled=unlabeled, cluster=cluster
+            settings,
+            X,
+            y,
+            sensitive_features,
+            self.pos_label,
+            unlabeled=unlabeled,
+            cluster=cluster,
+            count=count,
         )
-        model = outcome.model and replace(outcome.model, sort_classes=bool(self.sort_classes))
-        self._adopt(model, outcome.certificate, dataset.classes)
-        self._warn_if_unsorted()
+        self._adopt(outcome.model, outcome.certificate, dataset.classes)
         warn_about(self.certificate_, dataset.merged_spellings)
         return self
 
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """Positive exactly where `predict` gives `classes_[1]`."""
         score = self._score(X, sensitive_features)
-        self._warn_if_unsorted()
-        return score
+        if self._is_positive_second:
+            return score
+        return np.where(score == 0, np.finfo(float).tiny, -score)  # a score of 0 is the negative label
 
     def predict(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
         """The certified decisions, in the labels that `fit` was given."""
-        is_second = self._score(X, sensitive_features) > 0
+        is_second = (self._score(X, sensitive_features) > 0) == self._is_positive_second
         return self.classes_[is_second.astype(int)]
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """Scores that agree with `predict`. They are not calibrated, and no other threshold is certified."""
         score = self._score(X, sensitive_features)
-        self._warn_if_unsorted()
         chance = cast(ClassScorer, self._certified_model().scorer).probability(score)
         chance = np.where(score > 0, np.maximum(chance, 0.5 + 1e-15), np.minimum(chance, 0.5 - 1e-15))
-        return np.column_stack([1 - chance, chance])
+        return np.column_stack([1 - chance, chance] if self._is_positive_second else [chance, 1 - chance])
 
     def _score(self, X: Any, sensitive_features: Any) -> np.ndarray:
         model = self._certified_model()
-        score = model.score(model.read(X, sensitive_features))
-        if model.sort_classes and _are_unsorted(model.classes):
-            # A score of 0 is the negative label, which now comes second.
-            return np.where(score == 0, np.finfo(float).tiny, -score)
-        return score
+        return model.score(model.read(X, sensitive_features))
 
-    def _warn_if_unsorted(self) -> None:
-        if _are_unsorted(classes := self.classes_.tolist()):
-            warnings.warn(
-                f"classes_ is {classes}, with the positive label last, but scikit-learn expects them sorted: "
-                "scorers such as roc_auc, searches and cross_val_predict will read the scores backwards. "
-                "Set sort_classes=True.",
-                stacklevel=3,
-            )
+    @property
+    def _is_positive_second(self) -> bool:
+        return bool(self.classes_[1] == self._certified_model().classes[1])
 
     def _adopt(self, model: Model | None, certificate: Certificate, classes: tuple[Any, ...]) -> None:
         super()._adopt(model, certificate, classes)
-        classes = classes[::-1] if self.sort_classes and _are_unsorted(classes) else classes
+        classes = tuple(in_sorted_order(classes))
         self.classes_ = np.array(classes, dtype=None if type(classes[0]) is type(classes[1]) else object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def _are_unsorted(classes: Any) -> bool:
-    try:
-        return bool(classes[0] > classes[1])
-    except TypeError:  # a number and a text, which scikit-learn cannot sort either
-        return False

@@ -21,7 +21,7 @@ from .models.model import Model
 from .models.reasons import reasons
 from .settings import Settings
 from .stages import Outcome, check_problem, run_safety_test, select_candidate, split_data
-from .storage.attempts import record_attempt
+from .storage.attempts import record_training
 from .storage.model_folder import save_model, without_probes
 
 
@@ -72,14 +72,15 @@ class SeldonianEstimator(BaseEstimator):
             y,
             sensitive_features,
             candidates=lambda roster: split_data(roster, settings).candidate,
-            missing_groups=settings.missing_groups,
+            outputs=settings.recipe.outputs,
+            **settings.gaps,
             **settings.recipe.labelling(y, pos_label),
             **others,
         )
         check_problem(dataset, settings)
         split = split_data(dataset.roster, settings)
         selection = select_candidate(dataset, split, settings)
-        attempts = record_attempt(dataset, settings.describe(), None, settings.tested_tables(dataset.roster))
+        attempts = record_training(dataset, settings.describe(), None, settings.tested_tables(dataset.roster))
         outcome = run_safety_test(dataset, split, selection)
         return dataset, Outcome(outcome.certificate.with_attempts(attempts), outcome.model)
 

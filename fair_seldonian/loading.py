@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +18,12 @@ def load_model(
     *,
     trusted: Iterable[str] = (),
     allow_other_version: bool = False,
-    sort_classes: bool | None = None,
 ) -> Any:
     """Read a saved classifier or regressor. `trusted` names types from outside scikit-learn that it may hold."""
     model, certificate = read_model(folder, trusted, allow_other_version=allow_other_version)
     if model.scorer.version_change:
         warnings.warn(str(certificate.version_change), GuaranteeWarning, stacklevel=2)
-    return fitted_estimator(
-        model if sort_classes is None else replace(model, sort_classes=sort_classes), certificate
-    )
+    return fitted_estimator(model, certificate)
 
 
 def fitted_estimator(model: Model, certificate: Certificate) -> SeldonianClassifier | SeldonianRegressor:
@@ -43,12 +39,13 @@ def fitted_estimator(model: Model, certificate: Certificate) -> SeldonianClassif
         "prefit": bool(model.scorer.passed_on),
         "score_column": getattr(model.scorer, "column", None),
         "missing_groups": model.missing_groups,
+        "unknown_groups": list(model.unknown_groups) or None,
     }
     estimator: SeldonianClassifier | SeldonianRegressor
     if model.clip is None:
         own = {
             "pos_label": model.classes[1],
-            "sort_classes": model.sort_classes,
+            "low_is_positive": getattr(model.scorer, "low_is_positive", False),
             **record.get("operating_point", {}),
         }
         estimator = SeldonianClassifier(**shared, **own)

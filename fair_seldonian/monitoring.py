@@ -1,7 +1,7 @@
 """A monitor for decisions or predictions after deployment."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from .data.features import as_table, find_columns
 from .data.frames import as_frame, as_pandas
 from .data.logs import read_log
 from .data.sample import check_alignment
+from .data.sensitive import KEEP
 from .errors import GuaranteeWarning, InputError
 from .monitor.account import Account
 from .monitor.counting import Arrival, with_batch
@@ -44,6 +45,7 @@ class Monitor:
         y_range: tuple[float, float] | None = None,
         costs: Mapping[str, float] | None = None,
         missing_groups: str = "error",
+        unknown_groups: Sequence[Any] | None = None,
         random_state: int = 0,
     ) -> None:
         self._estimator = constraints if hasattr(constraints, "_certified_model") else None
@@ -55,6 +57,7 @@ class Monitor:
                 task=task_of(constraints, y_range),
                 y_range=y_range,
                 missing_groups=missing_groups,
+                unknown_groups=unknown_groups,
             )
             self._state = State(
                 Terms.of(settings, alpha, pos_label, CutOff.of(threshold, low_is_positive, y_range))
@@ -71,7 +74,7 @@ class Monitor:
             raise InputError(f"A certified model brings its own {' and '.join(given)}.")
         model, options = (
             constraints._certified_model(),
-            Settings(seed=random_state, missing_groups=missing_groups),
+            Settings(seed=random_state, missing_groups=missing_groups, unknown_groups=unknown_groups),
         )
         self._state = for_model(model, constraints.certificate_, alpha, options)
 
@@ -83,6 +86,7 @@ class Monitor:
         sensitive_features: Any = None,
         X: Any = None,
         cluster: Any = None,
+        count: Any = None,
         name: str | None = None,
     ) -> Self:
         """Count one batch. `y_true` may be None if no constraint reads labels. `X` is for drift, and for the model."""
@@ -98,6 +102,7 @@ class Monitor:
             if self._estimator is None or X is None:
                 raise InputError("Give y_pred, or else X and the model: load_monitor(path, model=model).")
             y_pred = self._estimator.predict(X, sensitive_features)
+        features = () if table is None else features_in(as_frame(table))
         log = read_log(
             y_true,
             y_pred,
@@ -107,11 +112,15 @@ class Monitor:
             y_range=None if terms.y_range is None else (terms.y_range[0], terms.y_range[1]),
             known_classes=state.classes,
             is_later_batch=bool(state.batches),
-            cluster=None if cluster is False else cluster,
+            cluster=cluster,
+            count=count,
+            others=features,
             missing_groups=terms.missing_groups,
+            unknown_groups=state.unknown_groups,
+            missing_labels=KEEP,
         )
-        if table is not None and len(table) != len(log.dataset):
-            raise InputError(f"X has {len(table):,} rows but y_pred has {len(log.dataset):,}.")
+        if table is not None and len(table) != len(y_pred):
+            raise InputError(f"X has {len(table):,} rows but y_pred has {len(y_pred):,}.")
         indexed = [
             each
             for each in map(as_pandas, (y_pred, sensitive_features))
@@ -119,7 +128,7 @@ class Monitor:
         ]
         arrival = Arrival(
             log,
-            features=() if table is None else features_in(as_frame(table)),
+            features=features,
             others=None if table is None else _hashes(as_frame(table)),
             places=_hashes(indexed[0].index) if indexed else None,
             name=None if name is None else str(name),

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
@@ -73,7 +73,12 @@ def plan(
     cluster: Any = None,
     y_range: tuple[float, float] | None = None,
     rmse: float | None = None,
+    count: Any = None,
+    low_is_positive: bool = False,
+    positive_class: Any = None,
     missing_groups: str = "error",
+    unknown_groups: Sequence[Any] | None = None,
+    missing_labels: str = "error",
 ) -> RowPlan:
     """The rows needed, from each group's share or from a pilot `(X, y, sensitive_features)`."""
     if (shares is None) == (pilot is None):
@@ -96,21 +101,34 @@ def plan(
         selection_rate=selection_rate,
         task=task_of(constraints, y_range),
         y_range=y_range,
+        low_is_positive=low_is_positive,
+        positive_class=positive_class,
         missing_groups=missing_groups,
+        unknown_groups=unknown_groups,
+        missing_labels=missing_labels,
     )
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or len(pilot) != 3:
             raise InputError("pilot must be (X, y, sensitive_features).")
         if rmse is not None:
             raise InputError("rmse goes with shares; a pilot has its own.")
-        labelling = settings.recipe.labelling(pilot[1], pos_label)
+        X, y, groups = pilot
+        labelling = settings.recipe.labelling(y, pos_label)
         dataset = read_sample(
-            *pilot, unlabeled=unlabeled, cluster=cluster, missing_groups=missing_groups, **labelling
+            X,
+            y,
+            groups,
+            unlabeled=unlabeled,
+            cluster=cluster,
+            count=count,
+            outputs=settings.recipe.outputs,
+            **settings.gaps,
+            **labelling,
         )
         return plan_from_pilot(dataset, settings)
-    if unlabeled is not None or cluster is not None:
+    if unlabeled is not None or cluster is not None or count is not None:
         raise InputError(
-            "unlabeled and cluster belong to a pilot. From shares, the answer counts each person once."
+            "count, unlabeled and cluster belong to a pilot. From shares, the answer counts each person once."
         )
     return plan_from_shares(shares or {}, settings, base_rate=base_rate, accuracy=accuracy, rmse=rmse)
 

@@ -1,5 +1,6 @@
 """The scikit-learn face of a regression."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
         prefit: bool = False,
         score_column: str | int | None = None,
         missing_groups: str = "error",
+        unknown_groups: Sequence[Any] | None = None,
+        missing_labels: str = "error",
     ) -> None:
         self.constraints = constraints
         self.y_range = y_range
@@ -48,6 +51,8 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
         self.prefit = prefit
         self.score_column = score_column
         self.missing_groups = missing_groups
+        self.unknown_groups = unknown_groups
+        self.missing_labels = missing_labels
 
     def fit(
         self,
@@ -57,6 +62,7 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
         *,
         unlabeled: Any = None,
         cluster: Any = None,
+        count: Any = None,
     ) -> "SeldonianRegressor":
         self._begin_fit()
         settings = Settings(
@@ -74,9 +80,11 @@ class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
             task=REGRESSION,
             y_range=self.y_range,
             missing_groups=self.missing_groups,
+            unknown_groups=self.unknown_groups,
+            missing_labels=self.missing_labels,
         )
         dataset, outcome = self._run_stages(
-            settings, X, y, sensitive_features, None, unlabeled=unlabeled, cluster=cluster
+            settings, X, y, sensitive_features, None, unlabeled=unlabeled, cluster=cluster, count=count
         )
         self._adopt(outcome.model, outcome.certificate, ())
         warn_about(self.certificate_, dataset.merged_spellings)

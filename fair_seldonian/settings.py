@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from .constraints.binding import requests_in, tables_wanted
-from .data.sensitive import REFUSE, check_missing_groups
+from .data.sensitive import REFUSE, check_gap_rule, unknown_wordings
 from .data.targets import checked_range
 from .errors import InputError, estimator_faults
 from .guarantee.inequalities import Bound, Inequality, bound_for
@@ -53,6 +53,10 @@ class Settings:
     task: str = CLASSIFICATION
     y_range: Any = None
     missing_groups: str = REFUSE
+    unknown_groups: Any = None
+    missing_labels: str = REFUSE
+    low_is_positive: bool = False
+    positive_class: Any = None
 
     def __post_init__(self) -> None:
         if self.task == REGRESSION and self.constraints is None:
@@ -65,7 +69,9 @@ class Settings:
         requests_in(self.constraints)
         check_delta(self.delta)
         check_seed(self.seed)
-        check_missing_groups(self.missing_groups)
+        check_gap_rule("missing_groups", self.missing_groups)
+        check_gap_rule("missing_labels", self.missing_labels)
+        unknown_wordings(self.unknown_groups)
         if not (isinstance(self.inflation, Real) and 0 <= float(self.inflation) < math.inf):
             raise InputError(f"inflation must be a number, 0 or more, not {self.inflation!r}.")
         if not self.has_safety_test and self.inflation != PUBLISHED_INFLATION:
@@ -90,18 +96,28 @@ class Settings:
     @property
     def recipe(self) -> Recipe:
         point = OperatingPoint(self.threshold, self.costs, self.selection_rate)
-        if self.task == REGRESSION:
-            return RegressionRecipe(self.estimator, self.prefit, self.score_column, point, self.y_range)
-        return Recipe(self.estimator, self.prefit, self.score_column, point)
+        rule = (
+            self.estimator,
+            self.prefit,
+            self.score_column,
+            point,
+            self.low_is_positive,
+            self.positive_class,
+        )
+        return RegressionRecipe(*rule, self.y_range) if self.task == REGRESSION else Recipe(*rule)
+
+    @property
+    def gaps(self) -> dict[str, Any]:
+        """What `read_sample` is to do with a missing group or label."""
+        return {name: getattr(self, name) for name in ("missing_groups", "unknown_groups", "missing_labels")}
 
     @cached_property
     def rule_key(self) -> str:
         """Equal where the user's rule and operating point are."""
         recipe = self.recipe
         trained = _describe_estimator(self.estimator, True) if recipe.is_trained else None
-        return repr(
-            (self.task, trained, self.score_column, str(recipe.point), recipe.is_given or recipe.objective)
-        )
+        objective = recipe.is_given or recipe.objective
+        return repr((self.task, trained, self.score_column, str(recipe.point), objective, recipe.direction))
 
     def tested_tables(self, roster: Roster) -> list[str]:
         """Those of the roster's that give safety rows."""
@@ -157,6 +173,7 @@ class Settings:
                 else {"score_column": str(self.score_column), "estimator": "none"}
             ),
             **recipe.point.describe(),
+            **recipe.direction,
             **({} if self.unlabeled_rows is None else {"unlabeled_rows": self.unlabeled_rows}),
             **(
                 {"task": self.task, "y_range": list(checked_range(self.y_range))}

@@ -34,6 +34,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
+def words_of(name: str) -> str:
+    """A column's name as lower-case words: those of loanDenied and of LOAN_DENIED are alike."""
+    return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
 def spelling_key(value: object) -> str:
     """Two values are the same if their keys are: folded, with no final period or ".0", and True as 1."""
     text = fold(value_text(value))
@@ -74,6 +79,14 @@ def matching(name: str, candidates: Collection[str]) -> list[str]:
         return [name]
     alike = [each for each in candidates if spelling_key(each) == spelling_key(name)]
     return [each for each in alike if fold(each) == fold(name)] or alike
+
+
+def is_worded_as(texts: list[str], wordings: Collection[str]) -> np.ndarray:
+    def key(text: str) -> str:
+        return spelling_key(text.replace("_", " "))
+
+    keys = set(map(key, wordings))
+    return np.array([key(text) in keys for text in texts], dtype=bool)
 
 
 def quote(text: str) -> str:

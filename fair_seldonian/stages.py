@@ -11,21 +11,22 @@ from .constraints.binding import bind, refuse_merged_groups, refuse_without_labe
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.precision import narrow_columns
 from .data.sample import Sample
+from .data.sensitive import KEEP, unknown_wordings
 from .errors import InputError, estimator_faults
+from .guarantee.cells import NAMES
 from .guarantee.cuts import Census
 from .guarantee.expression import measures_in, with_measures
 from .guarantee.measures import COST
 from .guarantee.rows import ByModel
 from .guarantee.safety import Claim, Verdict, safety_test
-from .guarantee.sources import LABELLED, UNLABELLED, on_its_table
-from .guarantee.split import Roster, Split, shuffled_order, split_rows
+from .guarantee.sources import LABELLED, UNLABELLED, on_its_table, on_known_labels
+from .guarantee.split import Roster, Split, sample_seed, shuffled_order, split_rows
 from .guarantee.tally import Tally
 from .models.fixedness import require_fixed_outputs, require_lone_scores
 from .models.model import Model, choices_digest
 from .models.reasons import reference_of
 from .models.scorer import outputs_of, tilted
 from .selection.candidate import Candidate, propose
-from .selection.given_rule import column_scores
 from .selection.ground import Ground
 from .selection.predicted import Sizes
 from .settings import Settings
@@ -55,7 +56,7 @@ def make_claim(dataset: Sample, settings: Settings, known: Census | None = None)
         with_measures(each, lambda m: replace(m, scale=scale_of(m.name))) for each in constraints
     )
     if dataset.is_labelled is not None:
-        constraints = tuple(map(on_its_table, constraints))
+        constraints = tuple(map(on_known_labels if dataset.has_label_gaps else on_its_table, constraints))
     return Claim(
         constraints,
         float(settings.delta),
@@ -93,6 +94,23 @@ def check_constraints(dataset: Sample, settings: Settings) -> None:
             f"The constraint is about groups, so sensitive_features is needed. {error}"
         ) from None
     settings.chosen_variant.check(claim)
+    if dataset.adverse is not None and not _is_alike_both_ways(claim, dataset):
+        raise InputError(
+            f"By its name, {dataset.adverse!r} marks a bad outcome, and the verdict depends on which outcome is "
+            "positive. Say which with pos_label (data.positive): 0 if the favourable one is 0, or 1 to keep 1. "
+            "If it is a score and a low one is favourable, set low_is_positive."
+        )
+
+
+def _is_alike_both_ways(claim: Claim, dataset: Sample) -> bool:
+    """Whether the comparisons stay the same when the labels change places, as for a gap between selection rates."""
+    strata = dataset.counted[1]
+    arbitrary = np.random.default_rng(0).lognormal(5, 2, (20, len(strata.values), len(NAMES))).astype(int) + 1
+
+    def values(counts: np.ndarray) -> np.ndarray:
+        return np.sort(list(map(Tally(strata, counts).value, claim.comparisons)), axis=0)
+
+    return np.allclose(values(arbitrary), values(arbitrary[..., ::-1]))
 
 
 def refuse_idle_costs(claim: Claim, settings: Settings, command: str) -> None:
@@ -106,8 +124,6 @@ def check_problem(dataset: Sample, settings: Settings) -> None:
     """Raises every InputError that can be known before the work starts."""
     require_certifiable(settings)
     check_inputs(dataset, settings)
-    if settings.score_column is not None:
-        column_scores(dataset, settings.score_column)  # every row must have one
     settings.recipe.check_rows(dataset.take(split_data(dataset.roster, settings).candidate[:_CHECKED_ROWS]))
 
 
@@ -136,13 +152,14 @@ def split_data(roster: Roster, settings: Settings) -> Split:
     seed, tested = int(settings.seed), settings.tested_tables(roster)
     tables = dict(zip((LABELLED, UNLABELLED), roster.independent_rows(seed), strict=True))
     share, candidate, safety = settings.candidate_share(max(1, len(tables[tested[0]]))), [], []
-    for name, rows in tables.items():
+    for (name, rows), digest in zip(tables.items(), roster.digests, strict=True):
+        own_seed = sample_seed(seed, digest)
         if name in tested:
-            split = split_rows(len(rows), share, seed)
+            split = split_rows(len(rows), share, own_seed)
             candidate.append(rows[split.candidate])
             safety.append(rows[split.safety])
         elif name == LABELLED:
-            candidate.append(rows[shuffled_order(len(rows), seed)])
+            candidate.append(rows[shuffled_order(len(rows), own_seed)])
     return Split(np.concatenate(candidate), np.concatenate(safety))
 
 
@@ -160,8 +177,9 @@ def select_candidate(
 
 def tested_parts(rows: Sample, settings: Settings, roster: Roster) -> list[np.ndarray]:
     """The positions of the rows of each table that gives safety rows."""
-    is_labelled = np.ones(len(rows), dtype=bool) if rows.is_labelled is None else rows.is_labelled
-    return [np.flatnonzero(is_labelled == (name == LABELLED)) for name in settings.tested_tables(roster)]
+    if not roster.unlabelled:
+        return [np.arange(len(rows))]
+    return [np.flatnonzero(rows.is_labelled == (name == LABELLED)) for name in settings.tested_tables(roster)]
 
 
 def fit_ground(rows: Sample, claim: Claim, settings: Settings) -> Ground:
@@ -212,6 +230,8 @@ def run_safety_test(dataset: Sample, split: Split, selection: Selection) -> Outc
         choices = choices_digest(path.multipliers, path.offsets, verdict.certified)
         scorer, narrow = model.scorer.sealed(tested), narrow_columns(dataset.features)
         model = replace(model, scorer=scorer, reference=reference, choices=choices, narrow=narrow)
+        if model.use_sensitive and model.missing_groups == KEEP:
+            model = replace(model, unknown_groups=unknown_wordings(selection.settings.unknown_groups))
         digest = model_digest(model)
     certificate = issue_training_certificate(
         dataset, split, selection.settings, selection.candidate, tally, verdict, digest

@@ -8,7 +8,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from fair_seldonian import stages
+from fair_seldonian.data.sample import read_sample
 from fair_seldonian.guarantee.expression import Constant, Measure, Operation
+from fair_seldonian.settings import Settings
 from fair_seldonian.study.configuration import Configuration, label_of
 from fair_seldonian.study.series import Series
 
@@ -110,3 +113,22 @@ def trees():
         return st.recursive(st.sampled_from(measures) | constants, branches, max_leaves=7).filter(has_measure)
 
     return strategy
+
+
+@pytest.fixture(scope="session")
+def split_of():
+    """The split that `fit` makes of these rows."""
+
+    def split(X, y, groups, *, pos_label=None, unlabeled=None, **options):
+        own = Settings(**options)
+        roles = {"unlabeled": unlabeled, "outputs": own.recipe.outputs, **own.gaps}
+        sample = read_sample(X, y, groups, **roles, **own.recipe.labelling(y, pos_label))
+        return stages.split_data(sample.roster, own)
+
+    return split
+
+
+@pytest.fixture
+def split_by_seed(monkeypatch):
+    """For a test that edits the rows on one side of the split, which would otherwise move it."""
+    monkeypatch.setattr(stages, "sample_seed", lambda seed, digest: seed)

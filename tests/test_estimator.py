@@ -47,9 +47,9 @@ def test_importing_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["set()", "set()"]
 
 
-def test_the_certificate_counts_the_decisions_that_predict_makes(loans, model):
+def test_the_certificate_counts_the_decisions_that_predict_makes(loans, model, split_of):
     X, _, sex = loans
-    safety = split_rows(len(X), 0.4, 0).safety
+    safety = split_of(*loans).safety
     approved = (
         pd.Series(model.predict(X.iloc[safety])).groupby(sex.iloc[safety].to_numpy()).agg(["sum", "size"])
     )
@@ -203,9 +203,9 @@ def test_a_group_seen_only_in_the_safety_rows_is_nsf_and_named(loans, options):
     assert "sex=Rare" in model.certificate_.explain()
 
 
-def test_safety_rows_do_not_choose_a_groups_spelling(loans):
+def test_safety_rows_do_not_choose_a_groups_spelling(loans, split_of):
     X, y, sex = loans
-    respelled = sex.mask(sex.index.isin(split_rows(len(X), 0.4, 0).safety) & (sex == "Female"), "female")
+    respelled = sex.mask(sex.index.isin(split_of(*loans).safety) & (sex == "Female"), "female")
     records = [
         SeldonianClassifier(PARITY).fit(X, y, each).certificate_.to_dict() for each in (sex, respelled)
     ]
@@ -274,13 +274,11 @@ def test_what_no_constraint_covers_is_named(make_loans):
             lambda X, y, s: (X.assign(outcome=y.map({0: "bad", 1: "good"})), y, s),
             "'outcome' is a copy of the label",
         ),
-        (lambda X, y, s: (X.assign(gender=(s == "Male") + 1), y, s), "'gender' is a copy of the sensitive"),
-        (lambda *rows: [pd.concat([each[:1000]] * 4) for each in rows], "3,000 of the 4,000 rows repeat"),
         (lambda X, y, s: (X.assign(income=X.income.round(-4), years=X.years.round()), y, s), None),
         (lambda X, y, s: (X.mask(X.years < 6), y, s), None),
         (lambda X, y, s: (X.assign(sex=s, flag=1), y, s), None),
     ],
-    ids=["label", "group", "copied rows", "coarse columns", "empty rows", "left out or constant"],
+    ids=["label", "coarse columns", "empty rows", "left out or constant"],
 )
 def test_copies_warn(loans, change, warning):
     record = SeldonianClassifier(fs.demographic_parity(0.4)).fit(*change(*loans)).certificate_.to_dict()

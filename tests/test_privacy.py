@@ -19,7 +19,7 @@ from sklearn.preprocessing import (
 )
 
 import fair_seldonian as fs
-from fair_seldonian import GuaranteeWarning, SeldonianClassifier
+from fair_seldonian import InputError, SeldonianClassifier
 from fair_seldonian.data.encoder import Quantity
 from fair_seldonian.flows.cli import main
 from fair_seldonian.guarantee.split import split_rows
@@ -110,14 +110,15 @@ def test_a_column_that_one_person_filled_is_not_stored_as_its_mean(people, tmp_p
         ("who", lambda at: f"Mx {chr(65 + at % 26)}{chr(97 + at // 26)}son"),
     ],
 )
-def test_an_id_with_twelve_rows_is_left_out_and_warned_of(make_loans, name, spell):
+def test_an_id_with_twelve_rows_is_refused_and_never_a_feature(make_loans, name, spell):
     X, y, sex = (each.loc[each.index.repeat(12)].reset_index(drop=True) for each in make_loans(300))
     X["income"] += np.random.default_rng(0).normal(0, 1000, len(X))
     X[name] = [spell(at // 12) for at in range(len(X))]
-    with pytest.warns(
-        GuaranteeWarning, match=f"'{name}' looks like an id, and its 300 values repeat over 3,600"
+    with pytest.raises(
+        InputError, match=f"'{name}' looks like a person's id, and its 300 values repeat over 3,600"
     ):
-        record = SeldonianClassifier(PARITY).fit(X, y, sex).certificate_.to_dict()
+        SeldonianClassifier(PARITY).fit(X, y, sex)
+    record = SeldonianClassifier(PARITY).fit(X, y, sex, cluster=False).certificate_.to_dict()
     assert record["model"].endswith("income, years, job")
     assert any(f"'{name}' was left out" in note for note in record["notes"])
 

@@ -1,7 +1,5 @@
 """The classifier among scikit-learn's tools, with the frames and estimators that users bring."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -31,36 +29,25 @@ def loans(make_loans):
 
 
 @pytest.mark.parametrize("classes", [(1, 0), ("denied", "approved"), (True, False)], ids=str)
-def test_sort_classes_follows_scikit_learns_order(loans, classes, tmp_path):
+def test_classes_follow_scikit_learns_order(loans, classes, tmp_path):
     X, y, sex = loans
     labels, plain = np.array(classes)[y], SeldonianClassifier(PARITY).fit(*loans)
-    with pytest.warns(UserWarning, match="sort_classes=True"):
-        released = SeldonianClassifier(PARITY, pos_label=classes[1]).fit(X, labels, sex)
-    with pytest.warns(UserWarning, match="sort_classes=True"):
-        assert np.array_equal(released.predict_proba(X), plain.predict_proba(X))
-    assert tuple(released.classes_) == classes
-    released.save(tmp_path / "released")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "classes_")
-        model = clone(released).set_params(sort_classes=True).fit(X, labels, sex)
-        model.save(tmp_path / "sorted")
-        for each in (
-            model,
-            fs.load_model(tmp_path / "sorted"),
-            fs.load_model(tmp_path / "released", sort_classes=True),
-        ):
-            assert list(each.classes_) == sorted(classes)
-            assert np.array_equal(each.predict(X), released.predict(X))
-            assert np.array_equal(each.classes_[each.predict_proba(X).argmax(axis=1)], each.predict(X))
-            assert np.array_equal(each.classes_[(each.decision_function(X) > 0) * 1], each.predict(X))
-            assert get_scorer("roc_auc")(each, X, labels) == pytest.approx(
-                roc_auc_score(y, plain.decision_function(X))
-            )
+    model = SeldonianClassifier(PARITY, pos_label=classes[1]).fit(X, labels, sex)
+    model.save(tmp_path / "model")
+    for each in (model, fs.load_model(tmp_path / "model")):
+        assert list(each.classes_) == sorted(classes)
+        assert np.array_equal(each.predict(X), np.array(classes)[plain.predict(X)])
+        assert np.array_equal(each.predict_proba(X)[:, ::-1], plain.predict_proba(X))
+        assert np.array_equal(each.classes_[each.predict_proba(X).argmax(axis=1)], each.predict(X))
+        assert np.array_equal(each.classes_[(each.decision_function(X) > 0) * 1], each.predict(X))
+        assert get_scorer("roc_auc")(each, X, labels) == pytest.approx(
+            roc_auc_score(y, plain.decision_function(X))
+        )
 
 
 def test_a_search_with_sorted_classes_does_not_pick_the_dummy(loans):
     X, y, _ = loans
-    model = SeldonianClassifier("ERR <= 0.7", pos_label=0, sort_classes=True)
+    model = SeldonianClassifier("ERR <= 0.7", pos_label=0)
     search = GridSearchCV(model, {"estimator": [DummyClassifier(), None]}, scoring="roc_auc", cv=2).fit(X, y)
     assert search.best_params_ == {"estimator": None} and search.best_score_ > 0.8
 
@@ -125,7 +112,7 @@ def test_predict_gives_a_pipeline_its_codes_as_it_knew_them(loans, spell, name, 
         pd.DataFrame({name: spell(codes)}),
         make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()),
     )
-    SeldonianClassifier(PARITY, estimator=pipeline).fit(X, codes % 2, loans[2]).save(
+    SeldonianClassifier(PARITY, estimator=pipeline).fit(X, codes % 2, loans[2], cluster=False).save(
         tmp_path / "model", keep_probes=False
     )
     X.assign(sex=loans[2]).to_csv(tmp_path / "new.csv", index=False)

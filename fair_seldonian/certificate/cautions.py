@@ -7,10 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..data.features import Feature
-from ..data.identifiers import rows_by_value, with_ids_marked
 from ..data.logs import Log
-from ..data.people import row_hashes
 from ..data.sample import Sample
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
@@ -31,11 +28,7 @@ from .trace import Trace
 
 READS_THE_GROUP = "The model reads the sensitive column(s) when it decides."
 _NEARLY_ALL = 0.98
-_MANY_REPEATS = 0.05  # of the distinct rows
-_MANY_REPEATED_IDS = 0.01  # of the ids
-_FEWEST_ROWS = 100  # below which copies and repeats can be chance
-_SAMPLED_ROWS = 1000
-_CLEARLY = 3  # standard errors
+_FEWEST_ROWS = 100  # below which copies can be chance
 
 
 def about_the_evidence(evidence: Evidence, model: int) -> list[str]:
@@ -87,61 +80,18 @@ def about_the_labels(log: Log, claim: Claim) -> tuple[list[str], list[str]]:
     )
 
 
-def about_the_scores(log: Log) -> list[str]:
-    """Where the labels show that the cut-off gives the positive decision to the wrong side."""
-    labels, decided = log.dataset.labels, log.outputs
-    if log.cut_off is None or log.dataset.is_labelled is not None or len(labels) < _FEWEST_ROWS:
-        return []
-    is_backwards = np.corrcoef(labels, decided)[0, 1] * np.sqrt(len(labels)) < -_CLEARLY
-    return [
-        f"The scores look backwards: rows whose score is {log.cut_off} have the positive label less often than the "
-        "others. If so, every rate here is of the wrong outcome: check low_is_positive."
-    ] * bool(is_backwards)
-
-
 def about_the_rows(dataset: Sample, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:
-    if len(dataset) < _FEWEST_ROWS:
+    rows = dataset.labelled_rows
+    labels = dataset.labels[rows]
+    if len(rows) < _FEWEST_ROWS or not labels.any():
         return []
-    labelled = dataset.labelled_rows
-    originals = {
-        f"the label {dataset.label_name!r}, which new rows will not have": (
-            labelled,
-            dataset.labels[labelled],
-        )
-    }
-    for at, name in enumerate(() if use_sensitive else dataset.strata.columns):
-        groups = np.unique([row[at] for row in dataset.strata.values], return_inverse=True)[1]
-        every = np.arange(len(dataset)), groups[dataset.stratum]
-        originals[f"the sensitive column {name!r}, so the model reads the group"] = every
-    found = [
-        f"The feature {feature.name!r} is a copy of {what}."
+    return [
+        f"The feature {feature.name!r} is a copy of the label {dataset.label_name!r}, which new rows will not have."
         for feature in dataset.inputs(use_sensitive).columns
-        if columns_read is None or feature.name in columns_read
-        for what, (rows, codes) in originals.items()
-        if len(rows) >= _FEWEST_ROWS
-        and _is_copy(feature.values[rows[:_FEWEST_ROWS]], codes[:_FEWEST_ROWS])
-        and _is_copy(feature.values[rows], codes)
-        and codes.any()
+        if (columns_read is None or feature.name in columns_read)
+        and _is_copy(feature.values[rows[:_FEWEST_ROWS]], labels[:_FEWEST_ROWS])
+        and _is_copy(feature.values[rows], labels)
     ]
-    if repeats := _unlikely_repeats([*dataset.features.columns, Feature("", dataset.labels)]):
-        found.append(
-            f"{repeats:,} of the {len(dataset):,} rows repeat another row exactly. If they are copies, as from a "
-            "join or oversampling, the rows are not independent and the promise is void."
-        )
-    marked = with_ids_marked(dataset.features, dataset.stratum, dataset.strata.columns).columns
-    return found + list(filter(None, (_repeated_people(each) for each in marked if each.is_id)))
-
-
-def _repeated_people(feature: Feature) -> str | None:
-    rows = rows_by_value(feature)[1]
-    # A placeholder such as "guest" is one value with many rows, and says nothing.
-    if (rows > 1).sum() <= max(1, _MANY_REPEATED_IDS * len(rows)):
-        return None
-    return (
-        f"The column {feature.name!r} looks like an id, and its {len(rows):,} values repeat over {rows.sum():,} rows. "
-        "If these are the same people more than once, the rows are not independent and the promise is void. "
-        "Give the column as cluster (data.cluster), and one row of each person is used."
-    )
 
 
 def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
@@ -152,23 +102,6 @@ def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
     names = np.zeros(codes.max() + 1, dtype=values.dtype)
     names[codes] = values
     return bool((names[codes] == values).all()) and len(np.unique(values)) == len(np.unique(codes))
-
-
-def _unlikely_repeats(columns: list[Feature]) -> int:
-    """How many rows repeat an earlier one, or 0 if chance could explain them."""
-    if len(columns) <= 3:
-        return 0
-    hashes = row_hashes([column.values for column in columns])
-    _, distinct, copies = np.unique(hashes, return_index=True, return_counts=True)
-    are_common = len(distinct) >= _FEWEST_ROWS and (copies > 1).mean() >= _MANY_REPEATS
-    if are_common and any(_tells_rows_apart(column.values[distinct[:_SAMPLED_ROWS]]) for column in columns):
-        return len(hashes) - len(distinct)
-    return 0
-
-
-def _tells_rows_apart(values: np.ndarray) -> bool:
-    """Rows of coarse columns repeat by chance, but not once one column is nearly unique."""
-    return len(np.unique(values)) > 0.9 * len(values)
 
 
 def _about_usefulness(evidence: Evidence, model: int) -> list[str]:

@@ -44,11 +44,12 @@ def errors_of(tally: Tally) -> dict[str, Any] | None:
     return None if tally.has_cells else squared_errors(tally)
 
 
-def above_the_median(tally: Tally) -> list[int] | None:
+def above_the_median(tally: Tally, low_is_positive: bool) -> list[int] | None:
     """The median itself is one person's value, and is not kept."""
     if not isinstance(rows := tally.rows, ValueRows):
         return None
-    above = rows.predictions[0] > np.median(rows.predictions[0])
+    values = -rows.predictions[0] if low_is_positive else rows.predictions[0]
+    above = values > np.median(values)
     if tally.pools is not None:
         above &= tally.pools.keeps(rows.stratum)
     return tally.count_by_part(rows.stratum, [above])[0].tolist()

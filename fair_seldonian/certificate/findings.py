@@ -9,7 +9,7 @@ from ..guarantee.expression import Measure, leaves, measures_in
 from ..guarantee.means import Group
 from ..guarantee.measures import COST
 from ..guarantee.safety import Verdict
-from ..guarantee.sources import SOURCE, UNLABELLED, labelled_strata, source_of
+from ..guarantee.sources import LABEL_MISSING, SOURCE, UNLABELLED, labelled_strata, source_of
 from ..guarantee.tally import Tally
 from ..guarantee.verdicts import MET, UNDECIDED, verdicts_of
 from .evidence import Evidence
@@ -103,6 +103,8 @@ def _measured(measure: Measure, reported: Tally) -> dict[str, Any]:
 
 def _counted(group: Group, reported: Tally) -> dict[str, Any]:
     rows, is_known = reported.rows_of(group), reported.has_cells and source_of(group) != UNLABELLED
+    if SOURCE in reported.strata.columns:
+        is_known &= not reported.rows_of((*group, (SOURCE, LABEL_MISSING)))
     if reported.withholds_from(group):
         counted = int(reported.cells(group).sum())
         rows, is_known = counted or rows, is_known and counted > 0

@@ -29,7 +29,6 @@ from .cautions import (
     about_the_inequality,
     about_the_labels,
     about_the_rows,
-    about_the_scores,
 )
 from .deciding import rows_to_decide
 from .diagnosis import reasons
@@ -47,16 +46,18 @@ def issue_audit_certificate(
     log: Log, settings: Settings, evidence: Evidence, verdict: Verdict, decisions: str
 ) -> Certificate:
     evidence = _pooled(evidence, verdict)
-    evidence = replace(evidence, above_median=above_the_median(evidence.tally))
+    evidence = replace(evidence, above_median=above_the_median(evidence.tally, log.low_is_positive))
     record = _record("audit", log.dataset, 0, settings, evidence, verdict)
     record["digests"]["decisions"] = decisions
     record["subject"] |= {"outputs": log.column} | ({"cut_off": str(log.cut_off)} if log.cut_off else {})
+    if log.dataset.y_range and log.low_is_positive:
+        record["subject"]["cut_off"] = "below the median"
     notes, warnings = about_the_labels(log, evidence.claim)
     return Certificate(
         record
         | {
             "notes": record["notes"] + notes,
-            "warnings": record["warnings"] + warnings + about_the_scores(log),
+            "warnings": record["warnings"] + warnings,
         }
     )
 

@@ -8,6 +8,7 @@ from .wording import (
     Record,
     bound_kind,
     bound_meaning,
+    candidates_text,
     constraint_lines,
     is_given,
     is_regression,
@@ -38,7 +39,7 @@ def _outcome_lines(record: Record) -> list[str]:
         return lines + [f"In COST, {objective_text(record)}"] * ("costs" in record)
     labelled, where = outcomes["labelled"], ""
     if labelled and labelled["rows"] == "candidate":
-        where = f", on the {labelled['count']:,} labelled rows that it learned from"
+        where = f", {candidates_text(record)}"
         lines.append(
             f"Accuracy {labelled['accuracy']['model']:.3f} ({start} {labelled['accuracy']['unconstrained']:.3f}){where}"
         )

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..guarantee.sources import LABEL_MISSING
+
 Record = dict[str, Any]
 DIAGNOSTIC = "diagnostic"
 
@@ -84,7 +86,7 @@ def promise(record: Record) -> str:
 
 def assumptions(record: Record) -> list[str]:
     outputs, cut_off = outputs_name(record), "" if is_regression(record) else ", and its cut-off,"
-    has_tables = "tested_on" in record and record["kind"] != "audit"
+    has_tables = "tested_on" in record and record["kind"] != "audit" and not _has_label_gaps(record)
     has_labels = has_tables and (is_regression(record) or bool(record["outcomes"]["labelled"]))
     listed = [
         f"The {'people' if 'people' in record else 'rows'} are independent draws from the population that the "
@@ -112,6 +114,20 @@ def assumptions(record: Record) -> list[str]:
     if record["evidence"]["chains"]:
         listed.append("Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics.")
     return listed
+
+
+def _has_label_gaps(record: Record) -> bool:
+    return any(values[-1] == LABEL_MISSING for values in record["evidence"]["strata"])
+
+
+def candidates_text(record: Record) -> str:
+    """Where accuracy comes from, when no safety row has a label."""
+    rows = f"{record['outcomes']['labelled']['count']:,} labelled"
+    if is_given(record):
+        return f"on the {rows} candidate rows, which the given rule was not trained on"
+    if record["format_version"] < 3:
+        return f"on the {rows} rows that it learned from"
+    return f"by cross-validation on the {rows} candidate rows"
 
 
 def warnings(record: Record) -> list[str]:

@@ -38,15 +38,23 @@ def requests_in(constraints: object) -> list[Request]:
     )
 
 
+def reads_every_row(constraints: object) -> bool:
+    """Whether some measure reads no label, and so is about the rows that have none too."""
+    names = [name for each in requests_in(constraints) for part in _measures_of(each) for name in part]
+    return not all(map(reads_labels, names))
+
+
+def _measures_of(request: Request) -> list[list[str]]:
+    if isinstance(request, Definition):
+        return [list(MEASURES_BY_BUILDER[request.name])]
+    return [[each.name for each in leaves(part)] for part in request.parts]
+
+
 def tables_wanted(constraints: object) -> dict[str, list[str]]:
     """The measures of the constraints that need labelled rows, and of those that could use unlabelled ones."""
     wanted: dict[str, list[str]] = defaultdict(list)
     for request in requests_in(constraints):
-        if isinstance(request, Definition):
-            parts = [list(MEASURES_BY_BUILDER[request.name])]
-        else:
-            parts = [[each.name for each in leaves(part)] for part in request.parts]
-        for measures in filter(None, parts):
+        for measures in filter(None, _measures_of(request)):
             labelled = list(filter(reads_labels, measures))
             wanted[LABELLED if labelled else UNLABELLED] += labelled or measures
     return {table: list(dict.fromkeys(names)) for table, names in wanted.items()}

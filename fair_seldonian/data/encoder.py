@@ -20,6 +20,8 @@ _LARGEST_DENSE = 60_000_000  # cells
 _FARTHEST = 1e12  # standard deviations; keeps scores finite
 _MISSING = ""
 _AN_ID = "it looks like a person's id"
+_A_COPY = "its values follow from the sensitive column {!r}"
+_LEFT_OUT = "The column {!r} was left out of the features: {}."
 _FEWEST_KNOWN = 3  # the mean and spread of fewer numbers give them away
 _DATE = re.compile(
     r"(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}"
@@ -83,7 +85,7 @@ class Encoder:
         for column in features.columns:
             learned = _learn(column)
             if isinstance(learned, str):
-                notes.append(f"The column {column.name!r} was left out of the features: {learned}.")
+                notes.append(_LEFT_OUT.format(column.name, learned))
                 continue
             parts.append(learned)
             if learned.width == MAX_CATEGORIES:
@@ -137,6 +139,12 @@ class Encoder:
         return cls(tuple(Category(**part) if "categories" in part else Quantity(**part) for part in parts))
 
 
+def copy_notes(features: Features) -> tuple[str, ...]:
+    """For a pipeline that takes the columns as given, and gets each copy of a group as a constant."""
+    copies = (each for each in features.columns if each.copy_of is not None)
+    return tuple(_LEFT_OUT.format(each.name, _A_COPY.format(each.copy_of)) for each in copies)
+
+
 def _coded(feature: Feature) -> tuple[np.ndarray, Any]:
     if feature.levels is not None:
         return feature.values, feature.levels
@@ -173,6 +181,8 @@ def _learn(feature: Feature) -> Quantity | Category | str:
     """How to encode the column, or why it is left out."""
     if feature.is_date:
         return "it holds dates"
+    if feature.copy_of is not None:
+        return _A_COPY.format(feature.copy_of)
     if feature.levels is not None:
         occurrences = np.bincount(feature.values + 1, minlength=1)
         present = np.flatnonzero(occurrences[1:])

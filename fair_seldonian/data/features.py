@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,21 @@ class Feature:
     is_date: bool = False
     is_coded: bool = False  # its levels are numbers, but were declared to be categories
     is_id: bool = False  # as judged on the rows that a model is fitted on
+    copy_of: str | None = None  # the sensitive column that fixes its values, as judged likewise
 
     def take(self, rows: Any) -> "Feature":
-        return Feature(self.name, self.values[rows], self.levels, self.is_date, self.is_coded, self.is_id)
+        return Feature(
+            self.name, self.values[rows], self.levels, self.is_date, self.is_coded, self.is_id, self.copy_of
+        )
+
+    @property
+    def is_known(self) -> np.ndarray:
+        return ~np.isnan(self.values) if self.levels is None else self.values != MISSING_CODE
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds numbers, and no fraction."""
+        return self.levels is None and not self.is_date and not (np.floor(self.values) < self.values).any()
 
 
 @dataclass(frozen=True)
@@ -81,6 +94,16 @@ class Features:
     def with_id(self, name: str) -> "Features":
         columns = (replace(each, is_id=True) if each.name == name else each for each in self.columns)
         return replace(self, columns=tuple(columns))
+
+    @property
+    def group_copies(self) -> dict[str, Any]:
+        """Each column that is a copy of a sensitive one, with one of its values."""
+        found = {}
+        for each in self.columns:
+            if each.copy_of is not None:
+                value = each.values[each.is_known].min()
+                found[each.name] = np.array(value if each.levels is None else each.levels[value]).item()
+        return found
 
     def as_given(self) -> Any:
         if self.given_rows is None:

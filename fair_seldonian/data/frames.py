@@ -33,3 +33,25 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
     return pd.DataFrame(table, dtype=object if table.dtype.kind in "OU" else None, copy=False).add_prefix("x")
+
+
+def with_values(table: Any, values: Mapping[str, Any]) -> Any:
+    """A frame or an array in which each of those columns has one value in every row."""
+    if not values:
+        return table
+    names = list(map(str, as_frame(table[:0]).columns))
+    places = {names.index(name): value for name, value in values.items() if name in names}
+    if not isinstance(table, pd.DataFrame):
+        table = table.astype(
+            {"i": float, "u": float, "b": float, "U": object}.get(table.dtype.kind, table.dtype)
+        )
+        for at, value in places.items():
+            table[:, at] = value
+        return table
+    table = table.copy(deep=False)
+    for at, value in places.items():
+        dtype, column = table.dtypes.iloc[at], pd.Series(value, table.index)
+        if isinstance(dtype, pd.CategoricalDtype):
+            column = column.astype(dtype if value in dtype.categories else "category")
+        table.isetitem(at, column.array)
+    return table

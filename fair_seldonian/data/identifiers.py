@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from ..spelling import fold
+from ..spelling import fold, words_of
 from .features import Feature, Features
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|uuid))$|[a-z](Id|ID)$|^Unnamed: \d+$")
@@ -26,6 +25,8 @@ _SERIAL = re.compile(r"(?i)[a-z]+[-_# ]?\d{4,}|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da
 _FEW_VALUES, _MANY_VALUES = 20, 100
 _CROWD = 50  # rows: a value that typically has more is hardly one person's
 _ENOUGH_MIXED = 5  # values that chance would put in several groups, for their absence to mean anything
+_ENOUGH_MIXED_UNNAMED = 20  # the same, where nothing else speaks for an id
+_NEGLIGIBLE = 0.02  # of a mean's variance, that repeats could add
 
 
 def rows_by_value(feature: Feature) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +48,7 @@ def with_ids_marked(features: Features, stratum: np.ndarray, sensitive: Sequence
 
 def is_id(feature: Feature, stratum: np.ndarray) -> bool:
     """However often each value repeats. Shops and products have ids too, but only a person keeps to one group."""
-    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", feature.name).lower()))
+    words = words_of(feature.name)
     is_named, is_hinted = _PERSON_NAME.fullmatch(words), _HINTING_NAME.fullmatch(words)
     if feature.levels is None and not (is_named or is_hinted):
         return False
@@ -70,13 +71,64 @@ def _mostly(pattern: re.Pattern[str], values: np.ndarray) -> bool:
 
 def _keeps_to_groups(feature: Feature, rows: np.ndarray, stratum: np.ndarray, *, otherwise: bool) -> bool:
     """Whether far fewer values occur in several groups than chance would give; `otherwise` if it would give few."""
-    shares, (sizes, values_of_size) = np.bincount(stratum) / len(stratum), np.unique(rows, return_counts=True)
-    by_chance = (1 - np.power.outer(shares, sizes).sum(axis=0)) @ values_of_size
+    by_chance = _mixed_by_chance(rows, stratum)
     if by_chance < _ENOUGH_MIXED:
         return otherwise
-    known = ~np.isnan(feature.values) if feature.levels is None else feature.values >= 0
-    groups = pd.Series(stratum[known]).groupby(feature.values[known]).nunique()
-    return bool((groups > 1).sum() <= 0.2 * by_chance)
+    return bool(_groups_by_value(feature, stratum)[1].sum() <= 0.2 * by_chance)
+
+
+def _mixed_by_chance(rows: np.ndarray, stratum: np.ndarray) -> float:
+    shares, (sizes, values_of_size) = np.bincount(stratum) / len(stratum), np.unique(rows, return_counts=True)
+    return (1 - np.power.outer(shares, sizes).sum(axis=0)) @ values_of_size
+
+
+def _groups_by_value(feature: Feature, stratum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each value in order, one of its groups and whether it has others."""
+    own = stratum[known := feature.is_known]
+    _, first, value = np.unique(feature.values[known], return_index=True, return_inverse=True)
+    return own[first], np.bincount(value, own != own[first][value]) > 0
+
+
+def is_repeated_id(feature: Feature, stratum: np.ndarray) -> bool:
+    """Whether its name or its spelling is that of a person's id, and people have several rows."""
+    words = words_of(feature.name)
+    is_named, is_hinted = _PERSON_NAME.fullmatch(words), _HINTING_NAME.fullmatch(words)
+    if feature.levels is None and not ((is_named or is_hinted) and feature.is_whole):
+        return False
+    values, rows = rows_by_value(feature)
+    is_person = bool(is_named) or _mostly(_EMAIL, values)
+    if not (is_person or is_hinted or _mostly(_SERIAL, values)) or not _repeats(feature, rows, stratum):
+        return False
+    return is_person or _keeps_to_groups(feature, rows, stratum, otherwise=_are_scattered(rows))
+
+
+def _are_scattered(rows: np.ndarray) -> bool:
+    """Whether there are many values, and most rows have one that few share."""
+    return len(rows) > _FEW_VALUES and bool(rows[rows < _CROWD].sum() >= rows.sum() / 2)
+
+
+def repeats_like_people(feature: Feature, stratum: np.ndarray) -> bool:
+    """Whatever its name: it has many values, with a few rows each, and each keeps to one group."""
+    if feature.levels is None and not feature.is_whole:
+        return False
+    rows = rows_by_value(feature)[1]
+    if not _are_scattered(rows) or len(rows) <= 2 * (stratum.max() + 1):
+        return False
+    if (by_chance := _mixed_by_chance(rows, stratum)) < _ENOUGH_MIXED_UNNAMED:
+        return False
+    group, is_mixed = _groups_by_value(feature, stratum)
+    # Neighbouring ages are in one band, where neighbouring ids are in any group.
+    changes_by_chance = 1 - np.sum((np.bincount(group) / len(group)) ** 2)
+    is_quantity = feature.levels is None and (group[1:] != group[:-1]).mean() < changes_by_chance / 2
+    return is_mixed.sum() <= 0.05 * by_chance and not is_quantity and _repeats(feature, rows, stratum)
+
+
+def _repeats(feature: Feature, rows: np.ndarray, stratum: np.ndarray) -> bool:
+    if len(rows) < 2 or rows.max() < 2:
+        return False
+    if _groups_by_value(feature, stratum)[1][np.argmax(rows)]:  # a placeholder, such as "guest"
+        rows = np.delete(rows, np.argmax(rows))
+    return bool(rows @ (rows - 1.0) > _NEGLIGIBLE * len(stratum))
 
 
 def is_numbering(name: str, values: np.ndarray) -> bool:

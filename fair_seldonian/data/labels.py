@@ -14,6 +14,11 @@ _RENUMBERED = (
     " If a tool has renumbered the labels, as cross_val_predict does for scores, give it y == {!r} and leave "
     "pos_label unset."
 )
+ABOUT_GAPS = ' With missing_labels="keep", a constraint that reads no label uses every row.'
+_OF_KINDS = (
+    " Name the favourable one with pos_label (data.positive), or if they are scores, give their threshold."
+)
+_MOST_KINDS = 10  # of decision
 _IF_CONTINUOUS = {
     "label": "for a regression, use SeldonianRegressor.",
     "decision": "for scores give their threshold, and for a regressor's predictions y_range.",
@@ -52,7 +57,7 @@ def coded_column(
     if missing:
         raise InputError(
             f"{description} is missing (NaN or blank) in {missing:,} of {len(codes):,} rows. "
-            f"Fill those in, or drop them yourself: the promise then covers only the rows that are kept.{advice}"
+            f"Fill those in: if they are dropped, the promise covers only the rest.{advice}"
         )
     return codes, levels
 
@@ -61,6 +66,16 @@ def label_name(y: Any) -> str:
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
     return str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+
+
+def without_gaps(y: Any) -> tuple[Any, np.ndarray]:
+    """The labels that are known, and which rows have them."""
+    name = label_name(y := as_pandas(y))
+    codes, levels = coded_column(y, f"The label {name!r}", gap="")
+    is_known = np.array([level != "" for level in levels], dtype=bool)[codes]
+    if len(codes) and not is_known.any():
+        raise InputError(f"The label {name!r} is missing in every row. Give no labels at all.")
+    return pd.Series(np.array(levels, dtype=object)[codes[is_known]], name=name), is_known
 
 
 def with_known_classes(found: list[Any], known: Sequence[Any]) -> list[Any]:
@@ -76,7 +91,7 @@ def read_labels(
 ) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
     """0/1 labels, the (negative, positive) classes, the column's name, and notes. With `known`, one may be absent."""
     name = label_name(y := as_pandas(y))
-    codes, levels = coded_column(y, f"The {role} {name!r}")
+    codes, levels = coded_column(y, f"The {role} {name!r}", advice=ABOUT_GAPS if role == "label" else "")
     if len(codes) == 0:
         raise InputError("There are no rows: found 0 sample(s).")
     if any(isinstance(level, complex) for level in levels):
@@ -95,10 +110,10 @@ def read_labels(
         raise InputError(
             f"The {role} {name!r} has {len(levels):,} class{'es' * (len(levels) > 1)}: {found}. "
             "Only binary classification is supported."
-            + f" These look continuous: {_IF_CONTINUOUS[role]}"
-            * is_continuous
+            + f" These look continuous: {_IF_CONTINUOUS[role]}" * is_continuous
+            + (_OF_KINDS if role == "decision" and len(levels) > 2 and not is_continuous else "")
         )
-    if pos_label is None and (any(isinstance(level, str) for level in levels) or set(levels) != {0, 1}):
+    if pos_label is None and set(map(spelling_key, levels)) != {"0", "1"}:
         raise InputError(
             f"The {role} {name!r} has the classes {found}. Say which is positive with pos_label= "
             f"(on the command line, data.positive=): {_IF_GUESSED[role]}"
@@ -127,7 +142,33 @@ def classes_without_labels(pos_label: Any, known: Any = None) -> tuple[Any, Any]
     return f"not {value_text(pos_label)}", value_text(pos_label)
 
 
-def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.ndarray:
+def kinds_of_decision(
+    y_pred: Any, pos_label: Any, known: Sequence[Any], classes: Sequence[Any] = ()
+) -> list[Any]:
+    """Where there are over two and the favourable one is named, them all, with that one second. Otherwise none.
+
+    `known` are those of a monitor's earlier batches, and `classes` the label's.
+    """
+    if pos_label is None:
+        return []
+    written = dict(sorted({spelling_key(each): each for each in coded_column(y_pred, "y_pred")[1]}.items()))
+    kinds, positive = {spelling_key(each): each for each in (*known, *classes)}, spelling_key(pos_label)
+    if written.keys() - kinds.keys():
+        if positive not in written or len(written) > _MOST_KINDS:  # a new kind may be that one, reworded
+            return []
+        numbers = pd.to_numeric(pd.Series(list(written)), errors="coerce")
+        if numbers.count() > 3 or (numbers % 1 > 0).any():  # scores that lack their threshold
+            return []
+        if len(written) <= 2 and (numbers.count() or not known):  # the same two, coded otherwise
+            return []
+    kinds = kinds | written | kinds
+    if len(kinds) <= 2 or positive not in kinds:
+        return []
+    first, *others = (each for key, each in kinds.items() if key != positive)
+    return [first, kinds[positive], *others]
+
+
+def read_decisions(y_pred: Any, classes: Sequence[Any], n_rows: int) -> np.ndarray:
     """Whether each decision is the positive label. For labels other than 0 and 1, True means that it is."""
     codes, levels = coded_column(y_pred, "y_pred")
     if len(codes) != n_rows:
@@ -144,9 +185,18 @@ def read_decisions(y_pred: Any, classes: tuple[Any, Any], n_rows: int) -> np.nda
     if strangers:
         raise InputError(
             f"y_pred must hold decisions in the labels' values ({listing(classes)}), but has "
-            f"{listing(strangers, 5)}. Turn scores into the decisions that are really deployed first."
+            f"{listing(strangers, 5)}. Turn scores into decisions with their threshold (data.threshold). "
+            "For more than two kinds of decision, name the favourable one with pos_label (data.positive)."
         )
     return (np.array(positions) == 1)[codes]
+
+
+def in_sorted_order(classes: Sequence[Any]) -> list[Any]:
+    """As scikit-learn has them. It cannot sort a number and a text, which stay as they are."""
+    try:
+        return sorted(classes)
+    except TypeError:
+        return list(classes)
 
 
 def position_of(value: Any, levels: list[Any]) -> int | None:

@@ -9,13 +9,16 @@ import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.split import Roster, digest_of, sample_seed, shuffled_order
-from ..spelling import spelling_key
-from .cutoffs import CutOff
+from ..spelling import listing, quote, spelling_key, value_text
+from .cutoffs import CutOff, check_naming
+from .favourable import adverse_name
+from .features import Feature
 from .frames import as_pandas
-from .labels import classes_without_labels, coded_column, read_decisions, read_labels
-from .sample import Sample, check_alignment, read_sample
+from .labels import classes_without_labels, coded_column, kinds_of_decision, read_decisions, read_labels
+from .precision import precision_of
+from .sample import Outputs, Sample, check_alignment, named_indexes, read_sample
 from .sensitive import sensitive_columns
-from .targets import read_predictions, read_scores
+from .targets import read_numbers, read_predictions
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Log:
     column: str | None = None  # that held them
     scores: np.ndarray | None = None  # that the decisions were cut from
     cut_off: CutOff | None = None
-    seen_classes: tuple[Any, ...] = ()  # the dataset's, if its values named both
+    seen_classes: tuple[Any, ...] = ()  # the dataset's, if its values named both, and other kinds of decision
+    low_is_positive: bool = False  # of a regressor's predictions
 
     @property
     def is_descriptive(self) -> bool:
@@ -57,6 +61,8 @@ def read_log(
     y_range: tuple[float, float] | None,
     known_classes: Sequence[Any] | None = None,
     is_later_batch: bool = False,
+    low_is_positive: bool = False,
+    others: Sequence[Feature] = (),
     **options: Any,
 ) -> Log:
     """A monitor gives `known_classes`, since one of its batches may lack a class. `options` are `read_sample`'s."""
@@ -66,46 +72,69 @@ def read_log(
         )
     if y_true is None:
         check_pos_label(pos_label)
-    given, y_pred = y_pred, as_pandas(y_pred)
+    y_pred = as_pandas(given := y_pred)
     y_pred = y_pred.iloc[:, 0] if isinstance(y_pred, pd.DataFrame) and y_pred.shape[1] == 1 else y_pred
     column = str(y_pred.name) if isinstance(y_pred, pd.Series) and y_pred.name is not None else None
-    name, scores, outputs, notes = column or "y_pred", None, None, list[str]()
-    classes: tuple[Any, ...] | None = None
-    if y_range is not None:
-        outputs, classes = read_predictions(y_pred, y_range), ()
-    elif cut_off is not None:
-        cut_off.check_naming(pos_label if y_true is None else None)
-        outputs = cut_off.decisions(scores := read_scores(y_pred), name, is_later_batch=is_later_batch)
-    elif y_true is None and not _says_whether_positive(y_pred, pos_label):
-        named = y_pred if column else pd.Series(np.asarray(y_pred, dtype=object).ravel(), name="y_pred")
-        outputs, classes, _, notes = read_labels(named, pos_label, known_classes or (), "decision")
-    are_seen = y_range is None and (y_true is not None or classes is not None)
-    if y_true is None and classes is None:
+    name, notes, known = column or "y_pred", list[str](), tuple(known_classes or ())
+    classes: tuple[Any, ...] | None = () if y_range else None
+    if y_true is None and y_range is None:
         classes = classes_without_labels(pos_label)
-    dataset = read_sample(
+    # The decisions that occur, with the positive one second. Labels name them only once they are read.
+    kinds: Sequence[Any] = ()
+    if y_true is None and cut_off is not None:
+        check_naming(pos_label, cut_off.low_is_positive)
+    elif y_true is None and y_range is None:
+        if kinds := kinds_of_decision(y_pred, pos_label, known):
+            classes = f"not {value_text(kinds[1])}", kinds[1]
+        elif not _says_whether_positive(y_pred, pos_label):
+            named = y_pred if column else pd.Series(np.asarray(y_pred, dtype=object).ravel(), name="y_pred")
+            _, kinds, _, notes = read_labels(named, pos_label, known, "decision")
+            classes = kinds
+
+    def kinds_beside(sample: Sample) -> Sequence[Any]:
+        if y_true is None or y_range is not None:
+            return kinds
+        more = [] if cut_off else kinds_of_decision(y_pred, pos_label, known, sample.classes)
+        return more or sample.classes
+
+    def outputs(sample: Sample) -> Outputs:
+        if y_range is not None:
+            values, direction = read_predictions(y_pred, y_range), 0
+        elif cut_off is not None:
+            values, direction = read_numbers(y_pred, "y_pred", "beside a threshold"), cut_off.direction
+        else:
+            values = read_decisions(y_pred, kinds_beside(sample) or sample.classes, len(sample)).astype(bool)
+            direction = int(adverse_name([column]) is not None)  # under another name, they may just be poor
+        if len(values) != len(sample):
+            raise InputError(f"y_pred has {len(values):,} rows but y_true has {len(sample):,}.")
+        return Outputs(values, name, 0 if is_later_batch else direction)
+
+    check_alignment({"y_true": y_true, "y_pred": given} | sensitive_columns(sensitive_features))
+    sample = read_sample(
         None,
         y_true,
         sensitive_features,
         pos_label=pos_label,
         classes=classes,
         y_range=y_range,
-        n_rows=len(coded_column(y_pred, "y_pred")[0] if outputs is None else outputs),
-        known_classes=known_classes,
+        n_rows=len(coded_column(y_pred, "y_pred")[0]) if y_true is None else 0,
+        known_classes=known[:2] if known else known_classes,
+        outputs=outputs,
+        others=[*others, *named_indexes([y_pred])],
         **options,
     )
-    check_alignment({"y_true": y_true, "y_pred": given} | sensitive_columns(sensitive_features))
-    outputs = read_decisions(y_pred, dataset.classes, len(dataset)) if outputs is None else outputs
-    if len(outputs) != len(dataset):
-        raise InputError(f"y_pred has {len(outputs):,} rows but y_true has {len(dataset):,}.")
-    notes += [] if cut_off is None else [cut_off.note(dataset.classes[1], name)]
-    return Log(
-        replace(dataset, notes=(*dataset.notes, *notes)),
-        outputs if y_range else outputs.astype(bool),
-        column,
-        scores,
-        cut_off,
-        dataset.classes if are_seen else (),
-    )
+    assert sample.outputs is not None
+    found, scores, kinds = sample.outputs, None, kinds_beside(sample)
+    if cut_off is not None:
+        scores, precision = found, precision_of(y_pred, found)
+        found = cut_off.decisions(scores, precision, name, is_later_batch=is_later_batch)
+        notes.append(cut_off.note(sample.classes[1], name))
+    if len(kinds) > 2:
+        notes.append(
+            f"In {quote(name)}, {listing(kinds[1:2])} is compared with all the other decisions together."
+        )
+    sample = replace(sample, notes=(*sample.notes, *notes))
+    return Log(sample, found, column, scores, cut_off, tuple(kinds), bool(low_is_positive))
 
 
 def _says_whether_positive(y_pred: Any, pos_label: Any) -> bool:

@@ -14,6 +14,7 @@ from ..spelling import value_text
 from .sample import Sample, read_sample
 
 _MADE_UP_ROWS = 40_000
+_AS_MADE: dict[str, Any] = {"cluster": False, "count": False, "unknown_groups": ()}
 
 
 def classification_pilot(
@@ -44,7 +45,9 @@ def classification_pilot(
             labels += [label] * count
             groups += [value_text(group)] * count
     order = np.random.default_rng(0).permutation(len(labels))
-    pilot = read_sample(np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order])
+    pilot = read_sample(
+        np.concatenate(scores)[order, None], np.array(labels)[order], np.array(groups)[order], **_AS_MADE
+    )
     which = "overall" if isinstance(base_rate, Mapping) else "in every group"
     return pilot, f"a base rate of {overall:.3g} {which}, an accuracy of {accuracy:.3g}"
 
@@ -79,5 +82,5 @@ def regression_pilot(
         groups += [value_text(group)] * side**2
     score = np.concatenate(scores)
     labels = np.clip((low + high) / 2 + rmse * (score + np.concatenate(errors)), low, high)
-    pilot = read_sample(score[:, None], labels, np.array(groups), y_range=y_range)
+    pilot = read_sample(score[:, None], labels, np.array(groups), y_range=y_range, **_AS_MADE)
     return pilot, f"errors of {rmse:.3g} in root mean square (rmse) in every group"

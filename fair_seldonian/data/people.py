@@ -1,24 +1,34 @@
-"""Which rows are one person's, and whether two tables share people."""
+"""Which rows are one person's. Counted as several people, they would make any test overconfident."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
-from scipy.special import bdtrc
+from scipy.optimize import brentq
+from scipy.special import bdtrc, chdtrc, factorial
 
 from ..errors import InputError
-from ..spelling import spelling_key
-from .features import Features
+from ..spelling import value_text
+from .features import Feature, Features
 from .frames import as_pandas
+from .identifiers import is_repeated_id, repeats_like_people
 from .labels import coded_column
 
 _NOT_CHANCE = 1e-6
 _NO_ONE_TWICE = "The two tables must share no person: take them out of the unlabelled rows."
+_WHOLE_FLOAT = re.compile(r"^(\d+)\.0$")  # as pandas writes whole numbers in a column that once had a gap
+_IF_INDEPENDENT = "set cluster=False (data.cluster=false)."
+_FEWEST_ROWS = 100  # below which copies can be chance
+_MANY_COPIED = 0.05  # of the distinct rows
+_MOST_DRAWS = 1.5  # for each distinct row. A table that is resampled to its own size has 1.58.
 
 
 def person_keys(cluster: Any, n_rows: int) -> np.ndarray:
-    """Spellings of one id are one person, which errs on the safe side."""
+    """Each row's id as it is written: 003Xa and 003XA are two people."""
+    if cluster is True:
+        raise InputError("cluster takes the column that says whose each row is, or False.")
     if isinstance(cluster, str):
         raise InputError(f"cluster takes the column itself, such as X[{cluster!r}], not its name.")
     codes, ids = coded_column(as_pandas(cluster), "cluster")
@@ -26,14 +36,18 @@ def person_keys(cluster: Any, n_rows: int) -> np.ndarray:
         raise InputError(f"cluster has {len(codes):,} rows, not {n_rows:,}.")
     if any(isinstance(each, float) and abs(each) >= 2**53 for each in ids):
         raise InputError("cluster holds floats too large to tell people apart. Read the ids as text.")
-    keys = np.array([spelling_key(each).lstrip("0") for each in ids], dtype=object)
+    keys = np.array([_WHOLE_FLOAT.sub(r"\1", value_text(each)) for each in ids], dtype=object)
     if len(set(keys)) < 2:
         raise InputError("cluster names fewer than two people. It should hold each row's person.")
     return keys[codes]
 
 
 def person_codes(*tables: np.ndarray) -> np.ndarray:
-    if len(tables) > 1 and (shared := len(set(tables[0]) & set(tables[1]))):
+    def unpadded(ids: np.ndarray) -> set[str]:
+        # One file may have lost the zeros that the other kept.
+        return {each.lstrip("0") if each.isdecimal() else each for each in set(ids)}
+
+    if len(tables) > 1 and (shared := len(unpadded(tables[0]) & unpadded(tables[1]))):
         raise InputError(
             f"{shared:,} of the ids in cluster have labelled and unlabelled rows. {_NO_ONE_TWICE}"
         )
@@ -43,8 +57,61 @@ def person_codes(*tables: np.ndarray) -> np.ndarray:
 def row_hashes(columns: list[np.ndarray]) -> np.ndarray:
     hashes = np.zeros(len(columns[0]), dtype=np.uint64)
     for column in columns:
-        hashes = hash_array(hashes ^ hash_array(column))
+        hashes = hash_array((hashes + np.uint64(1)) ^ hash_array(column))  # 0 is its own hash
     return hashes
+
+
+def refuse_repeated_people(columns: list[Feature], stratum: np.ndarray, outcome: np.ndarray) -> list[str]:
+    """For rows that are to count as one person each. Returns a note if they are draws from a larger table."""
+    _refuse_ids([each for each in columns if is_repeated_id(each, stratum)])
+    rows, copies = _unlikely_copies([each for each in columns if not each.is_date], outcome)
+    _refuse_ids([each for each in columns if repeats_like_people(each.take(rows), stratum[rows])])
+    if copies is None:
+        return []
+    found = f"{len(stratum) - len(copies):,} of the {len(stratum):,} rows repeat another row exactly"
+    if not _are_draws(copies):
+        raise InputError(
+            f"{found}, as after a join or oversampling, so the rows are not independent. Remove the copies, or give "
+            f"each row's person as cluster (data.cluster). If they are different people, {_IF_INDEPENDENT}"
+        )
+    return [f"{found}, as draws with replacement from a larger table do. The promise is about that table."]
+
+
+def _refuse_ids(ids: list[Feature]) -> None:
+    for each in ids:
+        known = each.values[each.is_known]
+        raise InputError(
+            f"The column {each.name!r} looks like a person's id, and its {len(np.unique(known)):,} values repeat over "
+            f"{len(known):,} rows. One person's rows are not independent: give that column as cluster "
+            f"(data.cluster={each.name}), and one row of each is used. If it is no person, {_IF_INDEPENDENT}"
+        )
+
+
+def _unlikely_copies(columns: list[Feature], outcome: np.ndarray) -> tuple[Any, np.ndarray | None]:
+    """The distinct rows and the copies of each; or all the rows and None, if chance explains the copies."""
+    if len(columns) >= 3 and len(outcome) >= _FEWEST_ROWS:
+        hashes = row_hashes([outcome, *(column.values for column in columns)])
+        _, distinct, copies = np.unique(hashes, return_index=True, return_counts=True)
+        # Rows of coarse columns repeat by chance, but not once one column is nearly unique.
+        some = distinct[:1000]
+        if (
+            len(distinct) >= _FEWEST_ROWS
+            and (copies > 1).mean() >= _MANY_COPIED
+            and any(len(np.unique(each.values[some])) > 0.9 * len(some) for each in columns)
+        ):
+            return distinct, copies
+    return slice(None), None
+
+
+def _are_draws(copies: np.ndarray) -> bool:
+    """Whether the numbers of copies are Poisson's, as for a sample of a table with more rows than it."""
+    if copies.mean() > _MOST_DRAWS:
+        return False
+    rate, times = brentq(lambda rate: rate / -np.expm1(-rate) - copies.mean(), 1e-6, 2), np.arange(1, 3)
+    chances = rate**times / factorial(times) / np.expm1(rate)
+    expected = len(copies) * np.r_[chances, 1 - chances.sum()]
+    seen = np.bincount(np.minimum(copies, 3), minlength=4)[1:]
+    return bool(chdtrc(1, np.sum((seen - expected) ** 2 / (expected + 1))) > _NOT_CHANCE)
 
 
 def refuse_repeats(features: Features, stratum: np.ndarray, labelled: int) -> None:

@@ -23,6 +23,12 @@ def narrow_columns(features: Features) -> dict[str, str]:
     return widened | _narrow_dtypes(features.given)
 
 
+def precision_of(given: Any, values: np.ndarray) -> str:
+    """The same, for one column as it was `given`, whose `values` are float64."""
+    dtype = given.dtypes.iloc[0] if isinstance(given, pd.DataFrame) else getattr(given, "dtype", None)
+    return _narrow(dtype) or ("float32" if _was_float32(Feature("", values)) else "float64")
+
+
 def _was_float32(column: Feature) -> bool:
     if column.levels is None:
         values = column.values[~np.isnan(column.values)]

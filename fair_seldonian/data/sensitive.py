@@ -1,7 +1,7 @@
 """The sensitive columns as strata."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,40 @@ import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.rows import UNKNOWN, Strata
-from ..spelling import listing, merge_spellings, tidy, value_text
+from ..spelling import is_worded_as, listing, merge_spellings, quote, tidy, value_text
+from .features import Feature, Features
 from .frames import as_pandas
 from .labels import coded_column
 
 MAX_GROUPS = 100  # in one column
 MAX_STRATA = 1000  # combinations of all columns
-REFUSE, KEEP = "error", "keep"  # what to do with a row whose group is missing
+REFUSE, KEEP = "error", "keep"  # what to do with a row whose group or label is missing
+# As EEO-1, HMDA, census and health files say that a group was not recorded.
+UNKNOWN_GROUPS = (
+    *("Unknown", "Not known", "Missing", "Unspecified", "Undisclosed", "Unreported", "Refused", "Declined"),
+    *("Not stated", "Not specified", "Not disclosed", "Not reported", "Not recorded", "Not provided"),
+    *("Not available", "Not applicable", "Prefer not to say", "Prefer not to answer", "Unknown/Invalid"),
+    *("Declined to answer", "Declined to state", "Decline to state", "Decline to self-identify"),
+    *("I do not wish to answer", "Race Not Available", "Sex Not Available", "Ethnicity Not Available"),
+    "Information not provided by applicant in mail, Internet, or telephone application",
+    *("Information not provided", "?", "N/A", "NA", "<NA>", "NaN", "null"),
+)
+_MANY_GROUPS = 10
+_FEWEST_ROWS = 30  # below which a feature can follow the groups by chance
+_WITH_KEEP = 'With missing_groups="keep", such rows are counted, and compared in the other sensitive columns.'
 
 
-def check_missing_groups(missing_groups: Any) -> None:
-    if not isinstance(missing_groups, str) or missing_groups not in (REFUSE, KEEP):
-        raise InputError(f"missing_groups must be {REFUSE!r} or {KEEP!r}, not {missing_groups!r}.")
+def check_gap_rule(name: str, rule: Any) -> None:
+    if not isinstance(rule, str) or rule not in (REFUSE, KEEP):
+        raise InputError(f"{name} must be {REFUSE!r} or {KEEP!r}, not {rule!r}.")
+
+
+def unknown_wordings(unknown_groups: Any) -> tuple[str, ...]:
+    if unknown_groups is None:
+        return UNKNOWN_GROUPS
+    if not isinstance(unknown_groups, list | tuple | set) or not all(map(np.isscalar, unknown_groups)):
+        raise InputError(f"unknown_groups must be a list, such as ['Not stated'], not {unknown_groups!r}.")
+    return tuple(sorted(map(value_text, unknown_groups)))
 
 
 def coded_groups(column: Any, description: str, missing_groups: str) -> tuple[np.ndarray, list[Any]]:
@@ -28,7 +50,7 @@ def coded_groups(column: Any, description: str, missing_groups: str) -> tuple[np
         column,
         description,
         gap=UNKNOWN if missing_groups == KEEP else None,
-        advice=' With missing_groups="keep", such rows are counted, and compared in the other sensitive columns.',
+        advice=f" {_WITH_KEEP}",
     )
 
 
@@ -73,6 +95,7 @@ def read_groups(
     *,
     spelled_by: np.ndarray | None = None,
     missing_groups: str = REFUSE,
+    unknown_groups: Collection[str] = (),
 ) -> Groups:
     """Spellings of one value become the commonest (among the rows `spelled_by`), or else what `known` gives."""
     stratum = np.zeros(n_rows, dtype=np.int64)
@@ -83,8 +106,9 @@ def read_groups(
         if len(codes) != n_rows:
             raise InputError(f"The sensitive column {name!r} has {len(codes):,} rows, not {n_rows:,}.")
         texts = list(map(value_text, levels))
-        if missing_groups == KEEP:  # a cell of invisible characters is a gap too
-            texts = [text if tidy(text) else UNKNOWN for text in texts]
+        _refuse_ids(name, codes, texts)
+        texts, remarks = _with_gaps(name, codes, texts, missing_groups, unknown_groups)
+        notes += remarks
         if known is None:
             counted = codes if spelled_by is None else codes[spelled_by]
             chosen, remarks = merge_spellings(name, texts, np.bincount(counted, minlength=len(texts)))
@@ -108,3 +132,60 @@ def read_groups(
                 f"The sensitive columns form {len(values):,} combinations; the limit is {MAX_STRATA:,}."
             )
     return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged)
+
+
+def _refuse_ids(name: str, codes: np.ndarray, texts: list[str]) -> None:
+    """Groups' names are stored, and these would be people's."""
+    alone = int((np.bincount(codes) == 1).sum())
+    if len(texts) <= MAX_GROUPS and alone >= max(_MANY_GROUPS, len(codes) / 2):
+        raise InputError(
+            f"The sensitive column {name!r} holds no groups: {alone:,} of {len(codes):,} rows have a value of their "
+            "own. Perhaps the columns have slipped."
+        )
+
+
+def _with_gaps(
+    name: str, codes: np.ndarray, texts: list[str], missing_groups: str, wordings: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The texts, with UNKNOWN for each that names no group, and a note on those."""
+    is_worded = is_worded_as(texts, wordings)
+    found, rows = listing(sorted(np.array(texts)[is_worded]), 5), int(is_worded[codes].sum())
+    if missing_groups == KEEP:  # a cell of invisible characters is a gap too
+        kept = [
+            UNKNOWN if gap or not tidy(text) else text for text, gap in zip(texts, is_worded, strict=True)
+        ]
+        return kept, [f"In {quote(name)}, read {found} as no group."] if rows else []
+    if rows:
+        raise InputError(
+            f"The sensitive column {name!r} is missing in {rows:,} of {len(codes):,} rows, which say {found}. "
+            f"{_WITH_KEEP} If that is a group, set unknown_groups=[] (data.unknown_groups)."
+        )
+    return texts, []
+
+
+def with_copies_marked(features: Features, stratum: np.ndarray, strata: Strata) -> Features:
+    """A column that a sensitive one fixes is that column, or an indicator of its groups, under any name."""
+    if features.n_rows < _FEWEST_ROWS:
+        return features
+    columns = list(features.columns)
+    for name, values in zip(strata.columns, zip(*strata.values, strict=True), strict=True):
+        names, groups = np.unique(values, return_inverse=True)
+        group = np.where(names[groups] == UNKNOWN, -1, groups)[stratum]
+        for at, each in enumerate(columns):
+            # A glance settles it for nearly every column.
+            if _varies_by_group(each.take(slice(200)), group[:200]) is not None and _varies_by_group(
+                each, group
+            ):
+                columns[at] = replace(each, copy_of=name)
+    return replace(features, columns=tuple(columns))
+
+
+def _varies_by_group(feature: Feature, group: np.ndarray) -> bool | None:
+    """None if it varies within a group. Gaps on either side say nothing."""
+    known = feature.is_known & (group >= 0)
+    values, group = feature.values[known], group[known]
+    by_group = np.zeros(group.max(initial=0) + 1, dtype=values.dtype)
+    by_group[group] = values
+    if (by_group[group] != values).any():
+        return None
+    return len(values) >= _FEWEST_ROWS and values.min() < values.max()

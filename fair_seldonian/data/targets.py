@@ -50,11 +50,7 @@ def read_predictions(y_pred: Any, y_range: tuple[float, float]) -> np.ndarray:
     return numbers_within(y_pred, y_range, "y_pred", ABOUT_PREDICTIONS)
 
 
-def read_scores(y_pred: Any) -> np.ndarray:
-    return _numbers(y_pred, "y_pred", "beside a threshold")
-
-
-def _numbers(column: Any, description: str, why: str) -> np.ndarray:
+def read_numbers(column: Any, description: str, why: str) -> np.ndarray:
     is_plain = (
         isinstance(column, pd.Series | np.ndarray) and column.ndim == 1 and str(column.dtype) == "float64"
     )
@@ -74,7 +70,7 @@ def _numbers(column: Any, description: str, why: str) -> np.ndarray:
 
 
 def numbers_within(column: Any, y_range: tuple[float, float], description: str, advice: str) -> np.ndarray:
-    values, (low, high) = _numbers(column, description, "for a regression"), y_range
+    values, (low, high) = read_numbers(column, description, "for a regression"), y_range
     if (outside := ~((low <= values) & (values <= high))).any():
         first = int(np.argmax(outside))
         raise InputError(

@@ -3,19 +3,23 @@
 Where there are unlabelled rows, the strata get one more column that says which table a row is from, and
 every measure is confined to one table. An unlabelled row is given the lowest label, which no measure
 that is allowed to read it can tell from any other.
+
+One table with gaps in its labels is one sample. Having a label is then a trait of a row, as its group is: a measure
+that reads labels is about the rows that have one, and any other is about them all.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from .expression import Expression, leaves, with_measures
+from .expression import Expression, Measure, leaves, with_measures
 from .means import Group
 from .measures import reads_labels
 from .rows import Strata
 
 SOURCE = "(table)"
 LABELLED, UNLABELLED = "labelled", "unlabelled"
+LABEL_MISSING = "label missing"
 
 
 def on_its_table(constraint: Expression) -> Expression:
@@ -29,11 +33,24 @@ def on_its_table(constraint: Expression) -> Expression:
     )
 
 
+def on_known_labels(constraint: Expression) -> Expression:
+    """For one table with gaps in its labels."""
+
+    def confined(measure: Measure) -> Measure:
+        if not reads_labels(measure.name):
+            return measure
+        return replace(measure, group=tuple(sorted((*measure.group, (SOURCE, LABELLED)))))
+
+    return with_measures(constraint, confined)
+
+
 def check_sources(expression: Expression, strata: Strata) -> None:
-    for measure in leaves(expression) if SOURCE in strata.columns else ():
-        if source_of(measure.group) not in (
-            (LABELLED,) if reads_labels(measure.name) else (LABELLED, UNLABELLED)
-        ):
+    if SOURCE not in strata.columns:
+        return
+    is_one_table = not strata.members(((SOURCE, UNLABELLED),)).any()
+    anywhere = (LABELLED, UNLABELLED, None) if is_one_table else (LABELLED, UNLABELLED)
+    for measure in leaves(expression):
+        if source_of(measure.group) not in ((LABELLED,) if reads_labels(measure.name) else anywhere):
             raise ValueError(
                 f"{measure.name} must keep to one table, and to the labelled one if it reads labels"
             )
@@ -59,5 +76,5 @@ def labelled_strata(strata: Strata) -> np.ndarray:
 
 def applicant_strata(strata: Strata) -> np.ndarray:
     """Those whose decisions are reported: the unlabelled ones, if there are any."""
-    labelled = labelled_strata(strata)
-    return labelled if labelled.all() else ~labelled
+    unlabelled = strata.members(((SOURCE, UNLABELLED),) if SOURCE in strata.columns else ())
+    return unlabelled if unlabelled.any() else ~unlabelled

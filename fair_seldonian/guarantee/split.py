@@ -11,6 +11,7 @@ import numpy as np
 
 # Streams of our own: a user who drew or sorted the rows with the same seed must not undo the shuffle.
 _SPLIT_STREAM, _ROW_STREAM = 0x5E1D0, 0x5E1D1
+_LANDMARKS = np.array([-0.77, -0.31, 0.13, 0.59])  # standard deviations from the mean
 
 
 @dataclass(frozen=True)
@@ -28,31 +29,41 @@ class Roster:
     labelled: int
     unlabelled: int = 0
     person: np.ndarray | None = None  # a code for each row; without it, every row is another person
+    # Of the labelled rows, and of all. Both are 0 if the rows are in random order by construction.
+    digests: tuple[int, int] = (0, 0)
 
     def independent_rows(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Of each table, one row of every person, drawn by the seed. The people are not shuffled yet."""
         total = self.labelled + self.unlabelled
         rows = np.arange(total, dtype=np.min_scalar_type(total))
         if self.person is not None:
-            drawn = shuffled_order(total, seed, _ROW_STREAM)
+            drawn = shuffled_order(total, sample_seed(seed, self.digests[1]), _ROW_STREAM)
             # In the order of the codes: in that of the draw, people with many rows would come first.
             rows = drawn[np.unique(self.person[drawn], return_index=True)[1]]
         return rows[rows < self.labelled], rows[rows >= self.labelled]
 
 
 def digest_of(*columns: np.ndarray) -> int:
-    """Of what the values say, however they are written: codes by first sight, and numbers by size in single precision."""
+    """Of what the values say, however they are written: codes by first sight, and numbers in any unit."""
     digest = hashlib.sha256()
     for values in columns:
         if values.dtype.kind == "f":
-            with np.errstate(over="ignore"):
-                digest.update(np.abs(values).astype("<f4").tobytes())
+            # Sorted numbers have the same ranks in every sample, but not as many below each landmark.
+            digest.update(_below_landmarks(values[np.isfinite(values)]).astype("<u4").tobytes())
+            digest.update(np.unique(values, return_inverse=True)[1].astype("<u4").tobytes())
             continue
         codes = values.astype(np.intp)
         first = np.full(codes.max(initial=0) + 1, len(codes))
-        first[codes[::-1]] = np.arange(len(codes))[::-1]
+        np.minimum.at(first, codes, np.arange(len(codes)))
         digest.update(first[codes].astype("<u4").tobytes())
     return int.from_bytes(digest.digest()[:16])
+
+
+def _below_landmarks(values: np.ndarray) -> np.ndarray:
+    if not len(values) or values.min() == values.max():
+        return np.zeros(0)
+    values = values / np.abs(values).max()
+    return np.array([np.count_nonzero(values < each) for each in values.mean() + values.std() * _LANDMARKS])
 
 
 def sample_seed(seed: int, digest: int) -> int:

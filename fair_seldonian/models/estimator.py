@@ -1,6 +1,7 @@
 """A user's scikit-learn classifier, with a second model of the group that gives the tilt."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import expit
 
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.frames import with_values
 from ..spelling import estimator_text
 from .holding import Holding
 from .responses import gives_chances, positive_score
@@ -29,6 +31,8 @@ class EstimatorScorer(Holding):
     costs: np.ndarray  # [group pattern, label, ...]
     reads_texts: bool = False  # its one raw column, as a Series
     cut_off: float = 0.5
+    positive: int = 1  # the positive label's position in the estimator's `classes_`
+    constants: Mapping[str, Any] = field(default_factory=dict)  # that it gets in place of raw columns
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         matrix = self.encoder.matrix(features)
@@ -43,14 +47,15 @@ class EstimatorScorer(Holding):
         return positive - self.cut_off, tilt
 
     def chance(self, features: Features, matrix: np.ndarray) -> np.ndarray:
-        score = positive_score(self.estimator, self.inputs(features, matrix), features.n_rows)
+        score = positive_score(self.estimator, self.inputs(features, matrix), features.n_rows, self.positive)
         return score if gives_chances(self.estimator) else expit(score)
 
     def inputs(self, features: Features, matrix: np.ndarray) -> Any:
         """What the user's estimator is given."""
         if not self.reads_raw_columns:
             return matrix[:, 1:].copy()
-        return features.as_given().iloc[:, 0] if self.reads_texts else features.as_given()
+        table = with_values(features.as_given(), self.constants)
+        return table.iloc[:, 0] if self.reads_texts else table
 
     def group_inputs(self, features: Features, matrix: np.ndarray) -> np.ndarray:
         """The encoder leaves free text out, and the group model would then have nothing to go by."""
@@ -82,6 +87,8 @@ class EstimatorScorer(Holding):
             "reads_raw_columns": self.reads_raw_columns,
             **({"reads_texts": True} if self.reads_texts else {}),
             **({} if self.cut_off == 0.5 else {"cut_off": self.cut_off}),
+            **({} if self.positive else {"positive": 0}),
+            **({"constants": self.constants} if self.constants else {}),
             **self.seal(),
         }
 
@@ -96,4 +103,6 @@ class EstimatorScorer(Holding):
             np.array(definition["costs"]),
             definition.get("reads_texts", False),
             definition.get("cut_off", 0.5),
+            definition.get("positive", 1),
+            definition.get("constants", {}),
         ).refilled(stored)

@@ -38,12 +38,12 @@ class Model:
     groups: tuple[tuple[str, ...], ...]  # each sensitive column's values in training
     use_sensitive: bool
     format_version: int = 1
-    sort_classes: bool = False  # how scores are shown; it changes no decision
     offset: float = 0.0  # which keeps a selection rate
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
     choices: str | None = None  # the digest of the models that were certified with it
     narrow: dict[str, str] | None = None  # the columns that were tested with fewer digits than a float64
     clip: tuple[float, float] | None = None  # a regressor's range of predictions
+    unknown_groups: tuple[str, ...] = ()  # the wordings that it takes for no group, if it reads the groups
 
     @property
     def raw_forms(self) -> Forms:
@@ -86,7 +86,11 @@ class Model:
         if not sensitive:
             return features
         groups = read_groups(
-            sensitive, features.n_rows, self._known_group, missing_groups=self.missing_groups
+            sensitive,
+            features.n_rows,
+            self._known_group,
+            missing_groups=self.missing_groups,
+            unknown_groups=self.unknown_groups,
         )
         return with_groups(features, groups.stratum, groups.strata, self._name_key)
 

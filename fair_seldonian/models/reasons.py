@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.frames import with_values
 from ..data.identifiers import with_ids_marked
 from ..data.sample import Sample
 from ..errors import InputError
@@ -83,31 +84,13 @@ def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) ->
 
     def score(name: str | None = None, value: Any = None) -> np.ndarray:
         groups = {key: np.full(len(table), value) if key == name else each for key, each in sensitive.items()}
-        return model.score_in_batches(model.inputs(_with_value(model, table, name, value), groups))
+        return model.score_in_batches(model.inputs(with_values(table, {name: value} if name else {}), groups))
 
     own, effects = score(), {}
     for name, values in model.reference.items():
         changes = {each: own - score(name, each) for each in set(values)}
         effects[name] = np.mean([changes[each] for each in values], axis=0)
     return effects
-
-
-def _with_value(model: Model, table: Any, name: str | None, value: Any) -> Any:
-    names = list(map(str, table.columns)) if isinstance(table, pd.DataFrame) else list(model.columns)
-    if name not in names:
-        return table
-    at = names.index(name)
-    if not isinstance(table, pd.DataFrame):
-        table = table.astype(
-            float if table.dtype.kind in "iub" else object if table.dtype.kind == "U" else table.dtype
-        )
-        table[:, at] = value
-        return table
-    table, dtype, column = table.copy(deep=False), table.dtypes.iloc[at], pd.Series(value, table.index)
-    if isinstance(dtype, pd.CategoricalDtype):
-        column = column.astype(dtype if value in dtype.categories else "category")
-    table.isetitem(at, column.array)
-    return table
 
 
 def _typical(column: pd.Series) -> list[Any]:

@@ -65,7 +65,7 @@ class RegressorScorer(Holding):
         )
 
     def definition(self) -> dict[str, Any]:
-        own = {"wiring": self.wiring and vars(self.wiring), "is_given": self.is_given}
+        own = {"wiring": self.wiring and self.wiring.to_dict(), "is_given": self.is_given}
         return {"regressor": own, "shift": self.shift.to_dict(), **self.seal()}
 
     @classmethod

@@ -3,12 +3,26 @@
 Each question gets a copy of the inputs, since an estimator may change them in place.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..data.labels import in_sorted_order
 from ..errors import InputError, estimator_faults
+
+_SEVERAL = (
+    "The estimator gives {} outputs for each row, and a certificate is about one. Put the one that decides in a "
+    "column, and name that as score_column (data.score)."
+)
+
+
+def classes_of(estimator: Any) -> list[Any]:
+    with estimator_faults("name its classes_"):
+        classes = learner_in(estimator).classes_
+    if np.ndim(classes[0]):
+        raise InputError(_SEVERAL.format(len(classes)))
+    return np.asarray(classes).tolist()
 
 
 def gives_chances(estimator: Any) -> bool:
@@ -20,7 +34,10 @@ def positive_score(estimator: Any, inputs: Any, n_rows: int, positive: int = 1) 
     """For the class at the position `positive` of its `classes_`."""
     with estimator_faults("score the rows"):
         if hasattr(estimator, "predict_proba"):
-            score = np.asarray(estimator.predict_proba(inputs.copy()))[:, positive]
+            chances = estimator.predict_proba(inputs.copy())
+            if isinstance(chances, list) and np.ndim(chances[0]) == 2:
+                raise InputError(_SEVERAL.format(len(chances)))
+            score = np.asarray(chances)[:, positive]
         elif hasattr(estimator, "decision_function"):
             score = np.asarray(estimator.decision_function(inputs.copy())) * (1 if positive else -1)
         else:
@@ -33,8 +50,15 @@ def predictions_of(estimator: Any, inputs: Any, n_rows: int) -> np.ndarray:
         return _finite(estimator.predict(inputs.copy()), n_rows)
 
 
+def _one_for_each(answers: Any, n_rows: int) -> np.ndarray:
+    answers = np.asarray(answers)
+    if answers.size > n_rows:
+        raise InputError(_SEVERAL.format(answers.size // n_rows))
+    return answers.reshape(n_rows)
+
+
 def _finite(answers: Any, n_rows: int) -> np.ndarray:
-    score = np.asarray(answers, dtype=float).reshape(n_rows)
+    score = _one_for_each(answers, n_rows).astype(float)
     if not np.isfinite(score).all():
         raise InputError(f"The estimator gave {int((~np.isfinite(score)).sum()):,} row(s) no finite score.")
     return score
@@ -43,7 +67,7 @@ def _finite(answers: Any, n_rows: int) -> np.ndarray:
 def decides_positive(estimator: Any, inputs: Any, n_rows: int, positive: int) -> np.ndarray:
     with estimator_faults("decide the rows"):
         classes = np.asarray(getattr(estimator, "classes_", (0, 1)))
-        decided = np.asarray(estimator.predict(inputs.copy())).reshape(n_rows)
+        decided = _one_for_each(estimator.predict(inputs.copy()), n_rows)
         if not np.isin(decided, classes).all():
             raise InputError("The estimator's predict gave values that are not among its classes_.")
         return decided == classes[positive]
@@ -53,10 +77,19 @@ def is_fitted(estimator: Any) -> bool:
     from sklearn.utils.validation import check_is_fitted
 
     try:
-        check_is_fitted(estimator)
+        check_is_fitted(learner_in(estimator))
     except Exception:  # each library says so in its own way
         return False
     return True
+
+
+def learner_in(estimator: Any) -> Any:
+    """What was fitted, inside wrappers that need no fit of their own."""
+    while _is(estimator, "FrozenEstimator") or (
+        _is(estimator, "FixedThresholdClassifier") and not hasattr(estimator, "estimator_")
+    ):
+        estimator = estimator.estimator
+    return estimator
 
 
 def is_frozen(estimator: Any) -> bool:
@@ -86,19 +119,27 @@ def thresholder_in(estimator: Any) -> Any:
     return None
 
 
-def own_cut_off(estimator: Any) -> float | None:
-    """That threshold as a chance of the label 1. None if it has none, or none yet."""
+def deciding_search(estimator: Any) -> Any:
+    return next((part for part in _deciding_parts(estimator) if _is(part, "BaseSearchCV")), None)
+
+
+def own_cut_off(estimator: Any, classes: Sequence[Any] = ()) -> float | None:
+    """That threshold as a chance of the second of `classes`, or else of its own label. None if it has none yet."""
     part = thresholder_in(estimator)
     threshold = getattr(part, "best_threshold_", getattr(part, "threshold", None))
     if threshold is None:
         return None
     is_chance = hasattr(part, "predict_proba") and part.response_method != "decision_function"
-    if getattr(part, "pos_label", None) not in (None, 1) or is_chance != gives_chances(estimator):
+    if is_chance != gives_chances(estimator):
         raise InputError(
-            f"The threshold of {type(part).__name__} is not on the chance of the positive label, so it cannot be "
+            f"The threshold of {type(part).__name__} is not on the chance of a label, so it cannot be "
             "honoured. Give the estimator without it, and threshold=. Or train it first and use prefit=True."
         )
-    return float(threshold if is_chance else 1 / (1 + np.exp(-threshold)))
+    chance = float(threshold if is_chance else 1 / (1 + np.exp(-threshold)))
+    if not classes:
+        return chance
+    named = getattr(part, "pos_label", None)
+    return chance if (in_sorted_order(classes)[1] if named is None else named) == classes[1] else 1 - chance
 
 
 def _deciding_parts(estimator: Any) -> Iterator[Any]:

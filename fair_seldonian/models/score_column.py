@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..data.cutoffs import accepted
 from ..data.encoder import Encoder, numbers_in
 from ..data.features import Features
 from ..errors import InputError
@@ -48,6 +49,7 @@ class ScoreColumnScorer(OfAColumn):
 
     cut_off: float
     adjustment: Adjustment
+    low_is_positive: bool = False
 
     @property
     def encoder(self) -> Encoder:
@@ -55,26 +57,36 @@ class ScoreColumnScorer(OfAColumn):
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         score = read_scores(features, self.column)
-        return self.adjustment.scores(features, score, score >= self.cut_off)
+        is_accepted = accepted(score, self.cut_off, self.low_is_positive)
+        return self.adjustment.scores(features, rising(score, self.low_is_positive), is_accepted)
 
     def probability(self, score: np.ndarray) -> np.ndarray:
         return stretched(score, self.adjustment.centre)
 
     @property
     def description(self) -> str:
+        low = ", of which a low one is positive" if self.low_is_positive else ""
         return (
-            f"the scores in {self.column!r}, with a threshold that varies by row around {self.cut_off:.10g}, "
+            f"the scores in {self.column!r}{low}, with a threshold that varies by row around {self.cut_off:.10g}, "
             f"on {', '.join(self.columns)}"
         )
 
     def definition(self) -> dict[str, Any]:
-        return {"score_column": self.column, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
+        own = {"score_column": self.column, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
+        return own | {"low_is_positive": True} if self.low_is_positive else own
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
         definition = stored.definition
         adjustment = Adjustment.from_dict(stored.encoder, definition["adjustment"])
-        return cls(definition["score_column"], definition["cut_off"], adjustment)
+        return cls(
+            definition["score_column"], definition["cut_off"], adjustment, "low_is_positive" in definition
+        )
+
+
+def rising(score: Any, low_is_positive: bool) -> Any:
+    """On a scale that rises with the positive label, or back from it. A risk's chance becomes that of the label."""
+    return 1 - score if low_is_positive else score
 
 
 def read_scores(features: Features, column: str) -> np.ndarray:

@@ -63,8 +63,9 @@ class ClassScorer(Scorer, Protocol):
 
 
 def reads_groups(scorer: Scorer, sensitive: Iterable[str]) -> bool:
-    """Whether a model that was trained elsewhere is given a sensitive column."""
-    return not set(map(fold, sensitive)).isdisjoint(map(fold, scorer.passed_on))
+    """Whether a model that was trained elsewhere is given a sensitive column, under any name."""
+    copies = getattr(getattr(scorer, "wiring", None), "group_copies", ())
+    return bool(copies) or not set(map(fold, sensitive)).isdisjoint(map(fold, scorer.passed_on))
 
 
 def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float, offset: float = 0.0) -> np.ndarray:

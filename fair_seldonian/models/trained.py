@@ -1,8 +1,8 @@
 """A classifier that was trained elsewhere. It gets the user's columns as they are."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..data.encoder import Encoder
 from ..data.features import Features
+from ..data.frames import with_values
 from ..errors import estimator_faults
 from ..spelling import estimator_text
 from .adjustment import Adjustment
@@ -27,9 +28,18 @@ class Wiring:
     categorical: Sequence[str]  # those that it takes with the dtype `category`, which a file cannot hold
     positive: int  # the positive label's position in its `classes_`
     reads_texts: bool = False  # its one column, as a Series
+    group_copies: Sequence[str] = ()  # those that are a sensitive column under another name
+    constants: Mapping[str, Any] = field(default_factory=dict)  # that a model fitted here gets in their place
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: each
+            for name, each in vars(self).items()
+            if each or name not in ("group_copies", "constants")
+        }
 
     def inputs(self, features: Features) -> Any:
-        table = features.as_whole()
+        table = with_values(features.as_whole(), self.constants)
         if not isinstance(table, pd.DataFrame):
             return table
         labels = {str(label): label for label in table.columns}
@@ -41,7 +51,7 @@ class Wiring:
 
     def read(self, features: Features) -> Features:
         """The columns that it is given, under X's names."""
-        raw = Features.read(replace(self, names=None, reads_texts=False).inputs(features))
+        raw = Features.read(replace(self, names=None, reads_texts=False, constants={}).inputs(features))
         return raw.with_codes([column.name for column in features.columns if column.is_coded])
 
 
@@ -94,7 +104,7 @@ class TrainedScorer(Holding):
         return with_own_copy(self).sealed_on(self.encoder, features, self.wiring.read(features))
 
     def definition(self) -> dict[str, Any]:
-        wiring = {name: value for name, value in vars(self.wiring).items() if value is not False}
+        wiring = {name: value for name, value in self.wiring.to_dict().items() if value is not False}
         own = {"wiring": wiring, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
         return own | self.seal()
 

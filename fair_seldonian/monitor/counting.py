@@ -45,9 +45,18 @@ class Arrival:
     dropped: tuple[Feature, ...] = ()  # columns that are no features, but may show who a row is
     may_have_ids: bool = True  # unless cluster is False
 
+    def by_person(self) -> "Arrival":
+        """In a table of counts, with each row's columns repeated as its outputs are."""
+        if (rows := self.log.dataset.origin) is None:
+            return self
+        others = None if self.others is None else self.others[rows]
+        features = tuple(each.take(rows) for each in self.features)
+        return replace(self, features=features, others=others, places=None, dropped=(), may_have_ids=False)
+
 
 def with_batch(stored: State, arrival: Arrival) -> State:
-    state, log = replace(stored, salt=stored.salt or secrets.token_hex(16)), arrival.log
+    state, arrival = replace(stored, salt=stored.salt or secrets.token_hex(16)), arrival.by_person()
+    log = arrival.log
     if not len(log.dataset.labelled_rows):
         refuse_without_labels(state.terms.settings.constraints)
     state = with_names_of(state, log.dataset)
@@ -56,6 +65,12 @@ def with_batch(stored: State, arrival: Arrival) -> State:
     refuse_slipped(state, log.dataset)
     seed = state.terms.seed + len(state.batches) + 1
     scope = state.scope or _first_scope(state, log.dataset.take(log.tested_order(seed)))
+    if log.dataset.has_label_gaps and scope.reads_labels:
+        raise InputError(
+            f"The label is missing in {len(log.dataset) - len(log.dataset.labelled_rows):,} of {len(log.dataset):,} "
+            "rows, and a constraint reads it. Watch that constraint on the rows that have a label, and any that "
+            "reads none in a monitor of its own, on every row."
+        )
     sensitive = set(map(fold, scope.columns))
     features = tuple(each for each in arrival.features if fold(each.name) not in sensitive)
     arrival = replace(arrival, log=log, features=features)
@@ -114,7 +129,7 @@ def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, ba
     state = replace(
         state,
         scope=scope,
-        classes=state.classes or list(map(plain, log.seen_classes)),
+        classes=[*state.classes, *map(plain, log.seen_classes[len(state.classes) :])],
         seen=[*state.seen, *(dict[Any, str](group) for group in new)],
         first_seen=[*state.first_seen, *[number if state.scope else 0] * len(new)],
         reference=reference,

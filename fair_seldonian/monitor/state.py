@@ -8,9 +8,11 @@ from typing import Any
 
 from ..certificate.record import FORMAT_VERSION, check_format
 from ..certificate.trees import read_group
+from ..data.sensitive import unknown_wordings
 from ..errors import InputError
 from ..files import write_text
 from ..guarantee.means import Group
+from ..spelling import is_worded_as
 from .drift import Profile
 from .people import People
 from .repeats import Marks
@@ -66,6 +68,17 @@ class State:
     @property
     def groups(self) -> list[Group]:
         return list(map(read_group, self.seen))
+
+    @property
+    def unknown_groups(self) -> list[str]:
+        """The wordings that mean no group. One that it knows as a group stays one."""
+        wordings = list(unknown_wordings(self.terms.unknown_groups))
+        names = [name for group in self.seen for name in group.values()]
+        return [
+            each
+            for each, is_group in zip(wordings, is_worded_as(wordings, names), strict=True)
+            if not is_group
+        ]
 
     def continues(self, earlier: "State") -> bool:
         own, theirs = (

@@ -13,6 +13,7 @@ from ..constraints.parsing import parse_constraint
 from ..constraints.text import constraint_text
 from ..data.cutoffs import CutOff
 from ..data.logs import check_pos_label
+from ..data.sensitive import unknown_wordings
 from ..data.targets import checked_range
 from ..errors import InputError
 from ..guarantee.expression import Expression, Measure, conjuncts, with_measures
@@ -39,6 +40,7 @@ class Terms:
     seed: int
     model: str | None = None  # its digest
     columns: dict[str, str | None] | None = None  # that the command reads, by their keys
+    unknown_groups: list[str] | None = None  # None for the usual wordings
 
     @classmethod
     def of(
@@ -63,6 +65,9 @@ class Terms:
             settings.missing_groups,
             int(settings.seed),
             model,
+            unknown_groups=None
+            if settings.unknown_groups is None
+            else list(unknown_wordings(settings.unknown_groups)),
         )
         for request in requests_in(settings.constraints):
             for part in () if isinstance(request, Definition) else request.parts:

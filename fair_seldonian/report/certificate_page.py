@@ -70,6 +70,7 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         outputs=wording.outputs_name(record),
         ranges={name: wording.range_text(ends) for name, ends in record.get("range", {}).items()},
         costs=wording.objective_text(record),
+        candidates_text=wording.candidates_text,
         alternatives=_path(certificate, start, fonts) if has_path else None,
         confidence=f"{CONFIDENCE:.0%}",
     )

@@ -12,25 +12,70 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..data.encoder import Encoder
+from ..data.encoder import Encoder, copy_notes
 from ..data.features import Features
+from ..data.labels import in_sorted_order, position_of
 from ..data.sample import Sample
+from ..errors import InputError
 from ..guarantee.cells import by_label
 from ..models.estimator import EstimatorScorer
-from ..models.responses import own_cut_off
+from ..models.responses import decides_positive, deciding_search, own_cut_off
+from ..spelling import listing
 from .family import Family
 from .feeds import Feed, fitted_on_any_feed, seeded
 from .objective import Objective, OperatingPoint, cut_for_rate
 from .one_offs import blurred, without_one_offs
 
 _TIE = 1e-12
-_LABELS = "An estimator gets the labels as 0 and 1 (positive). "
+# Settings that are about one class by its number or its place, in scikit-learn, XGBoost, LightGBM and CatBoost.
+_ABOUT_A_CLASS = (
+    "class_weight",
+    "class_weights",
+    "monotonic_cst",
+    "monotone_constraints",
+    "scale_pos_weight",
+)
 
 
 def estimator_family(
     estimator: Any, rows: Sample, features: Features, costs: np.ndarray, point: OperatingPoint, seed: int
 ) -> Family:
     """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
+    failures = []
+    for classes in _classes_to_fit_on(estimator, rows.classes):
+        try:
+            return _family(estimator, classes, rows, features, costs, point, seed)
+        except InputError as error:
+            failures.append((classes, error))
+    classes, failure = failures[0]
+    raise InputError(
+        f"{failure}\nIt was given the labels as {listing(classes)} (positive)."
+    ) from failure.__cause__
+
+
+def _classes_to_fit_on(estimator: Any, classes: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """An estimator's settings are in terms of the user's labels. Some take only 0 and 1, where that means the same."""
+    if set(classes) == {0, 1}:
+        return [tuple(map(int, classes))]
+    if in_sorted_order(classes) == list(classes):
+        # A setting that names a text fails on numbers, but one that names a number could be misread.
+        return [(0, 1), classes] if isinstance(classes[0], str) else [classes, (0, 1)]
+    settings = [each for name, each in estimator.get_params().items() if name.endswith(_ABOUT_A_CLASS)]
+    is_ambiguous = any(
+        each is not None and str(each) not in ("balanced", "balanced_subsample") for each in settings
+    )
+    return [classes] if is_ambiguous else [classes, (0, 1)]
+
+
+def _family(
+    estimator: Any,
+    classes: tuple[Any, ...],
+    rows: Sample,
+    features: Features,
+    costs: np.ndarray,
+    point: OperatingPoint,
+    seed: int,
+) -> Family:
     # Strata that cost the same need not be told apart.
     pattern_costs, pattern_of = np.unique(by_label(costs), axis=0, return_inverse=True)
     pattern, labels, every_row = pattern_of.ravel()[rows.counted[0]], rows.labels, np.arange(len(rows))
@@ -40,12 +85,22 @@ def estimator_family(
     estimator, seed = seeded(estimator, seed % 2**32), seed % 2**32
     draws = np.random.default_rng(seed).random(len(rows))
 
-    def fit(source: Features, own: np.ndarray, feed: Feed, *, kept: bool = False) -> EstimatorScorer:
-        part = source.take(own)
-        scorer = EstimatorScorer(Encoder.fit(part), None, feed.raw, None, pattern_costs, feed.texts)
+    def of_labels(part: Features, own: np.ndarray, feed: Feed) -> tuple[EstimatorScorer, np.ndarray]:
+        """With no model of the groups yet, and the encoded rows."""
+        constants = features.group_copies if feed.raw else {}
+        scorer = EstimatorScorer(
+            Encoder.fit(part), None, feed.raw, None, pattern_costs, feed.texts, constants=constants
+        )
         matrix, known = scorer.encoder.matrix(part), np.flatnonzero(is_labelled[own])
         inputs = scorer.inputs(part.take(known), matrix if len(known) == len(own) else matrix[known])
-        scorer = replace(scorer, estimator=clone(estimator).fit(inputs, labels[own][known].astype(int)))
+        fitted = clone(estimator).fit(inputs, np.array(classes)[labels[own][known]])
+        if np.isnan(getattr(deciding_search(fitted), "best_score_", 0.0)):
+            raise ValueError("its search could score none of its candidates")
+        order = list(getattr(fitted, "classes_", in_sorted_order(classes)))
+        return replace(scorer, estimator=fitted, positive=int(position_of(classes[1], order) == 1)), matrix
+
+    def fit(source: Features, own: np.ndarray, feed: Feed, *, kept: bool = False) -> EstimatorScorer:
+        scorer, matrix = of_labels(part := source.take(own), own, feed)
         return with_group_model(scorer, part, matrix, own, kept=kept)
 
     def with_group_model(
@@ -76,24 +131,45 @@ def estimator_family(
                 part = features.take(others)
                 scorer = with_group_model(final, part, final.encoder.matrix(part), others)
             chance[held_out], tilts[held_out] = replace(scorer, cut_off=0.0).scores(features.take(held_out))
-        own = own_cut_off(final.estimator)
+            if not is_labelled.all():
+                others, held_out = others[is_labelled[others]], held_out[is_labelled[held_out]]
+                scorer, part = (
+                    of_labels((masked or features).take(others), others, feed)[0],
+                    features.take(held_out),
+                )
+                chance[held_out] = scorer.chance(part, scorer.encoder.matrix(part))
+        own, tie = _own_cut_off(final, features, classes)
         objective = point.objective if own is None else Objective.at(own)
         rate = objective.selection_rate
         cut_off = objective.cut_off if rate is None else cut_for_rate(chance[rows.applicant_rows], rate)
-        if point.describe() or own is not None:  # a chance that equals the user's cut-off is positive
-            cut_off -= _TIE
+        if point.describe() or own is not None:
+            cut_off += tie
         return Family(
             chance - cut_off,
             tilts,
             2 * np.abs(chance - cut_off),
             2 * abs(labels[is_labelled].mean() - cut_off),
             lambda mix: replace(final, costs=pattern_costs @ mix, cut_off=cut_off),
-            () if feed.raw else final.encoder.notes,
+            copy_notes(features) if feed.raw else final.encoder.notes,
             objective,
         )
 
-    family, notes = fitted_on_any_feed(estimator, features, cross_fit, _LABELS)
+    family, notes = fitted_on_any_feed(estimator, features, cross_fit)
     return replace(family, notes=(*family.notes, *notes))
+
+
+def _own_cut_off(
+    scorer: EstimatorScorer, rows: Features, classes: tuple[Any, ...]
+) -> tuple[float | None, float]:
+    """The estimator's threshold, if it has one, and what to add to a cut-off so that a tie goes as it should."""
+    if (cut_off := own_cut_off(scorer.estimator, classes)) is None:
+        return None, -_TIE
+    # A tuned threshold is on the label of its scoring, which only its decisions show.
+    matrix = scorer.encoder.matrix(rows)
+    chance = scorer.chance(rows, matrix)
+    decided = decides_positive(scorer.estimator, scorer.inputs(rows, matrix), rows.n_rows, scorer.positive)
+    readings = [(each, tie) for each in (cut_off, 1 - cut_off) for tie in (-_TIE, _TIE)]
+    return max(readings, key=lambda each: np.count_nonzero((chance > sum(each)) == decided))
 
 
 def _group_model(pattern: np.ndarray, seed: int) -> Any:

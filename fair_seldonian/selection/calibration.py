@@ -12,7 +12,6 @@ _MOST_BINS, _FEWEST_IN_A_BIN = 32, 10
 _MOST_BENDS, _LABELS_FOR_A_BEND = 7, 800
 _TOLERATED_ERROR = 0.05  # root mean square, of scores that are taken as chances
 _RANK_PART = 0.01  # keeps the chance rising where the labels show no difference
-_CLEARLY = 4.0  # standard errors
 _AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
 
 
@@ -20,7 +19,6 @@ _AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
 class Calibration:
     knots: np.ndarray  # scores, each the mean of a bin of rows, and their chances
     are_chances: bool  # the scores, as far as the labels can tell
-    falls: bool  # the positive label is clearly rarer at the higher scores
 
     @classmethod
     def fit(cls, score: np.ndarray, labels: np.ndarray, labelled: np.ndarray) -> "Calibration":
@@ -35,15 +33,14 @@ class Calibration:
         means, ranks = np.bincount(place, score) / rows, np.bincount(place, middle_rank) / rows
         own, known = place[labelled], labels[labelled]
         counted, positive = np.bincount(own, minlength=len(rows)), np.bincount(own, known, len(rows))
-        falls = _falls(middle_rank[labelled], known)
         if (
             ordered[0] >= 0
             and ordered[-1] <= 1
             and _fit(np.bincount(own, score[labelled], len(rows)), positive, counted)
         ):
-            return cls(_AS_THEY_ARE, True, falls)
+            return cls(_AS_THEY_ARE, True)
         chances = _rising(ranks, middle_rank[labelled], known) if len(known) else ranks
-        return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False, falls)
+        return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False)
 
     def chance(self, score: np.ndarray | float) -> np.ndarray:
         return np.interp(score, *self.knots)
@@ -76,10 +73,3 @@ def _rising(at: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray
         return np.c_[np.ones(len(own)), ndtri(own), np.maximum(ndtri(own)[:, None] - bends, 0)]
 
     return isotonic_regression(expit(basis(at) @ fit_logistic(basis(ranks), labels)[0])).x
-
-
-def _falls(ranks: np.ndarray, labels: np.ndarray) -> bool:
-    if not len(labels):
-        return False
-    covariance = float(((ranks - ranks.mean()) * labels).mean())
-    return bool(covariance * np.sqrt(len(labels)) < -_CLEARLY * ranks.std() * labels.std() - 1e-9)

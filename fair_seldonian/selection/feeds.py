@@ -25,7 +25,7 @@ _ENCODED = Feed("the columns encoded as numbers", False, False)
 
 
 def fitted_on_any_feed(
-    estimator: Any, features: Features, fit: Callable[[Feed], _Fitted], about_labels: str
+    estimator: Any, features: Features, fit: Callable[[Feed], _Fitted]
 ) -> tuple[_Fitted, list[str]]:
     """With a note, if a pipeline had to do with encoded columns."""
     failures: list[str] = []
@@ -43,7 +43,7 @@ def fitted_on_any_feed(
             return fitted, [f"The pipeline was given encoded columns, because it failed {why}"]
         return fitted, []
     is_plain = not _has_pipeline(estimator) and not frozen_parts(estimator)
-    hint = f"\n{about_labels}To get the columns by name, put it in a Pipeline." * is_plain
+    hint = "\nTo get the columns by name, put it in a Pipeline." * is_plain
     raise InputError("The estimator could not be fitted " + "\nNor ".join(failures) + hint) from cause
 
 

@@ -25,7 +25,7 @@ _Steered = tuple[Group, float, float]  # a group, and what deciding 1 adds for i
 
 
 def given_family(rule: GivenRule, rows: Sample, features: Features, rates: list[Mean]) -> Family:
-    score = rule.scored.values
+    score = rule.scored.rising(rule.scored.values)
     others = tuple(
         each for each in features.columns if each.name not in {rule.scored.column, *rule.scored.unread}
     )

@@ -17,6 +17,7 @@ _INTERCEPT_RIDGE = 0.01  # keeps the fit finite when the rows hold one class; th
 _CONVERGED = 1e-3  # the Newton decrement, in units of summed log loss
 _WARM_START_ROWS = 4000
 _BLOCK_ROWS = 4096
+_FOLDS = 5
 
 
 def logistic_family(rows: Sample, features: Features, costs: np.ndarray, objective: Objective) -> Family:
@@ -28,6 +29,10 @@ def logistic_family(rows: Sample, features: Features, costs: np.ndarray, objecti
         matrix if has_all_labels else matrix[labelled], rows.labels[labelled]
     )
     base = matrix @ weights
+    if (
+        rows.roster.unlabelled and not costs[labelled].any()
+    ):  # no safety row has a label, so these give the accuracy
+        base[labelled] = _held_out(matrix[labelled], rows.labels[labelled])
     chance, rate = expit(base), objective.selection_rate
     shift = logit(objective.cut_off) if rate is None else cut_for_rate(base[rows.applicant_rows], rate)
     weights[0], base = weights[0] - shift, base - shift
@@ -45,6 +50,14 @@ def logistic_family(rows: Sample, features: Features, costs: np.ndarray, objecti
         encoder.notes,
         objective,
     )
+
+
+def _held_out(matrix: Any, labels: np.ndarray) -> np.ndarray:
+    """Each row's score by a model that was fitted on the other folds."""
+    fold, scores = np.arange(len(labels)) % _FOLDS, np.empty(len(labels))
+    for own in (fold == index for index in range(_FOLDS)):
+        scores[own] = matrix[own] @ fit_logistic(matrix[~own], labels[~own])[0]
+    return scores
 
 
 def ridge(width: int) -> np.ndarray:

@@ -6,19 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..data.identifiers import with_ids_marked
+from ..data.cutoffs import check_naming
 from ..data.labels import classes_without_labels
-from ..data.sample import Sample
-from ..errors import InputError, estimator_faults
+from ..data.sample import Outputs, Sample
+from ..errors import InputError
 from ..guarantee.cells import cohort_of
 from ..guarantee.means import STATISTICS
 from ..guarantee.measures import COST, Scale
 from ..guarantee.safety import Claim
-from ..models.responses import frozen_parts, is_fitted, is_frozen, own_cut_off, thresholder_in
+from ..models.responses import classes_of, frozen_parts, is_fitted, is_frozen, own_cut_off, thresholder_in
+from ..spelling import value_text
 from .family import Family
 from .forecast import PieceModel
 from .given_family import given_family
-from .given_rule import GivenRule, column_scores, trained_scores
+from .given_rule import GivenRule, Scored, column_scores, trained_scores
 from .ground import Decided, Ground
 from .logistic import logistic_family
 from .objective import RATE_TOLERANCE, Objective, OperatingPoint
@@ -38,9 +39,16 @@ class Recipe:
     prefit: bool = False
     score_column: Any = None
     point: OperatingPoint = field(default_factory=OperatingPoint)
+    low_is_positive: bool = False
+    positive_class: Any = None  # which of a trained model's classes is the positive label
 
     def check(self) -> None:
         self.check_source()
+        if self.low_is_positive and self.score_column is None:
+            raise InputError(
+                "low_is_positive turns a column of scores round, so it needs score_column (data.score). For a model, "
+                "name the favourable label with pos_label (data.positive)."
+            )
         if (
             self.estimator is not None
             and (part := thresholder_in(self.estimator)) is not None
@@ -58,6 +66,12 @@ class Recipe:
     def check_source(self) -> None:
         if self.prefit not in (True, False):
             raise InputError(f"prefit must be True or False, not {self.prefit!r}.")
+        if not isinstance(self.low_is_positive, bool | np.bool_):
+            raise InputError(f"low_is_positive must be True or False, not {self.low_is_positive!r}.")
+        if self.positive_class is not None and not (self.is_trained and self.kind == "classifier"):
+            raise InputError(
+                "positive_class names one of a trained classifier's classes, so it needs prefit."
+            )
         if self.score_column is not None:
             if not isinstance(self.score_column, str | Integral):
                 raise InputError("score_column takes the name of a column of X, not the scores themselves.")
@@ -107,16 +121,32 @@ class Recipe:
         own = None if self.estimator is None else own_cut_off(self.estimator)
         return self.point.objective if own is None else Objective.at(own)
 
+    @property
+    def direction(self) -> dict[str, Any]:
+        """The settings that say which way a given rule's scores run, where they are set."""
+        if self.positive_class is not None:
+            return {"positive_class": value_text(self.positive_class)}
+        return {"low_is_positive": True} if self.low_is_positive else {}
+
     def labelling(self, y: Any, pos_label: Any) -> dict[str, Any]:
         """How `read_sample` is to read y. With no labels, it needs the decisions' names."""
         if y is not None or not self.is_given:
             return {"pos_label": pos_label}
-        with estimator_faults("name its classes_"):
-            return {
-                "classes": classes_without_labels(
-                    pos_label, self.estimator.classes_ if self.is_trained else None
-                )
-            }
+        known = classes_of(self.trained) if self.is_trained else None
+        if self.score_column is not None:
+            check_naming(pos_label, self.low_is_positive)
+        elif self.positive_class is not None and pos_label is None:
+            pos_label = self.positive_class
+        elif self.positive_class is not None:
+            known = None
+        return {"classes": classes_without_labels(pos_label, known), "pos_label": pos_label}
+
+    def outputs(self, rows: Sample) -> Outputs | None:
+        """A given rule's scores."""
+        if not self.is_given:
+            return None
+        scored = self._scored(rows)
+        return Outputs(scored.values, scored.column or scored.name, -1 if self.low_is_positive else 1)
 
     def check_rows(self, rows: Sample) -> None:
         if self.is_given:
@@ -127,11 +157,9 @@ class Recipe:
             )
             return
         for part in frozen_parts(self.estimator) if self.estimator is not None else ():
-            if hasattr(part, "classes_") and not (
-                np.asarray(part.classes_).tolist() == list(rows.classes) == [0, 1]
-            ):
+            if hasattr(part, "classes_") and not set(classes_of(part)) == set(rows.classes) == {0, 1}:
                 raise InputError(
-                    "The estimator is fitted here on labels of 0 and 1, which its FrozenEstimator may not mean alike. "
+                    "The estimator is fitted here, on labels that its FrozenEstimator may not mean alike. "
                     "Train the whole of it first, on other rows, and use prefit=True."
                 )
 
@@ -148,10 +176,13 @@ class Recipe:
                 f"selects {own.mean():.1%}. Use finer scores, or give threshold."
             )
 
-    def rule(self, rows: Sample) -> GivenRule:
+    def _scored(self, rows: Sample) -> Scored:
         if self.score_column is not None:
-            return GivenRule.of(column_scores(rows, self.score_column), rows, self.point)
-        return GivenRule.of(trained_scores(rows, self.trained), rows, self.point)
+            return column_scores(rows, self.score_column, self.low_is_positive)
+        return trained_scores(rows, self.trained, self.positive_class)
+
+    def rule(self, rows: Sample) -> GivenRule:
+        return GivenRule.of(self._scored(rows), rows, self.point)
 
     def ground(self, rows: Sample, claim: Claim, variant: Variant, use_sensitive: bool, seed: int) -> Ground:
         """One fit serves searches at any sizes."""
@@ -162,7 +193,7 @@ class Recipe:
         return Decided(family, pieces, cohort_of(rows.counted[0], rows.labels))
 
     def _family(self, rows: Sample, pieces: PieceModel, use_sensitive: bool, seed: int) -> Family:
-        features = with_ids_marked(rows.inputs(use_sensitive), rows.stratum, rows.strata.columns)
+        features = rows.learnable(use_sensitive)
         if self.is_given:
             return given_family(self.rule(rows), rows, features, pieces.rates)
         costs = np.unique(np.hstack([pieces.event_costs, pieces.row_costs]), axis=1)
@@ -172,9 +203,9 @@ class Recipe:
             from .any_model import estimator_family  # scikit-learn's ensembles are slow to import
 
             return estimator_family(self.estimator, rows, features, costs, self.point, seed)
-        family = logistic_family(
-            rows, features, costs[cohort_of(rows.counted[0], rows.labels)], self.objective
-        )
+        own = None if self.estimator is None else own_cut_off(self.estimator, rows.classes)
+        objective = self.point.objective if own is None else Objective.at(own)
+        family = logistic_family(rows, features, costs[cohort_of(rows.counted[0], rows.labels)], objective)
         if self.estimator is None:
             return family
         note = f"A class has only {rarest} candidate row(s), so logistic regression replaced the estimator."

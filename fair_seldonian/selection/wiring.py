@@ -11,7 +11,9 @@ import pandas as pd
 
 from ..data.features import find_columns
 from ..data.sample import Sample
+from ..data.sensitive import with_copies_marked
 from ..errors import InputError
+from ..models.responses import learner_in
 from ..models.trained import Wiring
 from ..spelling import fold, listing, matching
 
@@ -47,7 +49,8 @@ def wired(rows: Sample, estimator: Any, positive: int, ask: Ask) -> tuple[Wiring
             wiring = replace(wiring, categorical=texts)
         values = ask(wiring.inputs(rows.features), len(rows))
     _refuse_guessed_columns(estimator, wiring, rows, ask)
-    return wiring, values
+    copies = with_copies_marked(rows.inputs(use_sensitive=False), rows.stratum, rows.strata).group_copies
+    return replace(wiring, group_copies=[name for name in wiring.columns if name in copies]), values
 
 
 def unread_columns(rows: Sample, wiring: Wiring) -> frozenset[str]:
@@ -68,7 +71,7 @@ def _wiring(rows: Sample, estimator: Any, positive: int) -> Wiring:
     else:
         sensitive = set(map(fold, rows.strata.columns))
         others = [name for name in columns if fold(name) not in sensitive]
-        columns = others if getattr(estimator, "n_features_in_", None) == len(others) else columns
+        columns = others if getattr(learner_in(estimator), "n_features_in_", None) == len(others) else columns
     categorical = [
         str(name) for name, dtype in table.dtypes.items() if dtype == "category" and str(name) in columns
     ]
@@ -76,6 +79,7 @@ def _wiring(rows: Sample, estimator: Any, positive: int) -> Wiring:
 
 
 def _known_names(estimator: Any) -> list[str]:
+    estimator = learner_in(estimator)
     with warnings.catch_warnings(action="ignore"):
         return list(
             map(str, getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", ())))

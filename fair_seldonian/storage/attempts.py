@@ -35,12 +35,20 @@ _in_this_process: Graph = {}
 def record_audit(log: Log, attempt: dict[str, Any], ledger: Path | None) -> int:
     """Logs with no labels may have the same groups every week, so they are known by their outputs and scores too."""
     dataset = log.dataset
-    if dataset.is_labelled is None:
+    if not dataset.roster.unlabelled:
         return record_attempt(dataset, attempt, ledger)
     scores = () if log.scores is None else (Feature("", log.scores),)
     labels = log.outputs if dataset.y_range else log.outputs.astype(np.int8)
     known = replace(dataset, labels=labels, features=Features(scores, len(dataset)))
     return record_attempt(known, attempt, ledger, (UNLABELLED,), by_outputs=True)
+
+
+def record_training(
+    dataset: Sample, attempt: dict[str, Any], ledger: Path | None, tested: Collection[str]
+) -> int:
+    """The same settings on another split are another attempt."""
+    split = {"split": dataset.shuffle_digests} if any(dataset.shuffle_digests) else {}
+    return record_attempt(dataset, attempt | split, ledger, tested)
 
 
 def record_attempt(
@@ -60,7 +68,7 @@ def record_attempt(
     links, made = list[Link](), list[Link]()
     for table in tested:
         rows = dataset
-        if dataset.is_labelled is not None:
+        if dataset.roster.unlabelled:
             rows = dataset.take(np.flatnonzero(dataset.is_labelled == (table == LABELLED)))
         if rows.y_range is not None:  # a regression's rows are known by which labels are in the upper half
             rows = replace(rows, labels=_upper_half(rows.labels))

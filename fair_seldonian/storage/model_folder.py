@@ -40,7 +40,6 @@ def save_model(model: Model, certificate: Certificate, folder: str | Path) -> No
     document = {
         "format_version": certificate.format_version,
         "definition": _definition(model),
-        "sort_classes": model.sort_classes,
         "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     files[_MODEL] = json.dumps(document, indent=1).encode()
@@ -116,12 +115,12 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
         tuple(map(tuple, definition["groups"])),
         definition["use_sensitive"],
         version,
-        bool(document.get("sort_classes")),
         definition.get("offset", 0.0),
         definition.get("reference"),
         definition.get("choices"),
         definition.get("narrow"),
         tuple(definition["clip"]) if "clip" in definition else None,
+        tuple(definition.get("unknown_groups", ())),
     )
     if change := model.scorer.version_change:
         certificate = Certificate(certificate.to_dict() | {"version_change": change})
@@ -155,6 +154,7 @@ def _definition(model: Model) -> dict[str, Any]:
         **({} if model.choices is None else {"choices": model.choices}),
         **({} if model.narrow is None else {"narrow": model.narrow}),
         **({} if model.clip is None else {"clip": list(model.clip)}),
+        **({"unknown_groups": list(model.unknown_groups)} if model.unknown_groups else {}),
         "encoder": model.scorer.encoder.to_list(),
         **model.scorer.definition(),
     }

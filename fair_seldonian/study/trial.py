@@ -78,6 +78,8 @@ _Judged = tuple[dict[str, float], np.ndarray | None]
 def check_study(dataset: Sample, settings: Settings) -> None:
     check_inputs(dataset, settings)
     settings.recipe.check_rows(dataset)
+    if dataset.has_label_gaps:
+        raise InputError("A study's population needs every label, so it takes no data.missing_labels=keep.")
     check_holdout(dataset)
     for text in about_the_estimator(settings.recipe):
         warnings.warn(text, GuaranteeWarning, stacklevel=2)

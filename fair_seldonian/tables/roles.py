@@ -1,13 +1,13 @@
 """Reading the columns that the guarantee is about: labels, groups and decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..spelling import listing, merge_spellings, quote, spelling_key
+from ..spelling import is_worded_as, listing, merge_spellings, quote, spelling_key
 from .cell_text import MISSING, count
 from .column import Column
 from .numerals import matches
@@ -16,14 +16,24 @@ from .table import Table
 _TRUTH = dict.fromkeys(("1", "yes", "on", "y"), True) | dict.fromkeys(("0", "no", "off", "n"), False)
 # Up to 15 digits survive a float, and a leading zero marks a code.
 _PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d)?$"
+_ABOUT_GROUPS = (
+    " With missing_groups=keep, rows with no group are counted, and compared in the other sensitive columns."
+    " data.unknown_groups lists the words that mean no group."
+)
 _IF_NUMBERS = {
     "label": "For a label that is a number, set task=regression and data.range.",
     "decision": "If it is a score, set data.threshold: a score at or above it is the positive decision.",
 }
 
 
-def describe_gap(column: Column) -> str | None:
+def _gaps(column: Column, wordings: Collection[str]) -> np.ndarray:
+    """For each distinct cell."""
     missing = column.among(MISSING)
+    return missing | is_worded_as(column.texts.to_pylist(), wordings) if wordings else missing
+
+
+def describe_gap(column: Column, wordings: Collection[str] = ()) -> str | None:
+    missing = _gaps(column, wordings)
     rows = int(column.counts[missing].sum())
     if not rows:
         return None
@@ -31,26 +41,31 @@ def describe_gap(column: Column) -> str | None:
 
 
 def require_complete(
-    table: Table, positions: Sequence[int], *, drop: bool, groups: Sequence[int] = ()
+    table: Table,
+    positions: Sequence[int],
+    *,
+    drop: bool,
+    groups: Sequence[int] = (),
+    unknown_groups: Collection[str] = (),
 ) -> None:
     """Refuse rows with no value in one of these columns or `groups`, or with `drop`, remove them and note it."""
     incomplete = np.zeros(len(table.cells), dtype=bool)
-    gaps = []
-    for column in map(table.column, [*positions, *groups]):
-        if gap := describe_gap(column):
-            incomplete |= column.among(MISSING)[column.codes]
-            gaps.append(gap)
+    gaps = {}
+    for position in (*positions, *groups):
+        column, wordings = table.column(position), unknown_groups if position in groups else ()
+        if gap := describe_gap(column, wordings):
+            incomplete |= _gaps(column, wordings)[column.codes]
+            gaps[position] = gap
     if not gaps:
         return
-    found = "; ".join(gaps)
+    found = "; ".join(gaps.values())
     if incomplete.all():
         raise InputError(f"{found}. That leaves no rows.")
     if not drop:
+        advice = _ABOUT_GROUPS if gaps.keys() & set(groups) else ""
         raise InputError(
             f"{found}. Fill in those values, remove rows that are not data, or set data.drop_missing=true "
-            "to leave the rows out; the certificate then covers only the rest."
-            + " With missing_groups=keep, rows with no group are counted, and compared in the other sensitive columns."
-            * any(describe_gap(table.column(at)) for at in groups)
+            f"to leave the rows out of whatever needs the value; that then covers only the rest.{advice}"
         )
     table.notes.append(f"Dropped {int(incomplete.sum()):,} of {len(incomplete):,} rows: {found}.")
     table.keep_rows(~incomplete)
@@ -83,6 +98,9 @@ def read_categories(table: Table, position: int, *, merged: bool = True) -> pd.S
 def find_positive(classes: Sequence[Any], column: object, positive: object, role: str = "label") -> object:
     """The one of a column's classes that `data.positive` means."""
     name, shown = quote(str(column)), listing(classes, 10)
+    if len(classes) > 2 and role == "decision" and positive is not None:
+        found = _match(positive, classes)
+        return positive if found is None else found  # the library says whether they are kinds of decision
     if len(classes) != 2:
         are_numbers = len(classes) > 2 and all(isinstance(each, int | float) for each in classes)
         raise InputError(
@@ -131,12 +149,12 @@ def read_scores(table: Table, position: int) -> np.ndarray:
     return scores
 
 
-def read_decisions(table: Table, position: int, classes: Sequence[object], positive: object) -> np.ndarray:
-    """For each row, whether the decision is the positive one of the label's classes."""
+def read_decisions(table: Table, position: int, classes: Sequence[object], positive: object) -> pd.Series:
+    """Each row's decision, as the label's class that it stands for if there is one."""
     name, written = quote(table.names[position]), read_categories(table, position)
     values = sorted(written.unique().tolist())
-    meanings = {value: _match(value, classes) for value in values}
-    if None in meanings.values():
+    meanings = {value: label for value in values if (label := _match(value, classes)) is not None}
+    if not meanings:
         advice = (
             _IF_NUMBERS["decision"]
             if table.column(position).is_numeric
@@ -156,7 +174,7 @@ def read_decisions(table: Table, position: int, classes: Sequence[object], posit
                     "values, or set data.threshold=1 if 1 is the positive decision."
                 )
             table.notes.append(f"In {name}, read {quote(str(value))} as {quote(str(label))}.")
-    return written.isin([value for value, label in meanings.items() if label == positive]).to_numpy()
+    return written.map({value: meanings.get(value, value) for value in values})
 
 
 def _is_truth(value: object) -> bool:

@@ -23,13 +23,22 @@ def run(request: Request) -> int:
     config.refuse(
         "audit",
         "it tests the decisions as they were made. To adjust them, use train.",
-        *("prefit", "selection_rate", "choose", "reasons", "data.unlabeled", "data.unlabeled_rows"),
+        *(
+            "prefit",
+            "positive_class",
+            "selection_rate",
+            "choose",
+            "reasons",
+            "data.unlabeled",
+            "data.unlabeled_rows",
+        ),
     )
     job = request.jobs[0].model_copy(update={"config": with_scores_as_decisions(config)})
     settings, folder = job.settings(), request.maker.folder
     check_folder(folder, "audit", _FILES)
     check_writable(config.home, "home")
-    log = load_log(job.config.data, settings.recipe)
+    log = load_log(job.config.data_to_test, settings.recipe)
+    config.require_constraint()
     certificate = audit_log(log, settings, ledger=attempt_ledger(config.home), attempt=job.attempt())
     certificate = certificate.about_file(config.data_name)
     tables = [name for name in write_certificate(folder, "audit", certificate) if name not in _FILES]

@@ -49,7 +49,11 @@ def _plan(job: Job) -> RowPlan:
     config.refuse("plan", "it works out the rows itself.", "data.unlabeled_rows", "choose", "reasons")
     if given.shares is not None:
         config.refuse(
-            "plan", "those belong to a pilot file, not to plan.shares.", "data.unlabeled", "data.cluster"
+            "plan",
+            "those belong to a pilot file, not to plan.shares.",
+            "data.unlabeled",
+            "data.cluster",
+            "data.count",
         )
         if config.data.path is not None:
             raise InputError("Give plan.shares or a pilot file in data.path, not both.")
@@ -60,11 +64,13 @@ def _plan(job: Job) -> RowPlan:
         raise InputError(
             "plan.base_rate, plan.accuracy and plan.rmse go with plan.shares; a pilot file has its own."
         )
-    check_pilot_memory(job.dataset, config)
-    return plan_from_pilot(job.dataset, settings)
+    pilot = job.sample(config.data_to_test)
+    check_pilot_memory(pilot, config)
+    return plan_from_pilot(pilot, settings)
 
 
 def _on_pilot(job: Job) -> list[str]:
     if job.config.plan.shares is not None:
         return []
-    return [f"Pilot: {describe_source(job.config.data)}, {len(job.dataset):,} rows.", *job.dataset.notes]
+    pilot = job.sample(job.config.data_to_test)
+    return [f"Pilot: {describe_source(job.config.data)}, {len(pilot):,} rows.", *pilot.notes]

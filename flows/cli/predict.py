@@ -37,6 +37,8 @@ def run(request: Request) -> int:
         "costs",
         "selection_rate",
         "choose",
+        "low_is_positive",
+        "positive_class",
     )
     if config.reasons is not None:
         check_top(config.reasons)

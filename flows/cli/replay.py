@@ -18,7 +18,7 @@ from ..config.origin import Origin
 from ..driver.replaying import Replayed, replay_job, write_studies
 from ..driver.restoring import check_restored, code_folders, restore_job
 from ..driver.training import count_attempt
-from ..results.folder import STUDY_FILES, TRAIN_FILES, check_folder, clear_folder, list_jobs
+from ..results.folder import STUDY_FILES, TRAIN_FILES, check_folder, list_jobs, staging
 from ..tracking.fetching import find_run
 from ..tracking.originals import Original, jobs_of, read_original
 from ..tracking.store import COMPARISON_TAG
@@ -55,14 +55,21 @@ def run(request: Request) -> int:
     ]
     results: list[Replayed] = []
     with fresh_inputs(places), warnings.catch_warnings(action="ignore"):
-        _prepare(folder, work, is_sweep)
-        for original, job in work:
-            results.append(replay_job(store, original, job))
-            _print_result(original, results[-1], is_sweep)
-    # A sweeper may have tried one configuration twice.
-    studies = {each.job.label: each.result for each in results if isinstance(each.result, Series)}
-    if is_sweep and studies:
-        write_studies(folder, list(studies.values()), work[0][1].config.report.x)
+        _check(folder, work)
+        with staging(folder) as stage:
+            for _, job in work:
+                job.folder = stage / job.folder.relative_to(folder)
+            if is_sweep:
+                list_jobs(stage, "replay", (job.folder for _, job in work))
+                for job in (job for _, job in work if job.certifies):
+                    count_attempt(job)  # so that even the first certificate counts any that are new
+            for original, job in work:
+                results.append(replay_job(store, original, job))
+                _print_result(original, results[-1], is_sweep)
+            # A sweeper may have tried one configuration twice.
+            studies = {each.job.label: each.result for each in results if isinstance(each.result, Series)}
+            if is_sweep and studies:
+                write_studies(stage, list(studies.values()), work[0][1].config.report.x)
     reproduced = sum(each.is_reproduced for each in results)
     if is_sweep:
         print(f"{reproduced:,} of the sweep's {len(results):,} runs gave the same results.")
@@ -100,17 +107,12 @@ def _about(run_id: str) -> Iterator[None]:
         raise InputError(f"The run {run_id} cannot be replayed: {reason}") from error
 
 
-def _prepare(folder: Path, work: list[tuple[Original, Job]], is_sweep: bool) -> None:
+def _check(folder: Path, work: list[tuple[Original, Job]]) -> None:
     for original, job in work:
         for each in {folder, job.folder}:
             check_folder(each, "replay", TRAIN_FILES if job.certifies else STUDY_FILES)
         with _about(original.run.info.run_id):
             check_restored(job, original)
-    clear_folder(folder)
-    if is_sweep:
-        list_jobs(folder, "replay", (job.folder for _, job in work))
-        for job in (job for _, job in work if job.certifies):
-            count_attempt(job)  # so that even the first certificate counts any that are new
 
 
 def _print_result(original: Original, replayed: Replayed, is_sweep: bool) -> None:

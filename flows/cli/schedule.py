@@ -91,10 +91,20 @@ def _study(request: Request, first: Config) -> _Deployment:
         note(f"Note: {remark}")
     check_studies(request.jobs)
     jobs = _for_firings(request)
-    name = f"study-{digest([job.config.model_dump(mode='json', exclude_defaults=True) for job in jobs])[:8]}"
+    name = _study_name(jobs)
     results = f"Results: a folder for each firing in {first.out or first.home / 'runs'}\n{_describe_history(first, name)}"
     labels = "; ".join(job.label for job in jobs)
     return _Deployment(name, f"{first.data_name}, {first.constraint.title}: {labels}", results, jobs, notes)
+
+
+def _study_name(jobs: list[Job]) -> str:
+    """A schedule of format 2 that named no constraint goes on as `constraint=default`."""
+    settings = [job.config.model_dump(mode="json", exclude_defaults=True) for job in jobs]
+    unnamed = [
+        {key: value for key, value in each.items() if value != {"name": "default"}} for each in settings
+    ]
+    name, earlier = (f"study-{digest(each)[:8]}" for each in (settings, unnamed))
+    return earlier if scheduled_jobs(jobs[0].config.home, earlier).exists() else name
 
 
 def _monitor(request: Request, first: Config) -> _Deployment:

@@ -21,9 +21,11 @@ _DATA = """\
   data.sensitive=COLUMN    or several: [sex,race]
   data.columns=[NAME,...]  the columns' names, if the file has no header
   data.drop=[COLUMN,...]   columns to leave out
-  data.drop_missing=true   leave out rows with no label or group
+  data.drop_missing=true   leave out rows with no group, and from measures that read labels those with none
   missing_groups=keep      or count rows with no group, and compare them in the other columns
-  data.cluster=COLUMN      whose each row is, if people have several
+  data.unknown_groups=[A]  the words that mean no group (default: Unknown, Not stated and the like)
+  data.cluster=COLUMN      whose each row is, if people have several; false if no column is a person
+  data.count=COLUMN        how many people each row stands for; false if no column is a count
 """
 _CONSTRAINT = """\
   constraint=NAME          demographic_parity, equal_opportunity, predictive_equality,
@@ -50,6 +52,8 @@ _MODEL = """\
   estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
   data.score=COLUMN        or the scores of a model that you have; data.label is then optional
   prefit=true              or a trained one: estimator._target_=joblib.load estimator.filename=FILE
+  positive_class=VALUE     which of its classes is data.positive, if they are not the labels
+  low_is_positive=true     if a score below the cut-off is the favourable one, as with a risk
   threshold=NUMBER         the cut-off; or costs={FP:5,FN:1}, or selection_rate=0.7
   data.unlabeled=FILE      more rows, with no labels, for constraints that need none
   use_sensitive=false      whether the model may read the sensitive columns

@@ -13,6 +13,7 @@ import pandas as pd
 from pandas.util import hash_pandas_object
 
 from fair_seldonian.data.logs import Log
+from fair_seldonian.data.sample import Outputs, Sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.monitor.counting import Arrival
@@ -20,11 +21,12 @@ from fair_seldonian.monitor.drift import MOST_FEATURES, Profile, features_in
 from fair_seldonian.monitor.starting import for_model
 from fair_seldonian.monitor.state import State
 from fair_seldonian.monitor.terms import Terms
+from fair_seldonian.selection.recipe import Recipe
 from fair_seldonian.settings import Settings
 from fair_seldonian.spelling import matching
 from fair_seldonian.storage.model_folder import read_model
 from fair_seldonian.tables.cell_text import fold_name
-from fair_seldonian.tables.table import Table, naming
+from fair_seldonian.tables.table import Table
 
 from ..runtime.terminal import note
 from .cache_keys import digest
@@ -55,12 +57,20 @@ class Feed:
             config = with_scores_as_decisions(config)
             terms = Terms.of(config.settings(), config.alpha, config.data.positive, cut_off_of(config.data))
             self.start, self.data = State(terms), config.data
+            config.require_constraint()
         else:
             self._watch_the_model(config, config.model)
+        self.data = self.data.tested_under(self.start.terms.settings.constraints)
         roles = self.data.model_dump(include={"label", "prediction", "cluster"})
         columns = {f"data.{key}": fold_name(name) if name else None for key, name in roles.items()}
         self.start = replace(self.start, terms=replace(self.start.terms, columns=columns))
-        self.name = f"monitor-{digest(asdict(self.start.terms), self.data.sensitive)[:8]}"
+        # An unset list is left out, so that a monitor of format 2 keeps its folder.
+        named = {
+            key: each
+            for key, each in asdict(self.start.terms).items()
+            if key != "unknown_groups" or each is not None
+        }
+        self.name = f"monitor-{digest(named, self.data.sensitive)[:8]}"
         self.home, self.folder = config.home, config.out or config.home / "monitors" / self.name
         self.path = Path(config.data.path or "")
         if self.path.is_dir() and self.folder.exists() and self.folder.samefile(self.path):
@@ -82,7 +92,12 @@ class Feed:
         )
         if certificate.version_change:
             note(f"Warning: {certificate.version_change}")
-        options = Settings(seed=config.seed, costs=config.costs, missing_groups=config.data.missing_groups)
+        options = Settings(
+            seed=config.seed,
+            costs=config.costs,
+            missing_groups=config.data.missing_groups,
+            unknown_groups=config.data.unknown_groups,
+        )
         asked = config.constraint.build()
         self.model, self.start = model, for_model(model, certificate, config.alpha, options, asked)
         terms, scope, data = self.start.terms, self.start.scope, config.data
@@ -117,7 +132,7 @@ class Feed:
 
     def read(self, path: Path, state: State, source: Source) -> Arrival:
         data, recipe, model = (
-            self.data.model_copy(update={"path": path}),
+            self.data.model_copy(update={"path": path, "unknown_groups": state.unknown_groups}),
             state.terms.settings.recipe,
             self.model,
         )
@@ -126,14 +141,7 @@ class Feed:
             log = log_in(sheet, recipe, state.classes, is_later_batch=bool(state.batches))
         else:
             sheet = open_sheet(data, state.classes, [*model.needed_columns, *model.sensitive_names])
-            rows = rows_in(sheet, recipe, state.classes)  # first, since the notes that follow may quote cells
-            noted = len(sheet.table.notes)
-            with naming(sheet.name):
-                log = Log(
-                    rows, model_outputs(model, sheet.table, model.read(*model_columns(model, sheet.table)))
-                )
-            for remark in sheet.table.notes[noted:]:
-                note(f"Note on {path.name}: {remark}")
+            log = _decided_by(model, sheet, recipe, state)
         kept, dropped = _other_columns(sheet, model, state.reference)
         as_format_2 = kept[sorted(kept)].replace([np.inf, -np.inf], np.nan)  # stored marks hash these
         return Arrival(
@@ -146,6 +154,19 @@ class Feed:
             dropped=features_in(dropped),
             may_have_ids=data.cluster is not False,
         )
+
+
+def _decided_by(model: Model, sheet: Sheet, recipe: Recipe, state: State) -> Log:
+    def outputs(_: Sample) -> Outputs:
+        table, noted = sheet.table, len(sheet.table.notes)
+        decided = model_outputs(model, table, model.read(*model_columns(model, table)))
+        for remark in table.notes[noted:]:  # they may quote cells, and are not stored
+            note(f"Note on {Path(sheet.name).name}: {remark}")
+        return Outputs(decided, "")
+
+    rows = rows_in(sheet, recipe, state.classes, outputs)
+    assert rows.outputs is not None
+    return Log(rows, rows.outputs)
 
 
 def source_of(path: Path) -> Source:
@@ -195,7 +216,15 @@ def _refuse_unused(config: Config) -> None:
     config.refuse(
         "monitor",
         "it watches the decisions as they were made.",
-        *("prefit", "selection_rate", "choose", "reasons", "data.unlabeled", "data.unlabeled_rows"),
+        *(
+            "prefit",
+            "positive_class",
+            "selection_rate",
+            "choose",
+            "reasons",
+            "data.unlabeled",
+            "data.unlabeled_rows",
+        ),
     )
     if config.delta != Config().delta or config.algorithm != AlgorithmConfig():
         raise InputError("monitor takes no delta and no algorithm. Its chance of a false alarm is alpha.")

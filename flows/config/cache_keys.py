@@ -34,6 +34,7 @@ def stage_keys(command: str, job: Job) -> StageKeys:
         command,
         code_digest(),
         dataset.digest,
+        dataset.shuffle_digests,
         settings.describe_split(),
         settings.tested_tables(dataset.roster),
         settings.unlabeled_rows,

@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
+from fair_seldonian.constraints.binding import reads_every_row
+
 GIVEN_TABLE = "table"  # the name of a DataFrame passed from Python
 
 
@@ -24,11 +26,14 @@ class DataConfig(BaseModel):
     drop: list[str] = []
     drop_missing: bool = False
     missing_groups: Literal["error", "keep"] = "error"
+    unknown_groups: list[str] | None = None
+    missing_labels: Literal["error", "keep"] = "error"
     prediction: str | None = None
     threshold: FiniteFloat | Literal["median"] | None = None
     low_is_positive: bool = False
     score: str | None = None
-    cluster: str | None = None
+    cluster: Literal[False] | str | None = None
+    count: Literal[False] | str | None = None
     unlabeled: Path | None = None
     unlabeled_rows: Annotated[int, Field(ge=0, le=100_000_000)] | None = None
 
@@ -50,6 +55,11 @@ class DataConfig(BaseModel):
     def _one_name_is_a_list(cls, value: object) -> object:
         return [] if value is None else [value] if isinstance(value, str | int | float) else value
 
+    @field_validator("unknown_groups", mode="before")
+    @classmethod
+    def _one_word_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str | int | float) else value
+
     @field_validator("columns", mode="before")
     @classmethod
     def _names_need_no_brackets(cls, value: object) -> object:
@@ -70,4 +80,10 @@ class DataConfig(BaseModel):
         if self.path is not None and self.name != GIVEN_TABLE:
             self.name = None
             self.path = self.path.parent / self.sibling if self.sibling else self.path
+        return self
+
+    def tested_under(self, constraints: object) -> Self:
+        """Who has a label often depends on the decision, so a measure that reads none must not lose the others."""
+        if self.drop_missing and reads_every_row(constraints):
+            return self.model_copy(update={"missing_labels": "keep"})
         return self

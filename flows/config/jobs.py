@@ -35,6 +35,7 @@ class _Splitting(NamedTuple):
     seed: int
     is_encoded: bool
     tables: tuple[str, ...]  # that its constraints could be tested on
+    is_own: bool
 
 
 _sources: dict[tuple[str, bool], Source] = {}
@@ -51,6 +52,7 @@ class Job(BaseModel):
     tags: dict[str, str] = {}
     side_by_side: int = 1  # the jobs running at once, which share the cores
     certifies: bool = False  # so its safety rows may have no say in how the table is read
+    has_own_split: bool = True  # not so in the replay of format 1 or 2, whose split came from the seed alone
     origin: Origin = Origin()
 
     @property
@@ -61,24 +63,25 @@ class Job(BaseModel):
 
     @property
     def dataset(self) -> Sample:
+        """A study's population, or else the rows to certify on."""
+        return self.sample(self.config.data_to_test if self.certifies else self.config.data)
+
+    def sample(self, data: DataConfig) -> Sample:
         config, settings, splitting = self.config, self.settings(), None
-        # The columns of a built-in table have their kinds whatever the rows.
-        if self.certifies and (config.data.name in (None, GIVEN_TABLE) or config.data.unlabeled):
+        if self.certifies:
             is_encoded = all(value is None for value in config.estimator.values())
             tables = tuple(sorted(tables_wanted(settings.constraints)))
-            splitting = _Splitting(config.algorithm.candidate_ratio, config.seed, is_encoded, tables)
+            splitting = _Splitting(
+                config.algorithm.candidate_ratio, config.seed, is_encoded, tables, self.has_own_split
+            )
         recipe = settings.recipe
         # A trained model is given the sensitive columns too, and may name the classes.
-        key = (config.data.model_dump_json(), str(config.estimator) if recipe.is_trained else "", splitting)
-        if key not in _datasets:
+        rule = str((config.estimator if recipe.is_trained else None, recipe.direction))
+        if (key := (data.model_dump_json(), rule, splitting)) not in _datasets:
             if sum(len(each) * len(each.features.columns) for each in _datasets.values()) > _CELLS_KEPT:
                 _datasets.clear()
-            source = _source(config.data, needs_label=not recipe.is_given)
-            if splitting is None:
-                _datasets[key] = source.dataset(recipe=recipe)
-            else:
-                candidates = split_data(source.roster, settings).candidate
-                _datasets[key] = source.dataset(candidates, is_encoded=splitting.is_encoded, recipe=recipe)
+            _datasets[key] = _read(_source(data, needs_label=not recipe.is_given), data, settings, splitting)
+        config.require_constraint()
         return _datasets[key]
 
     @property
@@ -161,6 +164,19 @@ def fresh_inputs(code_folders: Iterable[Path], table: pd.DataFrame | None = None
 
 def given_table() -> pd.DataFrame | None:
     return _tables[-1]
+
+
+def _read(source: Source, data: DataConfig, settings: Settings, splitting: _Splitting | None) -> Sample:
+    recipe = settings.recipe
+    if splitting is None:
+        return source.dataset(recipe=recipe)
+    roster, origin = source.roster(recipe)
+    roster = roster if splitting.is_own else replace(roster, digests=(0, 0))
+    # The columns of a built-in table have their kinds whatever the rows.
+    has_kinds = data.name not in (None, GIVEN_TABLE) and not data.unlabeled
+    candidates = None if has_kinds else split_data(roster, settings).candidate
+    dataset = source.dataset(candidates, is_encoded=splitting.is_encoded, recipe=recipe, origin=origin)
+    return replace(dataset, shuffle_digests=roster.digests)
 
 
 def _source(config: DataConfig, *, needs_label: bool) -> Source:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fair_seldonian.data.builtin import load_adult, make_synthetic
-from fair_seldonian.data.people import person_codes, person_keys
 from fair_seldonian.data.sample import Sample, read_sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.guarantee.split import Roster
@@ -75,20 +74,36 @@ class Source:
         self._shown = set[str]()
         self.cells = sum(each.table.cells.size for each in self._sheets)
 
-    @cached_property
-    def roster(self) -> Roster:
-        sizes = [0] * (self._config.label is None) + [len(each.table.cells) for each in self._sheets]
-        ids = [person_keys(each.ids, len(each.ids)) for each in self._sheets if each.ids is not None]
-        return Roster(sizes[0], sum(sizes[1:]), person_codes(*ids) if ids else None)
+    def roster(self, recipe: Recipe) -> tuple[Roster, np.ndarray | None]:
+        """For the split, which comes before the features are read. With it, each person's row in a table of counts."""
+        first = self._sheets[0]
+        for sheet in self._sheets:
+            sheet.begin(None)
+        if recipe.is_trained:
+            frames = read_features(self._sheets, is_encoded=False, is_trained=True)
+        else:
+            frames = [sheet.scores() for sheet in self._sheets]
+        # Whether some column is an id or a count is asked later, of all the columns.
+        unasked = {key: False for key in ("cluster", "count") if getattr(self._config, key) is None}
+        sample = self._sample(
+            frames, first.targets(), recipe, first.roles_and_rules(first.table.names) | unasked
+        )
+        return sample.roster, sample.origin
 
     def dataset(
-        self, candidates: np.ndarray | None = None, *, is_encoded: bool = True, recipe: Recipe | None = None
+        self,
+        candidates: np.ndarray | None = None,
+        *,
+        is_encoded: bool = True,
+        recipe: Recipe | None = None,
+        origin: np.ndarray | None = None,
     ) -> Sample:
         """Features, labels and groups. Given `candidates`, those rows alone decide how a column is read."""
         first, *others = sheets = self._sheets
         recipe, start = recipe or Recipe(), 0
+        lines = candidates if origin is None or candidates is None else np.unique(origin[candidates])
         for sheet in sheets:
-            rows = None if candidates is None else candidates.astype(np.int64) - start
+            rows = None if lines is None else lines.astype(np.int64) - start
             sheet.begin(None if rows is None else rows[(rows >= 0) & (rows < len(sheet.table.cells))])
             start += len(sheet.table.cells)
         labels = first.targets()
@@ -96,23 +111,26 @@ class Source:
         notes = stored_notes(first.table, self._shown)
         for sheet in others:
             notes += [f"In the unlabelled rows: {each}" for each in stored_notes(sheet.table, self._shown)]
+        options = {"notes": notes, "candidates": None if candidates is None else lambda _: candidates}
+        dataset = self._sample(frames, labels, recipe, first.roles_and_rules(frames[0]) | options)
+        coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
+        return replace(dataset, features=dataset.features.with_codes(coded))
+
+    def _sample(
+        self, frames: list[pd.DataFrame], labels: Any, recipe: Recipe, options: dict[str, Any]
+    ) -> Sample:
+        first, *others = self._sheets
+        more = [(frames[1], each.groups, each.ids)[: 3 if self._config.cluster else 2] for each in others]
         with naming(first.name):
-            dataset = read_sample(
+            return read_sample(
                 frames[0],
                 labels,
                 first.groups,
-                notes=notes,
-                candidates=None if candidates is None else lambda _: candidates,
-                unlabeled=next(
-                    ((frames[1], each.groups, each.ids)[: 2 + (each.ids is not None)] for each in others),
-                    None,
-                ),
-                cluster=first.ids,
-                missing_groups=self._config.missing_groups,
-                **recipe.labelling(labels, first.positive),
+                unlabeled=next(iter(more), None),
+                outputs=recipe.outputs,
+                **recipe.labelling(labels, first.pos_label),
+                **options,
             )
-        coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
-        return replace(dataset, features=dataset.features.with_codes(coded))
 
 
 def load_dataset(config: DataConfig, given: pd.DataFrame | None = None) -> Sample:

@@ -1,14 +1,15 @@
 """From the `data` settings to a log of decisions or predictions that were made elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from fair_seldonian.data.cutoffs import MEDIAN, CutOff
 from fair_seldonian.data.labels import classes_without_labels
-from fair_seldonian.data.logs import Log
-from fair_seldonian.data.sample import Sample, read_sample
+from fair_seldonian.data.logs import Log, read_log
+from fair_seldonian.data.sample import Outputs, Sample, read_sample
+from fair_seldonian.data.sensitive import KEEP
 from fair_seldonian.data.targets import ABOUT_PREDICTIONS
 from fair_seldonian.errors import InputError
 from fair_seldonian.selection.recipe import Recipe
@@ -49,7 +50,9 @@ def cut_off_of(config: DataConfig) -> CutOff | None:
 
 
 def load_log(config: DataConfig, recipe: Recipe) -> Log:
-    """No column is interpreted but the outputs, the groups, and any labels and people."""
+    if config.drop_missing and (config.threshold == MEDIAN or config.range is not None):
+        # The median is the whole sample's, and those with no group are counted beside the others.
+        config = config.model_copy(update={"missing_groups": KEEP, "missing_labels": KEEP})
     return log_in(open_sheet(with_defaults(config)), recipe)
 
 
@@ -75,29 +78,39 @@ def open_sheet(
 def log_in(
     sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None = None, *, is_later_batch: bool = False
 ) -> Log:
-    config, table, scores, cut_off = sheet.config, sheet.table, None, cut_off_of(sheet.config)
+    """The sheet turns cells into values. What they mean is for `read_log` to say, as it does of arrays."""
+    config, table, cut_off = sheet.config, sheet.table, cut_off_of(sheet.config)
     with naming(sheet.name):
         position = table.find(str(config.prediction), "data.prediction")
-        name = table.names[position]
         if config.range is not None:
-            outputs = sheet.numbers(position, ABOUT_PREDICTIONS).to_numpy()
+            outputs = sheet.numbers(position, ABOUT_PREDICTIONS)
         elif cut_off is not None:
-            cut_off.check_naming(sheet.positive if sheet.labels is None else None)
-            outputs = cut_off.decisions(
-                scores := read_scores(table, position), name, is_later_batch=is_later_batch
-            )
-            table.notes.append(cut_off.note(1 if sheet.positive is None else sheet.positive, name))
+            outputs = pd.Series(read_scores(table, position), name=table.names[position])
         elif sheet.labels is None:
-            written = read_categories(table, position)
-            sheet.find_classes(written, known_classes or (), "decision")
-            outputs = np.asarray(written == sheet.positive)
+            sheet.find_classes(outputs := read_categories(table, position), known_classes or (), "decision")
         else:
             outputs = read_decisions(table, position, sheet.classes, sheet.positive)
-    dataset = rows_in(sheet, recipe, known_classes)
-    return Log(dataset, outputs, name, scores, cut_off, dataset.classes if sheet.classes else ())
+    labels = sheet.targets()
+    with naming(sheet.name):
+        return read_log(
+            labels,
+            outputs,
+            sheet.groups,
+            pos_label=sheet.pos_label,
+            cut_off=cut_off,
+            y_range=recipe.labelling(labels, sheet.pos_label).get("y_range"),
+            known_classes=known_classes,
+            is_later_batch=is_later_batch,
+            low_is_positive=config.low_is_positive,
+            notes=stored_notes(table, set()),
+            **sheet.roles_and_rules([table.names[position]]),
+        )
 
 
-def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -> Sample:
+def rows_in(
+    sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None, outputs: Callable[[Sample], Outputs]
+) -> Sample:
+    """For a model that makes the outputs."""
     labels = sheet.targets()
     with naming(sheet.name):
         labelling = recipe.labelling(labels, sheet.positive)
@@ -110,9 +123,9 @@ def rows_in(sheet: Sheet, recipe: Recipe, known_classes: Sequence[Any] | None) -
             labels,
             sheet.groups,
             notes=stored_notes(sheet.table, set()),
-            cluster=sheet.ids,
-            missing_groups=sheet.config.missing_groups,
             n_rows=len(sheet.groups),
             known_classes=known_classes,
+            outputs=outputs,
             **labelling,
+            **sheet.roles_and_rules([]),
         )

@@ -9,7 +9,6 @@ from fair_seldonian.errors import InputError
 _TEXT = {
     "certificate",
     "constraint.expression",
-    "data.cluster",
     "data.encoding",
     "data.label",
     "data.path",
@@ -29,13 +28,15 @@ _TEXT = {
 # Commas belong to these values even in a sweep.
 _TEXT_WITH_COMMAS = {"data.decimal", "data.separator", "schedule.cron"}
 # Values from the data, where 1 and true keep their types.
-_DATA_VALUES = {"data.positive", "constraint.reference", "constraint.groups"}
+_DATA_VALUES = {"data.positive", "constraint.reference", "constraint.groups", "positive_class"}
+_COLUMNS_OR_FALSE = {"data.cluster", "data.count"}
 _COLLECTIONS = {
     "constraint.groups",
     "constraint.reference",
     "data.columns",
     "data.drop",
     "data.sensitive",
+    "data.unknown_groups",
     "runs",
 }
 
@@ -56,7 +57,7 @@ def quote_override(argument: str, *, sweeping: bool) -> str:
         return f"++{argument}"  # every parameter of the class is open, not only those in the preset
     if key in _TEXT_WITH_COMMAS:
         return f"{written_key}={_quote_value(key, value)}"
-    if key in _TEXT | _DATA_VALUES | _COLLECTIONS:
+    if key in _TEXT | _DATA_VALUES | _COLUMNS_OR_FALSE | _COLLECTIONS:
         choices = _split_at_commas(value) if sweeping else [value]
         return f"{written_key}={','.join(_quote_value(key, choice) for choice in choices)}"
     return argument
@@ -64,6 +65,8 @@ def quote_override(argument: str, *, sweeping: bool) -> str:
 
 def _quote_value(key: str, text: str) -> str:
     if text == "null" or _QUOTED.fullmatch(text) or (key in _DATA_VALUES and _PLAIN_SCALAR.fullmatch(text)):
+        return text
+    if key in _COLUMNS_OR_FALSE and text in ("false", "False"):
         return text
     if key in _COLLECTIONS and text[:1] + text[-1:] in ("[]", "{}"):
         items = [item.strip() for item in _split_at_commas(text[1:-1]) if item.strip()]

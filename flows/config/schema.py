@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regression
 from fair_seldonian.data.builtin import SYNTHETIC_RANGE
 from fair_seldonian.data.sensitive import KEEP
 from fair_seldonian.errors import InputError
@@ -131,8 +132,8 @@ class Config(_Section):
     alpha: float = Field(default=0.05, gt=0, lt=1)
     seed: int = Field(default=0, ge=0)
     use_sensitive: bool = False
-    sort_classes: bool = False
     prefit: bool = False
+    positive_class: bool | int | float | str | None = None
     missing_groups: Literal["error", "keep"] = "error"
     threshold: float | Literal["median"] | None = None
     low_is_positive: bool = False
@@ -221,8 +222,6 @@ class Config(_Section):
 
     def settings(self) -> Settings:
         is_audited = self.data.prediction is not None and self.data.score is None
-        if self.low_is_positive or (self.data.low_is_positive and not is_audited):
-            raise InputError("low_is_positive is for audit and monitor. To train on a risk score, negate it.")
         return Settings(
             constraints=self.constraint.build(),
             delta=self.delta,
@@ -243,7 +242,26 @@ class Config(_Section):
             task=self.task,
             y_range=self.data.range,
             missing_groups=self.data.missing_groups,
+            unknown_groups=self.data.unknown_groups,
+            missing_labels=self.data.missing_labels,
+            low_is_positive=self.low_is_positive or (self.data.low_is_positive and not is_audited),
+            positive_class=self.positive_class,
         )
+
+    def require_constraint(self) -> None:
+        """The framework's example formula is nobody's definition of fairness, so it is never assumed of their rows."""
+        if not self.constraint.chosen and self.data.name != "synthetic":
+            builders = [
+                name for name in MEASURES_BY_BUILDER if is_for_regression(name) == (self.task == REGRESSION)
+            ]
+            raise InputError(
+                f"Choose a constraint, as in constraint={builders[0]}. The builders are {', '.join(builders)}. "
+                "Or write a formula as constraint.expression; constraint=default is the framework's example."
+            )
+
+    @property
+    def data_to_test(self) -> DataConfig:
+        return self.data.tested_under(self.constraint.build())
 
     @property
     def is_baseline(self) -> bool:

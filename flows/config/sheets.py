@@ -1,21 +1,22 @@
 """A table's columns in the roles that the `data` settings give them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from fair_seldonian.data.features import MISSING_CODE, Feature
 from fair_seldonian.data.labels import with_known_classes
-from fair_seldonian.data.sensitive import KEEP
+from fair_seldonian.data.sensitive import KEEP, unknown_wordings
 from fair_seldonian.data.targets import ABOUT_LABELS
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.column_types import as_cells
 from fair_seldonian.models.raw_forms import as_numbers
 from fair_seldonian.spelling import listing, quote, tidy
 from fair_seldonian.tables.candidate_reading import CandidateReading
-from fair_seldonian.tables.cell_text import count
+from fair_seldonian.tables.cell_text import MISSING, count
 from fair_seldonian.tables.numerals import matches
 from fair_seldonian.tables.roles import find_positive, read_categories, require_complete
 from fair_seldonian.tables.table import Table, naming
@@ -40,8 +41,15 @@ class Sheet:
             raise unset("data.label", "the true outcome", table)
         if not names:
             raise unset("data.sensitive", "each row's group", table)
-        roles = {"data.label": config.label, "data.score": config.score, "data.cluster": config.cluster}
-        self.roles = {key: table.find(column, key) for key, column in roles.items() if column is not None}
+        roles = {
+            "data.label": config.label,
+            "data.score": config.score,
+            "data.cluster": config.cluster,
+            "data.count": config.count,
+        }
+        self.roles = {
+            key: table.find(column, key) for key, column in roles.items() if isinstance(column, str)
+        }
         self.sensitive = [table.find(name, "data.sensitive") for name in names]
         self.positions = [*self.roles.values(), *self.sensitive]
         if len(set(self.positions)) < len(self.positions):
@@ -50,8 +58,15 @@ class Sheet:
                 f"{', '.join(self.roles) or 'The settings'} and data.sensitive name a column twice: {listing(named)}."
             )
         groups = [] if config.missing_groups == KEEP else self.sensitive
+        complete = [
+            at for key, at in self.roles.items() if key != "data.label" or config.missing_labels != KEEP
+        ]
         require_complete(
-            table, [*self.roles.values(), *also_complete], drop=config.drop_missing, groups=groups
+            table,
+            [*complete, *also_complete],
+            drop=config.drop_missing,
+            groups=groups,
+            unknown_groups=unknown_wordings(config.unknown_groups),
         )
         self.labels: Any = None
         self.classes, self.positive = list[Any](), cast(Any, config.positive)
@@ -65,8 +80,11 @@ class Sheet:
                 for name, at in zip(names, self.sensitive, strict=True)
             }
         )
-        self.ids: Any = None
-        if config.cluster is not None:
+        self.ids: Any = config.cluster
+        self.counts: Any = config.count
+        if config.count:
+            self.counts = table.values(self.roles["data.count"], numeric=True)
+        if config.cluster:
             column = table.column(self.roles["data.cluster"])
             self.ids = np.array(column.texts.to_pylist(), dtype=object)[column.codes]
         self._notes = table.notes
@@ -75,9 +93,46 @@ class Sheet:
 
     def find_classes(self, column: pd.Series, known: Sequence[Any] | None, role: str = "label") -> None:
         """Only with `known` may one be absent."""
-        found = sorted(column.unique().tolist())
+        found = sorted(each for each in column.unique().tolist() if each != "")
+        known = (
+            known[:2] if known and role == "label" else known
+        )  # a monitor's further kinds are of decisions
         self.classes = found if known is None else with_known_classes(found, known)
         self.positive = find_positive(self.classes, column.name, self.config.positive, role)
+
+    @property
+    def pos_label(self) -> Any:
+        """As the file spells it. None if the user named none."""
+        return None if self.config.positive is None else self.positive
+
+    def roles_and_rules(self, used: Iterable[str]) -> dict[str, Any]:
+        """What `read_sample` takes besides the features, labels and groups. `used` names the columns that it gets."""
+        taken = {*self.positions, *(at for name in used for at in self.table.matching(name))}
+        others = (self._other(at) for at in range(len(self.table.names)) if at not in taken)
+        return {
+            "cluster": self.ids,
+            "count": self.counts,
+            "others": []
+            if None not in (self.config.cluster, self.config.count)
+            else list(filter(None, others)),
+            **self.config.model_dump(include={"missing_groups", "unknown_groups", "missing_labels"}),
+        }
+
+    def _other(self, position: int) -> Feature | None:
+        """A column with no role, which may yet be an id or a count. Nothing in it is an error."""
+        name = self.table.names[position] or f"column {position + 1}"
+        try:
+            column = self.table.column(position)
+        except InputError:  # it holds lists
+            return None
+        with suppress(InputError):
+            if (
+                column.is_numeric
+                and not (np.abs(numbers := column.numbers(self.table.decimal, lambda _: ".")) > 1e15).any()
+            ):
+                return Feature(name, numbers[column.codes])
+        codes = np.where(column.among(MISSING)[column.codes], MISSING_CODE, column.codes)
+        return Feature(name, codes, np.array(column.texts.to_pylist(), dtype=object))
 
     def begin(self, candidates: np.ndarray | None) -> None:
         """Before its features are read, for one split. With no candidate rows, all of them decide."""
@@ -118,7 +173,10 @@ class Sheet:
             self.config.range,
             self.table.names[position],
         )
-        if (outside := ~((low <= values) & (values <= high))).any():
+        outside = ~((low <= values) & (values <= high))
+        if position == self.roles.get("data.label") and self.config.missing_labels == KEEP:
+            outside &= ~np.isnan(values)
+        if outside.any():
             at = int(np.argmax(outside))
             found = "no number" if np.isnan(values[at]) else f"{values[at]:.15g}"
             raise InputError(
@@ -133,6 +191,13 @@ class Sheet:
             return self.labels
         with naming(self.name):
             return self.numbers(self.roles["data.label"], ABOUT_LABELS)
+
+    def scores(self) -> pd.DataFrame:
+        """Its column of scores as all its features. With none, a blank one."""
+        if self.config.score is None:
+            return pd.DataFrame({"": np.zeros(len(self.table.cells))})
+        with naming(self.name):
+            return pd.DataFrame({self.config.score: self.feature(self.roles["data.score"], numeric=True)})
 
     def untidied(self, position: int, values: np.ndarray) -> np.ndarray | pd.Series:
         """A feature as a model that was trained elsewhere knows it: "?" stays, and whole numbers are integers."""
@@ -156,7 +221,12 @@ class Sheet:
     def feature_names(self, *, with_sensitive: bool) -> list[str]:
         """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a twin of the label or a group."""
         table, config = self.table, self.config
-        roles = [config.label, config.cluster, *([] if with_sensitive else _sensitive_names(config))]
+        roles = [
+            config.label,
+            config.cluster,
+            config.count,
+            *([] if with_sensitive else _sensitive_names(config)),
+        ]
         taken = positions_of(table, [name for name in roles if name], "data.label")
         dropped = positions_of(table, config.drop, "data.drop")
         dropped |= positions_of(table, [config.prediction] if config.prediction else [], "data.prediction")
@@ -222,6 +292,7 @@ def wanted_columns(config: DataConfig) -> list[str]:
         config.prediction,
         config.score,
         config.cluster,
+        config.count,
         *_sensitive_names(config),
         *config.drop,
     )

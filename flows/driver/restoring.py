@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fair_seldonian.certificate.record import Certificate
 from fair_seldonian.errors import InputError
 from fair_seldonian.stages import check_problem
 from fair_seldonian.study.trial import check_study
@@ -23,7 +24,10 @@ _NEVER_FROM_A_RECORD = {"home", "out", "executor", "trusted"}
 def restore_job(original: Original, asked: Job, folder: Path) -> Job:
     """`asked` holds the replay's own settings. Nothing that the record names is imported or opened yet."""
     record = original.record
-    config = parse_config(record.config | asked.config.model_dump(include=_NEVER_FROM_A_RECORD))
+    recorded = {key: value for key, value in record.config.items() if key != "sort_classes"}  # of format 2
+    config = parse_config(recorded | asked.config.model_dump(include=_NEVER_FROM_A_RECORD))
+    if not config.constraint.chosen and config.data.name != "synthetic":
+        config.constraint = config.constraint.model_copy(update={"name": "default"})
     if isinstance(original.result, pd.DataFrame) and (original.is_part or config.study.sizes == "auto"):
         sizes = original.result["n"].unique().tolist()
         config.study = parse_config({"study": config.study.model_dump() | {"sizes": sizes}}).study
@@ -37,6 +41,7 @@ def restore_job(original: Original, asked: Job, folder: Path) -> Job:
         swept=record.swept,
         folder=folder,
         certifies=record.command == "train",
+        has_own_split=not (isinstance(original.result, Certificate) and original.result.format_version < 3),
         origin=asked.origin,
     )
 

@@ -10,7 +10,7 @@ from fair_seldonian.choosing import choose
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.stages import Outcome, check_problem
-from fair_seldonian.storage.attempts import record_attempt
+from fair_seldonian.storage.attempts import record_training
 
 from ..config.composing import Request
 from ..config.jobs import Job
@@ -74,7 +74,7 @@ def _conclude(folder: Path, results: list[Trained], is_sweep: bool, report: Repo
 
 def count_attempt(job: Job) -> int:
     tested = job.settings().tested_tables(job.dataset.roster)
-    return record_attempt(job.dataset, job.attempt(), attempt_ledger(job.config.home), tested)
+    return record_training(job.dataset, job.attempt(), attempt_ledger(job.config.home), tested)
 
 
 def as_asked(job: Job, outcome: Outcome, attempts: int) -> tuple[Certificate, Model | None]:
@@ -82,7 +82,7 @@ def as_asked(job: Job, outcome: Outcome, attempts: int) -> tuple[Certificate, Mo
     certificate = outcome.certificate.with_attempts(attempts).about_file(job.config.data_name)
     if outcome.model is None:
         return certificate, None
-    model = replace(outcome.model, sort_classes=job.config.sort_classes)
+    model = outcome.model
     if job.config.choose is not None:
         model, certificate = choose(model, certificate, job.config.choose)
     return certificate, model

@@ -34,7 +34,7 @@ def trial_differences(then: pd.DataFrame, now: pd.DataFrame) -> list[str]:
                 f"{name} in {len(old):,} of {len(then):,} trials, first at n={n}, trial {trial}: "
                 + _then_and_now(old.tolist()[0], new.tolist()[0])
             )
-    if lines and "held_out_rows" not in then:
+    if lines and "held_out_rows" in now and "held_out_rows" not in then:
         lines.append(
             "the run's release measured accuracy, cost and usefulness on the whole table, and this one does on held-out rows"
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fair_seldonian.certificate.record import Certificate
-from fair_seldonian.certificate.wording import is_regression
+from fair_seldonian.certificate.wording import is_regression, verdict
 from fair_seldonian.models.model import Model
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.findings import Findings
@@ -27,7 +27,7 @@ class Trained:
 
     @property
     def verdict(self) -> str:
-        return "certified" if self.certificate.passed else "no solution found"
+        return verdict(self.certificate.to_dict())
 
     @property
     def accuracy(self) -> float:

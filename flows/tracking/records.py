@@ -8,6 +8,7 @@ import mlflow
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate.wording import headline
 from fair_seldonian.models.model import Model
 from fair_seldonian.report.verdict import bound_notes, rows_text
 from fair_seldonian.study.findings import scoring_notes
@@ -28,7 +29,7 @@ _SCORING = "Accuracy, cost and usefulness come from the rows that each trial did
 def track_training(
     run: TrackedRun, job: Job, certificate: Certificate, model: Model | None, files: list[str]
 ) -> None:
-    verdict = "Passed the safety test" if certificate.passed else "No Solution Found"
+    verdict = headline(certificate.to_dict())
     # Indented as code, so that users' text stays text.
     create_markdown_artifact(textwrap.indent(certificate.explain(), "    "), "verdict", verdict)
     if run.error is not None:

@@ -115,7 +115,9 @@ def train_lines(results: Sequence[Trained]) -> list[str]:
         key=lambda each: outcomes_of(each.certificate).get(loss, 0.0) if loss else -each.accuracy,
     )
     ordered = certified + [each for each in results if not each.certificate.passed]
-    lines = [f"## {len(certified):,} of {len(results):,} certified", ""]
+    approximate = sum(each.certificate.to_dict()["approximate"] for each in certified)
+    remark = f", {approximate:,} of them only approximately" if approximate else ""
+    lines = [f"## {len(certified):,} of {len(results):,} certified{remark}", ""]
     if len(results) > 1:
         lines += [escaped(SEVERAL_ATTEMPTS), ""]
     if certified:

@@ -219,7 +219,8 @@ def test_a_risk_score_is_favourable_below_its_cut_off(log, tmp_path, capsys):
         with pytest.raises(InputError, match=r"only rename it.* set low_is_positive"):
             audited(log, "risk", threshold=61, pos_label=zero)
     labelled = {"labels": log.repaid, "pos_label": 1, "threshold": 61}
-    assert "look backwards" in " ".join(audited(log, "risk", **labelled).all_warnings())
+    with pytest.raises(InputError, match="'risk' is backwards"):
+        audited(log, "risk", **labelled)
     assert "backwards" not in audited(log, "risk", low_is_positive=True, **labelled).explain()
 
     log.to_csv(tmp_path / "log.csv", index=False)
@@ -237,7 +238,7 @@ def test_a_risk_score_is_favourable_below_its_cut_off(log, tmp_path, capsys):
         f"home={tmp_path}",
     ]
     assert main(["audit", *command]) == 2 and "set low_is_positive" in capsys.readouterr().err
-    assert main(["train", *command, "low_is_positive=true"]) == 2
+    assert main(["train", *command]) == 2 and "set low_is_positive" in capsys.readouterr().err
     assert main(["audit", *command, "low_is_positive=true"]) == 0
     assert pd.read_csv(tmp_path / "a/groups.csv").selected.sum() == (log.decision == "hired").sum()
 

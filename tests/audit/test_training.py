@@ -13,7 +13,7 @@ from fair_seldonian.settings import Settings
 from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import run_trial
 
-pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning", "ignore:classes_ is")
+pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
 
 def fitted(log, constraint, **options):
@@ -21,7 +21,7 @@ def fitted(log, constraint, **options):
     return model.fit(log[["score"]], log.good, log[["race", "sex"]])
 
 
-def test_the_candidate_rows_decide_and_delta_stays_whole(log):
+def test_the_candidate_rows_decide_and_delta_stays_whole(log, split_by_seed):
     split, log = split_rows(len(log), 0.4, 0), log.copy()
     log.loc[split.safety[:2000], "race"] = "Late"
     log.loc[split.candidate[:3], "race"] = "Early"
@@ -37,18 +37,20 @@ def test_the_candidate_rows_decide_and_delta_stays_whole(log):
     )
 
 
-def test_groups_that_no_candidate_row_has_are_never_certified(log):
+def test_groups_that_no_candidate_row_has_are_never_certified(log, split_by_seed):
     log = log.copy()
     log.loc[split_rows(len(log), 0.4, 0).candidate, "sex"] = None
     model = fitted(log, fs.demographic_parity(0.9))
     assert not model.solution_found_ and "occurs only in the safety rows" in model.certificate_.explain()
 
 
-def test_a_model_that_reads_the_groups_decides_rows_with_none(log, tmp_path):
+def test_a_model_that_reads_the_groups_decides_rows_with_none(log, tmp_path, split_of):
     model = fitted(log, fs.demographic_parity(0.1, min_share=0.02), use_sensitive=True)
     model.save(tmp_path / "model")
     decisions = fs.load_model(tmp_path / "model").predict(log)
-    safety = split_rows(len(log), 0.4, 0).safety
+    safety = split_of(
+        log[["score"]], log.good, log[["race", "sex"]], pos_label="hired", missing_groups="keep"
+    ).safety
     unknown = model.certificate_.groups.set_index("group").selected["race unknown"]
     assert (decisions[safety] == "hired")[log.race.isna().to_numpy()[safety]].sum() == unknown
     assert model.reasons(log[:50]).shape[0] == 50

@@ -103,11 +103,10 @@ def test_edited_library_source_misses_the_cache(run, start, ui, loans, tmp_path)
     assert "From the cache" not in train_with_the_copy()
 
 
-def test_sorted_classes_reach_the_saved_model_also_from_the_cache(run, loans):
-    for is_sorted, classes in (("false", [">50K", "<=50K"]), ("true", ["<=50K", ">50K"])):
-        finished = run("train", *LOANS, "data.positive=<=50K", f"sort_classes={is_sorted}", "out=run1")
-        assert list(load_model("run1/model").classes_) == classes
-    assert "safety-test" in finished.out
+def test_a_saved_models_classes_are_sorted_whichever_is_positive(run, loans):
+    run("train", *LOANS, "data.positive=<=50K", "out=run1")
+    model = load_model("run1/model")
+    assert (list(model.classes_), model.pos_label) == (["<=50K", ">50K"], "<=50K")
 
 
 def test_the_flow_gives_the_estimators_model(run, loans):

@@ -8,12 +8,10 @@ from sklearn.linear_model import LogisticRegression
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.certificate.verification import contradictions, verify_certificate
-from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.report.certificate_page import write_certificate_page
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had")
 PARITY = fs.demographic_parity(0.1)
-SPLIT = split_rows(6000, 0.4, 0)
 
 
 @pytest.fixture(scope="module")
@@ -35,20 +33,19 @@ def test_the_table_runs_from_the_users_rule_to_parity(model):
 @pytest.mark.parametrize(
     "options", [{"threshold": 610}, {"selection_rate": 0.4}, {"threshold": 610, "inequality": "betting"}]
 )
-def test_a_chosen_model_is_its_row_and_the_same_attempt(options, make_scored, tmp_path):
+def test_a_chosen_model_is_its_row_and_the_same_attempt(options, make_scored, tmp_path, split_of):
     X, y, sex = make_scored()
+    safety = split_of(X, y, sex, score_column="score").safety
     first = SeldonianClassifier(PARITY, score_column="score", **options).fit(X, y, sex)
     first.save(tmp_path / "first")
     table, before = first.alternatives_, first.predict(X)
     row = table.index[table.certified][-1]
     fs.load_model(tmp_path / "first").choose(table.loc[row]).save(tmp_path / "chosen")
     chosen = fs.load_model(tmp_path / "chosen")
-    decisions, record = chosen.predict(X.iloc[SPLIT.safety]), chosen.certificate_.to_dict()
+    decisions, record = chosen.predict(X.iloc[safety]), chosen.certificate_.to_dict()
     assert decisions.mean() == pytest.approx(table.selection_rate[row])
     assert (
-        (decisions == y[SPLIT.safety]).mean()
-        == pytest.approx(table.accuracy[row])
-        == record["accuracy"]["model"]
+        (decisions == y[safety]).mean() == pytest.approx(table.accuracy[row]) == record["accuracy"]["model"]
     )
     assert record["attempts"] == first.certificate_.to_dict()["attempts"]
     assert (
@@ -100,8 +97,9 @@ def test_a_published_variant_certifies_one_row_and_nsf_none(make_scored):
         none.choose(0)
 
 
-def test_the_disclosed_changes_are_the_real_ones(model, make_scored, tmp_path):
-    X, y, sex = (each.iloc[SPLIT.safety] for each in make_scored())
+def test_the_disclosed_changes_are_the_real_ones(model, make_scored, tmp_path, split_of):
+    safety = split_of(*make_scored(), score_column="score").safety
+    X, y, sex = (each.iloc[safety] for each in make_scored())
     own, decisions = X.score >= model._model.scorer.cut_off, model.predict(X) == 1
     record = model.certificate_.to_dict()
     assert record["changes"][1:] == [
@@ -143,10 +141,10 @@ def test_verify_catches_an_edit(edit, model):
     assert verify_certificate(Certificate(record))
 
 
-def test_the_linear_models_reasons_are_exact(make_rows, tmp_path):
+def test_the_linear_models_reasons_are_exact(make_rows, tmp_path, split_of):
     X, y, sex = make_rows()
     SeldonianClassifier(fs.demographic_parity(0.05)).fit(X, y, sex).save(tmp_path / "model")
-    model, rows, others = fs.load_model(tmp_path / "model"), X[100:130], X.iloc[SPLIT.candidate]
+    model, rows, others = fs.load_model(tmp_path / "model"), X[100:130], X.iloc[split_of(X, y, sex).candidate]
     reasons = model.reasons(rows, top=4)
     assert list(reasons) == ["reason_1", "reason_2", "reason_3", "reason_4"]
     for at, row in rows.iterrows():

@@ -130,8 +130,9 @@ def test_a_wrapper_that_learns_gives_its_frozen_part_the_columns_as_they_are(ban
     wrapper = SeldonianClassifier(LOOSE, estimator=CalibratedClassifierCV(FrozenEstimator(bank)))
     with pytest.warns(GuaranteeWarning, match="fitted beforehand"):
         assert (wrapper.fit(X, y, sex).predict(X) == bank.predict(X)).mean() > 0.95
+    assert (wrapper.set_params(pos_label=0).fit(X, y, sex).predict(X) == bank.predict(X)).mean() > 0.95
     with pytest.raises(InputError, match="may not mean alike"):
-        wrapper.set_params(pos_label=0).fit(X, y, sex)
+        wrapper.set_params(pos_label="b").fit(X, y.map({0: "b", 1: "a"}), sex)
 
 
 def test_scores_on_any_scale_give_nearly_the_same_model(make_scored, gap, tmp_path):
@@ -246,7 +247,7 @@ SCORES = {"score_column": "score", "threshold": 600}
         (SCORES, lambda s: s.mask(s.index == 7), "'score' is missing in 1 of 2,000"),
         (SCORES, lambda s: s.mask(s.index == 7, np.inf), "'score' is infinite in 1"),
         (SCORES, lambda s: s.astype(object).mask(s.index == 7, "high"), "must hold numbers"),
-        (SCORES, lambda s: 1200 - s, "the rarer the positive label"),
+        (SCORES, lambda s: 1200 - s, "'score' is backwards.*low_is_positive"),
         (
             SCORES,
             lambda s: s / 1000,
@@ -272,7 +273,11 @@ SCORES = {"score_column": "score", "threshold": 600}
             "each set",
         ),
         (
-            {"estimator": FixedThresholdClassifier(LogisticRegression(), threshold=0.3, pos_label=0)},
+            {
+                "estimator": FixedThresholdClassifier(
+                    LogisticRegression(), threshold=0.3, response_method="decision_function"
+                )
+            },
             None,
             "cannot be honoured",
         ),

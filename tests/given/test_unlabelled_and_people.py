@@ -63,10 +63,10 @@ def test_the_promise_follows_the_unlabelled_population(make_rows, gap):
 @pytest.mark.parametrize(
     "options", [{}, {"estimator": LogisticRegression()}, {"score_column": "income", "threshold": 50_000}]
 )
-def test_each_constraint_is_tested_on_its_own_table(options, make_rows, more):
+def test_each_constraint_is_tested_on_its_own_table(options, make_rows, more, split_of):
     X, y, sex = make_rows(3000)
     certificate = SeldonianClassifier(MIXED, **options).fit(X, y, sex, unlabeled=more).certificate_
-    record, safety = certificate.to_dict(), split_data(Roster(3000), Settings()).safety
+    record, safety = certificate.to_dict(), split_of(X, y, sex, **options).safety
     rows = {
         kind: sum(each["rows"] for each in record["measures"] if each["kind"] == kind)
         for kind in ("PR", "TPR")

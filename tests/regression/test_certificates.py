@@ -9,6 +9,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian.certificate.verification import verify_certificate
+from fair_seldonian.data import logs
 from fair_seldonian.guarantee.hedging import COLUMNS, COUNT, GAIN, PEAK, STAKE, TOTAL
 from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.report.certificate_page import write_certificate_page
@@ -161,7 +162,7 @@ def test_an_audit_rounds_sums_that_a_small_group_could_be_solved_from(audit, few
 
 
 @pytest.mark.parametrize("options", [{}, {"inequality": "hoeffding"}, {"variant": "affine"}], ids=str)
-def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_grades, options):
+def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_grades, options, split_by_seed):
     X, y, sex = make_grades(6000)
 
     def numbers(labels):
@@ -185,7 +186,8 @@ def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_gr
 
 @pytest.mark.parametrize("variant", ["opt", "affine"])
 @pytest.mark.parametrize("inequality", ["hoeffding", "empirical_bernstein", "exact"])
-def test_rounded_sums_can_only_raise_a_bound(make_grades, variant, inequality):
+def test_rounded_sums_can_only_raise_a_bound(make_grades, variant, inequality, monkeypatch):
+    monkeypatch.setattr(logs, "digest_of", lambda *_: 0)  # the two tables differ, and must be shuffled alike
     for seed in range(8):
         _, y, sex = make_grades(300, seed)
         options = {"constraints": "ME(Male) - ME(Female) <= 0", "variant": variant, "inequality": inequality}

@@ -48,7 +48,7 @@ def population(make_grades):
 @pytest.mark.parametrize(
     "source", ["least squares", "sensitive", "boosting", "pipeline", "trained", "column"]
 )
-def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, source, tmp_path):
+def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, source, tmp_path, split_of):
     (X, y, sex), later = make_grades(), make_grades(30_000, 1)
     trained = pipeline().fit(*make_grades(2000, 2)[:2])
     if source == "column":
@@ -74,7 +74,7 @@ def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, sou
         == []
         == list(contradictions(loaded.certificate_, loaded._model))
     )
-    safety = split_data(read_sample(X, y, sex, y_range=RANGE).roster, settings()).safety
+    safety = split_of(X, y, sex, constraints=PARITY, task="regression", y_range=RANGE, **options).safety
     errors = (loaded.predict(X.iloc[safety], sex.iloc[safety]) - y.iloc[safety]).groupby(sex).mean()
     assert [each["rate"] for each in record["measures"]] == pytest.approx(
         errors.tolist(), abs=0.7 / 2000

@@ -239,12 +239,12 @@ def test_every_parameter_by_position(data):
     assert subset(record, {"delta": 0.1, "variant": "opt", "inequality": "empirical_bernstein", "seed": 7})
     assert record["rows"]["candidate"] == 1500
     assert len(record["constraints"]) == 2
-    assert list(model.classes_) == ["poor", "good"]
+    assert list(model.classes_) == ["good", "poor"]  # sorted: see CHANGELOG.md
     assert not hasattr(estimator, "coef_")
     decisions = model.predict(X, group)
     assert np.array_equal(model.predict(X.assign(group=group)), decisions)
-    assert np.array_equal(model.decision_function(X, sensitive_features=group) > 0, decisions == "good")
-    assert np.array_equal(model.predict_proba(X, sensitive_features=group)[:, 1] > 0.5, decisions == "good")
+    assert np.array_equal(model.decision_function(X, sensitive_features=group) > 0, decisions == "poor")
+    assert np.array_equal(model.predict_proba(X, sensitive_features=group)[:, 0] > 0.5, decisions == "good")
     with pytest.raises(fs.InputError):
         model.predict(X, sensitive_features=group + 5)
 

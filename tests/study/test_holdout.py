@@ -62,7 +62,7 @@ def test_a_memoriser_has_the_accuracy_of_a_coin(options, n):
 def test_nor_does_it_gain_from_a_persons_other_rows(kind, n):
     rows = coin_flips()
     X, y, sex = copied(rows, 1 + 2 * (rows[0].x0 > 0) * rows[1] if kind == "one class copied" else 4)
-    cluster = None
+    cluster = False
     if kind == "people":
         X, cluster = X + np.random.default_rng(1).normal(0, 1e-6, X.shape), np.arange(len(X)) // 4
     if kind == "numbered copies":
@@ -129,6 +129,6 @@ def test_large_samples_share_one_population_and_the_true_g_is_its_own(make_job):
 
 
 def test_a_table_with_no_one_to_hold_out_is_refused():
-    table = read_sample(np.arange(4.0)[:, None], [0, 1, 0, 1], ["F", "F", "M", "M"])
+    table = read_sample(np.arange(4.0)[:, None], [0, 1, 0, 1], ["F", "F", "M", "M"], count=False)
     with pytest.raises(fs.InputError, match="too few people"):
         check_study(table, Settings(PARITY))

@@ -41,7 +41,7 @@ def for_training(config, **options):
     return Source(config).dataset(SPLIT.candidate, **options)
 
 
-def test_train_names_a_safety_cell_that_does_not_fit(capsys):
+def test_train_names_a_safety_cell_that_does_not_fit(capsys, split_by_seed):
     write([(SAFETY, "x", "5+")])
     assert main(["train", *SETTINGS]) == 2
     assert f"has '5+' in line {SAFETY + 2}. Correct or empty the cell" in capsys.readouterr().err
@@ -116,7 +116,7 @@ def test_a_safety_byte_does_not_change_the_encoding():
         for_training(config)
 
 
-def test_each_seed_of_a_sweep_has_its_own_reading_of_one_opening(monkeypatch):
+def test_each_seed_of_a_sweep_has_its_own_reading_of_one_opening(monkeypatch, split_by_seed):
     write([(CANDIDATE, "x", "5+")])
     other = next(seed for seed in range(50) if CANDIDATE in split_rows(N, 0.4, seed).safety)
     opened, read_table = [], loading.read_table

@@ -3,7 +3,8 @@ import pytest
 from hedged_size import NULLS, enumerated_size, passes
 from scipy.stats import binom
 
-from fair_seldonian import auditing, confidence_interval
+from fair_seldonian import confidence_interval
+from fair_seldonian.data import logs
 from fair_seldonian.guarantee import hedging
 from fair_seldonian.guarantee.hedging import Hedge
 from fair_seldonian.guarantee.inequalities import bound_for
@@ -87,5 +88,5 @@ def test_a_range_read_from_the_safety_rows_trips_the_check(monkeypatch):
 
 @pytest.mark.slow
 def test_sorted_rows_trip_the_check(monkeypatch):
-    monkeypatch.setattr(auditing, "shuffled_order", lambda n, seed: np.arange(n))
+    monkeypatch.setattr(logs, "shuffled_order", lambda n, seed: np.arange(n))
     assert false_passes("even") > MOST_PASSES

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from ...data.encoder import Encoder
+from ...data.encoder import Encoder, copy_notes
 from ...data.features import Features
 from ...data.sample import Sample
 from ...guarantee.expression import measures_in
@@ -93,7 +93,7 @@ def regressor_family(
     def fit(source: Features, own: np.ndarray, feed: Feed) -> RegressorScorer:
         part = source.take(own)
         names = [str(name) for name in getattr(source.given, "columns", ())]
-        wiring = Wiring(names, None, [], 0, feed.texts) if feed.raw else None
+        wiring = Wiring(names, None, [], 0, feed.texts, constants=features.group_copies) if feed.raw else None
         scorer = RegressorScorer(None, wiring, False, Shift(Encoder.fit(part), claim.ranges[:2], np.zeros(0)))
         return replace(scorer, estimator=clone(estimator).fit(scorer.inputs(part), rows.labels[own]))
 
@@ -116,9 +116,9 @@ def regressor_family(
         family = shifted_family(
             rows, features, final.encoder, claim, base, lambda shift: replace(final, shift=shift)
         )
-        return replace(family, is_given=False, notes=() if feed.raw else family.notes)
+        return replace(family, is_given=False, notes=copy_notes(features) if feed.raw else family.notes)
 
-    family, notes = fitted_on_any_feed(estimator, features, cross_fit, "")
+    family, notes = fitted_on_any_feed(estimator, features, cross_fit)
     return replace(family, notes=(*family.notes, *notes))
 
 

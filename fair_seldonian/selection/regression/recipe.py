@@ -8,8 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ...data.encoder import Encoder
-from ...data.identifiers import with_ids_marked
-from ...data.sample import Sample
+from ...data.sample import Outputs, Sample
 from ...data.targets import checked_range
 from ...errors import InputError
 from ...guarantee.means import STATISTICS
@@ -65,6 +64,9 @@ class RegressionRecipe(Recipe):
             raise InputError("pos_label (data.positive) names a class, and a regression has none.")
         return {"y_range": checked_range(self.y_range), "classes": () if self.is_given else None}
 
+    def outputs(self, rows: Sample) -> Outputs | None:
+        return Outputs(self.given(rows).predictions, str(self.score_column)) if self.is_given else None
+
     def check_rows(self, rows: Sample) -> None:
         """Clipped, predictions on the wrong scale would be one number for all, which is even-handed."""
         if self.is_given:
@@ -101,7 +103,7 @@ class RegressionRecipe(Recipe):
         )
 
     def _value_family(self, rows: Sample, claim: Claim, use_sensitive: bool, seed: int) -> ValueFamily:
-        features = with_ids_marked(rows.inputs(use_sensitive), rows.stratum, rows.strata.columns)
+        features = rows.learnable(use_sensitive)
         if self.is_given:
             given = self.given(rows)
             others = tuple(each for each in features.columns if each.name not in given.unread)

@@ -1,0 +1,84 @@
+"""Tables whose rows each stand for several people. Read as one person each, every rate would be wrong."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..spelling import listing, words_of
+from .features import Feature
+from .frames import as_pandas
+from .people import row_hashes
+from .targets import read_numbers
+
+MAX_PEOPLE = 10_000_000
+_COUNTED = "(applicants|applications|candidates|cases|employees|people|persons|records|rows)"
+_COUNT_NAME = re.compile(
+    rf"n|cnt|counts?|freq|frequency|head ?count|{_COUNTED}|{_COUNTED[:-1].replace('s|', '|')}s?) count"
+    rf"|(n|no|num|number|count|total)( of)? {_COUNTED}"
+)
+_EXPECTED_TWINS = 14  # pairs of equal rows, of which chance gives none once in a million
+_GLANCE = 2000  # rows, among which most tables have two that are equal
+
+
+def read_counts(count: Any, n_rows: int) -> np.ndarray:
+    if isinstance(count, str | bool):
+        raise InputError("count takes the column itself, such as table['n'], or False.")
+    counts = read_numbers(as_pandas(count), "count", "of people")
+    if len(counts) != n_rows:
+        raise InputError(f"count has {len(counts):,} rows, not {n_rows:,}.")
+    if (is_wrong := ~np.isfinite(counts) | (counts < 0) | (counts != np.floor(counts))).any():
+        raise InputError(
+            f"count must hold whole numbers of people, 0 or more, but row {np.argmax(is_wrong) + 1:,} does not. "
+            "Shares and survey weights are not counts."
+        )
+    if not 0 < counts.sum() <= MAX_PEOPLE:
+        raise InputError(f"count adds up to {counts.sum():,.0f} people; it must be from 1 to {MAX_PEOPLE:,}.")
+    return counts.astype(np.int64)
+
+
+def refuse_counts(columns: list[Feature], stratum: np.ndarray, outcome: np.ndarray) -> None:
+    """A column may be a count by its name, or because the rest of the table lists each combination once."""
+    possible = [each for each in columns if _could_count(each)]
+    names = [each.name for each in possible if _COUNT_NAME.fullmatch(words_of(each.name))]
+    if names := names or list(_tabulated(possible, columns, stratum, outcome)):
+        raise InputError(
+            f"The rows look like a table of counts, with the number of people in {listing(names, 5)}. If so, give "
+            f"that column as count (data.count={names[0]}). If each row is one person, set count=False "
+            "(data.count=false)."
+        )
+
+
+def _could_count(feature: Feature) -> bool:
+    known = feature.values[~np.isnan(feature.values)]
+    return feature.is_whole and len(known) > 0 and 0 <= known.min() < known.max() and known.max() > 1
+
+
+def _tabulated(
+    possible: list[Feature], columns: list[Feature], stratum: np.ndarray, outcome: np.ndarray
+) -> Iterator[str]:
+    """Texts make the combinations, alone or with the whole numbers, which may be codes. Fractions are figures."""
+    if not possible or not stratum.any():
+        return
+    texts = [stratum, *(each.values for each in columns if each.levels is not None)]
+    codes = [each for each in columns if each.is_whole]
+    if _has_each_once(texts, outcome):
+        yield from (each.name for each in possible)
+        return
+    for count in possible:
+        if _has_each_once([*texts, *(each.values for each in codes if each is not count)], outcome):
+            yield count.name
+
+
+def _has_each_once(keys: list[np.ndarray], outcome: np.ndarray) -> bool:
+    """Whether rows that agree in all else always differ in the outcome, beyond chance or in a full grid."""
+    for rows in (slice(_GLANCE), slice(None)):
+        cell = row_hashes([key[rows] for key in keys])
+        both = row_hashes([cell, outcome[rows]])
+        if len(np.unique(both)) < len(both):
+            return False
+    sizes, outcomes = (np.unique(each, return_counts=True)[1] for each in (cell, outcome))
+    agreeing = outcomes @ (outcomes - 1.0) / max(1, len(outcome) * (len(outcome) - 1))
+    return bool(sizes @ (sizes - 1.0) / 2 * agreeing >= _EXPECTED_TWINS or sizes.min() == len(outcomes) > 1)
