@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import pandas as pd
+from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
 from exact_size import PIECES, passing_counts, size
 from harness import arguments, print_header, print_row, study, with_interval
 from hedged_size import NULLS, enumerated_size, passes
@@ -19,13 +20,20 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", metavar="POPULATION", help="these rows of the table, and nothing else"
     )
+    parser.add_argument(
+        "--as-saved", action="store_true", help="sorted files and repeated people, and nothing else"
+    )
     options = parser.parse_args()
+    if options.as_saved:
+        as_saved(options.trials)
+        return
     if options.only:
         populations(options.only, options.trials)
         return
     sizes(options.trials)
     populations(TEMPTATIONS | ROUTES | REGRESSIONS, options.trials)
     choices_and_people(options.trials)
+    as_saved(options.trials)
 
 
 def sizes(trials: int) -> None:
@@ -80,6 +88,22 @@ def choices_and_people(trials: int) -> None:
     for name in ("row", "person"):
         passed = workers(delayed(unfair_audit)(each, by_person=name == "person") for each in range(trials))
         print_row(name, with_interval(pd.Series(passed)))
+
+
+def as_saved(trials: int) -> None:
+    workers = Parallel(-1, batch_size=50)
+    print_header(
+        f"Sorted files, {trials:,} trials each at one seed", ["Sorted by", "Violations (95% interval)"]
+    )
+    for order in ORDERS:
+        unfair = workers(delayed(unfair_from_sorted)(order, each) for each in range(trials))
+        print_row(order, with_interval(pd.Series(unfair)))
+    print_header("Training on six rows a person", ["`cluster`", "Refused", "Violations (95% interval)"])
+    for name, cluster in (("not given", None), ("the ids", True), ("`False`, which is untrue", False)):
+        found = pd.Series(
+            workers(delayed(from_repeated_people)(each, cluster=cluster) for each in range(trials))
+        )
+        print_row(name, f"{(found == 'refused').mean():.0%}", with_interval(found == "unfair"))
 
 
 if __name__ == "__main__":

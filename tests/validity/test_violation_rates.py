@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
 from scipy.stats import binom
 from tempting import REGRESSIONS, ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
 
+from fair_seldonian import stages
 from fair_seldonian.guarantee.joint import JointTest
 from fair_seldonian.guarantee.one_piece import PieceTest
 from fair_seldonian.guarantee.split import Roster
@@ -64,3 +66,29 @@ def test_counting_every_row_of_a_person_trips_the_check(monkeypatch):
         Roster, "independent_rows", lambda roster, seed: sound(replace(roster, person=None), seed)
     )
     assert run("several rows for one person")[1] > MOST_VIOLATIONS
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_sorted_files_stay_within_delta_at_one_seed(order):
+    assert sum(unfair_from_sorted(order, trial) for trial in range(TRIALS)) <= MOST_VIOLATIONS
+
+
+def test_one_permutation_for_every_sample_trips_the_check(monkeypatch):
+    """Such a permutation errs alike on all samples, so some seeds are always wrong, and the others never."""
+
+    def violations(seed):
+        monkeypatch.setattr(stages, "sample_seed", lambda *_: seed)
+        if not unfair_from_sorted("group and score", TRIALS):
+            return 0
+        return sum(unfair_from_sorted("group and score", trial) for trial in range(TRIALS))
+
+    assert any(violations(seed) > MOST_VIOLATIONS for seed in range(200))
+
+
+def test_repeated_people_are_refused_or_counted_once():
+    assert {from_repeated_people(trial, cluster=None) for trial in range(5)} == {"refused"}
+    by_person, by_row = (
+        [from_repeated_people(trial, cluster=each) for trial in range(TRIALS)] for each in (True, False)
+    )
+    assert "refused" not in by_person + by_row
+    assert by_person.count("unfair") <= MOST_VIOLATIONS < by_row.count("unfair")
