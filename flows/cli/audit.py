@@ -20,18 +20,8 @@ def run(request: Request) -> int:
             "audit reads decisions from a column, not from model=. "
             "Run predict first, then audit its output with data.prediction=decision."
         )
-    config.refuse(
-        "audit",
-        "it tests the decisions as they were made. To adjust them, use train.",
-        *(
-            "prefit",
-            "positive_class",
-            "selection_rate",
-            "choose",
-            "reasons",
-            "data.unlabeled",
-            "data.unlabeled_rows",
-        ),
+    config.refuse_training_keys(
+        "audit", "it tests the decisions as they were made. To adjust them, use train."
     )
     job = request.jobs[0].model_copy(update={"config": with_scores_as_decisions(config)})
     settings, folder = job.settings(), request.maker.folder

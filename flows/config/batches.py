@@ -213,19 +213,7 @@ def _numbers(table: Table, position: int) -> np.ndarray:
 def _refuse_unused(config: Config) -> None:
     if config.data.path is None:
         raise InputError("Set data.path to a batch's file, or to the folder where such files arrive.")
-    config.refuse(
-        "monitor",
-        "it watches the decisions as they were made.",
-        *(
-            "prefit",
-            "positive_class",
-            "selection_rate",
-            "choose",
-            "reasons",
-            "data.unlabeled",
-            "data.unlabeled_rows",
-        ),
-    )
+    config.refuse_training_keys("monitor", "it watches the decisions as they were made.")
     if config.delta != Config().delta or config.algorithm != AlgorithmConfig():
         raise InputError("monitor takes no delta and no algorithm. Its chance of a false alarm is alpha.")
 

@@ -220,6 +220,10 @@ class Config(_Section):
         ]:
             raise InputError(f"{command} takes no {' and no '.join(given)}: {why}")
 
+    def refuse_training_keys(self, command: str, why: str) -> None:
+        keys = ("prefit", "positive_class", "selection_rate", "choose", "reasons")
+        self.refuse(command, why, *keys, "data.unlabeled", "data.unlabeled_rows")
+
     def settings(self) -> Settings:
         is_audited = self.data.prediction is not None and self.data.score is None
         return Settings(
