@@ -83,7 +83,7 @@ def matching(name: str, candidates: Collection[str]) -> list[str]:
 
 def is_worded_as(texts: list[str], wordings: Collection[str]) -> np.ndarray:
     def key(text: str) -> str:
-        return spelling_key(text.replace("_", " "))
+        return spelling_key(re.sub("[_-]", " ", text))
 
     keys = set(map(key, wordings))
     return np.array([key(text) in keys for text in texts], dtype=bool)

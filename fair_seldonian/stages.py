@@ -97,8 +97,8 @@ def check_constraints(dataset: Sample, settings: Settings) -> None:
     if dataset.adverse is not None and not _is_alike_both_ways(claim, dataset):
         raise InputError(
             f"By its name, {dataset.adverse!r} marks a bad outcome, and the verdict depends on which outcome is "
-            "positive. Say which with pos_label (data.positive): 0 if the favourable one is 0, or 1 to keep 1. "
-            "If it is a score and a low one is favourable, set low_is_positive."
+            "positive. Say which with pos_label (data.positive): 0 if the favourable one is 0, or 1 to keep 1 and high "
+            "scores. If it is a score and a low one is favourable, set low_is_positive."
         )
 
 

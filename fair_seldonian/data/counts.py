@@ -5,21 +5,24 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from ..spelling import listing, words_of
 from .features import Feature
 from .frames import as_pandas
+from .identifiers import names_each_person, rows_by_value
 from .people import row_hashes
 from .targets import read_numbers
 
 MAX_PEOPLE = 10_000_000
 _COUNTED = "(applicants|applications|candidates|cases|employees|people|persons|records|rows)"
 _COUNT_NAME = re.compile(
-    rf"n|cnt|counts?|freq|frequency|head ?count|{_COUNTED}|{_COUNTED[:-1].replace('s|', '|')}s?) count"
+    rf"n|cnt|counts?|total|number|num|qty|freq|frequency|head ?count|{_COUNTED}|{_COUNTED[:-1].replace('s|', '|')}s?) count"
     rf"|(n|no|num|number|count|total)( of)? {_COUNTED}"
 )
 _EXPECTED_TWINS = 14  # pairs of equal rows, of which chance gives none once in a million
+_FEW_TWINS = 0.05  # of those that chance would give
 _GLANCE = 2000  # rows, among which most tables have two that are equal
 
 
@@ -42,13 +45,22 @@ def read_counts(count: Any, n_rows: int) -> np.ndarray:
 def refuse_counts(columns: list[Feature], stratum: np.ndarray, outcome: np.ndarray) -> None:
     """A column may be a count by its name, or because the rest of the table lists each combination once."""
     possible = [each for each in columns if _could_count(each)]
-    names = [each.name for each in possible if _COUNT_NAME.fullmatch(words_of(each.name))]
-    if names := names or list(_tabulated(possible, columns, stratum, outcome)):
+    names = [
+        each.name for each in columns if _COUNT_NAME.fullmatch(words_of(each.name)) and _has_amounts(each)
+    ]
+    names = names or list(_tabulated(possible, columns, stratum, outcome))
+    if names and not any(map(names_each_person, columns)):
         raise InputError(
             f"The rows look like a table of counts, with the number of people in {listing(names, 5)}. If so, give "
             f"that column as count (data.count={names[0]}). If each row is one person, set count=False "
             "(data.count=false)."
         )
+
+
+def _has_amounts(feature: Feature) -> bool:
+    """A few cells may be something else, as where small counts are written "<5"."""
+    numbers = pd.to_numeric(pd.Series(rows_by_value(feature)[0]), errors="coerce")
+    return bool(numbers.count() > max(1, len(numbers) / 2) and numbers.max() > 1)
 
 
 def _could_count(feature: Feature) -> bool:
@@ -62,8 +74,12 @@ def _tabulated(
     """Texts make the combinations, alone or with the whole numbers, which may be codes. Fractions are figures."""
     if not possible or not stratum.any():
         return
-    texts = [stratum, *(each.values for each in columns if each.levels is not None)]
-    codes = [each for each in columns if each.is_whole]
+    keys = [each for each in columns if each.levels is not None or each.is_whole]
+    keys = [
+        each for each in keys if len(pd.unique(each.values[:_GLANCE])) < len(stratum[:_GLANCE])
+    ]  # no row's id
+    texts = [stratum, *(each.values for each in keys if each.levels is not None)]
+    codes = [each for each in keys if each.is_whole]
     if _has_each_once(texts, outcome):
         yield from (each.name for each in possible)
         return
@@ -73,12 +89,18 @@ def _tabulated(
 
 
 def _has_each_once(keys: list[np.ndarray], outcome: np.ndarray) -> bool:
-    """Whether rows that agree in all else always differ in the outcome, beyond chance or in a full grid."""
+    """Whether rows that agree in all else nearly always differ in the outcome, beyond chance or in a full grid."""
     for rows in (slice(_GLANCE), slice(None)):
         cell = row_hashes([key[rows] for key in keys])
-        both = row_hashes([cell, outcome[rows]])
-        if len(np.unique(both)) < len(both):
+        sizes, outcomes, copies = (
+            np.unique(each, return_counts=True)[1]
+            for each in (cell, outcome[rows], row_hashes([cell, outcome[rows]]))
+        )
+        expected = _pairs(sizes) * _pairs(outcomes) / max(1, _pairs(np.array([len(cell)])))
+        if _pairs(copies) > _FEW_TWINS * expected:
             return False
-    sizes, outcomes = (np.unique(each, return_counts=True)[1] for each in (cell, outcome))
-    agreeing = outcomes @ (outcomes - 1.0) / max(1, len(outcome) * (len(outcome) - 1))
-    return bool(sizes @ (sizes - 1.0) / 2 * agreeing >= _EXPECTED_TWINS or sizes.min() == len(outcomes) > 1)
+    return bool(expected >= _EXPECTED_TWINS or sizes.min() == len(outcomes) > 1)
+
+
+def _pairs(sizes: np.ndarray) -> float:
+    return float(sizes @ (sizes - 1.0)) / 2

@@ -20,6 +20,7 @@ _PERSON_NAME = re.compile(
     r"|(first|last|full|sur) ?name)|id|uuid"
 )
 _HINTING_NAME = re.compile(rf"(.* )?(id|uuid)|id .*|name|phone|passport|{_WHO}")
+_SHARED_NAME = re.compile(r"(.* )?(first|given|last|family|sur) ?name")  # which many people have
 _EMAIL = re.compile(r"\S+@\S+")
 _SERIAL = re.compile(r"(?i)[a-z]+[-_# ]?\d{4,}|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
 _FEW_VALUES, _MANY_VALUES = 20, 100
@@ -89,10 +90,21 @@ def _groups_by_value(feature: Feature, stratum: np.ndarray) -> tuple[np.ndarray,
     return own[first], np.bincount(value, own != own[first][value]) > 0
 
 
+def names_each_person(feature: Feature) -> bool:
+    """Whether it is named as a kind of person's id, and no value repeats."""
+    is_named = re.fullmatch(rf"(.* )?({_WHO}) ?(id|no|number)", words_of(feature.name))
+    return bool(is_named) and rows_by_value(feature)[1].max(initial=0) == 1
+
+
 def is_repeated_id(feature: Feature, stratum: np.ndarray) -> bool:
     """Whether its name or its spelling is that of a person's id, and people have several rows."""
     words = words_of(feature.name)
-    is_named, is_hinted = _PERSON_NAME.fullmatch(words), _HINTING_NAME.fullmatch(words)
+    is_named, is_hinted = (
+        _PERSON_NAME.fullmatch(words),
+        _HINTING_NAME.fullmatch(words) or words.endswith("id"),
+    )
+    if _SHARED_NAME.fullmatch(words):
+        return False
     if feature.levels is None and not ((is_named or is_hinted) and feature.is_whole):
         return False
     values, rows = rows_by_value(feature)
@@ -103,13 +115,13 @@ def is_repeated_id(feature: Feature, stratum: np.ndarray) -> bool:
 
 
 def _are_scattered(rows: np.ndarray) -> bool:
-    """Whether there are many values, and most rows have one that few share."""
-    return len(rows) > _FEW_VALUES and bool(rows[rows < _CROWD].sum() >= rows.sum() / 2)
+    """Whether there are many values, and none is a tenth of the rows."""
+    return len(rows) > _FEW_VALUES and bool(rows.max() < rows.sum() / 10)
 
 
 def repeats_like_people(feature: Feature, stratum: np.ndarray) -> bool:
-    """Whatever its name: it has many values, with a few rows each, and each keeps to one group."""
-    if feature.levels is None and not feature.is_whole:
+    """Whatever its name: it has many values, none of them common, and each keeps to one group."""
+    if (feature.levels is None and not feature.is_whole) or _SHARED_NAME.fullmatch(words_of(feature.name)):
         return False
     rows = rows_by_value(feature)[1]
     if not _are_scattered(rows) or len(rows) <= 2 * (stratum.max() + 1):

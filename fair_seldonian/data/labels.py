@@ -1,6 +1,7 @@
 """The user's two labels, and decisions given in them, as 0 and 1."""
 
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..spelling import listing, merge_spellings, spelling_key, value_text
+from .favourable import adverse_name
 from .frames import as_pandas
 
 _RENUMBERED = (
@@ -18,6 +20,7 @@ ABOUT_GAPS = ' With missing_labels="keep", a constraint that reads no label uses
 _OF_KINDS = (
     " Name the favourable one with pos_label (data.positive), or if they are scores, give their threshold."
 )
+_NO_DECISION = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown", "missing")
 _MOST_KINDS = 10  # of decision
 _IF_CONTINUOUS = {
     "label": "for a regression, use SeldonianRegressor.",
@@ -65,7 +68,8 @@ def coded_column(
 def label_name(y: Any) -> str:
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
-    return str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+    name = y.columns[0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else getattr(y, "name", None)
+    return "y" if name is None else str(name)
 
 
 def without_gaps(y: Any) -> tuple[Any, np.ndarray]:
@@ -161,11 +165,24 @@ def kinds_of_decision(
             return []
         if len(written) <= 2 and (numbers.count() or not known):  # the same two, coded otherwise
             return []
+    if (len(kinds | written) > 2) and (
+        doubtful := [each for key, each in written.items() if _is_doubtful(key, positive)]
+    ):
+        raise InputError(
+            f"Among the decisions, {listing(doubtful)} could be {pos_label!r} or no decision at all. Write each kind of "
+            "decision in one way, and fill in those that are missing."
+        )
     kinds = kinds | written | kinds
     if len(kinds) <= 2 or positive not in kinds:
         return []
     first, *others = (each for key, each in kinds.items() if key != positive)
     return [first, kinds[positive], *others]
+
+
+def _is_doubtful(kind: str, positive: str) -> bool:
+    """Whether it is a gap, or so like the favourable decision that it may be that one."""
+    is_alike = kind[:4] == positive[:4] or SequenceMatcher(None, kind, positive).ratio() >= 0.8
+    return kind in _NO_DECISION or (kind != positive and is_alike and not adverse_name([kind]))
 
 
 def read_decisions(y_pred: Any, classes: Sequence[Any], n_rows: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..guarantee.split import Roster, digest_of, sample_seed, shuffled_order
 from ..spelling import listing, quote, spelling_key, value_text
 from .cutoffs import CutOff, check_naming
-from .favourable import adverse_name
+from .favourable import adverse_name, refuse_opposite_names
 from .features import Feature
 from .frames import as_pandas
 from .labels import classes_without_labels, coded_column, kinds_of_decision, read_decisions, read_labels
@@ -104,10 +104,18 @@ def read_log(
             values, direction = read_numbers(y_pred, "y_pred", "beside a threshold"), cut_off.direction
         else:
             values = read_decisions(y_pred, kinds_beside(sample) or sample.classes, len(sample)).astype(bool)
-            direction = int(adverse_name([column]) is not None)  # under another name, they may just be poor
+            if set(map(spelling_key, sample.classes)) == {"0", "1"}:
+                refuse_opposite_names(sample.label_name, name)
+            # Under other names, they may just be poor.
+            direction = int(adverse_name([column, sample.label_name]) is not None)
         if len(values) != len(sample):
             raise InputError(f"y_pred has {len(values):,} rows but y_true has {len(sample):,}.")
-        return Outputs(values, name, 0 if is_later_batch else direction)
+        return Outputs(
+            values,
+            name,
+            direction,
+            are_labels=cut_off is None and not _says_whether_positive(y_pred, pos_label),
+        )
 
     check_alignment({"y_true": y_true, "y_pred": given} | sensitive_columns(sensitive_features))
     sample = read_sample(
@@ -131,7 +139,7 @@ def read_log(
         notes.append(cut_off.note(sample.classes[1], name))
     if len(kinds) > 2:
         notes.append(
-            f"In {quote(name)}, {listing(kinds[1:2])} is compared with all the other decisions together."
+            f"In {quote(name)}, {listing(kinds[1:2])} is compared with {listing([kinds[0], *kinds[2:]])} together."
         )
     sample = replace(sample, notes=(*sample.notes, *notes))
     return Log(sample, found, column, scores, cut_off, tuple(kinds), bool(low_is_positive))
@@ -139,5 +147,6 @@ def read_log(
 
 def _says_whether_positive(y_pred: Any, pos_label: Any) -> bool:
     """Booleans beside a positive label that is not one of them."""
-    are_booleans = all(isinstance(level, bool) for level in coded_column(y_pred, "y_pred")[1])
-    return are_booleans and pos_label is not None and spelling_key(pos_label) not in ("0", "1")
+    if pos_label is None or spelling_key(pos_label) in ("0", "1"):
+        return False
+    return all(isinstance(level, bool) for level in coded_column(y_pred, "y_pred")[1])

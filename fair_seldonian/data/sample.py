@@ -21,7 +21,7 @@ from ..guarantee.safety import Claim
 from ..guarantee.sources import LABEL_MISSING, LABELLED, SOURCE, UNLABELLED, applicant_strata
 from ..guarantee.split import Roster, digest_of
 from ..guarantee.tally import Tally
-from ..spelling import fold, listing
+from ..spelling import fold, listing, spelling_key
 from .counts import read_counts, refuse_counts
 from .favourable import adverse_name, refuse_backwards
 from .features import Feature, Features
@@ -40,6 +40,7 @@ class Outputs(NamedTuple):
     values: np.ndarray
     name: str
     direction: int = 0  # 1 or -1 if its high or its low values are said to speak for the positive label
+    are_labels: bool = False  # so the positive label is one of its values
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,12 @@ class Sample:
     def any_tally(self, claim: Claim) -> Tally:
         """For the numbers of rows: as if a model gave the labels."""
         return self.tally([self.labels > 0 if self.y_range is None else self.labels], claim)
+
+    @property
+    def is_sorted(self) -> bool:
+        """By label and group. If their sizes were fixed too, only the features tell one sample from another."""
+        changes = (self.stratum[1:] != self.stratum[:-1]) | (self.labels[1:] != self.labels[:-1])
+        return np.count_nonzero(changes) < 4 * len(self.strata.values)
 
     def inputs(self, use_sensitive: bool) -> Features:
         """What a model may read."""
@@ -288,14 +295,27 @@ def read_sample(
         sample = replace(sample, stratum=groups.stratum[rows], strata=groups.strata).take(
             np.arange(len(sample))
         )
-    names = [labels.name, rule.name if rule and rule.direction >= 0 else None]
     return replace(
         sample,
         table=sample.census,
         notes=(*notes, *labels.notes, *groups.notes, *remarks),
-        adverse=adverse_name(names) if pos_label is None and y_range is None else None,
+        adverse=_taken_on_trust(sample, rule, pos_label),
         shuffle_digests=digests,
     )
+
+
+def _taken_on_trust(sample: Sample, rule: Outputs | None, pos_label: Any) -> str | None:
+    """A column with an adverse name whose 1 or high side is positive, though the user has not said so."""
+    rising = rule.name if rule and rule.direction >= 0 else None
+    if sample.y_range is not None:
+        return None
+    if pos_label is None:
+        return adverse_name([sample.label_name, rising])
+    # A word such as "approved" only names one side of a score, and with no labels nothing shows which.
+    says_which = (
+        spelling_key(pos_label) in ("0", "1") or adverse_name([pos_label]) or (rule and rule.are_labels)
+    )
+    return None if says_which or len(sample.labelled_rows) else adverse_name([rising])
 
 
 def _digests(sample: Sample, direction: int) -> tuple[int, int]:
@@ -303,6 +323,10 @@ def _digests(sample: Sample, direction: int) -> tuple[int, int]:
     columns = [sample.stratum, sample.labels]
     if sample.outputs is not None:
         columns.append(-sample.outputs if direction < 0 else sample.outputs)
+    elif sample.is_sorted:
+        columns += [
+            each.values if each.levels is None else each.values + 1 for each in sample.inputs(False).columns
+        ]
     if sample.has_label_gaps and sample.is_labelled is not None:
         columns.append(sample.is_labelled)
     own = digest_of(*(each[: sample.roster.labelled or None] for each in columns))

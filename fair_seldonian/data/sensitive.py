@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.rows import UNKNOWN, Strata
-from ..spelling import is_worded_as, listing, merge_spellings, quote, tidy, value_text
+from ..spelling import is_worded_as, listing, merge_spellings, quote, spelling_key, tidy, value_text
 from .features import Feature, Features
 from .frames import as_pandas
 from .labels import coded_column
@@ -25,10 +25,12 @@ UNKNOWN_GROUPS = (
     *("Declined to answer", "Declined to state", "Decline to state", "Decline to self-identify"),
     *("I do not wish to answer", "Race Not Available", "Sex Not Available", "Ethnicity Not Available"),
     "Information not provided by applicant in mail, Internet, or telephone application",
-    *("Information not provided", "?", "N/A", "NA", "<NA>", "NaN", "null"),
+    *("Information not provided", "?", "N/A", "#N/A", "NA", "<NA>", "NaN", "null"),
 )
 _MANY_GROUPS = 10
-_FEWEST_ROWS = 30  # below which a feature can follow the groups by chance
+_FEWEST_ROWS, _FEWEST_IN_A_GROUP = 30, 5  # below which a feature can follow the groups by chance
+_NEARLY_ALL = 0.99
+_GLANCE = 200  # rows, in which most columns have too many values to be a copy
 _WITH_KEEP = 'With missing_groups="keep", such rows are counted, and compared in the other sensitive columns.'
 
 
@@ -171,21 +173,29 @@ def with_copies_marked(features: Features, stratum: np.ndarray, strata: Strata) 
     for name, values in zip(strata.columns, zip(*strata.values, strict=True), strict=True):
         names, groups = np.unique(values, return_inverse=True)
         group = np.where(names[groups] == UNKNOWN, -1, groups)[stratum]
-        for at, each in enumerate(columns):
-            # A glance settles it for nearly every column.
-            if _varies_by_group(each.take(slice(200)), group[:200]) is not None and _varies_by_group(
-                each, group
-            ):
+        for at, each in enumerate(columns if group.max() > 0 else ()):
+            if _follows(each, group):
                 columns[at] = replace(each, copy_of=name)
     return replace(features, columns=tuple(columns))
 
 
-def _varies_by_group(feature: Feature, group: np.ndarray) -> bool | None:
-    """None if it varies within a group. Gaps on either side say nothing."""
-    known = feature.is_known & (group >= 0)
-    values, group = feature.values[known], group[known]
-    by_group = np.zeros(group.max(initial=0) + 1, dtype=values.dtype)
-    by_group[group] = values
-    if (by_group[group] != values).any():
-        return None
-    return len(values) >= _FEWEST_ROWS and values.min() < values.max()
+def _follows(feature: Feature, group: np.ndarray) -> bool:
+    """Whether nearly all of each group have one value, which differs among the groups. A gap may be one, or none."""
+    if len(pd.unique(feature.values[:_GLANCE])) > 3 * (group.max() + 2):
+        return False
+    codes = pd.factorize(feature.values, use_na_sentinel=False)[0]
+    if feature.levels is not None:
+        codes = pd.factorize(np.array([*map(spelling_key, feature.levels), ""]))[0][feature.values]
+    for rows in (group >= 0, (group >= 0) & feature.is_known):
+        width = codes.max() + 1
+        pairs, counts = np.unique(group[rows] * width + codes[rows], return_counts=True)
+        sizes = np.bincount(group[rows], minlength=group.max() + 1)[pairs // width]
+        is_usual = counts >= _NEARLY_ALL * sizes
+        is_fixed = is_usual.sum() == len(np.unique(pairs // width))
+        if (
+            is_fixed
+            and rows.sum() >= _FEWEST_ROWS
+            and len(set(pairs[is_usual & (sizes >= _FEWEST_IN_A_GROUP)] % width)) > 1
+        ):
+            return True
+    return False

@@ -79,15 +79,15 @@ class Source:
         first = self._sheets[0]
         for sheet in self._sheets:
             sheet.begin(None)
-        if recipe.is_trained:
-            frames = read_features(self._sheets, is_encoded=False, is_trained=True)
-        else:
-            frames = [sheet.scores() for sheet in self._sheets]
         # Whether some column is an id or a count is asked later, of all the columns.
         unasked = {key: False for key in ("cluster", "count") if getattr(self._config, key) is None}
-        sample = self._sample(
-            frames, first.targets(), recipe, first.roles_and_rules(first.table.names) | unasked
-        )
+        labels, options = first.targets(), first.roles_and_rules(first.table.names) | unasked
+        sample = None
+        if not recipe.is_trained:
+            sample = self._sample([sheet.scores() for sheet in self._sheets], labels, recipe, options)
+        if sample is None or sample.is_sorted:  # the digest then needs the features
+            frames = read_features(self._sheets, is_encoded=False, is_trained=recipe.is_trained)
+            sample = self._sample(frames, labels, recipe, options)
         return sample.roster, sample.origin
 
     def dataset(

@@ -17,7 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning
 RULE, LOOSE = fs.disparate_impact(0.8), fs.demographic_parity(0.5)
 
 
-@pytest.mark.parametrize("name", ["denied", "is_rejected", "LoanDeclined", "not_hired", "high_priced"])
+@pytest.mark.parametrize(
+    "name", ["denied", "is_rejected", "LoanDeclined", "not_hired", "high_priced", "LOANDENIED", "disapproved"]
+)
 def test_an_adverse_name_asks_for_the_positive_label(applicants, command, name):
     table = applicants[["sex", "noise", "denied"]].rename(columns={"denied": name})
     decisions, groups = table[name], {"sensitive_features": table.sex}
@@ -27,6 +29,7 @@ def test_an_adverse_name_asks_for_the_positive_label(applicants, command, name):
         lambda **k: SeldonianClassifier(fs.equal_opportunity(), **k).fit(
             table[["noise"]], decisions, **groups
         ),
+        lambda **k: fs.audit(table[[name]], decisions.to_numpy(), constraints=RULE, **groups, **k),
         lambda **k: fs.plan(RULE, pilot=(table[["noise"]], decisions, table.sex), **k),
         lambda **k: fs.Monitor(RULE, **k).update(None, decisions, **groups),
     ]
@@ -80,7 +83,9 @@ def test_a_risk_score_is_not_taken_as_favourable_unasked(applicants, command):
                 low_is_positive=low,
             )
     with pytest.raises(InputError, match="'denied' is backwards"):
-        fs.audit(1 - applicants.default, applicants.denied, **options | {"threshold": None}, pos_label=1)
+        fs.audit(
+            1 - applicants.default.to_numpy(), applicants.denied, **options | {"threshold": None}, pos_label=1
+        )
     scores = (
         "data.label=default",
         "data.positive=0",
@@ -258,3 +263,50 @@ def test_a_model_with_several_outputs_is_refused_by_that_name(applicants):
         for y in (applicants.default, None):
             with pytest.raises(InputError, match="2 outputs for each row"):
                 model.fit(X, y, applicants.sex)
+
+
+def test_a_word_for_the_positive_label_does_not_say_which_way_an_adverse_column_runs(applicants):
+    options = {"sensitive_features": applicants.sex, "constraints": RULE, "pos_label": "approved"}
+    with pytest.raises(InputError, match="'risk' marks a bad outcome"):
+        fs.audit(None, applicants.risk, threshold=0.5, **options)
+    with pytest.raises(InputError, match="'denied' marks a bad outcome"):
+        fs.audit(None, applicants.denied == 1, **options)
+    with pytest.raises(InputError, match="'risk' marks a bad outcome"):
+        SeldonianClassifier(RULE, score_column="risk", pos_label="approved").fit(
+            applicants[["risk"]], None, applicants.sex
+        )
+    assert not fs.audit(None, applicants.denied.map({0: "approved", 1: "no"}), **options).passed
+
+
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_labels_and_decisions_that_point_opposite_ways_are_refused(applicants, pos_label):
+    approved, repaid = (1 - applicants.denied).rename("approved"), (1 - applicants.default).rename("repaid")
+    options = {
+        "sensitive_features": applicants.sex,
+        "constraints": RULE,
+        "pos_label": pos_label,
+        "missing_labels": "keep",
+    }
+    for labels, decisions in (
+        (applicants.default, approved),
+        (repaid.where(approved == 1), applicants.denied),
+    ):
+        with pytest.raises(InputError, match="one value for both"):
+            fs.audit(labels, decisions, **options)
+    with pytest.raises(InputError, match="backwards"):
+        fs.audit(applicants.default, approved.to_numpy(), **options)
+
+
+@pytest.mark.parametrize("third", ["Approve", "Aproved", "Approved with conditions", "NA"])
+def test_a_third_kind_that_may_be_the_favourable_one_or_a_gap_is_refused(third):
+    options = {"sensitive_features": ["F", "M"] * 30, "constraints": RULE, "pos_label": "Approved"}
+    with pytest.raises(InputError, match=f"'{third}' could be 'Approved'"):
+        fs.audit(None, ["Approved", "Denied", third] * 20, **options)
+    assert fs.audit(None, ["Approved", "Denied", "Not approved"] * 20, **options).groups.selected.sum() == 20
+
+
+def test_a_monitor_refuses_backwards_scores_that_its_first_batch_was_too_small_to_show(applicants):
+    monitor, score = fs.Monitor(RULE, threshold=0.5, pos_label=0), applicants.risk.rename("score")
+    monitor.update(applicants.default[:30], score[:30], sensitive_features=applicants.sex[:30])
+    with pytest.raises(InputError, match="backwards"):
+        monitor.update(applicants.default[30:], score[30:], sensitive_features=applicants.sex[30:])

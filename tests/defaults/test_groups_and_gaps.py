@@ -189,3 +189,26 @@ def test_the_split_reads_what_the_rows_say_and_not_how_they_are_written(make_loa
     assert safety_rows(y.map({1: "a", 0: "b"}), sex.map({"Male": "A", "Female": "Z"}), pos_label="a") == plain
     assert safety_rows(y, sex, pos_label=0)[0] == plain[0]
     assert safety_rows(y.mask(y.index == 0, 1 - y), sex) != plain
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda sex: sex.map({"F": "x"}),
+        lambda sex: sex.mask(sex.index % 2 == 0, sex.str.lower()),
+        lambda sex: (sex == "F") ^ (sex.index % 500 == 0),
+        lambda sex: (sex == "F").where(sex.index % 3 > 0),
+    ],
+    ids=["tick", "spellings", "a few wrong", "gaps"],
+)
+def test_a_copy_of_the_group_need_not_be_tidy(hiring, copy):
+    model = SeldonianClassifier(LOOSE).fit(
+        hiring[["score"]].assign(other=copy(hiring.sex)), hiring.hired, hiring.sex
+    )
+    assert model.certificate_.to_dict()["model"].endswith("1 column(s): score")
+
+
+def test_sorted_samples_with_fixed_sizes_do_not_share_a_split(split_of):
+    sex, y = np.repeat(["F", "M"], 200), np.tile(np.repeat([0, 1], 100), 2)
+    samples = (np.sort(np.random.default_rng(seed).normal(size=(4, 100))).reshape(-1, 1) for seed in range(5))
+    assert len({tuple(split_of(X, y, sex).safety) for X in samples}) == 5

@@ -169,3 +169,32 @@ def test_a_count_that_is_no_number_of_people_is_refused(count, message):
     table = counts()
     with pytest.raises(InputError, match=message):
         IN_PYTHON["monitor"](table, count=np.r_[count, table.n[1:]])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        counts().astype({"n": object}).replace({"n": {20: "<5"}}),
+        counts("Anzahl").assign(line=lambda t: "L" + t.index.astype(str)),
+        pd.concat([counts("Anzahl"), counts("Anzahl")[:1]]),
+    ],
+)
+def test_a_table_of_counts_with_a_flaw_is_still_one(command, table):
+    assert "table of counts" in command("audit", table, *LOG, status=2)
+
+
+@pytest.mark.parametrize(("name", "people", "rows"), [("pid", 20, 40), ("pid", 80, 12), ("k", 80, 60)])
+def test_people_are_found_however_many_rows_they_have(name, people, rows):
+    table = visits("k", people, rows).rename(columns={"k": name})
+    if name == "pid":  # numbered group by group
+        table["pid"] = table.groupby(["sex", "pid"]).ngroup()
+    with pytest.raises(InputError, match=f"'{name}' looks like a person's id"):
+        IN_PYTHON["monitor"](table)
+
+
+def test_a_persons_surname_and_number_of_applications_ask_nothing():
+    table = visits("client_id", people=600, rows=1)
+    table = table.assign(
+        last_name=[f"N{each % 90}" for each in range(600)], num_applications=np.arange(600) % 7
+    )
+    assert IN_PYTHON["monitor"](table).history.rows.tolist() == [600]
