@@ -26,7 +26,7 @@ _SERIAL = re.compile(r"(?i)[a-z]+[-_# ]?\d{4,}|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da
 _FEW_VALUES, _MANY_VALUES = 20, 100
 _CROWD = 50  # rows: a value that typically has more is hardly one person's
 _ENOUGH_MIXED = 5  # values that chance would put in several groups, for their absence to mean anything
-_ENOUGH_MIXED_UNNAMED = 20  # the same, where nothing else speaks for an id
+_ENOUGH_TO_REFUSE = 20  # the same, where a mistake would stop the user
 _NEGLIGIBLE = 0.02  # of a mean's variance, that repeats could add
 
 
@@ -96,22 +96,30 @@ def names_each_person(feature: Feature) -> bool:
     return bool(is_named) and rows_by_value(feature)[1].max(initial=0) == 1
 
 
+def is_named_person(feature: Feature) -> bool:
+    """Whether its name, or its values' being emails, leaves no doubt that it is a person's."""
+    words = words_of(feature.name)
+    is_named = _PERSON_NAME.fullmatch(words) and not _SHARED_NAME.fullmatch(words)
+    return bool(is_named) or (feature.levels is not None and _mostly(_EMAIL, feature.levels))
+
+
 def is_repeated_id(feature: Feature, stratum: np.ndarray) -> bool:
     """Whether its name or its spelling is that of a person's id, and people have several rows."""
-    words = words_of(feature.name)
-    is_named, is_hinted = (
-        _PERSON_NAME.fullmatch(words),
-        _HINTING_NAME.fullmatch(words) or words.endswith("id"),
-    )
-    if _SHARED_NAME.fullmatch(words):
+    words, is_person = words_of(feature.name), is_named_person(feature)
+    is_serial = feature.levels is not None and _mostly(_SERIAL, feature.levels)
+    is_hinted = is_serial or _HINTING_NAME.fullmatch(words) or words.endswith("id")
+    if not (is_person or is_hinted) or (feature.levels is None and not feature.is_whole):
         return False
-    if feature.levels is None and not ((is_named or is_hinted) and feature.is_whole):
+    rows = rows_by_value(feature)[1]
+    if not _repeats(feature, rows, stratum):
         return False
-    values, rows = rows_by_value(feature)
-    is_person = bool(is_named) or _mostly(_EMAIL, values)
-    if not (is_person or is_hinted or _mostly(_SERIAL, values)) or not _repeats(feature, rows, stratum):
-        return False
-    return is_person or _keeps_to_groups(feature, rows, stratum, otherwise=_are_scattered(rows))
+    if is_person:
+        return True
+    # Shops and products have ids too. With little to tell by, there must be many repeats, and none across groups.
+    by_chance, mixed = _mixed_by_chance(rows, stratum), _groups_by_value(feature, stratum)[1].sum()
+    if by_chance >= _ENOUGH_TO_REFUSE:
+        return bool(mixed <= 0.2 * by_chance)
+    return bool(not mixed and rows.mean() >= 2 and (by_chance >= _ENOUGH_MIXED or _are_scattered(rows)))
 
 
 def _are_scattered(rows: np.ndarray) -> bool:
@@ -126,7 +134,7 @@ def repeats_like_people(feature: Feature, stratum: np.ndarray) -> bool:
     rows = rows_by_value(feature)[1]
     if not _are_scattered(rows) or len(rows) <= 2 * (stratum.max() + 1):
         return False
-    if (by_chance := _mixed_by_chance(rows, stratum)) < _ENOUGH_MIXED_UNNAMED:
+    if (by_chance := _mixed_by_chance(rows, stratum)) < _ENOUGH_TO_REFUSE:
         return False
     group, is_mixed = _groups_by_value(feature, stratum)
     # Neighbouring ages are in one band, where neighbouring ids are in any group.

@@ -179,6 +179,17 @@ def kinds_of_decision(
     return [first, kinds[positive], *others]
 
 
+def lone_decision(y_pred: Any, pos_label: Any) -> tuple[Any, Any] | None:
+    """The classes of a quiet first batch, in which every row has the same word. A later one will show both."""
+    written = coded_column(y_pred, "y_pred")[1]
+    if len(written) != 1 or not (isinstance(written[0], str) and isinstance(pos_label, str)):
+        return None
+    kind, positive = spelling_key(written[0]), spelling_key(pos_label)
+    if kind == positive:
+        return f"not {pos_label}", pos_label
+    return None if _is_doubtful(kind, positive) else (written[0], pos_label)
+
+
 def _is_doubtful(kind: str, positive: str) -> bool:
     """Whether it is a gap, or so like the favourable decision that it may be that one."""
     is_alike = kind[:4] == positive[:4] or SequenceMatcher(None, kind, positive).ratio() >= 0.8

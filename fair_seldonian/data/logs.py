@@ -14,7 +14,14 @@ from .cutoffs import CutOff, check_naming
 from .favourable import adverse_name, refuse_opposite_names
 from .features import Feature
 from .frames import as_pandas
-from .labels import classes_without_labels, coded_column, kinds_of_decision, read_decisions, read_labels
+from .labels import (
+    classes_without_labels,
+    coded_column,
+    kinds_of_decision,
+    lone_decision,
+    read_decisions,
+    read_labels,
+)
 from .precision import precision_of
 from .sample import Outputs, Sample, check_alignment, named_indexes, read_sample
 from .sensitive import sensitive_columns
@@ -86,6 +93,8 @@ def read_log(
     elif y_true is None and y_range is None:
         if kinds := kinds_of_decision(y_pred, pos_label, known):
             classes = f"not {value_text(kinds[1])}", kinds[1]
+        elif known_classes is not None and not known and (lone := lone_decision(y_pred, pos_label)):
+            classes = lone
         elif not _says_whether_positive(y_pred, pos_label):
             named = y_pred if column else pd.Series(np.asarray(y_pred, dtype=object).ravel(), name="y_pred")
             _, kinds, _, notes = read_labels(named, pos_label, known, "decision")

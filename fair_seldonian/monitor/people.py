@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.features import Feature
-from ..data.identifiers import is_id
+from ..data.identifiers import is_id, is_named_person, rows_by_value
 from ..data.sample import Sample
 from ..errors import InputError
 from ..spelling import fold, quote, value_text
@@ -18,6 +18,7 @@ from .hashes import packed, shortened, text_hashes, unpacked
 
 People = dict[str, str]  # packed digests, by the column that looks like an id
 _CLUSTER = ""
+_TELLING_PAIRS = 14  # of rows with one value, of which chance gives none once in a million
 _NEGLIGIBLE = 0.01  # of a batch's rows
 
 
@@ -39,7 +40,10 @@ def with_strangers(people: People, salt: str, columns: Sequence[Feature], stratu
         digests = _digests(pd.unique(ids[pd.notna(ids)]), salt)
         known = unpacked(people.get(fold(column.name), "") + people.get(_CLUSTER, ""))
         # One may be a placeholder, such as "guest".
-        if (again := int(np.isin(digests, known).sum())) > max(1, _NEGLIGIBLE * len(stratum)):
+        again = int(np.isin(digests, known).sum())
+        if again > max(1, _NEGLIGIBLE * len(stratum)) and (
+            is_named_person(column) or _come_once(column, again, len(known))
+        ):
             raise InputError(
                 f"The column {quote(column.name)} looks like a person's id, and {again:,} of its values were in "
                 "earlier batches. A person's later rows are not new evidence. Give that column as cluster "
@@ -48,6 +52,13 @@ def with_strangers(people: People, salt: str, columns: Sequence[Feature], stratu
             )
         people = _with(people, fold(column.name), digests)
     return people
+
+
+def _come_once(column: Feature, again: int, known: int) -> bool:
+    """A shop recurs within a batch as readily as across batches. A person comes once in each."""
+    rows = rows_by_value(column)[1]
+    expected = again / len(rows) / known * rows.sum() * (rows.sum() - 1) / 2
+    return bool(expected >= _TELLING_PAIRS and rows @ (rows - 1) / 2 <= expected / 10)
 
 
 def _looks_like_id(column: Feature, stratum: np.ndarray) -> bool:

@@ -95,31 +95,21 @@ class RowKeys:
         return digest(totals.tobytes())[:6]
 
     @cached_property
-    def _plan(self) -> str:
-        return digest(self._groups.tobytes())[:6]
-
-    @cached_property
-    def _recurring(self) -> set[str]:
-        """What an earlier batch had too, with other outcomes: the groups may follow a plan, and the features too."""
-        own, totals = {"plan": self._plan, "layout": self._layout(len(self))}, self._totals(len(self))
-        others = [
-            each
-            for each in self.earlier
-            if "totals" in each and (each["totals"] != totals or self._any_whole.isdisjoint(each["whole"]))
-        ]
-        return {name for name, mark in own.items() if any(each[name] == mark for each in others)}
-
-    @cached_property
     def _core_bits(self) -> np.ndarray:
+        """The groups may follow a rota, so they count for no more than the outcomes do."""
         of_groups = frequency_bits(self._groups)
         of_outcomes = np.maximum(frequency_bits(self._core.keys) - of_groups, 0)
         bits = beyond_pattern(self.log.outputs, of_outcomes)
-        return bits if "plan" in self._recurring else bits + beyond_pattern(self._groups, of_groups)
+        return bits + np.minimum(beyond_pattern(self._groups, of_groups), bits)
 
     @cached_property
     def _trait_bits(self) -> np.ndarray:
-        if "layout" in self._recurring:
-            return np.zeros(len(self))
+        """None if an earlier batch had these features with other outcomes, which makes them a plan."""
+        layout, totals = self._layout(len(self)), self._totals(len(self))
+        for each in self.earlier:
+            is_alike = "totals" in each and each["layout"] == layout
+            if is_alike and (each["totals"] != totals or self._any_whole.isdisjoint(each["whole"])):
+                return np.zeros(len(self))
         return beyond_pattern(self._traits.keys, frequency_bits(self._traits.keys))
 
     def _bits(self, rows: slice) -> float:
@@ -152,7 +142,7 @@ class RowKeys:
         marks: Marks = {"rows": rows, "whole": [], "all": None, "ends": [None, None]}
         if rows < FEWEST_VALUES:  # their values could be found by trying
             return marks
-        marks |= {"plan": self._plan, "layout": self._layout(rows), "start": self._layout(rows - 1)}
+        marks |= {"layout": self._layout(rows), "start": self._layout(rows - 1)}
         if not with_outcomes:
             return marks
         marks["totals"] = self._totals(rows)

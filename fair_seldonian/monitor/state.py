@@ -64,6 +64,7 @@ class State:
     salt: str = field(default="", repr=False)
     people: People = field(default_factory=dict, repr=False)
     unnamed: dict[str, str] = field(default_factory=dict, repr=False)  # rare groups' stand-ins, by digest
+    knows_wordings: bool = True  # one of format 2 goes on taking "Unknown" for a group
 
     @property
     def groups(self) -> list[Group]:
@@ -72,7 +73,7 @@ class State:
     @property
     def unknown_groups(self) -> list[str]:
         """The wordings that mean no group. One that it knows as a group stays one."""
-        wordings = list(unknown_wordings(self.terms.unknown_groups))
+        wordings = list(unknown_wordings(self.terms.unknown_groups)) if self.knows_wordings else []
         names = [name for group in self.seen for name in group.values()]
         return [
             each
@@ -133,7 +134,7 @@ def read_state(path: Path) -> State:
         "batches": [Batch(**each) for each in content["batches"]],
         "breaches": [Breach(**each) for each in content["breaches"]],
     }
-    return State(**content | parts)
+    return State(**{"knows_wordings": False} | content | parts)
 
 
 def _digest(content: Any) -> str:

@@ -20,6 +20,7 @@ _ABOUT_GROUPS = (
     " With missing_groups=keep, rows with no group are counted, and compared in the other sensitive columns."
     " data.unknown_groups lists the words that mean no group."
 )
+_ABOUT_LABELS = " With data.missing_labels=keep, a constraint that reads no label uses every row."
 _IF_NUMBERS = {
     "label": "For a label that is a number, set task=regression and data.range.",
     "decision": "If it is a score, set data.threshold: a score at or above it is the positive decision.",
@@ -45,6 +46,7 @@ def require_complete(
     positions: Sequence[int],
     *,
     drop: bool,
+    label: int | None = None,
     groups: Sequence[int] = (),
     unknown_groups: Collection[str] = (),
 ) -> None:
@@ -63,6 +65,7 @@ def require_complete(
         raise InputError(f"{found}. That leaves no rows.")
     if not drop:
         advice = _ABOUT_GROUPS if gaps.keys() & set(groups) else ""
+        advice += _ABOUT_LABELS if label in gaps else ""
         raise InputError(
             f"{found}. Fill in those values, remove rows that are not data, or set data.drop_missing=true "
             f"to leave the rows out of whatever needs the value; that then covers only the rest.{advice}"
@@ -98,7 +101,7 @@ def read_categories(table: Table, position: int, *, merged: bool = True) -> pd.S
 def find_positive(classes: Sequence[Any], column: object, positive: object, role: str = "label") -> object:
     """The one of a column's classes that `data.positive` means."""
     name, shown = quote(str(column)), listing(classes, 10)
-    if len(classes) > 2 and role == "decision" and positive is not None:
+    if len(classes) != 2 and role == "decision" and positive is not None:
         found = _match(positive, classes)
         return positive if found is None else found  # the library says whether they are kinds of decision
     if len(classes) != 2:

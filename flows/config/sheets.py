@@ -65,6 +65,7 @@ class Sheet:
             table,
             [*complete, *also_complete],
             drop=config.drop_missing,
+            label=self.roles.get("data.label"),
             groups=groups,
             unknown_groups=unknown_wordings(config.unknown_groups),
         )

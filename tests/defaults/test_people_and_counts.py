@@ -198,3 +198,29 @@ def test_a_persons_surname_and_number_of_applications_ask_nothing():
         last_name=[f"N{each % 90}" for each in range(600)], num_applications=np.arange(600) % 7
     )
     assert IN_PYTHON["monitor"](table).history.rows.tolist() == [600]
+
+
+@pytest.mark.parametrize(("rows", "values"), [(24, 200), (100, 100), (100, 2000)])
+def test_shops_that_come_in_every_batch_hold_none_up(rows, values):
+    random, monitor = np.random.default_rng(7), fs.Monitor(RULE)
+    for _ in range(10):
+        shop = random.integers(values, size=rows)
+        X = pd.DataFrame(
+            {"store_id": shop, "product": [f"P{each:04}" for each in shop], "x": random.normal(size=rows)}
+        )
+        monitor.update(
+            None, random.integers(2, size=rows), sensitive_features=random.choice(["F", "M"], rows), X=X
+        )
+    assert monitor.history.rows.sum() == 10 * rows
+
+
+def test_quiet_days_on_a_rota_are_all_counted_from_the_first():
+    rota, monitor = (
+        np.random.default_rng(8).choice(list("ABCD"), (3, 60)),
+        fs.Monitor(RULE, pos_label="approve"),
+    )
+    for day in range(9):
+        monitor.update(
+            None, ["approve" if day == 7 else "deny"] + ["deny"] * 59, sensitive_features=rota[day % 3]
+        )
+    assert monitor.history.rows.tolist() == [60] * 9

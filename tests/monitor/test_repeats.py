@@ -41,16 +41,17 @@ def test_large_sorted_batches_with_equal_counts_are_counted():
     assert monitor.history.rows.tolist() == [1500] * 3
 
 
-def test_a_quiet_batch_is_known_again_by_its_name_its_features_or_its_groups(week, feed):
+def test_a_quiet_batch_is_known_again_by_its_name_or_its_features_but_not_its_groups(week, feed):
     day, long_day = week(0, rows=24).assign(approved=0), week(1, rows=200).assign(approved=0)
-    for batch, options in ((day, {"name": "Monday"}), (day, {"X": day[["income"]]}), (long_day, {})):
-        monitor = feed(Monitor(PARITY), batch, **options)
+    for options in ({"name": "Monday"}, {"X": day[["income"]]}):
+        monitor = feed(Monitor(PARITY), day, **options)
         with pytest.raises(InputError, match="already counted"):
-            feed(monitor, batch, **options)
+            feed(monitor, day, **options)
+    assert feed(Monitor(PARITY), long_day, long_day).history.rows.tolist() == [200, 200]  # as on a rota
     assert len(feed(feed(Monitor(PARITY), day, name="Monday"), day, name="Tuesday").history) == 2
 
 
-@pytest.mark.parametrize(("overlap", "columns"), [(40, []), (63, []), (5, ["income"]), (20, ["income"])])
+@pytest.mark.parametrize(("overlap", "columns"), [(55, []), (63, []), (5, ["income"]), (20, ["income"])])
 def test_a_short_overlap_is_counted_once(week, feed, overlap, columns):
     log = week(0, rows=3000)
     for spans in ([(0, 1000), (1000 - overlap, 3000)], [(2000, 3000), (0, 2000 + overlap)]):
