@@ -56,10 +56,10 @@ def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> i
         with escaping_output():
             return work()
     except InputError as error:
-        note(f"Error: {error}")
+        _say_why(f"Error: {error}", error)
         return BAD_INPUT
     except (RunFailed, OSError) as error:
-        note(f"Error: {error}")
+        _say_why(f"Error: {error}", error)
         if isinstance(error, PrefectLost | DiskFull) and owns_process:
             sys.stdout.flush()
             os._exit(FAILED)  # at a normal exit, Prefect retries each unsent record for seconds
@@ -69,12 +69,16 @@ def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> i
             raise
         note(traceback.format_exc().rstrip())  # Python would print its text unescaped
         return FAILED
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
         resumes = " The same command continues from the finished trials." if name == "study" else ""
-        print(f"Interrupted.{resumes}", file=sys.stderr)
+        _say_why(f"Interrupted.{resumes}", error)
         return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, earlier_handler)
+
+
+def _say_why(headline: str, error: BaseException) -> None:
+    note("\n".join([headline, *getattr(error, "__notes__", ())]))
 
 
 def _run(name: str, options: argparse.Namespace, *, quote: bool) -> int:

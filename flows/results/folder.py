@@ -17,7 +17,6 @@ from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
 
 from ..runtime.home import check_writable
-from ..runtime.terminal import note
 
 ALTERNATIVES_FILE = "alternatives.csv"
 TRAIN_FILES = ("model", "certificate.json", "report.html")
@@ -141,9 +140,9 @@ def staging(folder: Path) -> Iterator[Path]:
     try:
         with FileLock(stage / _STAGE_LOCK):
             yield stage
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(stage, ignore_errors=True)
-        note(f"Note: {folder} still holds the earlier run's results, and none of this run's.")
+        error.add_note(f"Note: {folder} still holds the earlier run's results, and none of this run's.")
         raise
     (stage / _STAGE_LOCK).unlink(missing_ok=True)
     for record in filter(is_our_hydra_file, list(stage.rglob("*.yaml"))):
