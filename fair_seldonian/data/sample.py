@@ -134,7 +134,7 @@ class Sample:
     def is_sorted(self) -> bool:
         """By label and group. If their sizes were fixed too, only the features tell one sample from another."""
         changes = (self.stratum[1:] != self.stratum[:-1]) | (self.labels[1:] != self.labels[:-1])
-        return np.count_nonzero(changes) < 4 * len(self.strata.values)
+        return int(changes.sum()) < 4 * len(self.strata.values)
 
     def inputs(self, use_sensitive: bool) -> Features:
         """What a model may read."""
