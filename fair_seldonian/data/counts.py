@@ -23,6 +23,7 @@ _COUNT_NAME = re.compile(
 )
 _EXPECTED_TWINS = 14  # pairs of equal rows, of which chance gives none once in a million
 _FEW_TWINS = 0.05  # of those that chance would give
+_CONSECUTIVE = 8  # so many counts are not each of a range once
 _GLANCE = 2000  # rows, among which most tables have two that are equal
 
 
@@ -59,7 +60,10 @@ def refuse_counts(columns: list[Feature], stratum: np.ndarray, outcome: np.ndarr
 
 def _has_amounts(feature: Feature) -> bool:
     """A few cells may be something else, as where small counts are written "<5"."""
-    numbers = pd.to_numeric(pd.Series(rows_by_value(feature)[0]), errors="coerce")
+    values, rows = rows_by_value(feature)
+    numbers = pd.to_numeric(pd.Series(values), errors="coerce")
+    if rows.sum() == len(numbers) == numbers.max() - numbers.min() + 1 > _CONSECUTIVE:
+        return False  # it numbers the rows
     return bool(numbers.count() > max(1, len(numbers) / 2) and numbers.max() > 1)
 
 

@@ -79,7 +79,7 @@ def test_a_forged_list_of_certified_models_gives_no_model(model):
 def test_a_model_that_passes_easily_still_has_fairer_certified_ones(make_scored):
     table = (
         SeldonianClassifier(fs.demographic_parity(0.4), score_column="score", threshold=600)
-        .fit(*make_scored())
+        .fit(*make_scored(40_000))
         .alternatives_
     )
     assert table.returned[0]
