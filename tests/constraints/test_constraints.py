@@ -121,9 +121,9 @@ def test_group_names_match_where_unambiguous():
         ("PR(age=1) <= 1", [0, 1], "not one of the sensitive columns"),
         (None, ["Female", "Male"], "demographic_parity"),
         (fs.demographic_parity(), ["a", "a"], "needs two groups"),
-        (fs.demographic_parity(), np.arange(60), "the limit is 1,000"),
+        (fs.demographic_parity(), np.arange(120) % 60, "the limit is 1,000"),
         (fs.demographic_parity(), np.arange(500), "the limit is 100"),
-        (" + ".join(f"abs(PR({at}) - 0.5)" for at in range(12)), np.arange(12), "more than 2,000"),
+        (" + ".join(f"abs(PR({at}) - 0.5)" for at in range(12)), np.arange(24) % 12, "more than 2,000"),
         (
             fs.error_rate(groups=["F", "B"], intersect=True),
             {"s": ["F", "M"], "r": ["W", "B"]},
