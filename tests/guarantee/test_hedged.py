@@ -60,12 +60,12 @@ def test_the_counts_alone_choose_a_union_bound_for_a_small_set(rate):
 
 
 def test_a_bet_passes_summed_gaps_where_the_union_bound_does_not():
-    samples = [log((1200, 1200), seed=seed) for seed in range(12)]
+    samples = [log((1200, 1200), seed=seed) for seed in range(100)]
     bets, unions = (
         sum(audited(SUMMED.format(0.14), each, inequality=name).passed for each in samples)
         for name in ("exact", "t_test")
     )
-    assert bets >= 9 and unions <= 1
+    assert bets >= 75 and unions <= 1
 
 
 @pytest.mark.parametrize(
