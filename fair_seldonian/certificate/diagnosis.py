@@ -6,8 +6,9 @@ from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.cells import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells
 from ..guarantee.expression import measures_in
 from ..guarantee.means import Mean
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..guarantee.safety import Verdict
-from ..guarantee.tally import FEWEST_VALUES, Tally
+from ..guarantee.tally import Tally
 from ..guarantee.verdicts import VIOLATED, pieces_in
 from ..selection.forecast import PieceModel
 from ..selection.predicted import Sizes
@@ -40,7 +41,7 @@ def reasons(evidence: Evidence, verdict: Verdict, verdicts: list[str] | None) ->
         if reported.withholds_from(measure.group) and not reported.cells(measure.group).any():
             found.append(
                 f"{infix(measure)} is unknown: {group_name(measure.group)} has too few tested rows to count without "
-                f"showing the outcomes of fewer than {FEWEST_VALUES} people. Name the groups to cover, or set min_share."
+                f"showing the outcomes of fewer than {FEWEST_PEOPLE} people. Name the groups to cover, or set min_share."
             )
         elif reported.count(measure.mean)[1][0] == 0:
             which = _ROWS_WANTED.get(measure.mean.rows) if reported.rows_of(measure.group) else "rows"
@@ -49,7 +50,7 @@ def reasons(evidence: Evidence, verdict: Verdict, verdicts: list[str] | None) ->
             )
         elif not reported.is_known(measure.mean)[0]:
             found.append(
-                f"{infix(measure)} is unknown: it has fewer than {FEWEST_VALUES} tested rows, "
+                f"{infix(measure)} is unknown: it has fewer than {FEWEST_PEOPLE} tested rows, "
                 "whose sums would give a person's values away."
             )
     if evidence.procedure.vetoed:

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..guarantee.rows import ValueRows
 from ..guarantee.sources import applicant_strata, labelled_strata, sensitive_strata
-from ..guarantee.tally import FEWEST_VALUES, Tally
+from ..guarantee.tally import Tally
 from ..selection.candidate import Candidate
 from ..spelling import listing
 from .trace import READING_GROUPS
@@ -25,7 +26,7 @@ def squared_errors(tally: Tally) -> dict[str, Any] | None:
     rows = tally.rows
     assert isinstance(rows, ValueRows)
     labelled = labelled_strata(tally.strata)[rows.stratum]
-    if labelled.sum() < FEWEST_VALUES:
+    if labelled.sum() < FEWEST_PEOPLE:
         return None
     labels = rows.labels[labelled]
     by_model = (np.mean((each[labelled] - labels) ** 2) for each in rows.predictions)

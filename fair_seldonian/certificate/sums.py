@@ -10,9 +10,10 @@ import numpy as np
 
 from ..guarantee.expression import measures_in
 from ..guarantee.means import STATISTICS
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
-from ..guarantee.tally import FEWEST_VALUES, Tally
+from ..guarantee.tally import Tally
 
 _NUMBERS = ("", *STATISTICS)
 
@@ -26,7 +27,7 @@ def _pairs(claim: Claim) -> dict[str, tuple[int, int]]:
 def write_sums(tally: Tally, claim: Claim) -> dict[str, Any]:
     sums = []
     for group in dict.fromkeys(measure.group for measure in measures_in(claim.expression)):
-        if tally.rows_of(group) >= FEWEST_VALUES:
+        if tally.rows_of(group) >= FEWEST_PEOPLE:
             products = tally.cells(group).reshape(-1, len(_NUMBERS), len(_NUMBERS))
             sums.append(
                 {
@@ -50,10 +51,10 @@ def read_sums(evidence: dict[str, Any], strata: Strata, claim: Claim) -> Tally:
         raise ValueError("the number of models is not that of the path")
     counts = np.zeros((n_models, len(sizes), len(_NUMBERS) ** 2))
     counts[..., 0] = sizes
-    tally = Tally(strata, counts, fewest_rows=FEWEST_VALUES)
+    tally = Tally(strata, counts, fewest_rows=FEWEST_PEOPLE)
     stated = {tuple(sorted(each["group"].items())): each for each in evidence["sums"]}
     for measure in measures_in(claim.expression):
-        if (n := tally.rows_of(measure.group)) < FEWEST_VALUES:
+        if (n := tally.rows_of(measure.group)) < FEWEST_PEOPLE:
             continue
         products = tally.cells(measure.group).reshape(n_models, len(_NUMBERS), len(_NUMBERS))
         for name, (a, b) in _pairs(claim).items():

@@ -42,12 +42,13 @@ def person_keys(cluster: Any, n_rows: int) -> np.ndarray:
     return keys[codes]
 
 
-def person_codes(*tables: np.ndarray) -> np.ndarray:
-    def unpadded(ids: np.ndarray) -> set[str]:
-        # One file may have lost the zeros that the other kept.
-        return {each.lstrip("0") if each.isdecimal() else each for each in set(ids)}
+def unpadded(key: str) -> str:
+    """To compare ids across files, of which one may have lost the zeros that another kept."""
+    return key.lstrip("0") if key.isdecimal() else key
 
-    if len(tables) > 1 and (shared := len(unpadded(tables[0]) & unpadded(tables[1]))):
+
+def person_codes(*tables: np.ndarray) -> np.ndarray:
+    if len(tables) > 1 and (shared := len(set(map(unpadded, tables[0])) & set(map(unpadded, tables[1])))):
         raise InputError(
             f"{shared:,} of the ids in cluster have labelled and unlabelled rows. {_NO_ONE_TWICE}"
         )

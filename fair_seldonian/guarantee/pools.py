@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-FEWEST_PEOPLE = 5
+FEWEST_PEOPLE = 5  # the counts or sums of fewer would give a person's values away
 
 
 @dataclass(frozen=True, eq=False)

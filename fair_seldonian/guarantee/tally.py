@@ -18,9 +18,6 @@ from .pools import FEWEST_PEOPLE, Pools
 from .rows import Ordered, Rows, Strata, ValueRows
 from .transcript import Transcript, question
 
-FEWEST_VALUES = (
-    FEWEST_PEOPLE  # the sums of fewer would give a person's values away, so such a mean is unknown
-)
 _FEWEST_UNROUNDED = 50  # up to 14 exact sums are 14 equations, which a few rows' values can be solved from
 _NO_VARIANCE = 1e-15  # what rounding can leave of none
 
@@ -53,7 +50,7 @@ class Tally:
     def of(cls, strata: Strata, rows: Rows | ValueRows) -> "Tally":
         counts, has_values = rows.sums(len(strata.values)), isinstance(rows, ValueRows)
         transcript = Transcript(np.arange(len(counts)), is_live=True)
-        tally = cls(strata, counts, rows, FEWEST_VALUES * has_values, transcript=transcript)
+        tally = cls(strata, counts, rows, FEWEST_PEOPLE * has_values, transcript=transcript)
         return tally._discreet() if has_values else tally
 
     @classmethod
@@ -76,7 +73,7 @@ class Tally:
     def _discreet(self) -> "Tally":
         """With its sums rounded, if exact ones could give one row's values away."""
         is_path, fewest = len(self.counts) > 1, self.sizes.min(initial=_FEWEST_UNROUNDED)
-        anchor = self.counts[0] if is_path and fewest < FEWEST_VALUES else None
+        anchor = self.counts[0] if is_path and fewest < FEWEST_PEOPLE else None
         return replace(self, is_coarse=is_path or bool(fewest < _FEWEST_UNROUNDED), anchor=anchor)
 
     @property

@@ -14,8 +14,9 @@ from ..data.sample import Sample
 from ..data.targets import ABOUT_PREDICTIONS, numbers_within
 from ..errors import InputError
 from ..guarantee.measures import Ranges
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..guarantee.rows import Rows, ValueRows
-from ..guarantee.tally import FEWEST_VALUES, Tally
+from ..guarantee.tally import Tally
 from ..guarantee.watching import advanced, is_alarming
 from ..spelling import fold
 from ..stages import check_constraints, make_claim, refuse_idle_costs
@@ -85,9 +86,9 @@ def with_batch(stored: State, arrival: Arrival) -> State:
     )
     state, fresh, remarks = _fresh_rows(state, keys, arrival)
     order = log.tested_order(seed, fresh) if len(fresh) else fresh
-    marks = keys.marks(with_outcomes=len(order) >= FEWEST_VALUES)
-    if len(order) < FEWEST_VALUES:
-        remarks.append(f"It has fewer than {FEWEST_VALUES} new rows, so it adds no evidence.")
+    marks = keys.marks(with_outcomes=len(order) >= FEWEST_PEOPLE)
+    if len(order) < FEWEST_PEOPLE:
+        remarks.append(f"It has fewer than {FEWEST_PEOPLE} new rows, so it adds no evidence.")
     batch = Batch(
         name=arrival.name,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -105,7 +106,7 @@ def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, ba
     number, log = len(state.batches) + 1, arrival.log
     tally = _tally(scope, log, order)
     # The evidence or the drift of so few rows would show their values.
-    is_tiny = len(order) < FEWEST_VALUES
+    is_tiny = len(order) < FEWEST_PEOPLE
     gains = scope.watched.gains(tally) * (not is_tiny)
     features = [] if is_tiny else [each.take(order) for each in arrival.features]
 

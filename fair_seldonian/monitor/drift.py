@@ -70,9 +70,9 @@ def drifts(features: Iterable[Feature], reference: dict[str, Profile]) -> dict[s
 
 
 def _bins(feature: Feature) -> Profile | None:
-    numbers, is_gap = _numbers(feature), _gaps(feature)
-    if feature.is_coded or np.count_nonzero(~np.isnan(numbers)) <= np.count_nonzero(~is_gap) / 2:
-        counts = _keys(feature)[~is_gap].value_counts(sort=False).sort_index()
+    numbers, is_known = _numbers(feature), feature.is_known
+    if feature.is_coded or np.count_nonzero(~np.isnan(numbers)) <= np.count_nonzero(is_known) / 2:
+        counts = _keys(feature)[is_known].value_counts(sort=False).sort_index()
         common = counts[counts >= _FEWEST_OF_A_VALUE].nlargest(_MOST_VALUES)
         return {"values": sorted(common.index)} if len(common) else None
     known = numbers[np.abs(numbers) < _HUGE]
@@ -85,10 +85,6 @@ def _bins(feature: Feature) -> Profile | None:
     # Between round numbers, so that an edge is nobody's value.
     edges = np.r_[np.floor(deciles[0] / step) - 0.5, np.floor(deciles / step) + 0.5] * step
     return {"edges": sorted({float(f"{each:.12g}") for each in edges})}
-
-
-def _gaps(feature: Feature) -> np.ndarray:
-    return np.isnan(feature.values) if feature.levels is None else feature.values < 0
 
 
 def _numbers(feature: Feature) -> np.ndarray:
@@ -124,4 +120,4 @@ def _counts(feature: Feature, bins: Profile) -> np.ndarray:
             len(bins["values"]),
         )
         places = np.where(places < 0, other, places)
-    return np.bincount(np.where(_gaps(feature), other + 1, places), minlength=other + 2)
+    return np.bincount(np.where(feature.is_known, places, other + 1), minlength=other + 2)

@@ -6,7 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from ..guarantee.expression import Measure, measures_in, worst_of
-from ..guarantee.tally import FEWEST_VALUES, Tally
+from ..guarantee.pools import FEWEST_PEOPLE
+from ..guarantee.tally import Tally
 from .scope import Scope
 
 
@@ -24,7 +25,7 @@ def figures(scope: Scope, tally: Tally) -> tuple[list[float | None], float | Non
 def _discreet(measures: list[Measure], tally: Tally) -> list[Measure]:
     """Gaussian elimination over the strata, largest first, finds the people whom each adds to those before it."""
     people = tally.counts[0] @ measures[0].mean.readings[0]
-    if not ((people > 0) & (people < FEWEST_VALUES)).any():
+    if not ((people > 0) & (people < FEWEST_PEOPLE)).any():
         return measures
     shown, basis = [], list[tuple[int, np.ndarray]]()
     for measure in sorted(measures, key=lambda each: len(each.group)):
@@ -38,7 +39,7 @@ def _discreet(measures: list[Measure], tally: Tally) -> list[Measure]:
             pivot = int(np.argmax(added))
             left /= left[pivot]
             reduced = [*((at, row - row[pivot] * left) for at, row in basis), (pivot, left)]
-            if any(people @ (np.abs(row) > 1e-9) < FEWEST_VALUES for _, row in reduced):
+            if any(people @ (np.abs(row) > 1e-9) < FEWEST_PEOPLE for _, row in reduced):
                 continue
             basis = reduced
         shown.append(measure)

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..data.sample import Sample
 from ..errors import InputError
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..guarantee.rows import UNKNOWN
-from ..guarantee.tally import FEWEST_VALUES
 from ..spelling import quote, spelling_key
 from .hashes import text_hashes
 from .state import State
@@ -39,16 +39,16 @@ def refuse_slipped(state: State, dataset: Sample) -> None:
             for name, size in people.items()
             if spelling_key(name) not in known and _digest(state, column, name) not in state.unnamed
         }
-        rare = [size for size in new.values() if size < FEWEST_VALUES]
+        rare = [size for size in new.values() if size < FEWEST_PEOPLE]
         # Rare groups come with less rare ones, where each of people's own values comes once.
         are_personal = rare.count(1) > 0.75 * len(rare) or sum(rare) > len(rows) / 2
         if any(map(_EMAIL.fullmatch, new)):
             found = "holds email addresses"
         elif are_personal and (
-            len(rare) >= _MANY_NAMES or rare.count(1) >= max(FEWEST_VALUES, len(rows) / 2)
+            len(rare) >= _MANY_NAMES or rare.count(1) >= max(FEWEST_PEOPLE, len(rows) / 2)
         ):
-            found = f"has {len(rare):,} new values that fewer than {FEWEST_VALUES} people share"
-        elif known and len(new) == len(people) > 1 and len(rows) >= FEWEST_VALUES:
+            found = f"has {len(rare):,} new values that fewer than {FEWEST_PEOPLE} people share"
+        elif known and len(new) == len(people) > 1 and len(rows) >= FEWEST_PEOPLE:
             found = "has none of the groups that the monitor knows"
         else:
             continue
@@ -80,7 +80,7 @@ def without_rare_names(state: State, stored: State) -> State:
     for group, size in zip(state.seen, people, strict=True):
         ((column, name), *others) = group.items()
         is_asked_for = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(state.terms.constraints))
-        if not (others or size >= FEWEST_VALUES or (column, name) in public or is_asked_for):
+        if not (others or size >= FEWEST_PEOPLE or (column, name) in public or is_asked_for):
             names[column, name] = unnamed.setdefault(
                 _digest(state, column, name), f"unnamed {len(unnamed) + 1}"
             )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..data.features import Feature
 from ..data.identifiers import is_id, is_named_person, rows_by_value
+from ..data.people import unpadded
 from ..data.sample import Sample
 from ..errors import InputError
 from ..spelling import fold, quote, value_text
@@ -74,9 +75,7 @@ def _looks_like_id(column: Feature, stratum: np.ndarray) -> bool:
 
 
 def _digests(ids: Iterable[object], salt: str) -> np.ndarray:
-    # One export may have lost the leading zeros that another kept.
-    texts = (text.lstrip("0") if text.isdecimal() else text for text in map(value_text, ids))
-    return shortened(text_hashes(texts, salt))
+    return shortened(text_hashes(map(unpadded, map(value_text, ids)), salt))
 
 
 def _with(people: People, column: str, digests: np.ndarray) -> People:

@@ -16,7 +16,7 @@ from scipy.special import bdtrc
 from ..data.features import Feature
 from ..data.logs import Log
 from ..errors import InputError
-from ..guarantee.tally import FEWEST_VALUES
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import spelling_key
 from .chance import beyond_pattern, frequency_bits
 from .hashes import Keys, Mark, digest, mixed, packed, shortened, text_hashes, unpacked
@@ -89,9 +89,9 @@ class RowKeys:
         """Of each group's outputs in the first rows. Beside a small group, only of the largest's and the rest's."""
         _, group, sizes = np.unique(self._groups[:rows], return_inverse=True, return_counts=True)
         totals = np.bincount(group, self.log.outputs[:rows].astype(np.float32))
-        if sizes.min() < FEWEST_VALUES:
-            is_largest = np.arange(len(sizes)) == (np.argmax(sizes) if sizes.max() >= FEWEST_VALUES else -1)
-            totals = np.bincount(is_largest, totals)[np.bincount(is_largest, sizes) >= FEWEST_VALUES]
+        if sizes.min() < FEWEST_PEOPLE:
+            is_largest = np.arange(len(sizes)) == (np.argmax(sizes) if sizes.max() >= FEWEST_PEOPLE else -1)
+            totals = np.bincount(is_largest, totals)[np.bincount(is_largest, sizes) >= FEWEST_PEOPLE]
         return digest(totals.tobytes())[:6]
 
     @cached_property
@@ -140,7 +140,7 @@ class RowKeys:
         """Without outcomes where few rows are new: the difference from earlier marks would show theirs."""
         rows = len(self)
         marks: Marks = {"rows": rows, "whole": [], "all": None, "ends": [None, None]}
-        if rows < FEWEST_VALUES:  # their values could be found by trying
+        if rows < FEWEST_PEOPLE:  # their values could be found by trying
             return marks
         marks |= {"layout": self._layout(rows), "start": self._layout(rows - 1)}
         if not with_outcomes:
@@ -201,7 +201,7 @@ class RowKeys:
         rows = marks["rows"]
         if rows > len(self):
             return 0
-        if rows < FEWEST_VALUES:
+        if rows < FEWEST_PEOPLE:
             return rows
         if marks.get("start") != self._layout(rows - 1):
             return 0
@@ -266,7 +266,7 @@ def _stretches(keys: Keys, bits: np.ndarray, count: int) -> Mark | None:
     """Their width, and their hashes. That of one which could recur by chance is 0."""
     if bits.sum() < _STRETCH_BITS:
         return None
-    width = min(len(bits), max(FEWEST_VALUES, int(np.ceil(_STRETCH_BITS / bits.mean()))))
+    width = min(len(bits), max(FEWEST_PEOPLE, int(np.ceil(_STRETCH_BITS / bits.mean()))))
     hashes = shortened(mixed(keys.hashes(width)))
     at = _spaced(len(hashes), count)
     is_telling = [

@@ -16,6 +16,7 @@ from .study_chart import SIZE, Chart
 from .study_marks import Row, stroke
 from .study_sheet import Sheet
 from .text import count, fitted, fitted_labels
+from .verdict import ONLY_A_DIAGNOSTIC
 
 _TALL, _SHORT = 1.55, 1.0  # inches, of a panel among six and of one in a row
 _MOST_OVERLAID = 3  # past this many lines, the two bounds get a panel each
@@ -111,7 +112,7 @@ def _with_bounds(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             "An older study of tight has only the returned model's bounds, and a pass puts the actual one near 0."
         )
     if points["is_tight"].any():
-        notes.append("Under tight the actual bound is a diagnostic: only the claim g ≤ 0 is guaranteed.")
+        notes.append(ONLY_A_DIAGNOSTIC)
     if (points[_INFINITE] > 0).any(axis=None):
         notes.append("▲ Some bounds were infinite here. The mean is over the finite ones, if any.")
     return points, notes

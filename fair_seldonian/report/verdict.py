@@ -13,6 +13,8 @@ from ..study.rows_needed import GOAL, RowsNeeded
 from ..study.series import Series
 from .text import count, percent
 
+ONLY_A_DIAGNOSTIC = "Under tight the actual bound is a diagnostic: only the claim g ≤ 0 is guaranteed."
+
 _MOST_RIVALS = 8
 
 
@@ -42,7 +44,7 @@ def bound_notes(series: Sequence[Series]) -> list[str]:
     """To go wherever their actual bounds are shown."""
     notes, jobs = [], [each.configuration for each in series]
     if any(job.settings.get("variant") == "tight" for job in jobs):
-        notes.append("Under tight the actual bound is a diagnostic: only the claim g ≤ 0 is guaranteed.")
+        notes.append(ONLY_A_DIAGNOSTIC)
     if any(job.is_approximate for job in jobs):
         notes.append("Under t_test the bounds are approximate.")
     return notes
