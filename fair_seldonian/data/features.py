@@ -13,6 +13,7 @@ from pandas.api import types
 from scipy import sparse
 
 from ..errors import InputError
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import fold, listing, matching, value_text
 from .frames import as_frame, as_pandas
 
@@ -97,11 +98,12 @@ class Features:
 
     @property
     def group_copies(self) -> dict[str, Any]:
-        """Each column that is a copy of a sensitive one, with one of its values."""
+        """Each column that is a copy of a sensitive one, with a value that several people share."""
         found = {}
         for each in self.columns:
             if each.copy_of is not None:
-                value = each.values[each.is_known].min()
+                values, rows = np.unique(each.values[each.is_known], return_counts=True)
+                value = values[rows >= min(FEWEST_PEOPLE, rows.max())][0]
                 found[each.name] = np.array(value if each.levels is None else each.levels[value]).item()
         return found
 

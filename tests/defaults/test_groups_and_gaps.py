@@ -7,6 +7,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianClassifier
@@ -212,3 +213,15 @@ def test_sorted_samples_with_fixed_sizes_do_not_share_a_split(split_of):
     sex, y = np.repeat(["F", "M"], 200), np.tile(np.repeat([0, 1], 100), 2)
     samples = (np.sort(np.random.default_rng(seed).normal(size=(4, 100))).reshape(-1, 1) for seed in range(5))
     assert len({tuple(split_of(X, y, sex).safety) for X in samples}) == 5
+
+
+def test_a_stray_value_in_a_copy_of_the_group_is_not_saved_with_a_pipeline(tmp_path):
+    random = np.random.default_rng(0)
+    sex, x = random.choice(["F", "M"], 4000), random.normal(size=4000)
+    code = np.where(sex == "F", 1.0, 2.0)
+    code[::400] = -987654 - np.arange(10) / 10
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    model = fs.SeldonianClassifier(fs.demographic_parity(0.5), estimator=pipeline)
+    model.fit(pd.DataFrame({"x": x, "code": code}), (x > 0) * 1, sex).save(tmp_path / "model")
+    stored = (tmp_path / "model" / "model.json").read_text()
+    assert '"constants"' in stored and "987654" not in stored
