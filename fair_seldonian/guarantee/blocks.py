@@ -5,6 +5,7 @@ worked out on one run of each. Which test applies, and the cut, follow from the 
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
@@ -53,10 +54,13 @@ class Blocks:
 
     def values(self, tally: Tally) -> np.ndarray:
         """`[model, block]`, for models whose sets have the same sizes."""
+        return self.cut(tally, (tally.ordered.values(tally.strata, mean) for mean, _ in self.form.terms))
+
+    def cut(self, tally: Tally, sets: Iterable[Sequence[np.ndarray]]) -> np.ndarray:
+        """From `sets[term][model]`, which are as long as the tally's."""
         count = self.count(tally)
         blocks = np.full((len(tally.counts), count), self.top)
-        for mean, weight in self.form.terms:
-            by_model = tally.ordered.values(tally.strata, mean)
+        for by_model, (_, weight) in zip(sets, self.form.terms, strict=True):
             edges = np.arange(count + 1) * len(by_model[0]) // count
             lengths = np.diff(edges)
             for own, values in zip(blocks, by_model, strict=True):

@@ -5,6 +5,10 @@ So for each stake up to 0.9 / top, E = product(1 - stake * V) is positive and ha
 stake keeps R <- (R + w(t)) * E, where the w(t) sum to 1. Their weighted mean, plus the w not yet spent, is a supermartingale
 that starts at 1, and so ever reaches 1 / alpha with chance at most alpha (Ville).
 
+R is stored, so it must not show the outcomes of a few people. A piece sits out a batch in which one of its own sets is
+small: those sizes say nothing of its means. Other strata's sizes can, so a withheld row is not skipped, but takes the
+value that speaks most for the piece. That only lowers E.
+
 Owed by the caller: each batch is independent draws, in a shuffled order, and no row is counted twice.
 Stored monitors go on under these constants.
 """
@@ -18,16 +22,18 @@ import numpy as np
 
 from .blocks import Blocks
 from .cuts import Cut, only_family
-from .expression import Expression, apply, leaves, measures_in
+from .expression import Expression, apply, leaves
 from .hedging import LARGEST_STAKE
 from .linear import linear_form
+from .means import Mean
 from .pieces import pieces_of
+from .pools import FEWEST_PEOPLE
+from .rows import Rows, ValueRows
 from .tally import Tally
 
 _HALVINGS = 0.5 ** np.arange(11)
-_PATIENCE = (
-    4  # batches that get half of all the w. More finds a late change sooner, and one at the start later.
-)
+# The batches that get half of all the w. More finds a late change sooner, and one at the start later.
+_PATIENCE = 4
 _LEAST_TOP = 1e-3
 _STEPS = 1000  # to a unit of log R. Rounded down, it stays valid and no row's value can be worked out of it.
 
@@ -66,12 +72,13 @@ class Watched:
         weights = np.array([1 / n_families / sizes[family] for family in families])
         return cls(pieces, list(map(reversed_blocks, pieces)), np.array(owners), weights)
 
-    def gains(self, tally: Tally) -> np.ndarray:
-        """The logarithm of E, `[piece, stake]`. It is 0 where a measure has too few rows."""
+    def gains(self, tally: Tally, is_withheld: np.ndarray) -> np.ndarray:
+        """The logarithm of E, `[piece, stake]`, without reading the strata that are withheld."""
         gains = np.zeros((len(self.pieces), len(_HALVINGS)))
-        for own, piece, blocks in zip(gains, self.pieces, self.blocks, strict=True):
-            if all(tally.is_known(measure.mean)[0] for measure in measures_in(piece)):
-                values, copies = np.unique(blocks.values(tally)[0], return_counts=True)
+        for own, blocks in zip(gains, self.blocks, strict=True):
+            if blocks.count(tally) >= FEWEST_PEOPLE:
+                sets = ([_masked(tally, *term, is_withheld)] for term in blocks.form.terms)
+                values, copies = np.unique(blocks.cut(tally, sets)[0], return_counts=True)
                 stakes = LARGEST_STAKE / max(blocks.top, _LEAST_TOP) * _HALVINGS
                 own[:] = np.log1p(-np.outer(stakes, values)) @ copies
         return gains
@@ -82,6 +89,15 @@ class Watched:
 
     def evidence(self, log_wealth: np.ndarray) -> float:
         return float(np.logaddexp.reduce(self.parts(log_wealth)))
+
+
+def _masked(tally: Tally, mean: Mean, weight: float, is_withheld: np.ndarray) -> np.ndarray:
+    """A set's values, where those that may not be read raise the blocks as far as any could."""
+    rows = tally.rows
+    assert isinstance(rows, Rows | ValueRows)
+    is_read = ~is_withheld[rows.strata_of(tally.strata, mean)]
+    (values,) = rows.values(tally.strata, mean)
+    return np.where(is_read & (is_read.sum() >= FEWEST_PEOPLE), values, weight > 0)
 
 
 def advanced(log_wealth: np.ndarray | None, gains: np.ndarray, number: int) -> np.ndarray:

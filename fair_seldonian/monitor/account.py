@@ -12,8 +12,10 @@ from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.cuts import family_of
 from ..guarantee.expression import measures_in
 from ..guarantee.means import Group
+from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import quote, value_text, wrapped
 from .drift import distance
+from .scope import Scope
 from .state import Breach, State
 
 GROUP_DRIFT, FEATURE_DRIFT = "group_drift", "feature_drift"
@@ -112,9 +114,6 @@ class Account:
             group_name(group) for group in known if group not in covered and family_of(group) in compared
         ]
         idle = [column for column in scope.columns if not any(column in family for family in compared)]
-        empty = [
-            infix(measure) for measure, rate in zip(scope.measures, last.rates, strict=True) if rate is None
-        ]
         gaps = {column: int(self._shares(column)[-1, -1]) for column in scope.columns}
         return [
             *self.new_groups(),
@@ -125,8 +124,18 @@ class Account:
                 for name, rows in gaps.items()
                 if rows
             ),
-            *[f"The last batch has too few rows for {_some(empty)}."] * bool(empty),
+            *self._too_small(scope),
         ]
+
+    def _too_small(self, scope: Scope) -> list[str]:
+        batches, small = self.state.batches, []
+        for at, measure in enumerate(scope.measures):
+            if times := sum(at in each.too_few for each in batches):
+                small.append(f"{infix(measure)} in {times:,} of {len(batches):,} batches")
+        return [
+            f"A batch with under {FEWEST_PEOPLE} rows for a measure gives no evidence about it: {_some(small)}. "
+            "If that is often, give larger batches."
+        ] * bool(small)
 
     @property
     def drift(self) -> str | None:

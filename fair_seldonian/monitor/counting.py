@@ -21,7 +21,6 @@ from ..guarantee.watching import advanced, is_alarming
 from ..spelling import fold
 from ..stages import check_constraints, make_claim, refuse_idle_costs
 from .drift import drifts, profiles
-from .figures import figures
 from .names import refuse_slipped, with_names_of, without_rare_names
 from .people import first_sights, with_strangers
 from .repeats import RowKeys
@@ -78,7 +77,7 @@ def with_batch(stored: State, arrival: Arrival) -> State:
 
     keys = RowKeys(
         log,
-        scope.reads_labels,
+        scope,
         [batch.marks for batch in state.batches],
         features,
         arrival.others,
@@ -86,7 +85,7 @@ def with_batch(stored: State, arrival: Arrival) -> State:
     )
     state, fresh, remarks = _fresh_rows(state, keys, arrival)
     order = log.tested_order(seed, fresh) if len(fresh) else fresh
-    marks = keys.marks(with_outcomes=len(order) >= FEWEST_PEOPLE)
+    marks = keys.marks(counted=len(order))
     if len(order) < FEWEST_PEOPLE:
         remarks.append(f"It has fewer than {FEWEST_PEOPLE} new rows, so it adds no evidence.")
     batch = Batch(
@@ -105,10 +104,10 @@ def with_batch(stored: State, arrival: Arrival) -> State:
 def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, batch: Batch) -> State:
     number, log = len(state.batches) + 1, arrival.log
     tally = _tally(scope, log, order)
-    # The evidence or the drift of so few rows would show their values.
-    is_tiny = len(order) < FEWEST_PEOPLE
-    gains = scope.watched.gains(tally) * (not is_tiny)
-    features = [] if is_tiny else [each.take(order) for each in arrival.features]
+    is_withheld = scope.pools(tally.strata, tally.sizes).withheld > 0
+    gains = scope.watched.gains(tally, is_withheld)
+    # The drift of so few rows would show their values.
+    features = [each.take(order) for each in arrival.features if len(order) >= FEWEST_PEOPLE]
 
     log_wealth = advanced(np.array(state.log_wealth) if state.batches else None, gains, number)
     new = [
@@ -117,11 +116,12 @@ def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, ba
         if tally.rows_of(group) and dict(group) not in state.seen
     ]
     reference = state.reference or profiles(features, log.dataset.stratum[order])
-    rates, excess = figures(scope, tally)
+    rates, excess = scope.figures(tally, is_withheld)
     batch = replace(
         batch,
         group_rows=[tally.rows_of(group) for group in (*state.groups, *new)],
         rates=rates,
+        too_few=scope.too_few(tally),
         excess=excess,
         log_evidence=scope.watched.evidence(log_wealth),
         drift=drifts(features, reference),

@@ -20,6 +20,7 @@ from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import spelling_key
 from .chance import beyond_pattern, frequency_bits
 from .hashes import Keys, Mark, digest, mixed, packed, shortened, text_hashes, unpacked
+from .scope import Scope
 
 _BEYOND_CHANCE = 36  # bits
 _STRETCH_BITS = 48  # more, since a stretch is sought at every row
@@ -38,7 +39,7 @@ class RowKeys:
     """`others` hash whatever else came with each row, and `places` its index, which a shuffle keeps."""
 
     log: Log
-    with_labels: bool
+    scope: Scope
     earlier: Sequence[Marks]
     features: Sequence[Feature] = ()
     others: np.ndarray | None = None
@@ -58,7 +59,7 @@ class RowKeys:
     def _core(self) -> Keys:
         """From a row's groups, output and label, in single precision: two formats may differ in the last digits."""
         keys = self._groups
-        for values in (self.log.outputs, *[self.log.dataset.labels] * self.with_labels):
+        for values in (self.log.outputs, *[self.log.dataset.labels] * self.scope.reads_labels):
             keys = mixed(keys ^ (values.astype(np.float32) + np.float32(0)).view(np.uint32))
         return Keys(keys)
 
@@ -86,13 +87,12 @@ class RowKeys:
         return digest((self._groups ^ self._traits.keys)[:rows].tobytes())[:8]
 
     def _totals(self, rows: int) -> str:
-        """Of each group's outputs in the first rows. Beside a small group, only of the largest's and the rest's."""
-        _, group, sizes = np.unique(self._groups[:rows], return_inverse=True, return_counts=True)
-        totals = np.bincount(group, self.log.outputs[:rows].astype(np.float32))
-        if sizes.min() < FEWEST_PEOPLE:
-            is_largest = np.arange(len(sizes)) == (np.argmax(sizes) if sizes.max() >= FEWEST_PEOPLE else -1)
-            totals = np.bincount(is_largest, totals)[np.bincount(is_largest, sizes) >= FEWEST_PEOPLE]
-        return digest(totals.tobytes())[:6]
+        """Of the first rows' outputs. They can be found by trying, so they are by pool, as the stored rates are."""
+        strata, stratum = self.log.dataset.strata, self.log.dataset.stratum[:rows]
+        pools = self.scope.pools(strata, np.bincount(stratum, minlength=len(strata.values)))
+        totals = np.bincount(stratum, self.log.outputs[:rows].astype(np.float32), len(strata.values))
+        pooled = pools.members @ totals if len(pools.members) else totals.sum(keepdims=True)
+        return digest(np.sort(pooled).astype(np.float32).tobytes())[:6]
 
     @cached_property
     def _core_bits(self) -> np.ndarray:
@@ -136,16 +136,17 @@ class RowKeys:
         varied = (np.sort(each) for each in unordered if len(pd.unique(each)) >= _DIFFERENT_ROWS)
         return [digest(each.tobytes()) for each in (ordered, *varied)]
 
-    def marks(self, *, with_outcomes: bool) -> Marks:
+    def marks(self, *, counted: int) -> Marks:
         """Without outcomes where few rows are new: the difference from earlier marks would show theirs."""
         rows = len(self)
         marks: Marks = {"rows": rows, "whole": [], "all": None, "ends": [None, None]}
         if rows < FEWEST_PEOPLE:  # their values could be found by trying
             return marks
         marks |= {"layout": self._layout(rows), "start": self._layout(rows - 1)}
-        if not with_outcomes:
+        if counted < FEWEST_PEOPLE:
             return marks
-        marks["totals"] = self._totals(rows)
+        if counted == rows:  # less the stored rates, they would show the outcomes of the rows left out
+            marks["totals"] = self._totals(rows)
         if not self._is_telling:
             return marks
         marks["whole"] = self._wholes()

@@ -1,8 +1,11 @@
 """The comparisons that a monitor watches. Its first batch, or its model's certificate, fixes their groups."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
+
+import numpy as np
 
 from ..certificate.evidence import read_counts
 from ..certificate.groups import named_in
@@ -15,9 +18,11 @@ from ..guarantee.cuts import Cut, Family, family_of
 from ..guarantee.expression import Expression, Measure, measures_in, with_measures, worst_of
 from ..guarantee.means import Group
 from ..guarantee.measures import reads_labels
+from ..guarantee.pools import FEWEST_PEOPLE, Pools
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.sources import sensitive_strata, without_source
+from ..guarantee.tally import Tally
 from ..guarantee.watching import Watched
 from ..spelling import listing, matching
 from .terms import refuse_unwatchable
@@ -77,6 +82,23 @@ class Scope:
     def families(self) -> list[Family]:
         return list(dict.fromkeys([*((column,) for column in self.columns), *map(family_of, self.named)]))
 
+    def pools(self, strata: Strata, sizes: np.ndarray) -> Pools:
+        """The sets of a batch's rows whose outcomes may be stored."""
+        wanted = [strata.members(group) for group in {each.group for each in self.measures}]
+        return Pools.of(np.array(wanted), sizes.astype(int), total_is_known=False)
+
+    def too_few(self, tally: Tally) -> list[int]:
+        return [at for at, each in enumerate(self.measures) if tally.count(each.mean)[1][0] < FEWEST_PEOPLE]
+
+    def figures(self, tally: Tally, is_withheld: np.ndarray) -> tuple[list[float | None], float | None]:
+        """Each measure that shows the outcomes of no fewer than five people, and g if all do."""
+        rates = [_rough(tally.measured(each)[0]) for each in self.measures]
+        too_few = self.too_few(tally)
+        for at, each in enumerate(self.measures):
+            if at in too_few or is_withheld[tally.strata.members(each.group)].any():
+                rates[at] = None
+        return rates, None if None in rates else _rough(tally.value(worst_of(self.comparisons))[0])
+
     def groups_in(self, strata: Strata) -> list[Group]:
         return [group for family in self.families for group in strata.groups(family)]
 
@@ -98,3 +120,7 @@ class Scope:
             by_column.append([spelled[row[at]] for row in dataset.strata.values])
         values = tuple(zip(*by_column, strict=True)) if by_column else ((),) * len(dataset.strata.values)
         return replace(dataset, strata=Strata(tuple(self.columns), values))
+
+
+def _rough(value: float) -> float | None:
+    return float(f"{value:.4g}") if math.isfinite(value) else None

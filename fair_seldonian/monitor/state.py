@@ -32,6 +32,7 @@ class Batch:
     notes: list[str]
     group_rows: list[int] = field(default_factory=list)  # of the groups seen so far
     rates: list[float | None] = field(default_factory=list)  # of the scope's measures
+    too_few: list[int] = field(default_factory=list)  # those of them that had too few rows to give evidence
     excess: float | None = None  # g on its rows
     log_evidence: float = 0  # after it
     drift: dict[str, float] = field(default_factory=dict)  # of the features

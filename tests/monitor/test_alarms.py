@@ -46,14 +46,17 @@ def test_only_the_broken_comparisons_are_named():
 
 @pytest.mark.parametrize(("first", "second"), [(0.25, 0.2), (0.05, 0.0), (1.0, 0.95), (0.6, 0.55)])
 def test_a_batchs_factor_has_a_mean_of_at_most_one_on_the_line(first, second):
-    """Over every outcome of groups of five and two rows, for each stake."""
-    comparison = bind("PR(a) - PR(b) <= 0.05", strata := Strata(("g",), (("a",), ("b",))), None)[0]
-    watched, stratum = watching.Watched.of(list(comparison), ()), np.repeat([0, 1], [5, 2])
-    chances, mean = np.where(stratum, second, first), 0
-    for outcome in range(2**7):
-        decisions = (outcome >> np.arange(7)) % 2 == 1
-        tally = Tally.of(strata, Rows(stratum, np.zeros(7, dtype=int), decisions[None]))
-        mean = mean + binom.pmf(decisions, 1, chances).prod() * np.exp(watched.gains(tally))
+    """Over every outcome of groups of six and five rows, for each stake. A withheld row only lowers it."""
+    strata = Strata(("g", "h"), (("a", "x"), ("b", "x"), ("a", "y")))
+    comparison = bind("PR(g=a) - PR(g=b) <= 0.05", strata, None)[0]
+    watched, stratum = watching.Watched.of(list(comparison), ()), np.repeat([0, 1, 2], [5, 5, 1])
+    chances, mean = np.where(stratum == 1, second, first), 0
+    for outcome in range(2**11):
+        decisions = (outcome >> np.arange(11)) % 2 == 1
+        tally = Tally.of(strata, Rows(stratum, np.zeros(11, dtype=int), decisions[None]))
+        gains = watched.gains(tally, np.zeros(3, dtype=bool))
+        assert (watched.gains(tally, np.arange(3) == 2) <= gains).all()
+        mean = mean + binom.pmf(decisions, 1, chances).prod() * np.exp(gains)
     assert (mean <= 1).all() and mean.ravel() == pytest.approx(1)
 
 
@@ -176,7 +179,7 @@ def test_a_later_batch_may_lack_a_group_or_a_class(week):
     monitor.update(["no"] * 3, ["No"] * 3, sensitive_features=["Male"] * 3)
     monitor.update(["yes"] * 6, ["yes", "no"] * 3, sensitive_features=["Male"] * 6)
     assert monitor.history["TPR(sex=Male)"].tolist()[1:] == pytest.approx([np.nan, 0.5], nan_ok=True)
-    assert "too few rows for TPR(sex=Female)" in words(monitor) and not monitor.alarm
+    assert "no evidence about it: TPR(sex=Female) in 2 of 3" in words(monitor) and not monitor.alarm
 
 
 def test_scores_are_cut_and_each_person_counts_once(week):

@@ -1,11 +1,14 @@
 """What a monitor stores of groups and outcomes, and batches whose columns have slipped."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, Monitor, load_monitor
+from fair_seldonian.data import logs
 
 PARITY = fs.demographic_parity(0.05)
 
@@ -65,7 +68,9 @@ def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
     monitor = Monitor(fs.demographic_parity(0.05, intersect="both"))
     last = monitor.update(None, batch.approved, sensitive_features=batch[["race", "sex"]]).history.iloc[0]
     shown = [name for name in last.dropna().index if name.startswith("PR(")]
-    assert np.isnan(last.g) and {"PR(race=c)", "PR(sex=Male)", "PR(race=a, sex=Male)"} <= set(shown)
+    assert np.isnan(last.g) and {"PR(race=c, sex=Female)", "PR(sex=Female)", "PR(race=a, sex=Male)"} <= set(
+        shown
+    )
     members = [
         np.all(
             [batch[column] == value for column, value in (p.split("=") for p in name[3:-1].split(", "))], 0
@@ -74,6 +79,55 @@ def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
     ]
     the_two = (batch.race == "c") & (batch.sex == "Male")
     assert np.linalg.matrix_rank(np.c_[np.transpose(members), the_two]) > np.linalg.matrix_rank(members)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "columns"),
+    [
+        (PARITY, ["race"]),
+        (PARITY, ["race", "sex"]),
+        (fs.demographic_parity(0.05, intersect="both"), ["race", "sex"]),
+        (fs.equal_opportunity(0.05), ["race"]),
+        ([fs.demographic_parity(0.05), "PR <= 0.9"], ["race"]),
+    ],
+    ids=["one column", "two", "their combinations", "labels", "all rows too"],
+)
+def test_nothing_that_could_be_solved_for_depends_on_a_lone_persons_decision(
+    week, constraint, columns, monkeypatch, tmp_path
+):
+    # Her decision also seeds the shuffle, which only someone who has every other row can repeat.
+    monkeypatch.setattr(logs, "digest_of", lambda *_: 0)
+    first = week(0, gap=0.3, rows=600).assign(
+        race=np.resize(["a", "b", "c"], 600), good=np.resize([1, 0], 600)
+    )
+    second = week(1, gap=0.3, rows=201).assign(race=["c", *["a", "b"] * 100], good=np.resize([1, 1, 0], 201))
+    kept = []
+    for hers in (0, 1):
+        second.loc[0, "approved"], monitor = hers, Monitor(constraint)
+        for batch in (first, second):
+            monitor.update(batch.good, batch.approved, sensitive_features=batch[columns])
+        monitor.save(tmp_path / f"{hers}.json")
+        state = json.loads((tmp_path / f"{hers}.json").read_text())["state"]
+        last = state["batches"][-1]
+        kept.append(
+            [state["log_wealth"], state["runs"], last["rates"], last["excess"], last["marks"]["totals"]]
+        )
+    assert kept[0] == kept[1] and any(rate is not None for rate in last["rates"])
+
+
+def test_a_group_that_small_batches_leave_unwatched_is_named(week, feed):
+    monitor = feed(Monitor(PARITY), week(0, rows=400))
+    assert "no evidence" not in monitor.explain()
+    for day in range(1, 4):
+        feed(monitor, week(day, rows=52).assign(sex=["Female"] * 2 + ["Male"] * 50))
+    said = " ".join(monitor.explain().split())
+    assert "no evidence about it: PR(sex=Female) in 3 of 4 batches" in said and "larger batches" in said
+
+
+def test_a_lone_person_hides_no_breach_between_large_groups(week):
+    batch = week(0, gap=0.3).assign(race=["c", *np.resize(["a", "b"], 1999)])
+    with_her = Monitor(PARITY).update(None, batch.approved, sensitive_features=batch[["race", "sex"]])
+    assert with_her.alarm and "Broken: sex=Female and sex=Male" in with_her.explain()
 
 
 ODD_CELLS = ["unknown", np.inf, -np.inf, [1, 2], {"a": 1}, 1j, 10**400, pd.NA, pd.Timestamp("2020-01-01")]
