@@ -114,6 +114,12 @@ def _claim_of(log: Log, order: np.ndarray, settings: Settings) -> Claim:
         log.dataset, settings, Census(strata, np.bincount(stratum[order], minlength=len(strata.values)))
     )
     refuse_idle_costs(claim, settings, "audit")
+    is_one_column = log.column == log.dataset.label_name and np.array_equal(log.outputs, log.dataset.labels)
+    if is_one_column and claim.reads_labels:
+        raise InputError(
+            f"The column {log.column!r} is given as both the labels and the outputs, so whatever reads the labels "
+            "would look perfect. Give the true outcomes, or no labels and a constraint such as demographic_parity."
+        )
     if claim.cuts and claim.inequality.needs_order and not claim.rule.for_one_model(claim).chains:
         raise InputError(
             f"With min_share, an audit under {settings.variant} cannot use {claim.inequality.name}: its shares of "

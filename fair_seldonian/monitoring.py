@@ -187,9 +187,6 @@ def load_monitor(path: str | Path, *, model: Any = None) -> Monitor:
 def _hashes(rows: pd.DataFrame | pd.Index) -> np.ndarray | None:
     try:
         return hash_pandas_object(rows, index=False).to_numpy()
-    except (
-        TypeError,
-        ValueError,
-        NotImplementedError,
-    ):  # values of mixed kinds; the rows are then known without them
+    except (TypeError, ValueError, NotImplementedError):
+        # Values of mixed kinds; the rows are then known without them.
         return None

@@ -9,6 +9,8 @@ from .certificate.issuing import issue_training_certificate
 from .certificate.record import FORMAT_VERSION, Certificate
 from .constraints.binding import bind, refuse_merged_groups, refuse_without_labels
 from .data.encoder import MAX_ENCODED_COLUMNS
+from .data.identifiers import refuse_named_quantities
+from .data.label_copies import refuse_label_copies
 from .data.precision import narrow_columns
 from .data.sample import Sample
 from .data.sensitive import KEEP, unknown_wordings
@@ -94,6 +96,8 @@ def check_constraints(dataset: Sample, settings: Settings) -> None:
             f"The constraint is about groups, so sensitive_features is needed. {error}"
         ) from None
     settings.chosen_variant.check(claim)
+    if claim.reads_labels:
+        refuse_label_copies(dataset)
     if dataset.adverse is not None and not _is_alike_both_ways(claim, dataset):
         raise InputError(
             f"By its name, {dataset.adverse!r} marks a bad outcome, and the verdict depends on which outcome is "
@@ -140,6 +144,8 @@ def check_inputs(dataset: Sample, settings: Settings) -> None:
         raise InputError(
             f"There are {columns:,} features; the limit is {MAX_ENCODED_COLUMNS:,} encoded columns."
         )
+    rows = dataset.labelled_rows
+    refuse_named_quantities(dataset.inputs(False).take(rows), dataset.stratum[rows], dataset.labels[rows])
     if settings.estimator is not None and not settings.recipe.is_trained:
         from sklearn.base import clone
 

@@ -286,6 +286,12 @@ def test_copies_warn(loans, change, warning):
     assert [warning in each for each in record["warnings"]] == ([True] if warning else [])
 
 
+def test_a_copy_of_the_label_cannot_meet_a_constraint_that_reads_it(loans):
+    X, y, sex = loans
+    with pytest.raises(InputError, match=r"'outcome' is a copy of the label.*data\.drop"):
+        SeldonianClassifier(fs.equal_opportunity(0.1)).fit(X.assign(outcome=1 - y), y, sex)
+
+
 def test_nsf_points_to_a_small_group(loans):
     X, y, _ = loans
     region = np.resize(["N", "S"] * 12 + ["Isles"], len(y))

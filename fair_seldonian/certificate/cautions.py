@@ -5,14 +5,12 @@ import inspect
 import sys
 from contextlib import suppress
 
-import numpy as np
-
+from ..data.label_copies import FEWEST_ROWS, label_copies
 from ..data.logs import Log
 from ..data.sample import Sample
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in
 from ..guarantee.inequalities.supplied import Supplied
-from ..guarantee.measures import reads_labels
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.sources import sensitive_strata
@@ -28,7 +26,6 @@ from .trace import Trace
 
 READS_THE_GROUP = "The model reads the sensitive column(s) when it decides."
 _NEARLY_ALL = 0.98
-_FEWEST_ROWS = 100  # below which copies can be chance
 
 
 def about_the_evidence(evidence: Evidence, model: int) -> list[str]:
@@ -63,45 +60,21 @@ def unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
 def about_the_labels(log: Log, claim: Claim) -> tuple[list[str], list[str]]:
     """A note, or if a constraint reads them a warning, where an audit's outputs were given as its labels too."""
     dataset = log.dataset
-    if (
-        dataset.is_labelled is not None
-        or len(dataset) < _FEWEST_ROWS
-        or (dataset.labels != log.outputs).any()
-    ):
+    if dataset.is_labelled is not None or len(dataset) < FEWEST_ROWS or (dataset.labels != log.outputs).any():
         return [], []
     text = (
         "The labels equal the outputs in every row, so whatever reads them looks perfect. If the true outcomes "
         "are not known, give no labels."
     )
-    return (
-        ([], [text])
-        if any(reads_labels(each.name) for each in measures_in(claim.expression))
-        else ([text], [])
-    )
+    return ([], [text]) if claim.reads_labels else ([text], [])
 
 
 def about_the_rows(dataset: Sample, use_sensitive: bool, columns_read: list[str] | None) -> list[str]:
-    rows = dataset.labelled_rows
-    labels = dataset.labels[rows]
-    if len(rows) < _FEWEST_ROWS or not labels.any():
-        return []
     return [
-        f"The feature {feature.name!r} is a copy of the label {dataset.label_name!r}, which new rows will not have."
-        for feature in dataset.inputs(use_sensitive).columns
-        if (columns_read is None or feature.name in columns_read)
-        and _is_copy(feature.values[rows[:_FEWEST_ROWS]], labels[:_FEWEST_ROWS])
-        and _is_copy(feature.values[rows], labels)
+        f"The feature {name!r} is a copy of the label {dataset.label_name!r}, which new rows will not have."
+        for name in label_copies(dataset, dataset.inputs(use_sensitive))
+        if columns_read is None or name in columns_read
     ]
-
-
-def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether the values are the codes under other names."""
-    if codes.dtype == float:  # a regression's labels, perhaps in another unit
-        is_varied = np.isfinite(values).all() and values.min() < values.max() and codes.min() < codes.max()
-        return bool(is_varied and abs(np.corrcoef(values / np.abs(values).max(), codes)[0, 1]) > 1 - 1e-6)
-    names = np.zeros(codes.max() + 1, dtype=values.dtype)
-    names[codes] = values
-    return bool((names[codes] == values).all()) and len(np.unique(values)) == len(np.unique(codes))
 
 
 def _about_usefulness(evidence: Evidence, model: int) -> list[str]:

@@ -26,9 +26,8 @@ class Trace:
 
     multipliers: np.ndarray
     offsets: np.ndarray
-    gained: (
-        np.ndarray
-    )  # by stratum or pool: the rows that it decides positive, and the unconstrained model negative
+    # By stratum or pool: the rows that it decides positive, and the unconstrained model negative.
+    gained: np.ndarray
     candidate_cells: np.ndarray | None  # of the labelled candidate rows, if no safety row has a label
     objective: Objective
     is_given: bool  # the unconstrained model is the user's own rule

@@ -23,6 +23,7 @@ from .overview import returned_model
 from .record import Certificate
 
 Record = dict[str, Any]
+# Of a record that has them.
 _FROM_THE_EVIDENCE = (
     "certified_models",
     "outcomes",
@@ -32,7 +33,7 @@ _FROM_THE_EVIDENCE = (
     "costs",
     "range",
     "mse",
-)  # where it has them
+)
 
 
 def verify_certificate(certificate: Certificate) -> list[str]:

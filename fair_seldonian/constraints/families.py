@@ -67,9 +67,8 @@ def _families_of(
         # With one group seen there is no pair to write down; the table's others then fail the test.
         families[family] += seen if len(seen) > 1 else everywhere
         foreseen = (*seen, *(group for group in table.groups(family) if not is_wanted(group)))
-        complete.append(
-            foreseen or (tuple((column, UNKNOWN) for column in family),)
-        )  # so that any group fails
+        # With none foreseen, any group must fail.
+        complete.append(foreseen or (tuple((column, UNKNOWN) for column in family),))
     if named and reference is not None:
         families[family_of(reference)].append(reference)
     distinct = {family: list(dict.fromkeys(groups)) for family, groups in families.items()}

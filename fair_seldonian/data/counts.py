@@ -16,10 +16,11 @@ from .people import row_hashes
 from .targets import read_numbers
 
 MAX_PEOPLE = 10_000_000
-_COUNTED = "(applicants|applications|candidates|cases|employees|people|persons|records|rows)"
+_COUNTED = "(applicant|application|candidate|case|employee|people|person|record|row)"
+_MANY_COUNTED = rf"({_COUNTED}s|people)"
 _COUNT_NAME = re.compile(
-    rf"n|cnt|counts?|total|number|num|qty|freq|frequency|head ?count|{_COUNTED}|{_COUNTED[:-1].replace('s|', '|')}s?) count"
-    rf"|(n|no|num|number|count|total)( of)? {_COUNTED}"
+    r"n|cnt|counts?|total|number|num|qty|freq|frequency|head ?count"
+    rf"|{_COUNTED}s? count|((n|no|num|number|count|total)( of)? )?{_MANY_COUNTED}"
 )
 _EXPECTED_TWINS = 14  # pairs of equal rows, of which chance gives none once in a million
 _FEW_TWINS = 0.05  # of those that chance would give
@@ -79,9 +80,8 @@ def _tabulated(
     if not possible or not stratum.any():
         return
     keys = [each for each in columns if each.levels is not None or each.is_whole]
-    keys = [
-        each for each in keys if len(pd.unique(each.values[:_GLANCE])) < len(stratum[:_GLANCE])
-    ]  # no row's id
+    # A row's id would make every combination unique.
+    keys = [each for each in keys if len(pd.unique(each.values[:_GLANCE])) < len(stratum[:_GLANCE])]
     texts = [stratum, *(each.values for each in keys if each.levels is not None)]
     codes = [each for each in keys if each.is_whole]
     if _has_each_once(texts, outcome):

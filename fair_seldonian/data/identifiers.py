@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from ..errors import InputError
 from ..spelling import fold, words_of
 from .features import Feature, Features
 
@@ -21,12 +23,13 @@ _PERSON_NAME = re.compile(
 )
 _HINTING_NAME = re.compile(rf"(.* )?(id|uuid)|id .*|name|phone|passport|{_WHO}")
 _SHARED_NAME = re.compile(r"(.* )?(first|given|last|family|sur) ?name")  # which many people have
-_EMAIL = re.compile(r"\S+@\S+")
+EMAIL = re.compile(r"\S+@\S+\.\S+")
 _SERIAL = re.compile(r"(?i)[a-z]+[-_# ]?\d{4,}|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
 _FEW_VALUES, _MANY_VALUES = 20, 100
 _CROWD = 50  # rows: a value that typically has more is hardly one person's
 _ENOUGH_MIXED = 5  # values that chance would put in several groups, for their absence to mean anything
 _ENOUGH_TO_REFUSE = 20  # the same, where a mistake would stop the user
+_PREDICTIVE = 15  # n times a squared correlation, which chance exceeds once in 10,000
 _NEGLIGIBLE = 0.02  # of a mean's variance, that repeats could add
 
 
@@ -56,7 +59,7 @@ def is_id(feature: Feature, stratum: np.ndarray) -> bool:
     values, rows = rows_by_value(feature)
     if len(values) <= _FEW_VALUES or (feature.levels is None and (values != np.round(values)).any()):
         return False
-    if is_named or _mostly(_EMAIL, values):
+    if is_named or _mostly(EMAIL, values):
         return True
     has_few_rows = bool(np.median(rows) < _CROWD)
     if is_hinted or _mostly(_SERIAL, values):
@@ -100,7 +103,7 @@ def is_named_person(feature: Feature) -> bool:
     """Whether its name, or its values' being emails, leaves no doubt that it is a person's."""
     words = words_of(feature.name)
     is_named = _PERSON_NAME.fullmatch(words) and not _SHARED_NAME.fullmatch(words)
-    return bool(is_named) or (feature.levels is not None and _mostly(_EMAIL, feature.levels))
+    return bool(is_named) or (feature.levels is not None and _mostly(EMAIL, feature.levels))
 
 
 def is_repeated_id(feature: Feature, stratum: np.ndarray) -> bool:
@@ -159,3 +162,22 @@ def is_numbering(name: str, values: np.ndarray) -> bool:
     if _ID_NAME.search(name):
         return distinct > len(values) / 2
     return distinct == len(values) and np.ptp(values) < len(values) ** 2 / 50
+
+
+def refuse_named_quantities(features: Features, stratum: np.ndarray, labels: np.ndarray) -> None:
+    """Only a name tells sparse ids from a quantity, so numbers that a model would miss are not left out for it."""
+    for each in features.columns:
+        if each.is_id or not each.is_whole:
+            continue
+        if not is_id(each, stratum) and not (
+            _ID_NAME.search(each.name) and is_numbering(each.name, each.values[each.is_known])
+        ):
+            continue
+        by_value = pd.Series(labels).groupby(each.values).mean()
+        if by_value.nunique() < 2 or is_numbering("", by_value.index.to_numpy()):
+            continue
+        if np.corrcoef(np.arange(len(by_value)), by_value)[0, 1] ** 2 * len(by_value) > _PREDICTIVE:
+            raise InputError(
+                f"The column {each.name!r} is named as an id, but its numbers predict the label. If it is an id, leave "
+                "it out of X (data.drop). If it is a quantity, give it another name."
+            )

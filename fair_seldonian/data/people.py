@@ -23,6 +23,7 @@ _IF_INDEPENDENT = "set cluster=False (data.cluster=false)."
 _FEWEST_ROWS = 100  # below which copies can be chance
 _MANY_COPIED = 0.05  # of the distinct rows
 _MOST_DRAWS = 1.5  # for each distinct row. A table that is resampled to its own size has 1.58.
+_LONGEST_RUN = 30  # of repeats that chance puts at the end of so many draws
 
 
 def person_keys(cluster: Any, n_rows: int) -> np.ndarray:
@@ -62,7 +63,9 @@ def row_hashes(columns: list[np.ndarray]) -> np.ndarray:
     return hashes
 
 
-def refuse_repeated_people(columns: list[Feature], stratum: np.ndarray, outcome: np.ndarray) -> list[str]:
+def refuse_repeated_people(
+    columns: list[Feature], stratum: np.ndarray, outcome: np.ndarray, labels: np.ndarray
+) -> list[str]:
     """For rows that are to count as one person each. Returns a note if they are draws from a larger table."""
     _refuse_ids([each for each in columns if is_repeated_id(each, stratum)])
     rows, copies = _unlikely_copies([each for each in columns if not each.is_date], outcome)
@@ -70,7 +73,7 @@ def refuse_repeated_people(columns: list[Feature], stratum: np.ndarray, outcome:
     if copies is None:
         return []
     found = f"{len(stratum) - len(copies):,} of the {len(stratum):,} rows repeat another row exactly"
-    if not _are_draws(copies):
+    if not _are_draws(copies) or _are_added(rows, copies, labels):
         raise InputError(
             f"{found}, as after a join or oversampling, so the rows are not independent. Remove the copies, or give "
             f"each row's person as cluster (data.cluster). If they are different people, {_IF_INDEPENDENT}"
@@ -113,6 +116,14 @@ def _are_draws(copies: np.ndarray) -> bool:
     expected = len(copies) * np.r_[chances, 1 - chances.sum()]
     seen = np.bincount(np.minimum(copies, 3), minlength=4)[1:]
     return bool(chdtrc(1, np.sum((seen - expected) ** 2 / (expected + 1))) > _NOT_CHANCE)
+
+
+def _are_added(first: np.ndarray, copies: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the copies are the table's last rows, or favour some labels. Draws do neither, even when sorted."""
+    if len(labels) - first.max() > _LONGEST_RUN:
+        return True
+    rows = pd.DataFrame({"copies": copies, "label": labels[first]}).dropna()
+    return rows.nunique().min() > 1 and chdtrc(1, len(rows) * rows.copies.corr(rows.label) ** 2) < _NOT_CHANCE
 
 
 def refuse_repeats(features: Features, stratum: np.ndarray, labelled: int) -> None:

@@ -54,17 +54,15 @@ class Sample:
     label_name: str
     notes: tuple[str, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
-    is_labelled: np.ndarray | None = (
-        None  # None if the table has no unlabelled rows. Theirs is the lowest label.
-    )
+    # None if the table has no unlabelled rows. Theirs is the lowest label.
+    is_labelled: np.ndarray | None = None
     person: np.ndarray | None = None  # a code for each row, if people may have several
     y_range: tuple[float, float] | None = None
     ids: np.ndarray | None = None  # by a person's code, the id as text. Never stored.
     outputs: np.ndarray | None = None  # of a rule that was made elsewhere: decisions, scores or predictions
     has_label_gaps: bool = False  # its rows with no label are of the one table, and not of a second
-    adverse: str | None = (
-        None  # a column whose name speaks against taking 1 as favourable, as was done unasked
-    )
+    # A column whose name speaks against taking 1 as favourable, as was done unasked.
+    adverse: str | None = None
     origin: np.ndarray | None = None  # in a table of counts, the row that each of these people came from
     shuffle_digests: tuple[int, int] = (0, 0)  # its roster's; rows that are taken from it have none
 
@@ -275,7 +273,7 @@ def read_sample(
     if asks_about_counts:
         refuse_counts(seen, sample.stratum, outcome)
     if asks_about_people:
-        remarks = refuse_repeated_people(seen, sample.stratum, outcome)
+        remarks = refuse_repeated_people(seen, sample.stratum, outcome, np.where(is_labelled, values, np.nan))
 
     rows: Any = slice(None)
     if count is not None:

@@ -68,9 +68,8 @@ class Hedge:
             summary[SCATTER] = to_bits(own.var(axis=1) * length, _SCATTER_BITS)
             summary[TOTAL] = to_grain(own.sum(axis=1), grain(np.sqrt(summary[SCATTER] / length)))
             summary[GAIN] = np.floor(wealth[:, -1] / _WEALTH_STEP) * _WEALTH_STEP - so_far[GAIN]
-            summary[PEAK] = np.floor(
-                math.log(self.share) + wealth.max(axis=1) - 1e-9
-            )  # in whole steps from the goal
+            # In whole steps from the goal.
+            summary[PEAK] = np.floor(math.log(self.share) + wealth.max(axis=1) - 1e-9)
             so_far += summary
             is_won |= summary[PEAK] >= 0
             if is_won.all():

@@ -18,7 +18,7 @@ from .cuts import Cut, Family, family_of
 from .expression import Expression, conjuncts, measures_in, worst_of
 from .inequalities import Bound
 from .means import STATISTICS, Group
-from .measures import Ranges
+from .measures import Ranges, reads_labels
 from .pieces import pieces_of
 from .pools import FEWEST_PEOPLE, Pools
 from .rows import Strata, ValueRows
@@ -95,6 +95,10 @@ class Claim:
         return Ranges(*scale)
 
     @property
+    def reads_labels(self) -> bool:
+        return any(reads_labels(each.name) for each in measures_in(self.expression))
+
+    @property
     def bets_on_blocks(self) -> bool:
         return self.edition > 1 and self.inequality.bets_on_blocks
 
@@ -130,9 +134,8 @@ class Procedure:
     chains: tuple[Chain, ...]
     preference: tuple[int, ...]
     fallback: int
-    vetoed: tuple[
-        int, ...
-    ] = ()  # in a certificate: those that pass on its counts, but failed with the withheld rows
+    # In a certificate: those that pass on its counts, but failed with the withheld rows.
+    vetoed: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -143,9 +146,8 @@ class Verdict:
     accepted: tuple[int, ...]  # how far each chain got
     certified: tuple[int, ...] = ()  # the promise covers all of these models at once
     vetoed: tuple[int, ...] = ()
-    pooled: Tally | None = field(
-        default=None, compare=False, repr=False
-    )  # to be stored in place of the tally
+    # To be stored in place of the tally.
+    pooled: Tally | None = field(default=None, compare=False, repr=False)
 
 
 def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:

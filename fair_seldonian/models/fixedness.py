@@ -42,9 +42,8 @@ def require_lone_scores(model: Model, tested: Features) -> None:
     """Large batches hide a step that numbers the categories that it sees, or fills gaps from them."""
     together = model.score(tested)
     for row in _varied_rows(tested):
-        alone = model.score(
-            tested.take(np.array([row, row]))
-        )  # twice, since some estimators cannot take one row
+        # Twice, since some estimators cannot take one row.
+        alone = model.score(tested.take(np.array([row, row])))
         if not np.allclose(alone, together[row], **_tolerance(model, together)):
             raise InputError(_NOT_FIXED)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.identifiers import EMAIL
 from ..data.sample import Sample
 from ..errors import InputError
 from ..guarantee.pools import FEWEST_PEOPLE
@@ -18,7 +19,6 @@ from ..spelling import quote, spelling_key
 from .hashes import text_hashes
 from .state import State
 
-_EMAIL = re.compile(r"\S+@\S+\.\S+")
 _MANY_NAMES = 10
 
 Names = dict[tuple[str, str], str]  # by column and present name
@@ -42,7 +42,7 @@ def refuse_slipped(state: State, dataset: Sample) -> None:
         rare = [size for size in new.values() if size < FEWEST_PEOPLE]
         # Rare groups come with less rare ones, where each of people's own values comes once.
         are_personal = rare.count(1) > 0.75 * len(rare) or sum(rare) > len(rows) / 2
-        if any(map(_EMAIL.fullmatch, new)):
+        if any(map(EMAIL.fullmatch, new)):
             found = "holds email addresses"
         elif are_personal and (
             len(rare) >= _MANY_NAMES or rare.count(1) >= max(FEWEST_PEOPLE, len(rows) / 2)

@@ -29,9 +29,8 @@ def logistic_family(rows: Sample, features: Features, costs: np.ndarray, objecti
         matrix if has_all_labels else matrix[labelled], rows.labels[labelled]
     )
     base = matrix @ weights
-    if (
-        rows.roster.unlabelled and not costs[labelled].any()
-    ):  # no safety row has a label, so these give the accuracy
+    # No safety row has a label, so these give the accuracy.
+    if rows.roster.unlabelled and not costs[labelled].any():
         base[labelled] = _held_out(matrix[labelled], rows.labels[labelled])
     chance, rate = expit(base), objective.selection_rate
     shift = logit(objective.cut_off) if rate is None else cut_for_rate(base[rows.applicant_rows], rate)

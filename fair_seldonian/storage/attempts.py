@@ -189,9 +189,8 @@ def _pattern(column: Feature, marked: np.ndarray, counts: bytes) -> bytes:
     if column.levels is not None:
         return counts + _crossed(column.values + 1, marked)
     ranks = np.searchsorted(ordered, np.sort(column.values[marked])).astype(np.int64)
-    is_coarse = np.count_nonzero(np.diff(ranks)) < _FEW_VALUES or np.ptp(ranks) < len(
-        ranks
-    )  # or it splits the labels
+    # It has few values, or splits the labels.
+    is_coarse = np.count_nonzero(np.diff(ranks)) < _FEW_VALUES or np.ptp(ranks) < len(ranks)
     return counts * bool(is_coarse) + np.append(ranks, len(ordered)).tobytes()
 
 

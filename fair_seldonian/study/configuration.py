@@ -29,9 +29,8 @@ class Configuration:
     swept: dict[str, str] = field(default_factory=dict)  # as typed, without `algorithm`
     code: str = ""  # digests of the library and of the user's modules
     own_code: str = ""
-    yardstick: dict[str, Any] | None = (
-        None  # its objective and the rule that it is held against, unless accuracy
-    )
+    # Its objective and the rule that it is held against, unless accuracy.
+    yardstick: dict[str, Any] | None = None
     scored_on: str = HELD_OUT
     set_aside_from: int | None = None  # the size from which a part of the table is no trial's population
 

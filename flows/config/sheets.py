@@ -95,9 +95,8 @@ class Sheet:
     def find_classes(self, column: pd.Series, known: Sequence[Any] | None, role: str = "label") -> None:
         """Only with `known` may one be absent."""
         found = sorted(each for each in column.unique().tolist() if each != "")
-        known = (
-            known[:2] if known and role == "label" else known
-        )  # a monitor's further kinds are of decisions
+        # A monitor's further kinds are of decisions.
+        known = known[:2] if known and role == "label" else known
         self.classes = found if known is None else with_known_classes(found, known)
         self.positive = find_positive(self.classes, column.name, self.config.positive, role)
 
@@ -240,9 +239,8 @@ class Sheet:
             if not name:
                 if not table.column(position).is_empty:
                     table.notes.append(f"Left out column {position + 1}, which has no name.")
-            elif (
-                table.find(name, "a feature") == position
-            ):  # the first of equal twins; unequal ones are refused
+            elif table.find(name, "a feature") == position:
+                # The first of equal twins; unequal ones are refused.
                 names.append(name)
         if not names:
             raise InputError("no column is left to learn from besides the label and the sensitive columns.")

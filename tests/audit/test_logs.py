@@ -191,8 +191,11 @@ def test_a_column_with_no_recorded_group_is_refused(log):
 
 def test_decisions_given_as_labels_are_pointed_out(log):
     assert "labels equal the outputs" in audited(log, labels=log.decision).to_dict()["notes"][-1]
-    flattered = audited(log, labels=log.decision, constraints=fs.equal_opportunity(min_share=0.02))
-    assert "labels equal the outputs" in flattered.all_warnings()[0]
+    reading_them = fs.equal_opportunity(min_share=0.02)
+    perfect = audited(log, labels=log.decision.rename("good"), constraints=reading_them)
+    assert "labels equal the outputs" in perfect.all_warnings()[0]
+    with pytest.raises(InputError, match=r"'decision' is given as both the labels and the outputs"):
+        audited(log, labels=log.decision, constraints=reading_them)
     assert "labels equal" not in audited(log, labels=log.good).explain()
 
 

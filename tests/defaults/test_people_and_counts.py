@@ -88,13 +88,45 @@ def test_copied_rows_are_refused_but_draws_from_a_larger_table_are_about_that_ta
 
     random, women = np.random.default_rng(4), np.flatnonzero(sex == "Female")
     joined, oversampled = np.repeat(np.arange(1000), 2), np.r_[:6000, random.choice(women, 2000)]
-    for rows in (joined, oversampled, random.integers(1000, size=4000)):
+    appended = np.r_[:1000, random.integers(1000, size=100)]
+    rebalanced = random.permutation(np.r_[:1000, random.choice(np.flatnonzero(y[:1000] == 1), 150)])
+    for rows in (joined, oversampled, random.integers(1000, size=4000), appended, rebalanced):
         with pytest.raises(InputError, match=r"repeat another row exactly.*cluster"):
             fit(rows)
         assert fit(rows, cluster=False).solution_found_
-    assert "about that table" in " ".join(
-        fit(random.integers(6000, size=3000)).certificate_.to_dict()["notes"]
-    )
+    drawn = random.integers(6000, size=3000)
+    for rows in (drawn, np.sort(drawn), drawn[np.argsort(y.iloc[drawn].to_numpy(), kind="stable")]):
+        assert "about that table" in " ".join(fit(rows).certificate_.to_dict()["notes"])
+
+
+@pytest.mark.parametrize("name", ["credit_index", "loan_id", "key", "user"])
+def test_a_quantity_that_is_named_as_an_id_is_not_left_out_unasked(make_loans, name):
+    X, y, sex = make_loans(2000)
+    model = fs.SeldonianClassifier(fs.demographic_parity(0.5))
+    with pytest.raises(InputError, match=f"'{name}' is named as an id, but its numbers predict the label"):
+        model.fit(X.assign(income=(100 * X.income).round()).rename(columns={"income": name}), y, sex)
+    sparse_ids = np.random.default_rng(5).choice(10**9, len(y), replace=False)
+    in_the_labels_order = np.argsort(np.argsort(y.to_numpy(), kind="stable"))
+    for ids in (sparse_ids, in_the_labels_order):
+        assert name not in model.fit(X.assign(**{name: ids}), y, sex).certificate_.to_dict()["model"]
+
+
+def test_numbered_customers_who_return_are_found_under_any_name():
+    random = np.random.default_rng(6)
+
+    def watch(name, numbers):
+        monitor = fs.Monitor(RULE)
+        for _ in range(2):
+            X = pd.DataFrame({name: numbers(), "x": random.normal(size=300)})
+            monitor.update(
+                None, random.integers(2, size=300), sensitive_features=random.choice(["F", "M"], 300), X=X
+            )
+        return monitor.history.rows.tolist()
+
+    with pytest.raises(InputError, match=r"'k' looks like a person's id.*cluster"):
+        watch("k", lambda: random.choice(400, 300, replace=False))
+    assert watch("k", lambda: np.arange(300)) == [300, 300]
+    assert watch("Unnamed: 0", lambda: np.sort(random.choice(400, 300, replace=False))) == [300, 300]
 
 
 def test_ids_are_compared_as_written(command):

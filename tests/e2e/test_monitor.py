@@ -34,10 +34,8 @@ def names(folder):
 def alarms(ui, folder):
     """Once the server has recorded any."""
     wanted = {"event": {"name": ["fair-seldonian.monitor.alarm"]}}
-    report, deadline = (
-        str(Path(folder).absolute() / "report.html"),
-        time.monotonic() + 240,
-    )  # a bound on a hang
+    report = str(Path(folder).absolute() / "report.html")
+    deadline = time.monotonic() + 240  # a bound on a hang
     while True:
         events = ui.prefect("events/filter", filter=wanted)["events"]
         if own := [each for each in events if each["payload"]["report"] == report]:

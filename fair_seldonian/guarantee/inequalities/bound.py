@@ -16,9 +16,8 @@ class Bound(ABC):
     is_approximate = False  # it can be wrong more often than delta
     is_binomial = False  # `upper` takes only zeros and ones, and it brings the exact joint test
     keeps_events = True  # with `needs_order`: it reads 0/1 values afresh each time, and no transcript
-    rounds_bounds = (
-        False  # a transcript has them to about one row, since all their digits would spell out the order
-    )
+    # A transcript has them to about one row, since all their digits would spell out the order.
+    rounds_bounds = False
     bets_on_blocks = False  # under `tight`, it brings the hedged test of whole pieces
     joins_rows = False  # under `affine`, Hoeffding's width covers several row sets with no blocks
     is_supplied = False  # it is a user's, and nothing here vouches for it
