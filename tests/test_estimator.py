@@ -286,10 +286,20 @@ def test_copies_warn(loans, change, warning):
     assert [warning in each for each in record["warnings"]] == ([True] if warning else [])
 
 
-def test_a_copy_of_the_label_cannot_meet_a_constraint_that_reads_it(loans):
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda y: 1 - y,
+        lambda y: y.mask(y.index == 7),
+        lambda y: y.where(y == 1),
+        lambda y: np.where(y, "paid", np.resize(["late", "charged off"], len(y))),
+    ],
+    ids=["reversed", "one gap", "1 or blank", "a status"],
+)
+def test_a_copy_of_the_label_cannot_meet_a_constraint_that_reads_it(loans, copy):
     X, y, sex = loans
     with pytest.raises(InputError, match=r"'outcome' is a copy of the label.*data\.drop"):
-        SeldonianClassifier(fs.equal_opportunity(0.1)).fit(X.assign(outcome=1 - y), y, sex)
+        SeldonianClassifier(fs.equal_opportunity(0.1)).fit(X.assign(outcome=copy(y)), y, sex)
 
 
 def test_nsf_points_to_a_small_group(loans):

@@ -169,12 +169,11 @@ def refuse_named_quantities(features: Features, stratum: np.ndarray, labels: np.
     for each in features.columns:
         if each.is_id or not each.is_whole:
             continue
-        if not is_id(each, stratum) and not (
-            _ID_NAME.search(each.name) and is_numbering(each.name, each.values[each.is_known])
-        ):
+        is_person, known = is_id(each, stratum), each.values[each.is_known]
+        if not is_person and not (_ID_NAME.search(each.name) and is_numbering(each.name, known)):
             continue
         by_value = pd.Series(labels).groupby(each.values).mean()
-        if by_value.nunique() < 2 or is_numbering("", by_value.index.to_numpy()):
+        if by_value.nunique() < 2 or is_numbering("", by_value.index.to_numpy() if is_person else known):
             continue
         if np.corrcoef(np.arange(len(by_value)), by_value)[0, 1] ** 2 * len(by_value) > _PREDICTIVE:
             raise InputError(

@@ -1,12 +1,15 @@
 """Columns that only repeat the label. With them every measure that reads it looks perfect."""
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
-from .features import Features
+from .features import Feature, Features
 from .sample import Sample
 
 FEWEST_ROWS = 100  # below which copies can be chance
+_MOST_STATES = 10  # of a column of texts
+_STRAY = 0.01  # of the rarer label's rows
 
 
 def refuse_label_copies(sample: Sample) -> None:
@@ -23,19 +26,23 @@ def label_copies(sample: Sample, features: Features) -> list[str]:
     labels = sample.labels[rows]
     if len(rows) < FEWEST_ROWS or not labels.any():
         return []
-    return [
-        each.name
-        for each in features.columns
-        if _is_copy(each.values[rows[:FEWEST_ROWS]], labels[:FEWEST_ROWS])
-        and _is_copy(each.values[rows], labels)
-    ]
+    is_copy = _is_rescaled if sample.y_range else _gives_away
+    return [each.name for each in features.columns if is_copy(each.take(rows), labels)]
 
 
-def _is_copy(values: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether the values are the codes under other names."""
-    if codes.dtype == float:  # a regression's labels, perhaps in another unit
-        is_varied = np.isfinite(values).all() and values.min() < values.max() and codes.min() < codes.max()
-        return bool(is_varied and abs(np.corrcoef(values / np.abs(values).max(), codes)[0, 1]) > 1 - 1e-6)
-    names = np.zeros(codes.max() + 1, dtype=values.dtype)
-    names[codes] = values
-    return bool((names[codes] == values).all()) and len(np.unique(values)) == len(np.unique(codes))
+def _is_rescaled(feature: Feature, labels: np.ndarray) -> bool:
+    """A regression's labels, perhaps in another unit."""
+    values, labels = feature.values[feature.is_known], labels[feature.is_known]
+    if len(values) < FEWEST_ROWS or not np.ptp(values) or not np.ptp(labels):
+        return False
+    return bool(abs(np.corrcoef(values / np.abs(values).max(), labels)[0, 1]) > 1 - 1e-6)
+
+
+def _gives_away(feature: Feature, labels: np.ndarray) -> bool:
+    """A flag or a status that fixes the label, but for a stray cell. A gap is a value, as in "1 or blank"."""
+    most, known = 2 if feature.levels is None else _MOST_STATES, feature.values[feature.is_known]
+    if any(len(pd.unique(each)) > most for each in (known[:FEWEST_ROWS], known)):
+        return False
+    codes, values = pd.factorize(feature.values, use_na_sentinel=False)
+    table = np.bincount(2 * codes + labels, minlength=2 * len(values)).reshape(-1, 2)
+    return bool(table.min(axis=1).sum() < _STRAY * table.sum(axis=0).min())

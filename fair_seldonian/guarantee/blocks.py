@@ -54,12 +54,12 @@ class Blocks:
 
     def values(self, tally: Tally) -> np.ndarray:
         """`[model, block]`, for models whose sets have the same sizes."""
-        return self.cut(tally, (tally.ordered.values(tally.strata, mean) for mean, _ in self.form.terms))
+        sets = (tally.ordered.values(tally.strata, mean) for mean, _ in self.form.terms)
+        return self.cut(sets, (len(tally.counts), self.count(tally)))
 
-    def cut(self, tally: Tally, sets: Iterable[Sequence[np.ndarray]]) -> np.ndarray:
-        """From `sets[term][model]`, which are as long as the tally's."""
-        count = self.count(tally)
-        blocks = np.full((len(tally.counts), count), self.top)
+    def cut(self, sets: Iterable[Sequence[np.ndarray]], shape: tuple[int, int]) -> np.ndarray:
+        """`sets[term][model]` into `[model, block]`. No set may have fewer values than there are blocks."""
+        blocks, count = np.full(shape, self.top), shape[1]
         for by_model, (_, weight) in zip(sets, self.form.terms, strict=True):
             edges = np.arange(count + 1) * len(by_model[0]) // count
             lengths = np.diff(edges)

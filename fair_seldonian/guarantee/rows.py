@@ -65,11 +65,6 @@ class Rows:
         is_counted, value = mean.readings[0] > 0, mean.readings[1].astype(float)
         return [value[row[is_counted[row]]] for row in cell_of(self.labels[own], self.decisions[:, own])]
 
-    def strata_of(self, strata: Strata, mean: Mean) -> np.ndarray:
-        """Those of the first model's values."""
-        is_counted = mean.readings[0][cell_of(self.labels, self.decisions[0])] > 0
-        return self.stratum[is_counted & strata.members(mean.group, mean.without)[self.stratum]]
-
     def sums(self, n_strata: int) -> np.ndarray:
         """The counts `[model, stratum, cell]`."""
         cohort = cohort_of(self.stratum, self.labels)
@@ -120,9 +115,6 @@ class ValueRows:
                     total += weight * self._statistic(name, predictions.take(own), labels)
             total.clip(0, 1, out=total)
         return values
-
-    def strata_of(self, strata: Strata, mean: Mean) -> np.ndarray:
-        return self.stratum[strata.members(mean.group, mean.without)[self.stratum]]
 
     def sums(self, n_strata: int, weights: np.ndarray | None = None) -> np.ndarray:
         """`[model, stratum, pair]`: of the products of every two of 1 and the statistics."""

@@ -5,9 +5,9 @@ So for each stake up to 0.9 / top, E = product(1 - stake * V) is positive and ha
 stake keeps R <- (R + w(t)) * E, where the w(t) sum to 1. Their weighted mean, plus the w not yet spent, is a supermartingale
 that starts at 1, and so ever reaches 1 / alpha with chance at most alpha (Ville).
 
-R is stored, so it must not show the outcomes of a few people. A piece sits out a batch in which one of its own sets is
-small: those sizes say nothing of its means. Other strata's sizes can, so a withheld row is not skipped, but takes the
-value that speaks most for the piece. That only lowers E.
+R is stored, so it must not show the outcomes of a few people. A piece sits out a batch in which one of its sets is small.
+Sets of several families could be subtracted from one another, so there each keeps five of its rows out of every batch.
+Only a piece's own sizes decide any of this: other counts can say something of its means.
 
 Owed by the caller: each batch is independent draws, in a shuffled order, and no row is counted twice.
 Stored monitors go on under these constants.
@@ -16,19 +16,19 @@ Stored monitors go on under these constants.
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .blocks import Blocks
-from .cuts import Cut, only_family
+from .cuts import Cut, family_of, only_family
 from .expression import Expression, apply, leaves
 from .hedging import LARGEST_STAKE
 from .linear import linear_form
-from .means import Mean
+from .means import Group, Mean
 from .pieces import pieces_of
 from .pools import FEWEST_PEOPLE
-from .rows import Rows, ValueRows
 from .tally import Tally
 
 _HALVINGS = 0.5 ** np.arange(11)
@@ -57,6 +57,12 @@ class Watched:
     blocks: list[Blocks]
     owners: np.ndarray
     weights: np.ndarray
+    spared: int  # rows of each set
+
+    @property
+    def fewest_rows(self) -> int:
+        """That a set needs for a batch to give evidence."""
+        return FEWEST_PEOPLE + self.spared
 
     @classmethod
     def of(cls, comparisons: list[Expression], cuts: tuple[Cut, ...]) -> Self:
@@ -70,18 +76,30 @@ class Watched:
         sizes = Counter(families)
         n_families = len(sizes.keys() | {cut.family for cut in cuts})
         weights = np.array([1 / n_families / sizes[family] for family in families])
-        return cls(pieces, list(map(reversed_blocks, pieces)), np.array(owners), weights)
+        compared = {family_of(each.group) for piece in pieces for each in leaves(piece)}
+        spared = FEWEST_PEOPLE if len(compared | {cut.family for cut in cuts}) > 1 else 0
+        return cls(pieces, list(map(reversed_blocks, pieces)), np.array(owners), weights, spared)
 
-    def gains(self, tally: Tally, is_withheld: np.ndarray) -> np.ndarray:
-        """The logarithm of E, `[piece, stake]`, without reading the strata that are withheld."""
+    def gains(self, tally: Tally) -> np.ndarray:
+        """The logarithm of E, `[piece, stake]`."""
         gains = np.zeros((len(self.pieces), len(_HALVINGS)))
         for own, blocks in zip(gains, self.blocks, strict=True):
-            if blocks.count(tally) >= FEWEST_PEOPLE:
-                sets = ([_masked(tally, *term, is_withheld)] for term in blocks.form.terms)
-                values, copies = np.unique(blocks.cut(tally, sets)[0], return_counts=True)
+            if (count := blocks.count(tally) - self.spared) >= FEWEST_PEOPLE:
+                sets = ([self._values(tally, mean)] for mean, _ in blocks.form.terms)
+                values, copies = np.unique(blocks.cut(sets, (1, count))[0], return_counts=True)
                 stakes = LARGEST_STAKE / max(blocks.top, _LEAST_TOP) * _HALVINGS
                 own[:] = np.log1p(-np.outer(stakes, values)) @ copies
         return gains
+
+    def _values(self, tally: Tally, mean: Mean) -> np.ndarray:
+        """Each group spares other places, or two families would spare nearly the same people."""
+        (values,) = tally.ordered.values(tally.strata, mean)
+        random = np.random.default_rng(self._groups.index(mean.group))
+        return np.delete(values, random.choice(len(values), self.spared, replace=False))
+
+    @cached_property
+    def _groups(self) -> list[Group]:
+        return [mean.group for blocks in self.blocks for mean, _ in blocks.form.terms]
 
     def parts(self, log_wealth: np.ndarray) -> np.ndarray:
         """The logarithm of what each piece adds to the evidence."""
@@ -89,15 +107,6 @@ class Watched:
 
     def evidence(self, log_wealth: np.ndarray) -> float:
         return float(np.logaddexp.reduce(self.parts(log_wealth)))
-
-
-def _masked(tally: Tally, mean: Mean, weight: float, is_withheld: np.ndarray) -> np.ndarray:
-    """A set's values, where those that may not be read raise the blocks as far as any could."""
-    rows = tally.rows
-    assert isinstance(rows, Rows | ValueRows)
-    is_read = ~is_withheld[rows.strata_of(tally.strata, mean)]
-    (values,) = rows.values(tally.strata, mean)
-    return np.where(is_read & (is_read.sum() >= FEWEST_PEOPLE), values, weight > 0)
 
 
 def advanced(log_wealth: np.ndarray | None, gains: np.ndarray, number: int) -> np.ndarray:

@@ -12,7 +12,6 @@ from ..constraints.text import constraint_text, group_name, infix
 from ..guarantee.cuts import family_of
 from ..guarantee.expression import measures_in
 from ..guarantee.means import Group
-from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import quote, value_text, wrapped
 from .drift import distance
 from .scope import Scope
@@ -133,7 +132,7 @@ class Account:
             if times := sum(at in each.too_few for each in batches):
                 small.append(f"{infix(measure)} in {times:,} of {len(batches):,} batches")
         return [
-            f"A batch with under {FEWEST_PEOPLE} rows for a measure gives no evidence about it: {_some(small)}. "
+            f"A batch with under {scope.watched.fewest_rows} rows for a measure gives no evidence about it: {_some(small)}. "
             "If that is often, give larger batches."
         ] * bool(small)
 

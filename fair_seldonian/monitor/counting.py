@@ -11,16 +11,13 @@ from ..constraints.binding import refuse_without_labels
 from ..data.features import Feature
 from ..data.logs import Log
 from ..data.sample import Sample
-from ..data.targets import ABOUT_PREDICTIONS, numbers_within
 from ..errors import InputError
-from ..guarantee.measures import Ranges
 from ..guarantee.pools import FEWEST_PEOPLE
-from ..guarantee.rows import Rows, ValueRows
-from ..guarantee.tally import Tally
 from ..guarantee.watching import advanced, is_alarming
 from ..spelling import fold
 from ..stages import check_constraints, make_claim, refuse_idle_costs
 from .drift import drifts, profiles
+from .figures import figures, tally_of
 from .names import refuse_slipped, with_names_of, without_rare_names
 from .people import first_sights, with_strangers
 from .repeats import RowKeys
@@ -85,7 +82,7 @@ def with_batch(stored: State, arrival: Arrival) -> State:
     )
     state, fresh, remarks = _fresh_rows(state, keys, arrival)
     order = log.tested_order(seed, fresh) if len(fresh) else fresh
-    marks = keys.marks(counted=len(order))
+    marks = keys.marks(np.sort(order))
     if len(order) < FEWEST_PEOPLE:
         remarks.append(f"It has fewer than {FEWEST_PEOPLE} new rows, so it adds no evidence.")
     batch = Batch(
@@ -103,9 +100,8 @@ def with_batch(stored: State, arrival: Arrival) -> State:
 
 def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, batch: Batch) -> State:
     number, log = len(state.batches) + 1, arrival.log
-    tally = _tally(scope, log, order)
-    is_withheld = scope.pools(tally.strata, tally.sizes).withheld > 0
-    gains = scope.watched.gains(tally, is_withheld)
+    tally = tally_of(scope, log, order)
+    gains = scope.watched.gains(tally)
     # The drift of so few rows would show their values.
     features = [each.take(order) for each in arrival.features if len(order) >= FEWEST_PEOPLE]
 
@@ -116,7 +112,7 @@ def _counted(state: State, scope: Scope, arrival: Arrival, order: np.ndarray, ba
         if tally.rows_of(group) and dict(group) not in state.seen
     ]
     reference = state.reference or profiles(features, log.dataset.stratum[order])
-    rates, excess = scope.figures(tally, is_withheld)
+    rates, excess = figures(scope, tally)
     batch = replace(
         batch,
         group_rows=[tally.rows_of(group) for group in (*state.groups, *new)],
@@ -196,18 +192,6 @@ def _with_any_twin_noted(batch: Batch, earlier: list[Batch]) -> Batch:
             )
             return batch if batch.has_ids else replace(batch, notes=[*batch.notes, note])
     return batch
-
-
-def _tally(scope: Scope, log: Log, order: np.ndarray) -> Tally:
-    dataset, outputs = log.dataset, log.outputs[None, order]
-    if dataset.y_range is None:
-        return Tally.of(dataset.strata, Rows(dataset.stratum[order], dataset.labels[order], outputs))
-    ranges, names = Ranges(*scope.measures[0].scale), {each.name for each in scope.measures}
-    # A model may clip to less than the label's range.
-    numbers_within(log.outputs, ranges[2:], "The model's prediction", ABOUT_PREDICTIONS)
-    return Tally.of(
-        dataset.strata, ValueRows(dataset.stratum[order], dataset.labels[order], list(outputs), ranges, names)
-    )
 
 
 def _new_breaches(state: State, scope: Scope) -> list[Breach]:

@@ -26,25 +26,32 @@ class Keys:
         powers, inverses = (np.cumprod(np.full(len(self.keys), base, dtype=np.uint64)) for base in bases)
         return np.r_[np.zeros(1, np.uint64), np.cumsum(self.keys * powers)], inverses
 
-    def hashes(self, width: int) -> np.ndarray:
-        """Of the stretch that starts at each row."""
+    def _hashes(self, width: int) -> np.ndarray:
         totals, inverses = self._running
-        hashes = self._by_width.get(width)
-        if hashes is None:
-            hashes = (totals[width:] - totals[:-width]) * inverses[: max(0, len(self.keys) - width + 1)]
+        return (totals[width:] - totals[:-width]) * inverses[: max(0, len(self.keys) - width + 1)]
+
+    def sealed(self, width: int) -> np.ndarray:
+        """Of the stretch that starts at each row. Left linear, two that overlap would give the rows between them."""
+        if (hashes := self._by_width.get(width)) is None:
+            linear = self._hashes(width)
+            hashes = shortened(mixed(linear) ^ mixed(mixed(~linear)))
         if len(self._by_width) < 16:  # many batches share a width
             self._by_width[width] = hashes
         return hashes
 
     def mark(self, width: int, at: int) -> Mark | None:
         """None for a stretch that recurs here, which is a pattern."""
-        mark = [width, f"{self.hashes(width)[at]:016x}"]
+        mark = [width, f"{self.sealed(width)[at]:012x}"]
         return None if self.place_of(mark) is None else mark
 
     def place_of(self, mark: Mark | None) -> int | None:
         if mark is None:
             return None
-        places = np.flatnonzero(self.hashes(mark[0]) == np.uint64(int(mark[1], 16)))
+        width, text = mark
+        hashes = (
+            self.sealed(width) if len(text) == 2 * _SHORT else self._hashes(width)
+        )  # format 2's are linear
+        places = np.flatnonzero(hashes == np.uint64(int(text, 16)))
         return int(places[0]) if len(places) == 1 else None
 
 

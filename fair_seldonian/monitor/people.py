@@ -3,7 +3,6 @@
 They are kept as short salted digests of their ids. A collision drops a row whatever its values, which is harmless.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.features import Feature
-from ..data.identifiers import is_id, is_named_person, is_numbering, rows_by_value
+from ..data.identifiers import is_id, is_named_person, rows_by_value
 from ..data.people import unpadded
 from ..data.sample import Sample
 from ..errors import InputError
@@ -19,7 +18,6 @@ from ..spelling import fold, quote, value_text
 from .hashes import packed, shortened, text_hashes, unpacked
 
 People = dict[str, str]  # packed digests, by the column that looks like an id
-_INDEX = re.compile(r"index|Unnamed: \d+|")
 _CLUSTER = ""
 _TELLING_PAIRS = 14  # of rows with one value, of which chance gives none once in a million
 _NEGLIGIBLE = 0.01  # of a batch's rows
@@ -68,9 +66,6 @@ def _looks_like_id(column: Feature, stratum: np.ndarray) -> bool:
     """A small batch has too few values to tell, so there it is judged as if more would follow."""
     if column.is_date or is_id(column, stratum):
         return not column.is_date
-    # Numbers with no gap may only count the batch's rows, and so may a saved index.
-    if column.levels is None and is_numbering("", column.values) and not _INDEX.fullmatch(column.name):
-        return bool(np.ptp(column.values) >= len(stratum))
     if len(stratum) > 100 or len(pd.unique(column.values)) <= len(stratum) / 2:
         return False
     more = np.arange(100)

@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import spelling_key
 from .chance import beyond_pattern, frequency_bits
+from .figures import figures, tally_of
 from .hashes import Keys, Mark, digest, mixed, packed, shortened, text_hashes, unpacked
 from .scope import Scope
 
@@ -86,13 +87,16 @@ class RowKeys:
         """Of who the first rows are, whatever their outcomes."""
         return digest((self._groups ^ self._traits.keys)[:rows].tobytes())[:8]
 
-    def _totals(self, rows: int) -> str:
-        """Of the first rows' outputs. They can be found by trying, so they are by pool, as the stored rates are."""
-        strata, stratum = self.log.dataset.strata, self.log.dataset.stratum[:rows]
-        pools = self.scope.pools(strata, np.bincount(stratum, minlength=len(strata.values)))
-        totals = np.bincount(stratum, self.log.outputs[:rows].astype(np.float32), len(strata.values))
-        pooled = pools.members @ totals if len(pools.members) else totals.sum(keepdims=True)
-        return digest(np.sort(pooled).astype(np.float32).tobytes())[:6]
+    def _totals(self, start: int, stop: int) -> str:
+        """Of these rows' outcomes. It can be found by trying, so it has only the rates that are stored anyway."""
+        rates: list[Any] = figures(self.scope, tally_of(self.scope, self.log, np.arange(start, stop)))[0]
+        if set(rates) == {None}:
+            rates = [float(self.log.outputs[start:stop].astype(np.float32).sum())]
+        return digest(repr(rates).encode())[:6]
+
+    def _has_totals_of(self, marks: Marks) -> bool:
+        start, totals = marks["totals"]
+        return bool(totals == self._totals(start, marks["rows"]))
 
     @cached_property
     def _core_bits(self) -> np.ndarray:
@@ -105,10 +109,10 @@ class RowKeys:
     @cached_property
     def _trait_bits(self) -> np.ndarray:
         """None if an earlier batch had these features with other outcomes, which makes them a plan."""
-        layout, totals = self._layout(len(self)), self._totals(len(self))
+        layout = self._layout(len(self))
         for each in self.earlier:
             is_alike = "totals" in each and each["layout"] == layout
-            if is_alike and (each["totals"] != totals or self._any_whole.isdisjoint(each["whole"])):
+            if is_alike and (self._any_whole.isdisjoint(each["whole"]) or not self._has_totals_of(each)):
                 return np.zeros(len(self))
         return beyond_pattern(self._traits.keys, frequency_bits(self._traits.keys))
 
@@ -136,17 +140,17 @@ class RowKeys:
         varied = (np.sort(each) for each in unordered if len(pd.unique(each)) >= _DIFFERENT_ROWS)
         return [digest(each.tobytes()) for each in (ordered, *varied)]
 
-    def marks(self, *, counted: int) -> Marks:
+    def marks(self, counted: np.ndarray) -> Marks:
         """Without outcomes where few rows are new: the difference from earlier marks would show theirs."""
         rows = len(self)
         marks: Marks = {"rows": rows, "whole": [], "all": None, "ends": [None, None]}
         if rows < FEWEST_PEOPLE:  # their values could be found by trying
             return marks
         marks |= {"layout": self._layout(rows), "start": self._layout(rows - 1)}
-        if counted < FEWEST_PEOPLE:
+        if len(counted) < FEWEST_PEOPLE:
             return marks
-        if counted == rows:  # less the stored rates, they would show the outcomes of the rows left out
-            marks["totals"] = self._totals(rows)
+        if (start := int(counted[0])) + len(counted) == rows:
+            marks["totals"] = [start, self._totals(start, rows)]
         if not self._is_telling:
             return marks
         marks["whole"] = self._wholes()
@@ -192,6 +196,10 @@ class RowKeys:
     def continued(self, namesakes: Sequence[Marks]) -> int:
         """How many of the first rows are those of the last batch with this name, as of a file that was half written."""
         *earlier, rows = map(self._as_start, namesakes)
+        # Where only its last rows were new, the batch before it vouches for the first.
+        is_whole = rows < FEWEST_PEOPLE or namesakes[-1].get("totals", [None])[0] == 0
+        if earlier and not earlier[-1] and not is_whole:
+            return 0
         # A name that is given to each day's rows says little.
         if not all(earlier) and self._bits(slice(rows)) < _BITS_BESIDE_A_NAME:
             return 0
@@ -204,10 +212,12 @@ class RowKeys:
             return 0
         if rows < FEWEST_PEOPLE:
             return rows
-        if marks.get("start") != self._layout(rows - 1):
+        if "start" not in marks:  # format 2
+            return 0 if self._any_whole.isdisjoint(marks["whole"]) else rows
+        if marks["start"] != self._layout(rows - 1):
             return 0
         was_cut = marks["layout"] != self._layout(rows)
-        if was_cut or marks.get("totals") in (None, self._totals(rows)):
+        if was_cut or "totals" not in marks or self._has_totals_of(marks):
             return rows
         # A number that was cut short changes the totals.
         return rows if rows < len(self) and self.log.dataset.y_range else 0
@@ -268,7 +278,7 @@ def _stretches(keys: Keys, bits: np.ndarray, count: int) -> Mark | None:
     if bits.sum() < _STRETCH_BITS:
         return None
     width = min(len(bits), max(FEWEST_PEOPLE, int(np.ceil(_STRETCH_BITS / bits.mean()))))
-    hashes = shortened(mixed(keys.hashes(width)))
+    hashes = keys.sealed(width)
     at = _spaced(len(hashes), count)
     is_telling = [
         bits[each : each + width].sum() >= _BEYOND_CHANCE and (hashes == hashes[each]).sum() == 1
@@ -281,7 +291,7 @@ def _starts(keys: Keys, bits: np.ndarray, stretches: Mark | None, rows: int) -> 
     if stretches is None:
         return set()
     width, marks = stretches[0], unpacked(stretches[1])
-    hashes = pd.Index(shortened(mixed(keys.hashes(width))))
+    hashes = pd.Index(keys.sealed(width))
     offsets = dict(zip(marks.tolist(), _spaced(rows - width + 1, max(len(marks), 2)).tolist(), strict=True))
     return {
         at - offsets[hashes[at]]

@@ -1,11 +1,8 @@
 """The comparisons that a monitor watches. Its first batch, or its model's certificate, fixes their groups."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
-
-import numpy as np
 
 from ..certificate.evidence import read_counts
 from ..certificate.groups import named_in
@@ -18,7 +15,6 @@ from ..guarantee.cuts import Cut, Family, family_of
 from ..guarantee.expression import Expression, Measure, measures_in, with_measures, worst_of
 from ..guarantee.means import Group
 from ..guarantee.measures import reads_labels
-from ..guarantee.pools import FEWEST_PEOPLE, Pools
 from ..guarantee.rows import Strata
 from ..guarantee.safety import Claim
 from ..guarantee.sources import sensitive_strata, without_source
@@ -33,6 +29,7 @@ class Scope:
     columns: list[str]
     trees: list[Any]  # one for each comparison
     cuts: list[dict[str, Any]]
+    spares_rows: bool = False  # one of format 2 goes on reading all
 
     @classmethod
     def of(cls, claim: Claim, columns: tuple[str, ...]) -> Self:
@@ -43,7 +40,10 @@ class Scope:
         for comparison in comparisons:
             refuse_unwatchable(comparison)
         return cls(
-            list(columns), list(map(write_tree, dict.fromkeys(comparisons))), list(map(write_cut, claim.cuts))
+            list(columns),
+            list(map(write_tree, dict.fromkeys(comparisons))),
+            list(map(write_cut, claim.cuts)),
+            spares_rows=True,
         )
 
     @classmethod
@@ -72,7 +72,8 @@ class Scope:
 
     @cached_property
     def watched(self) -> Watched:
-        return Watched.of(self.comparisons, self.small)
+        watched = Watched.of(self.comparisons, self.small)
+        return watched if self.spares_rows else replace(watched, spared=0)
 
     @cached_property
     def named(self) -> list[Group]:
@@ -82,22 +83,10 @@ class Scope:
     def families(self) -> list[Family]:
         return list(dict.fromkeys([*((column,) for column in self.columns), *map(family_of, self.named)]))
 
-    def pools(self, strata: Strata, sizes: np.ndarray) -> Pools:
-        """The sets of a batch's rows whose outcomes may be stored."""
-        wanted = [strata.members(group) for group in {each.group for each in self.measures}]
-        return Pools.of(np.array(wanted), sizes.astype(int), total_is_known=False)
-
     def too_few(self, tally: Tally) -> list[int]:
-        return [at for at, each in enumerate(self.measures) if tally.count(each.mean)[1][0] < FEWEST_PEOPLE]
-
-    def figures(self, tally: Tally, is_withheld: np.ndarray) -> tuple[list[float | None], float | None]:
-        """Each measure that shows the outcomes of no fewer than five people, and g if all do."""
-        rates = [_rough(tally.measured(each)[0]) for each in self.measures]
-        too_few = self.too_few(tally)
-        for at, each in enumerate(self.measures):
-            if at in too_few or is_withheld[tally.strata.members(each.group)].any():
-                rates[at] = None
-        return rates, None if None in rates else _rough(tally.value(worst_of(self.comparisons))[0])
+        """The measures about which these rows give no evidence."""
+        rows = [tally.count(each.mean)[1][0] for each in self.measures]
+        return [at for at, each in enumerate(rows) if each < self.watched.fewest_rows]
 
     def groups_in(self, strata: Strata) -> list[Group]:
         return [group for family in self.families for group in strata.groups(family)]
@@ -120,7 +109,3 @@ class Scope:
             by_column.append([spelled[row[at]] for row in dataset.strata.values])
         values = tuple(zip(*by_column, strict=True)) if by_column else ((),) * len(dataset.strata.values)
         return replace(dataset, strata=Strata(tuple(self.columns), values))
-
-
-def _rough(value: float) -> float | None:
-    return float(f"{value:.4g}") if math.isfinite(value) else None

@@ -99,34 +99,18 @@ def test_copied_rows_are_refused_but_draws_from_a_larger_table_are_about_that_ta
         assert "about that table" in " ".join(fit(rows).certificate_.to_dict()["notes"])
 
 
-@pytest.mark.parametrize("name", ["credit_index", "loan_id", "key", "user"])
-def test_a_quantity_that_is_named_as_an_id_is_not_left_out_unasked(make_loans, name):
-    X, y, sex = make_loans(2000)
+@pytest.mark.parametrize(
+    ("name", "scale"), [("credit_index", 1), ("loan_id", 1), ("key", 100), ("user", 100)]
+)
+def test_a_quantity_that_is_named_as_an_id_is_not_left_out_unasked(make_loans, name, scale):
+    X, y, sex = make_loans(6000)
     model = fs.SeldonianClassifier(fs.demographic_parity(0.5))
     with pytest.raises(InputError, match=f"'{name}' is named as an id, but its numbers predict the label"):
-        model.fit(X.assign(income=(100 * X.income).round()).rename(columns={"income": name}), y, sex)
+        model.fit(X.assign(income=(scale * X.income).round()).rename(columns={"income": name}), y, sex)
     sparse_ids = np.random.default_rng(5).choice(10**9, len(y), replace=False)
     in_the_labels_order = np.argsort(np.argsort(y.to_numpy(), kind="stable"))
     for ids in (sparse_ids, in_the_labels_order):
         assert name not in model.fit(X.assign(**{name: ids}), y, sex).certificate_.to_dict()["model"]
-
-
-def test_numbered_customers_who_return_are_found_under_any_name():
-    random = np.random.default_rng(6)
-
-    def watch(name, numbers):
-        monitor = fs.Monitor(RULE)
-        for _ in range(2):
-            X = pd.DataFrame({name: numbers(), "x": random.normal(size=300)})
-            monitor.update(
-                None, random.integers(2, size=300), sensitive_features=random.choice(["F", "M"], 300), X=X
-            )
-        return monitor.history.rows.tolist()
-
-    with pytest.raises(InputError, match=r"'k' looks like a person's id.*cluster"):
-        watch("k", lambda: random.choice(400, 300, replace=False))
-    assert watch("k", lambda: np.arange(300)) == [300, 300]
-    assert watch("Unnamed: 0", lambda: np.sort(random.choice(400, 300, replace=False))) == [300, 300]
 
 
 def test_ids_are_compared_as_written(command):

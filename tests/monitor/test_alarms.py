@@ -46,18 +46,29 @@ def test_only_the_broken_comparisons_are_named():
 
 @pytest.mark.parametrize(("first", "second"), [(0.25, 0.2), (0.05, 0.0), (1.0, 0.95), (0.6, 0.55)])
 def test_a_batchs_factor_has_a_mean_of_at_most_one_on_the_line(first, second):
-    """Over every outcome of groups of six and five rows, for each stake. A withheld row only lowers it."""
-    strata = Strata(("g", "h"), (("a", "x"), ("b", "x"), ("a", "y")))
-    comparison = bind("PR(g=a) - PR(g=b) <= 0.05", strata, None)[0]
-    watched, stratum = watching.Watched.of(list(comparison), ()), np.repeat([0, 1, 2], [5, 5, 1])
-    chances, mean = np.where(stratum == 1, second, first), 0
+    """Over every outcome of groups of six and five rows, for each stake."""
+    comparison = bind("PR(a) - PR(b) <= 0.05", strata := Strata(("g",), (("a",), ("b",))), None)[0]
+    watched, stratum = watching.Watched.of(list(comparison), ()), np.repeat([0, 1], [6, 5])
+    chances, mean = np.where(stratum, second, first), 0
     for outcome in range(2**11):
         decisions = (outcome >> np.arange(11)) % 2 == 1
-        tally = Tally.of(strata, Rows(stratum, np.zeros(11, dtype=int), decisions[None]))
-        gains = watched.gains(tally, np.zeros(3, dtype=bool))
-        assert (watched.gains(tally, np.arange(3) == 2) <= gains).all()
+        gains = watched.gains(Tally.of(strata, Rows(stratum, np.zeros(11, dtype=int), decisions[None])))
         mean = mean + binom.pmf(decisions, 1, chances).prod() * np.exp(gains)
-    assert (mean <= 1).all() and mean.ravel() == pytest.approx(1)
+    assert gains.all() and (mean <= 1).all() and mean.ravel() == pytest.approx(1)
+
+
+def test_beside_another_family_five_rows_of_each_group_have_no_say():
+    strata = Strata(("g", "h"), (("a", "x"), ("b", "y")))
+    comparisons = bind(["PR(g=a) - PR(g=b) <= 0.05", "PR(h=x) - PR(h=y) <= 0.05"], strata, None)[0]
+    watched, stratum = watching.Watched.of(list(comparisons), ()), np.repeat([0, 1], 30)
+
+    def gains(approved):
+        rows = Rows(stratum, np.zeros(60, dtype=int), (np.arange(60) == approved)[None])
+        return watched.gains(Tally.of(strata, rows))[:, 0]
+
+    is_spared = np.array([gains(row) == gains(None) for row in range(60)])
+    assert is_spared.reshape(2, 30, 2).sum(axis=1).tolist() == [[5, 5], [5, 5]]
+    assert (is_spared[:, 0] != is_spared[:, 1]).sum() >= 5
 
 
 def test_the_weights_over_time_and_pieces_sum_to_at_most_one(week, feed):

@@ -135,3 +135,19 @@ def test_a_folder_of_format_2_keeps_its_name_and_counts_no_file_again(week):
     assert inbox.look().rows.tolist() == [300, 24, 3] and inbox.state is stored
     grown = pd.concat([pd.read_csv("inbox/1.csv"), week(9, rows=100)])
     assert inbox.add("1.csv", grown).rows.tolist() == [300, 24, 3, 100]
+
+
+@pytest.mark.parametrize("written", [120, 198])
+def test_a_half_written_day_does_not_make_repeats_of_later_days_on_its_rota(week, written):
+    inbox, rota = Inbox(), ["Female", "Male"] * 100
+    days = [week(day, rows=200).assign(sex=rota)[["sex", "approved"]] for day in range(4)]
+    for rows in (days[0][:written], *days):
+        inbox.add("today.csv", rows)
+    assert inbox.look().rows.tolist() == [written, 200 - written, 200, 200, 200]
+
+
+def test_a_day_whose_groups_change_places_is_no_repeat():
+    inbox = Inbox()
+    for approved in ([0, 2, 4], [7, 11, 21]):
+        inbox.add("today.csv", QUIET.assign(approved=QUIET.index.isin(approved).astype(int)))
+    assert inbox.look().rows.tolist() == [24, 24]

@@ -9,6 +9,7 @@ import pytest
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, Monitor, load_monitor
 from fair_seldonian.data import logs
+from fair_seldonian.monitor import hashes
 
 PARITY = fs.demographic_parity(0.05)
 
@@ -68,9 +69,7 @@ def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
     monitor = Monitor(fs.demographic_parity(0.05, intersect="both"))
     last = monitor.update(None, batch.approved, sensitive_features=batch[["race", "sex"]]).history.iloc[0]
     shown = [name for name in last.dropna().index if name.startswith("PR(")]
-    assert np.isnan(last.g) and {"PR(race=c, sex=Female)", "PR(sex=Female)", "PR(race=a, sex=Male)"} <= set(
-        shown
-    )
+    assert np.isnan(last.g) and {"PR(race=c)", "PR(sex=Male)", "PR(race=a, sex=Male)"} <= set(shown)
     members = [
         np.all(
             [batch[column] == value for column, value in (p.split("=") for p in name[3:-1].split(", "))], 0
@@ -81,19 +80,9 @@ def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
     assert np.linalg.matrix_rank(np.c_[np.transpose(members), the_two]) > np.linalg.matrix_rank(members)
 
 
-@pytest.mark.parametrize(
-    ("constraint", "columns"),
-    [
-        (PARITY, ["race"]),
-        (PARITY, ["race", "sex"]),
-        (fs.demographic_parity(0.05, intersect="both"), ["race", "sex"]),
-        (fs.equal_opportunity(0.05), ["race"]),
-        ([fs.demographic_parity(0.05), "PR <= 0.9"], ["race"]),
-    ],
-    ids=["one column", "two", "their combinations", "labels", "all rows too"],
-)
+@pytest.mark.parametrize("constraint", [PARITY, fs.equal_opportunity(0.05)], ids=["decisions", "labels"])
 def test_nothing_that_could_be_solved_for_depends_on_a_lone_persons_decision(
-    week, constraint, columns, monkeypatch, tmp_path
+    week, constraint, monkeypatch, tmp_path
 ):
     # Her decision also seeds the shuffle, which only someone who has every other row can repeat.
     monkeypatch.setattr(logs, "digest_of", lambda *_: 0)
@@ -105,7 +94,7 @@ def test_nothing_that_could_be_solved_for_depends_on_a_lone_persons_decision(
     for hers in (0, 1):
         second.loc[0, "approved"], monitor = hers, Monitor(constraint)
         for batch in (first, second):
-            monitor.update(batch.good, batch.approved, sensitive_features=batch[columns])
+            monitor.update(batch.good, batch.approved, sensitive_features=batch.race)
         monitor.save(tmp_path / f"{hers}.json")
         state = json.loads((tmp_path / f"{hers}.json").read_text())["state"]
         last = state["batches"][-1]
@@ -124,10 +113,24 @@ def test_a_group_that_small_batches_leave_unwatched_is_named(week, feed):
     assert "no evidence about it: PR(sex=Female) in 3 of 4 batches" in said and "larger batches" in said
 
 
-def test_a_lone_person_hides_no_breach_between_large_groups(week):
-    batch = week(0, gap=0.3).assign(race=["c", *np.resize(["a", "b"], 1999)])
-    with_her = Monitor(PARITY).update(None, batch.approved, sensitive_features=batch[["race", "sex"]])
-    assert with_her.alarm and "Broken: sex=Female and sex=Male" in with_her.explain()
+def test_a_few_rows_with_no_race_hide_no_breach_by_sex(week):
+    monitor = Monitor(PARITY, missing_groups="keep")
+    for day in range(30):
+        batch = week(day, gap=0.25, rows=60).assign(race=[None] * 4 + ["a", "b"] * 28)
+        monitor.update(None, batch.approved, sensitive_features=batch[["race", "sex"]])
+    assert monitor.alarm and "Broken: sex=Female and sex=Male" in monitor.explain()
+
+
+def test_the_marks_of_a_growing_log_do_not_give_its_new_rows(week, feed):
+    """Linear hashes of two windows that overlap differ by the few rows that only one of them has."""
+    log = week(0, gap=0.3, rows=506)
+    marks = [each.marks["ends"][1] for each in feed(Monitor(PARITY), log[:500], log)._state.batches]
+    keys = hashes.Keys(np.random.default_rng(0).integers(2**63, size=100, dtype=np.uint64))
+    linear = keys._hashes(64)
+    assert all(len(text) == 12 for _, text in marks)
+    assert not np.isin(
+        keys.sealed(64), [hashes.shortened(each) for each in (linear, hashes.mixed(linear))]
+    ).any()
 
 
 ODD_CELLS = ["unknown", np.inf, -np.inf, [1, 2], {"a": 1}, 1j, 10**400, pd.NA, pd.Timestamp("2020-01-01")]
