@@ -113,6 +113,11 @@ class Account:
             group_name(group) for group in known if group not in covered and family_of(group) in compared
         ]
         idle = [column for column in scope.columns if not any(column in family for family in compared)]
+        hidden = [
+            infix(measure)
+            for at, (measure, rate) in enumerate(zip(scope.measures, last.rates, strict=True))
+            if rate is None and at not in last.too_few
+        ]
         gaps = {column: int(self._shares(column)[-1, -1]) for column in scope.columns}
         return [
             *self.new_groups(),
@@ -124,6 +129,8 @@ class Account:
                 if rows
             ),
             *self._too_small(scope),
+            *[f"Not shown for the last batch, as it would give a few people away: {_some(hidden)}."]
+            * bool(hidden),
         ]
 
     def _too_small(self, scope: Scope) -> list[str]:

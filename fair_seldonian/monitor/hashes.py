@@ -48,9 +48,8 @@ class Keys:
         if mark is None:
             return None
         width, text = mark
-        hashes = (
-            self.sealed(width) if len(text) == 2 * _SHORT else self._hashes(width)
-        )  # format 2's are linear
+        # Those of format 2 are longer, and linear.
+        hashes = self.sealed(width) if len(text) == 2 * _SHORT else self._hashes(width)
         places = np.flatnonzero(hashes == np.uint64(int(text, 16)))
         return int(places[0]) if len(places) == 1 else None
 

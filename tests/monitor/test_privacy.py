@@ -70,6 +70,7 @@ def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
     last = monitor.update(None, batch.approved, sensitive_features=batch[["race", "sex"]]).history.iloc[0]
     shown = [name for name in last.dropna().index if name.startswith("PR(")]
     assert np.isnan(last.g) and {"PR(race=c)", "PR(sex=Male)", "PR(race=a, sex=Male)"} <= set(shown)
+    assert "a few people away: PR(race=b, sex=Male)" in " ".join(monitor.explain().split())
     members = [
         np.all(
             [batch[column] == value for column, value in (p.split("=") for p in name[3:-1].split(", "))], 0
