@@ -30,6 +30,7 @@ _CROWD = 50  # rows: a value that typically has more is hardly one person's
 _ENOUGH_MIXED = 5  # values that chance would put in several groups, for their absence to mean anything
 _ENOUGH_TO_REFUSE = 20  # the same, where a mistake would stop the user
 _PREDICTIVE = 15  # n times a squared correlation, which chance exceeds once in 10,000
+_DRIFT = 0.02  # of the labels' variance, that ids may explain by rising with time
 _NEGLIGIBLE = 0.02  # of a mean's variance, that repeats could add
 
 
@@ -175,7 +176,8 @@ def refuse_named_quantities(features: Features, stratum: np.ndarray, labels: np.
         by_value = pd.Series(labels).groupby(each.values).mean()
         if by_value.nunique() < 2 or is_numbering("", by_value.index.to_numpy() if is_person else known):
             continue
-        if np.corrcoef(np.arange(len(by_value)), by_value)[0, 1] ** 2 * len(by_value) > _PREDICTIVE:
+        explained = np.corrcoef(np.arange(len(by_value)), by_value)[0, 1] ** 2
+        if explained > max(_DRIFT, _PREDICTIVE / len(by_value)):
             raise InputError(
                 f"The column {each.name!r} is named as an id, but its numbers predict the label. If it is an id, leave "
                 "it out of X (data.drop). If it is a quantity, give it another name."

@@ -33,7 +33,7 @@ def label_copies(sample: Sample, features: Features) -> list[str]:
 def _is_rescaled(feature: Feature, labels: np.ndarray) -> bool:
     """A regression's labels, perhaps in another unit."""
     values, labels = feature.values[feature.is_known], labels[feature.is_known]
-    if len(values) < FEWEST_ROWS or not np.ptp(values) or not np.ptp(labels):
+    if len(values) < FEWEST_ROWS or values.min() == values.max() or labels.min() == labels.max():
         return False
     return bool(abs(np.corrcoef(values / np.abs(values).max(), labels)[0, 1]) > 1 - 1e-6)
 

@@ -122,8 +122,12 @@ def _are_added(first: np.ndarray, copies: np.ndarray, labels: np.ndarray) -> boo
     """Whether the copies are the table's last rows, or favour some labels. Draws do neither, even when sorted."""
     if len(labels) - first.max() > _LONGEST_RUN:
         return True
-    rows = pd.DataFrame({"copies": copies, "label": labels[first]}).dropna()
-    return rows.nunique().min() > 1 and chdtrc(1, len(rows) * rows.copies.corr(rows.label) ** 2) < _NOT_CHANCE
+    labels, is_copied = labels[first], copies > 1
+    labels, is_copied = labels[~np.isnan(labels)], is_copied[~np.isnan(labels)]
+    if not len(labels):
+        return False
+    sides = (is_copied[labels > labels.mean()], is_copied[labels <= labels.mean()])
+    return any(bdtrc(each.sum() - 1, len(each), is_copied.mean()) < _NOT_CHANCE for each in sides)
 
 
 def refuse_repeats(features: Features, stratum: np.ndarray, labelled: int) -> None:

@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..guarantee.pools import FEWEST_PEOPLE
 from ..spelling import spelling_key
 from .chance import beyond_pattern, frequency_bits
-from .figures import figures, tally_of
+from .figures import output_totals
 from .hashes import Keys, Mark, digest, mixed, packed, shortened, text_hashes, unpacked
 from .scope import Scope
 
@@ -87,16 +87,22 @@ class RowKeys:
         """Of who the first rows are, whatever their outcomes."""
         return digest((self._groups ^ self._traits.keys)[:rows].tobytes())[:8]
 
-    def _totals(self, start: int, stop: int) -> str:
-        """Of these rows' outcomes. It can be found by trying, so it has only the rates that are stored anyway."""
-        rates: list[Any] = figures(self.scope, tally_of(self.scope, self.log, np.arange(start, stop)))[0]
-        if set(rates) == {None}:
-            rates = [float(self.log.outputs[start:stop].astype(np.float32).sum())]
-        return digest(repr(rates).encode())[:6]
+    def _opening(self, rows: int) -> str:
+        """Of the first rows with their outputs, but for the last, which may have been cut short."""
+        outputs = (self.log.outputs.astype(np.float32) + np.float32(0)).view(np.uint32)
+        return digest((mixed(self._groups ^ self._traits.keys) ^ outputs)[: rows - 1].tobytes())
 
-    def _has_totals_of(self, marks: Marks) -> bool:
-        start, totals = marks["totals"]
-        return bool(totals == self._totals(start, marks["rows"]))
+    def _totals(self, start: int, stop: int) -> str:
+        """For rows so quiet that their opening could be found by trying."""
+        return digest(repr(output_totals(self.scope, self.log, np.arange(start, stop))).encode())[:6]
+
+    def _differs_from(self, marks: Marks) -> bool:
+        """In the outputs of as many rows. Labels may have been corrected since."""
+        if "opening" in marks:
+            return bool(marks["opening"] != self._opening(marks["rows"]))
+        if "totals" in marks:
+            return bool(marks["totals"][1] != self._totals(marks["totals"][0], marks["rows"]))
+        return False
 
     @cached_property
     def _core_bits(self) -> np.ndarray:
@@ -111,8 +117,8 @@ class RowKeys:
         """None if an earlier batch had these features with other outcomes, which makes them a plan."""
         layout = self._layout(len(self))
         for each in self.earlier:
-            is_alike = "totals" in each and each["layout"] == layout
-            if is_alike and (self._any_whole.isdisjoint(each["whole"]) or not self._has_totals_of(each)):
+            is_alike = each.keys() & {"opening", "totals"} and each["layout"] == layout
+            if is_alike and (self._any_whole.isdisjoint(each["whole"]) or self._differs_from(each)):
                 return np.zeros(len(self))
         return beyond_pattern(self._traits.keys, frequency_bits(self._traits.keys))
 
@@ -149,7 +155,10 @@ class RowKeys:
         marks |= {"layout": self._layout(rows), "start": self._layout(rows - 1)}
         if len(counted) < FEWEST_PEOPLE:
             return marks
-        if (start := int(counted[0])) + len(counted) == rows:
+        of_outputs = beyond_pattern(self.log.outputs, frequency_bits(self.log.outputs))
+        if self._is_varied or (of_outputs + self._trait_bits)[:-1].sum() >= _BEYOND_CHANCE:
+            marks["opening"] = self._opening(rows)
+        elif (start := int(counted[0])) + len(counted) == rows:
             marks["totals"] = [start, self._totals(start, rows)]
         if not self._is_telling:
             return marks
@@ -196,6 +205,8 @@ class RowKeys:
     def continued(self, namesakes: Sequence[Marks]) -> int:
         """How many of the first rows are those of the last batch with this name, as of a file that was half written."""
         *earlier, rows = map(self._as_start, namesakes)
+        if "opening" in namesakes[-1]:
+            return rows
         # Where only its last rows were new, the batch before it vouches for the first.
         is_whole = rows < FEWEST_PEOPLE or namesakes[-1].get("totals", [None])[0] == 0
         if earlier and not earlier[-1] and not is_whole:
@@ -216,8 +227,10 @@ class RowKeys:
             return 0 if self._any_whole.isdisjoint(marks["whole"]) else rows
         if marks["start"] != self._layout(rows - 1):
             return 0
+        if "opening" in marks:
+            return 0 if self._differs_from(marks) else rows
         was_cut = marks["layout"] != self._layout(rows)
-        if was_cut or "totals" not in marks or self._has_totals_of(marks):
+        if was_cut or not self._differs_from(marks):
             return rows
         # A number that was cut short changes the totals.
         return rows if rows < len(self) and self.log.dataset.y_range else 0

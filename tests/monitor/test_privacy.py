@@ -70,7 +70,9 @@ def test_no_rate_is_of_fewer_than_five_people_even_by_subtraction(week):
     last = monitor.update(None, batch.approved, sensitive_features=batch[["race", "sex"]]).history.iloc[0]
     shown = [name for name in last.dropna().index if name.startswith("PR(")]
     assert np.isnan(last.g) and {"PR(race=c)", "PR(sex=Male)", "PR(race=a, sex=Male)"} <= set(shown)
-    assert "a few people away: PR(race=b, sex=Male)" in " ".join(monitor.explain().split())
+    assert (
+        "PR(race=b, sex=Male)" in " ".join(monitor.explain().split()).partition("a few people away")[2][:200]
+    )
     members = [
         np.all(
             [batch[column] == value for column, value in (p.split("=") for p in name[3:-1].split(", "))], 0
@@ -99,10 +101,24 @@ def test_nothing_that_could_be_solved_for_depends_on_a_lone_persons_decision(
         monitor.save(tmp_path / f"{hers}.json")
         state = json.loads((tmp_path / f"{hers}.json").read_text())["state"]
         last = state["batches"][-1]
-        kept.append(
-            [state["log_wealth"], state["runs"], last["rates"], last["excess"], last["marks"]["totals"]]
-        )
+        kept.append([state["log_wealth"], state["runs"], last["rates"], last["excess"]])
     assert kept[0] == kept[1] and any(rate is not None for rate in last["rates"])
+
+
+def test_one_measure_less_another_shows_no_lone_person():
+    sex, good = np.repeat(["F", "M"], [20, 40]), np.r_[0, [1] * 39, [0] * 20]
+    monitor = Monitor([PARITY, fs.equal_opportunity(0.05)])
+    last = monitor.update(good, np.resize([1, 0, 0], 60), sensitive_features=sex).history.iloc[0]
+    assert last[["PR(group=F)", "TPR(group=F)"]].isna().sum() == 1
+    assert last[["PR(group=M)", "TPR(group=M)"]].notna().all()
+
+
+def test_a_quiet_batchs_totals_leave_out_a_lone_person():
+    totals, groups = set(), ["c", *"ab" * 12]
+    for hers in (0, 1):
+        monitor = Monitor(PARITY).update(None, [hers, 1, *[0] * 23], sensitive_features=groups)
+        totals.add(str(monitor._state.batches[0].marks))
+    assert len(totals) == 1 and "totals" in totals.pop()
 
 
 def test_a_group_that_small_batches_leave_unwatched_is_named(week, feed):

@@ -136,3 +136,31 @@ def test_a_log_that_grows_by_one_row_leaves_nothing_of_its_outcome(week, feed, t
         feed(Monitor(PARITY), log[:1999], log).save(path := tmp_path / f"{decision}.json")
         stored.append(re.sub(r'"(time|salt|digest)":"[^"]*"', "", path.read_text()))
     assert stored[0] == stored[1]
+
+
+@pytest.mark.parametrize("rows", [20, 400])
+def test_days_with_equal_rates_and_other_decisions_all_count_under_one_name(rows):
+    monitor, sex, good = Monitor(fs.equal_opportunity()), np.resize(["F", "M"], rows), np.arange(rows) % 4 < 2
+    for day in range(4):
+        approved = good | (np.random.default_rng(day).permutation(rows) < rows * day / 4)
+        monitor.update(good, approved, sensitive_features=sex, name="today")
+    assert monitor.history.rows.tolist() == [rows] * 4
+
+
+@pytest.mark.parametrize("rows", [30, 1000])
+def test_a_growing_log_whose_labels_were_corrected_counts_its_new_rows(week, rows):
+    log, monitor = week(0, gap=0.3, rows=2 * rows), Monitor(fs.equal_opportunity())
+    good = np.resize([1, 1, 0, 0, 1], 2 * rows)
+    monitor.update(good[:rows], log.approved[:rows], sensitive_features=log.sex[:rows], name="log")
+    good[:rows:30] = 0
+    monitor.update(good, log.approved, sensitive_features=log.sex, name="log")
+    assert monitor.history.rows.tolist() == [rows, rows]
+
+
+def test_longer_days_of_predictions_on_a_rota_all_count_under_one_name():
+    monitor, random = Monitor("abs(MEAN(F) - MEAN(M)) <= 0.1", y_range=(0, 1)), np.random.default_rng(0)
+    for rows in (200, 210, 220):
+        monitor.update(
+            None, random.random(rows), sensitive_features=np.resize(["F", "M"], rows), name="today"
+        )
+    assert monitor.history.rows.tolist() == [200, 210, 220]
