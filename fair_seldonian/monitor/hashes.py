@@ -18,7 +18,7 @@ class Keys:
     """A number for each row, in order, with a polynomial hash of any stretch of them."""
 
     def __init__(self, keys: np.ndarray) -> None:
-        self.keys, self._by_width = keys, dict[int, np.ndarray]()
+        self.keys, self._by_width, self._sorted = keys, dict[int, np.ndarray](), dict[int, np.ndarray]()
 
     @cached_property
     def _running(self) -> tuple[np.ndarray, np.ndarray]:
@@ -38,6 +38,14 @@ class Keys:
         if len(self._by_width) < 16:  # many batches share a width
             self._by_width[width] = hashes
         return hashes
+
+    def has_any(self, width: int, marks: np.ndarray) -> bool:
+        """Quickly, since it is asked about every earlier batch and the answer is nearly always no."""
+        if (hashes := self._sorted.get(width)) is None:
+            hashes = np.sort(self.sealed(width))
+        if width in self._by_width:
+            self._sorted[width] = hashes
+        return bool((np.searchsorted(hashes, marks) < np.searchsorted(hashes, marks, "right")).any())
 
     def mark(self, width: int, at: int) -> Mark | None:
         """None for a stretch that recurs here, which is a pattern."""
@@ -80,4 +88,6 @@ def packed(numbers: np.ndarray, size: int = _SHORT) -> str:
 
 def unpacked(text: str, size: int = _SHORT) -> np.ndarray:
     numbers = np.frombuffer(base64.b64decode(text), np.uint8).reshape(-1, size)
-    return np.pad(numbers, ((0, 0), (0, 8 - size))).view("<u8").ravel()
+    widened = np.zeros((len(numbers), 8), np.uint8)
+    widened[:, :size] = numbers
+    return widened.view("<u8").ravel()

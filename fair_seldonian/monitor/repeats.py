@@ -304,6 +304,8 @@ def _starts(keys: Keys, bits: np.ndarray, stretches: Mark | None, rows: int) -> 
     if stretches is None:
         return set()
     width, marks = stretches[0], unpacked(stretches[1])
+    if not keys.has_any(width, marks):
+        return set()
     hashes = pd.Index(keys.sealed(width))
     offsets = dict(zip(marks.tolist(), _spaced(rows - width + 1, max(len(marks), 2)).tolist(), strict=True))
     return {
