@@ -45,7 +45,11 @@ def adjusted_booster(folder: Path, seed: int) -> list[tuple[object, ...]]:
 def on_hmda(folder: Path, column: str) -> tuple[float, float, float, bool]:
     """Seconds for one booster's fit and for certifying it, the peak memory in GB, and the verdict."""
     table = pd.read_csv(folder / "hmda.csv.gz")
-    X, y, groups = table.iloc[:, 4:-1], 1 - table.high_priced, table[column].fillna("not given")
+    X, y, groups = (
+        table.iloc[:, 4:-1],
+        (1 - table.high_priced).rename("fairly_priced"),
+        table[column].fillna("not given"),
+    )
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         started = time.perf_counter()
         bank = HistGradientBoostingClassifier(random_state=0).fit(X, y)
