@@ -5,8 +5,9 @@ import inspect
 import sys
 from contextlib import suppress
 
-from ..data.label_copies import FEWEST_ROWS, label_copies
+from ..data.label_copies import label_copies
 from ..data.logs import Log
+from ..data.people import FEWEST_ROWS
 from ..data.sample import Sample
 from ..guarantee.cells import DECIDED_POSITIVE, rows_in
 from ..guarantee.expression import measures_in

@@ -5,9 +5,9 @@ import pandas as pd
 
 from ..errors import InputError
 from .features import Feature, Features
+from .people import FEWEST_ROWS
 from .sample import Sample
 
-FEWEST_ROWS = 100  # below which copies can be chance
 _MOST_STATES = 10  # of a column of texts
 _STRAY = 0.01  # of the rarer label's rows
 

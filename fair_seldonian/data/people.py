@@ -20,7 +20,7 @@ _NOT_CHANCE = 1e-6
 _NO_ONE_TWICE = "The two tables must share no person: take them out of the unlabelled rows."
 _WHOLE_FLOAT = re.compile(r"^(\d+)\.0$")  # as pandas writes whole numbers in a column that once had a gap
 _IF_INDEPENDENT = "set cluster=False (data.cluster=false)."
-_FEWEST_ROWS = 100  # below which copies can be chance
+FEWEST_ROWS = 100  # below which copies can be chance
 _MANY_COPIED = 0.05  # of the distinct rows
 _MOST_DRAWS = 1.5  # for each distinct row. A table that is resampled to its own size has 1.58.
 _LONGEST_RUN = 30  # of repeats that chance puts at the end of so many draws
@@ -93,13 +93,13 @@ def _refuse_ids(ids: list[Feature]) -> None:
 
 def _unlikely_copies(columns: list[Feature], outcome: np.ndarray) -> tuple[Any, np.ndarray | None]:
     """The distinct rows and the copies of each; or all the rows and None, if chance explains the copies."""
-    if len(columns) >= 3 and len(outcome) >= _FEWEST_ROWS:
+    if len(columns) >= 3 and len(outcome) >= FEWEST_ROWS:
         hashes = row_hashes([outcome, *(column.values for column in columns)])
         _, distinct, copies = np.unique(hashes, return_index=True, return_counts=True)
         # Rows of coarse columns repeat by chance, but not once one column is nearly unique.
         some = distinct[:1000]
         if (
-            len(distinct) >= _FEWEST_ROWS
+            len(distinct) >= FEWEST_ROWS
             and (copies > 1).mean() >= _MANY_COPIED
             and any(len(np.unique(each.values[some])) > 0.9 * len(some) for each in columns)
         ):

@@ -53,16 +53,15 @@ def reversed_blocks(piece: Expression) -> Blocks:
 class Watched:
     """The pieces of some comparisons, each with the place of its comparison and its weight."""
 
-    pieces: list[Expression]
     blocks: list[Blocks]
     owners: np.ndarray
     weights: np.ndarray
-    spared: int  # rows of each set
+    held_out: int  # rows of each set
 
     @property
     def fewest_rows(self) -> int:
         """That a set needs for a batch to give evidence."""
-        return FEWEST_PEOPLE + self.spared
+        return FEWEST_PEOPLE + self.held_out
 
     @classmethod
     def of(cls, comparisons: list[Expression], cuts: tuple[Cut, ...]) -> Self:
@@ -77,14 +76,14 @@ class Watched:
         n_families = len(sizes.keys() | {cut.family for cut in cuts})
         weights = np.array([1 / n_families / sizes[family] for family in families])
         compared = {family_of(each.group) for piece in pieces for each in leaves(piece)}
-        spared = FEWEST_PEOPLE if len(compared | {cut.family for cut in cuts}) > 1 else 0
-        return cls(pieces, list(map(reversed_blocks, pieces)), np.array(owners), weights, spared)
+        held_out = FEWEST_PEOPLE if len(compared | {cut.family for cut in cuts}) > 1 else 0
+        return cls(list(map(reversed_blocks, pieces)), np.array(owners), weights, held_out)
 
     def gains(self, tally: Tally) -> np.ndarray:
         """The logarithm of E, `[piece, stake]`."""
-        gains = np.zeros((len(self.pieces), len(_HALVINGS)))
+        gains = np.zeros((len(self.blocks), len(_HALVINGS)))
         for own, blocks in zip(gains, self.blocks, strict=True):
-            if (count := blocks.count(tally) - self.spared) >= FEWEST_PEOPLE:
+            if (count := blocks.count(tally) - self.held_out) >= FEWEST_PEOPLE:
                 sets = ([self._values(tally, mean)] for mean, _ in blocks.form.terms)
                 values, copies = np.unique(blocks.cut(sets, (1, count))[0], return_counts=True)
                 stakes = LARGEST_STAKE / max(blocks.top, _LEAST_TOP) * _HALVINGS
@@ -92,10 +91,10 @@ class Watched:
         return gains
 
     def _values(self, tally: Tally, mean: Mean) -> np.ndarray:
-        """Each group spares other places, or two families would spare nearly the same people."""
+        """Each group holds out other places, or two families would hold out nearly the same people."""
         (values,) = tally.ordered.values(tally.strata, mean)
         random = np.random.default_rng(self._groups.index(mean.group))
-        return np.delete(values, random.choice(len(values), self.spared, replace=False))
+        return np.delete(values, random.choice(len(values), self.held_out, replace=False))
 
     @cached_property
     def _groups(self) -> list[Group]:

@@ -61,7 +61,7 @@ class RowKeys:
         """From a row's groups, output and label, in single precision: two formats may differ in the last digits."""
         keys = self._groups
         for values in (self.log.outputs, *[self.log.dataset.labels] * self.scope.reads_labels):
-            keys = mixed(keys ^ (values.astype(np.float32) + np.float32(0)).view(np.uint32))
+            keys = mixed(keys ^ _single_precision(values))
         return Keys(keys)
 
     @cached_property
@@ -87,19 +87,19 @@ class RowKeys:
         """Of who the first rows are, whatever their outcomes."""
         return digest((self._groups ^ self._traits.keys)[:rows].tobytes())[:8]
 
-    def _opening(self, rows: int) -> str:
+    def _prefix(self, rows: int) -> str:
         """Of the first rows with their outputs, but for the last, which may have been cut short."""
-        outputs = (self.log.outputs.astype(np.float32) + np.float32(0)).view(np.uint32)
+        outputs = _single_precision(self.log.outputs)
         return digest((mixed(self._groups ^ self._traits.keys) ^ outputs)[: rows - 1].tobytes())
 
     def _totals(self, start: int, stop: int) -> str:
-        """For rows so quiet that their opening could be found by trying."""
+        """For rows so quiet that their prefix could be found by trying."""
         return digest(repr(output_totals(self.scope, self.log, np.arange(start, stop))).encode())[:6]
 
     def _differs_from(self, marks: Marks) -> bool:
         """In the outputs of as many rows. Labels may have been corrected since."""
-        if "opening" in marks:
-            return bool(marks["opening"] != self._opening(marks["rows"]))
+        if "prefix" in marks:
+            return bool(marks["prefix"] != self._prefix(marks["rows"]))
         if "totals" in marks:
             return bool(marks["totals"][1] != self._totals(marks["totals"][0], marks["rows"]))
         return False
@@ -117,7 +117,7 @@ class RowKeys:
         """None if an earlier batch had these features with other outcomes, which makes them a plan."""
         layout = self._layout(len(self))
         for each in self.earlier:
-            is_alike = each.keys() & {"opening", "totals"} and each["layout"] == layout
+            is_alike = each.keys() & {"prefix", "totals"} and each["layout"] == layout
             if is_alike and (self._any_whole.isdisjoint(each["whole"]) or self._differs_from(each)):
                 return np.zeros(len(self))
         return beyond_pattern(self._traits.keys, frequency_bits(self._traits.keys))
@@ -157,7 +157,7 @@ class RowKeys:
             return marks
         of_outputs = beyond_pattern(self.log.outputs, frequency_bits(self.log.outputs))
         if self._is_varied or (of_outputs + self._trait_bits)[:-1].sum() >= _BEYOND_CHANCE:
-            marks["opening"] = self._opening(rows)
+            marks["prefix"] = self._prefix(rows)
         elif (start := int(counted[0])) + len(counted) == rows:
             marks["totals"] = [start, self._totals(start, rows)]
         if not self._is_telling:
@@ -205,7 +205,7 @@ class RowKeys:
     def continued(self, namesakes: Sequence[Marks]) -> int:
         """How many of the first rows are those of the last batch with this name, as of a file that was half written."""
         *earlier, rows = map(self._as_start, namesakes)
-        if "opening" in namesakes[-1]:
+        if "prefix" in namesakes[-1]:
             return rows
         # Where only its last rows were new, the batch before it vouches for the first.
         is_whole = rows < FEWEST_PEOPLE or namesakes[-1].get("totals", [None])[0] == 0
@@ -227,7 +227,7 @@ class RowKeys:
             return 0 if self._any_whole.isdisjoint(marks["whole"]) else rows
         if marks["start"] != self._layout(rows - 1):
             return 0
-        if "opening" in marks:
+        if "prefix" in marks:
             return 0 if self._differs_from(marks) else rows
         was_cut = marks["layout"] != self._layout(rows)
         if was_cut or not self._differs_from(marks):
@@ -275,6 +275,11 @@ class RowKeys:
         if len(starts) > 1:
             raise _mixed_with(number)
         return next((slice(max(0, start), start + rows) for start in starts), slice(0))
+
+
+def _single_precision(values: np.ndarray) -> np.ndarray:
+    """As bits, with one zero."""
+    return (values.astype(np.float32) + np.float32(0)).view(np.uint32)
 
 
 def _sampled_range(rows: int) -> int:

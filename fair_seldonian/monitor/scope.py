@@ -29,7 +29,7 @@ class Scope:
     columns: list[str]
     trees: list[Any]  # one for each comparison
     cuts: list[dict[str, Any]]
-    spares_rows: bool = False  # one of format 2 goes on reading all
+    holds_out_rows: bool = False  # one of format 2 goes on reading all
 
     @classmethod
     def of(cls, claim: Claim, columns: tuple[str, ...]) -> Self:
@@ -43,7 +43,7 @@ class Scope:
             list(columns),
             list(map(write_tree, dict.fromkeys(comparisons))),
             list(map(write_cut, claim.cuts)),
-            spares_rows=True,
+            holds_out_rows=True,
         )
 
     @classmethod
@@ -73,7 +73,7 @@ class Scope:
     @cached_property
     def watched(self) -> Watched:
         watched = Watched.of(self.comparisons, self.small)
-        return watched if self.spares_rows else replace(watched, spared=0)
+        return watched if self.holds_out_rows else replace(watched, held_out=0)
 
     @cached_property
     def named(self) -> list[Group]:

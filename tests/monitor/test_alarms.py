@@ -66,9 +66,9 @@ def test_beside_another_family_five_rows_of_each_group_have_no_say():
         rows = Rows(stratum, np.zeros(60, dtype=int), (np.arange(60) == approved)[None])
         return watched.gains(Tally.of(strata, rows))[:, 0]
 
-    is_spared = np.array([gains(row) == gains(None) for row in range(60)])
-    assert is_spared.reshape(2, 30, 2).sum(axis=1).tolist() == [[5, 5], [5, 5]]
-    assert (is_spared[:, 0] != is_spared[:, 1]).sum() >= 5
+    is_held_out = np.array([gains(row) == gains(None) for row in range(60)])
+    assert is_held_out.reshape(2, 30, 2).sum(axis=1).tolist() == [[5, 5], [5, 5]]
+    assert (is_held_out[:, 0] != is_held_out[:, 1]).sum() >= 5
 
 
 def test_the_weights_over_time_and_pieces_sum_to_at_most_one(week, feed):

@@ -76,7 +76,7 @@ def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, sou
     )
     safety = split_of(X, y, sex, constraints=PARITY, task="regression", y_range=RANGE, **options).safety
     errors = (loaded.predict(X.iloc[safety], sex.iloc[safety]) - y.iloc[safety]).groupby(sex).mean()
-    # Σ / n.
+    # The tolerance is σ / n.
     assert [each["rate"] for each in record["measures"]] == pytest.approx(errors.tolist(), abs=0.7 / 2000)
     assert loaded.get_params()["y_range"] == RANGE
 
