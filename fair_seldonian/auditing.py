@@ -13,6 +13,7 @@ from .certificate.evidence import Evidence, errors_of
 from .certificate.issuing import issue_audit_certificate
 from .certificate.record import Certificate
 from .data.cutoffs import CutOff
+from .data.label_copies import refuse_labels_as_outputs
 from .data.logs import Log, read_log
 from .errors import GuaranteeWarning, InputError
 from .guarantee.cuts import Census, audited_delta
@@ -114,12 +115,8 @@ def _claim_of(log: Log, order: np.ndarray, settings: Settings) -> Claim:
         log.dataset, settings, Census(strata, np.bincount(stratum[order], minlength=len(strata.values)))
     )
     refuse_idle_costs(claim, settings, "audit")
-    is_one_column = log.column == log.dataset.label_name and np.array_equal(log.outputs, log.dataset.labels)
-    if is_one_column and claim.reads_labels:
-        raise InputError(
-            f"The column {log.column!r} is given as both the labels and the outputs, so whatever reads the labels "
-            "would look perfect. Give the true outcomes, or no labels and a constraint such as demographic_parity."
-        )
+    if claim.reads_labels:
+        refuse_labels_as_outputs(log)
     if claim.cuts and claim.inequality.needs_order and not claim.rule.for_one_model(claim).chains:
         raise InputError(
             f"With min_share, an audit under {settings.variant} cannot use {claim.inequality.name}: its shares of "

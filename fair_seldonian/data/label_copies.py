@@ -5,6 +5,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .features import Feature, Features
+from .logs import Log
 from .people import FEWEST_ROWS
 from .sample import Sample
 
@@ -18,6 +19,15 @@ def refuse_label_copies(sample: Sample) -> None:
         raise InputError(
             f"The feature {name!r} is a copy of the label {sample.label_name!r}, which new rows will not have, so the "
             "constraint would not hold for them. Leave it out of X (data.drop)."
+        )
+
+
+def refuse_labels_as_outputs(log: Log) -> None:
+    """Likewise. Equal values under two names may be a perfect rule."""
+    if log.column == log.dataset.label_name and np.array_equal(log.outputs, log.dataset.labels):
+        raise InputError(
+            f"The column {log.column!r} is given as both the labels and the outputs, so whatever reads the labels "
+            "would look perfect. Give the true outcomes, or no labels and a constraint such as demographic_parity."
         )
 
 

@@ -6,7 +6,7 @@ stake keeps R <- (R + w(t)) * E, where the w(t) sum to 1. Their weighted mean, p
 that starts at 1, and so ever reaches 1 / alpha with chance at most alpha (Ville).
 
 R is stored, so it must not show the outcomes of a few people. A piece sits out a batch in which one of its sets is small.
-Sets of several families could be subtracted from one another, so there each keeps five of its rows out of every batch.
+Sets that overlap could be subtracted from one another, so there each holds five of its rows out of every batch.
 Only a piece's own sizes decide any of this: other counts can say something of its means.
 
 Owed by the caller: each batch is independent draws, in a shuffled order, and no row is counted twice.
@@ -75,8 +75,11 @@ class Watched:
         sizes = Counter(families)
         n_families = len(sizes.keys() | {cut.family for cut in cuts})
         weights = np.array([1 / n_families / sizes[family] for family in families])
-        compared = {family_of(each.group) for piece in pieces for each in leaves(piece)}
-        held_out = FEWEST_PEOPLE if len(compared | {cut.family for cut in cuts}) > 1 else 0
+        measures = [each for piece in pieces for each in leaves(piece)]
+        compared = {family_of(each.group) for each in measures} | {cut.family for cut in cuts}
+        # A selection rate reads the rows of a TPR too, where an FPR reads none of them.
+        cells = np.unique([each.mean.readings[0] > 0 for each in measures], axis=0)
+        held_out = FEWEST_PEOPLE if len(compared) > 1 or cells.sum(axis=0).max() > 1 else 0
         return cls(list(map(reversed_blocks, pieces)), np.array(owners), weights, held_out)
 
     def gains(self, tally: Tally) -> np.ndarray:

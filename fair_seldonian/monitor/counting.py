@@ -9,6 +9,7 @@ import numpy as np
 
 from ..constraints.binding import refuse_without_labels
 from ..data.features import Feature
+from ..data.label_copies import refuse_labels_as_outputs
 from ..data.logs import Log
 from ..data.sample import Sample
 from ..errors import InputError
@@ -62,6 +63,9 @@ def with_batch(stored: State, arrival: Arrival) -> State:
     refuse_slipped(state, log.dataset)
     seed = state.terms.seed + len(state.batches) + 1
     scope = state.scope or _first_scope(state, log.dataset.take(log.tested_order(seed)))
+    # Not in later batches, which may be right in every row by chance.
+    if state.scope is None and scope.reads_labels:
+        refuse_labels_as_outputs(log)
     if log.dataset.has_label_gaps and scope.reads_labels:
         raise InputError(
             f"The label is missing in {len(log.dataset) - len(log.dataset.labelled_rows):,} of {len(log.dataset):,} "

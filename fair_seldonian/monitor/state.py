@@ -132,10 +132,16 @@ def read_state(path: Path) -> State:
     parts = {
         "terms": Terms(**content["terms"]),
         "scope": content["scope"] and Scope(**content["scope"]),
-        "batches": [Batch(**each) for each in content["batches"]],
+        "batches": list(map(_read_batch, content["batches"])),
         "breaches": [Breach(**each) for each in content["breaches"]],
     }
     return State(**{"knows_wordings": False} | content | parts)
+
+
+def _read_batch(stored: dict[str, Any]) -> Batch:
+    """Format 2 left a rate empty only for want of rows."""
+    too_few = [at for at, rate in enumerate(stored["rates"]) if rate is None]
+    return Batch(**stored) if "too_few" in stored else Batch(**stored, too_few=too_few)
 
 
 def _digest(content: Any) -> str:

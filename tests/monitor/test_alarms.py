@@ -277,3 +277,9 @@ def test_users_text_stays_text_on_the_page(week):
         Monitor(PARITY).update(None, batch.approved, sensitive_features=batch.sex, name="<b>1</b>").to_html()
     )
     assert "<script>" not in page and "<b>" not in page and "&lt;b&gt;1" in page
+
+
+def test_one_column_is_not_watched_as_both_labels_and_decisions(week):
+    batch = week(0)
+    with pytest.raises(InputError, match="'approved' is given as both"):
+        Monitor(fs.equal_opportunity()).update(batch.approved, batch.approved, sensitive_features=batch.sex)

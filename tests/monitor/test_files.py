@@ -1,5 +1,6 @@
 """A monitor's files, through the steps of the command that need no server."""
 
+import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.driver.watching import counted_as, with_file
 from fair_seldonian.monitor.account import Account
 from fair_seldonian.monitor.counting import AlreadyCounted
-from fair_seldonian.monitor.state import read_state
+from fair_seldonian.monitor.state import _digest, read_state
 
 LOG = ("data.path=inbox", "data.prediction=approved", "data.sensitive=sex", "constraint=demographic_parity")
 QUIET = pd.DataFrame({"sex": ["Female", "Male"] * 12, "approved": 0})
@@ -151,3 +152,11 @@ def test_a_day_whose_groups_change_places_is_no_repeat():
     for approved in ([0, 2, 4], [7, 11, 21]):
         inbox.add("today.csv", QUIET.assign(approved=QUIET.index.isin(approved).astype(int)))
     assert inbox.look().rows.tolist() == [24, 24]
+
+
+def test_an_empty_rate_of_format_2_is_put_down_to_too_few_rows():
+    stored = json.loads(next(FIXTURE.glob("*/monitor.json")).read_text())
+    stored["state"]["batches"][-1]["rates"][0] = None
+    Path("m.json").write_text(json.dumps(stored | {"digest": _digest(stored["state"])}))
+    said = " ".join(Account(read_state(Path("m.json"))).explain().split())
+    assert "PR(sex=Female) in 1 of 3 batches" in said and "a few people away" not in said

@@ -171,3 +171,14 @@ def test_codes_stay_categories_in_a_batch_that_has_only_numbers(week, feed):
     monitor = feed(Monitor(PARITY), week(0), X=pd.DataFrame({"grade": np.resize(["1", "A", "B", "C"], 2000)}))
     feed(monitor, week(1), X=pd.DataFrame({"grade": np.ones(2000)}))
     assert monitor.history["feature_drift:grade"].tolist() == [0, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("constraints", "fewest"),
+    [([PARITY, fs.equal_opportunity(0.05)], 10), (fs.equalized_odds(0.05), 5)],
+    ids=["overlapping", "disjoint"],
+)
+def test_rows_are_held_out_of_the_evidence_just_where_measures_share_them(constraints, fewest):
+    sex, good = np.repeat(["F", "M"], [8, 40]), np.resize([1, 0], 48)
+    monitor = Monitor(constraints).update(good, np.resize([1, 0, 0], 48), sensitive_features=sex)
+    assert f"under {fewest} rows for a measure" in " ".join(monitor.explain().split())
