@@ -7,7 +7,7 @@ TEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2
 PEER := .venv-peer
 BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python
 
-.PHONY: install demo test test-quick lint bench
+.PHONY: install demo test test-quick lint docs bench
 
 install: $(VENV)/installed
 
@@ -32,6 +32,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: install
+	$(BIN)/python docs/reference.py
+
 # An unrelated project with our import name, so it gets an environment of its own.
 $(PEER)/installed:
 	$(PYTHON) -m venv $(PEER)
@@ -52,4 +55,5 @@ bench: install $(PEER)/installed
 	$(BENCH) benchmarks/given_model.py --data-dir $(DATA)
 	$(BENCH) benchmarks/speed.py --data-dir $(DATA) --peer-python $(PEER)/bin/python
 	$(BENCH) benchmarks/scale.py --data-dir $(DATA)
+	$(BENCH) benchmarks/growth.py
 	$(BENCH) benchmarks/study_cost.py --data-dir $(DATA)

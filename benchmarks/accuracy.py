@@ -12,8 +12,8 @@ from tables import load, population
 
 from fair_seldonian import SeldonianClassifier, demographic_parity
 from fair_seldonian.data.encoder import Encoder
-from fair_seldonian.selection.logistic import fit_logistic
-from fair_seldonian.settings import Settings
+from fair_seldonian.options import Options
+from fair_seldonian.selection.linear_models import fit_logistic
 from fair_seldonian.stages import judge
 from fair_seldonian.study.trial import select_trial, split_trial
 
@@ -45,22 +45,22 @@ def converged_fit(matrix: np.ndarray, labels: np.ndarray, costs: np.ndarray, lim
 
 def compare_searches(folder: Path, trial: int) -> list[float] | None:
     """Our model's true gap and held-out accuracy, and a converged fit's accuracy at the same true gap."""
-    table, settings = population(folder, "compas"), Settings(demographic_parity(0.1))
-    dataset, split = table.dataset, split_trial(table, settings, COMPAS_ROWS, trial)
-    verdict, _, model = judge(dataset, split.rows, select_trial(table, settings, split).choice)
+    table, settings = population(folder, "compas"), Options(demographic_parity(0.1))
+    sample, split = table.sample, split_trial(table, settings, COMPAS_ROWS, trial)
+    verdict, _, model = judge(sample, split.rows, select_trial(table, settings, split).choice)
     if not verdict.passed:
         return None
-    rows = dataset.take(split.rows.candidate)
+    rows = sample.take(split.rows.candidate)
     encoder, held_out = Encoder.fit(rows.features), table.trial_weights(COMPAS_ROWS, split.drawn).held_out
 
     def costs(stratum: np.ndarray) -> np.ndarray:
         return (stratum == 0) / (stratum == 0).sum() - (stratum == 1) / (stratum == 1).sum()
 
     def gap_and_accuracy(decisions: np.ndarray) -> tuple[float, float]:
-        return costs(dataset.stratum) @ decisions, np.average(decisions == dataset.labels, weights=held_out)
+        return costs(sample.stratum) @ decisions, np.average(decisions == sample.labels, weights=held_out)
 
-    gap, accuracy = gap_and_accuracy(model.score(dataset.features) > 0)
-    matrix, whole = encoder.matrix(rows.features), encoder.matrix(dataset.features)
+    gap, accuracy = gap_and_accuracy(model.score(sample.features) > 0)
+    matrix, whole = encoder.matrix(rows.features), encoder.matrix(sample.features)
     fits = [converged_fit(matrix, rows.labels, costs(rows.stratum), gap + shift) for shift in LIMIT_SHIFTS]
     frontier = np.array(sorted(gap_and_accuracy(whole @ weights > 0) for weights in fits))
     return [gap, accuracy, np.interp(gap, *frontier.T)]
@@ -70,10 +70,10 @@ def main() -> None:
     options = arguments(__doc__, 200).parse_args()
     adult, compas = population(options.data_dir, "adult"), population(options.data_dir, "compas")
     print_header("Adult, demographic parity 0.05", ["Model", "Rows", "Certified", "Accuracy"])
-    results = study(adult, Settings(demographic_parity(0.05)), len(adult.dataset), options.trials)
+    results = study(adult, Options(demographic_parity(0.05)), len(adult.sample), options.trials)
     print_row(
         "logistic",
-        f"{len(adult.dataset):,}",
+        f"{len(adult.sample):,}",
         f"{results.solution_found.mean():.0%}",
         f"{results.accuracy.mean():.4f}",
     )
@@ -104,11 +104,11 @@ def main() -> None:
     )
     print_row("converged fit, read at the same true gap", f"{converged.mean():.3f}", f"{gaps.mean():.3f}", "")
     for name, settings in (
-        ("`tight`, `candidate_ratio=auto`", Settings(demographic_parity(0.1), candidate_ratio="auto")),
-        ("Fairlearn at 0.1", Settings(demographic_parity(0.1), variant="fairlearn")),
+        ("`tight`, `candidate_ratio=auto`", Options(demographic_parity(0.1), candidate_ratio="auto")),
+        ("Fairlearn at 0.1", Options(demographic_parity(0.1), variant="fairlearn")),
         (
             "Fairlearn, asked for `tight`'s true gap",
-            Settings(demographic_parity(gaps.mean()), variant="fairlearn"),
+            Options(demographic_parity(gaps.mean()), variant="fairlearn"),
         ),
     ):
         results = study(compas, settings, COMPAS_ROWS, options.trials)

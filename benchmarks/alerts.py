@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from harness import print_header, print_row, with_interval
 
-from fair_seldonian.study.alerts import alerts
+from fair_seldonian.study.history import alerts
 
 DELTA = 0.05
-WAIT = 30  # firings after a change
+WAIT = 30  # runs after a change
 SIZES = 5
 
 # The chances of NSF and of a violation. Every other trial is useful.
@@ -23,16 +23,16 @@ CHANGES: dict[str, tuple[Chances, Chances]] = {
 }
 
 
-def draw(random: np.random.Generator, chances: Chances, trials: int, firings: int) -> np.ndarray:
-    nsf, violations, useful = random.multinomial(trials, [*chances, 1 - sum(chances)], firings).T
-    return np.c_[np.full(firings, trials), nsf, useful, violations]
+def draw(random: np.random.Generator, chances: Chances, trials: int, runs: int) -> np.ndarray:
+    nsf, violations, useful = random.multinomial(trials, [*chances, 1 - sum(chances)], runs).T
+    return np.c_[np.full(runs, trials), nsf, useful, violations]
 
 
 def alerting(counts: np.ndarray, start: int, watched: int, rate: str | None = None) -> Iterator[int]:
-    for firing in range(start + 1, len(counts) + 1):
-        found = alerts(counts[:firing], {}, DELTA, firing, watched)
+    for run in range(start + 1, len(counts) + 1):
+        found = alerts(counts[:run], {}, DELTA, run, watched)
         if rate in found if rate else found:
-            yield firing - start
+            yield run - start
 
 
 def main() -> None:
@@ -40,13 +40,13 @@ def main() -> None:
     parser.add_argument("--lives", type=int, default=400)
     lives, random = parser.parse_args().lives, np.random.default_rng(0)
 
-    print_header("False alerts", ["Trials a firing", "Lives of 100 firings with any alert (95% interval)"])
+    print_header("False alerts", ["Trials a run", "Lives of 100 runs with any alert (95% interval)"])
     for trials in (10, 50, 1000):
         fates = [any(alerting(draw(random, (0.3, DELTA), trials, 100), 0, 1)) for _ in range(lives)]
         print_row(f"{trials:,}", with_interval(pd.Series(fates)))
 
     cases = [(trials, before) for trials in (10, 50) for before in (1, 30, 1000)]
-    print_header("Firings until the alert", ["Change", *(f"{n} trials, after {t:,}" for n, t in cases)])
+    print_header("Runs until the alert", ["Change", *(f"{n} trials, after {t:,}" for n, t in cases)])
     for name, (old, new) in CHANGES.items():
         cells, rate = [], "violation_rate" if new[1] > DELTA else None
         for trials, before in cases:

@@ -83,7 +83,8 @@ def forecast(gap: float, seed: int) -> tuple[float, bool]:
     """The rows that an undecided audit asks for, and whether that many fresh ones then decide it."""
     warnings.simplefilter("ignore")
     random, run = np.random.default_rng(seed), partial(of_rates, [0.15, 0.15 + gap], demographic_parity(0.05))
-    rows = run(1000, random).to_dict().get("rows_to_decide", {}).get("overall")
+    needed = run(1000, random).record.rows_to_decide
+    rows = needed and needed.overall
     if rows is None or rows > 500_000:
         return np.nan, False
     return rows, "undecided" not in set(run(rows, random).comparisons.verdict)

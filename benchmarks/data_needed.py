@@ -10,17 +10,16 @@ from matplotlib.figure import Figure
 from tables import TASKS, Task, population
 
 from fair_seldonian.flows.config.schema import StudyConfig
-from fair_seldonian.planning import plan_from_pilot, plan_from_shares
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.population import Population
-from fair_seldonian.study.rows_needed import RowsNeeded, UsefulCounts
-from fair_seldonian.study.size_search import search_sizes
+from fair_seldonian.options import Options
+from fair_seldonian.plan import plan_from_pilot, plan_from_shares
+from fair_seldonian.study.population import ClassificationPopulation
+from fair_seldonian.study.rows_needed import RowsNeeded, UsefulCounts, search_sizes
 from fair_seldonian.variants import VARIANTS
 
 PILOT_ROWS = 2000
 
 
-def rows_needed(table: Population, settings: Settings, trials: int) -> RowsNeeded:
+def rows_needed(table: ClassificationPopulation, settings: Options, trials: int) -> RowsNeeded:
     """As `study.sizes=auto` finds them."""
 
     def scouted(n: int, scouts: range) -> float:
@@ -30,17 +29,15 @@ def rows_needed(table: Population, settings: Settings, trials: int) -> RowsNeede
     return UsefulCounts.of(pd.concat(study(table, settings, n, trials) for n in sizes)).rows_needed()
 
 
-def planned_rows(table: Population, task: Task) -> tuple[int | None, list[int]]:
+def planned_rows(table: ClassificationPopulation, task: Task) -> tuple[int | None, list[int]]:
     """From the groups' shares and base rates, and from each of five pilots."""
-    dataset, settings = table.dataset, Settings(task.constraint)
-    members = {values[0]: dataset.stratum == at for at, values in enumerate(dataset.strata.values)}
+    sample, settings = table.sample, Options(task.constraint)
+    members = {values[0]: sample.stratum == at for at, values in enumerate(sample.strata.values)}
     shares = {group: rows.mean() for group, rows in members.items()}
-    base_rates = {group: dataset.labels[rows].mean() for group, rows in members.items()}
+    base_rates = {group: sample.labels[rows].mean() for group, rows in members.items()}
     from_shares = plan_from_shares(shares, settings, base_rate=base_rates, accuracy=table.reference_accuracy)
-    pilots = [
-        np.random.default_rng(seed).choice(len(dataset), PILOT_ROWS, replace=False) for seed in range(5)
-    ]
-    return from_shares.rows, [plan_from_pilot(dataset.take(rows), settings).rows or 0 for rows in pilots]
+    pilots = [np.random.default_rng(seed).choice(len(sample), PILOT_ROWS, replace=False) for seed in range(5)]
+    return from_shares.rows, [plan_from_pilot(sample.take(rows), settings).rows or 0 for rows in pilots]
 
 
 def draw(needed: dict[str, list[int]], path: Path) -> None:
@@ -79,7 +76,7 @@ def main() -> None:
         "`tight` with default settings", ["Task", "n", "Useful (95% interval)", "Violations", "Accuracy"]
     )
     for task, table in zip(TASKS, tables, strict=True):
-        results = study(table, Settings(task.constraint), task.rows, options.trials)
+        results = study(table, Options(task.constraint), task.rows, options.trials)
         figures = (f"{results.violation.mean():.1%}", f"{results.accuracy.mean():.3f}")
         print_row(task.name, f"{task.rows:,}", with_interval(results.useful), *figures)
 
@@ -91,7 +88,7 @@ def main() -> None:
     needed: dict[str, list[int]] = {}
     for name, choices in configurations.items():
         found = [
-            rows_needed(table, Settings(task.constraint, **choices), options.search_trials)
+            rows_needed(table, Options(task.constraint, **choices), options.search_trials)
             for task, table in zip(TASKS, tables, strict=True)
         ]
         needed[name] = [round(each.estimate) for each in found]

@@ -5,8 +5,8 @@ from scipy.stats import binom
 
 from fair_seldonian.guarantee.joint import JointTest
 
-# (a, b, c): the piece a*p1 + b*p0 + c
-PIECES = {
+# (a, b, c): the hypothesis a*p1 + b*p0 + c
+HYPOTHESES = {
     "difference": [(1, -1, -0.1), (1, -1, -0.3), (-1, 1, 0.0)],
     "sum": [(1, 1, -1.0), (1, 2, -0.9), (-1, -1, 0.7)],
     "ratio": [(0.8, -1, 0.0), (-1.25, 1, 0.0)],

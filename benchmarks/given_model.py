@@ -15,9 +15,8 @@ from tables import load, population
 from threadpoolctl import threadpool_limits
 
 from fair_seldonian import SeldonianClassifier, demographic_parity, disparate_impact
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 
 CUT_OFF, SPLITS, ROUNDS = 0.25, 40, 5
 POINTS = {"threshold=0.25": {"threshold": CUT_OFF}, "selection_rate=0.3": {"selection_rate": 0.3}}
@@ -99,7 +98,7 @@ def main() -> None:
         )
 
     X, y, sex = load(folder, "adult")
-    races = Population(read_sample(X.drop(columns="race").assign(sex=sex), y, X.race))
+    races = ClassificationPopulation(Options().read(X.drop(columns="race").assign(sex=sex), y, X.race))
     print_header(
         f"Adult, {trials} trials",
         ["Task", "Labelled", "Unlabelled", "Solutions", "Useful", "Violations", "Accuracy"],
@@ -114,7 +113,7 @@ def main() -> None:
         ),
     ):
         for n, more in sizes:
-            own = study(table, Settings(demographic_parity(tolerance), unlabeled_rows=more), n, trials)
+            own = study(table, Options(demographic_parity(tolerance), unlabeled_rows=more), n, trials)
             rates = (
                 f"{own.solution_found.mean():.0%}",
                 with_interval(own.useful),

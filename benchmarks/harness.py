@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.sampling import Sampled
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import Population
 from fair_seldonian.study.summary import rate_with_interval
 from fair_seldonian.study.trial import run_trial
 
@@ -23,11 +23,11 @@ def arguments(description: str | None, trials: int) -> argparse.ArgumentParser:
     return parser
 
 
-def _run(population: Sampled, settings: Settings, n: int, trials: range) -> list[dict[str, object]]:
+def _run(population: Population, settings: Options, n: int, trials: range) -> list[dict[str, object]]:
     return [run_trial(population, settings, n, trial) for trial in trials]
 
 
-def study(population: Sampled, settings: Settings, n: int, trials: int, first: int = 0) -> pd.DataFrame:
+def study(population: Population, settings: Options, n: int, trials: int, first: int = 0) -> pd.DataFrame:
     workers, numbers = cpu_count(), range(first, first + trials)
     jobs = (delayed(_run)(population, settings, n, numbers[at::workers]) for at in range(workers))
     results = pd.DataFrame([row for rows in Parallel(workers, max_nbytes=None)(jobs) for row in rows])

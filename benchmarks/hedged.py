@@ -12,10 +12,10 @@ from scipy.special import ndtri
 from tables import load, population
 
 from fair_seldonian import parse_constraint
-from fair_seldonian.data.sample import Sample, read_sample
-from fair_seldonian.guarantee.chains import piece_tests
-from fair_seldonian.guarantee.safety import Claim
-from fair_seldonian.settings import Settings
+from fair_seldonian.data.sample import Sample
+from fair_seldonian.guarantee.rules import hypothesis_tests
+from fair_seldonian.guarantee.safety import Claim, Edition
+from fair_seldonian.options import Options
 from fair_seldonian.stages import make_claim
 
 SUMMED_GAPS = "abs(TPR(Female) - TPR(Male)) + abs(FPR(Female) - FPR(Male)) <= 0.35"
@@ -31,20 +31,20 @@ POWER_TRIALS = 4000
 
 
 def power(table: Sample, outputs: np.ndarray, claim: Claim, n: int, trials: range) -> int:
-    """Passes of the one piece, with no foreseen spread, as in an audit."""
-    (test,), passed = piece_tests(claim, *claim.rule.for_one_model(claim).chains), 0
+    """Passes of the one hypothesis, with no foreseen spread, as in an audit."""
+    (test,), passed = hypothesis_tests(claim, *claim.rule.for_one_model(claim).sequences), 0
     for trial in trials:
         rows = np.random.default_rng([n, trial]).integers(len(table), size=n)
-        passed += test.leading_passes(table.take(rows).tally([outputs[rows]], claim))
+        passed += test.leading_passes(table.take(rows).statistics([outputs[rows]], claim))
     return passed
 
 
 def against_a_z_test(name: str, table: Sample, outputs: np.ndarray, sum_: str, **options: object) -> None:
     def claim_at(limit: float, **more: object) -> Claim:
-        return make_claim(table, Settings(f"{sum_} <= {limit}", **options, **more))
+        return make_claim(table, Options(f"{sum_} <= {limit}", **options, **more))
 
-    (test,) = piece_tests(claim := claim_at(0), *claim.rule.for_one_model(claim).chains)
-    whole = table.tally([outputs], claim)
+    (test,) = hypothesis_tests(claim := claim_at(0), *claim.rule.for_one_model(claim).sequences)
+    whole = table.statistics([outputs], claim)
     error = float(test.blocks.error(whole)[0]) * math.sqrt(len(table) / Z_ROWS)
     limit = float(test.blocks.estimate(whole)[0]) + error * (ndtri(0.95) + ndtri(0.8))
 
@@ -56,7 +56,11 @@ def against_a_z_test(name: str, table: Sample, outputs: np.ndarray, sum_: str, *
         return rows_for(rate, Z_ROWS, 6) / Z_ROWS
 
     union = claim_at(limit, inequality="t_test" if table.y_range else "exact")
-    print_row(name, f"{needed(claim_at(limit)):.2f}", f"{needed(replace(union, edition=1)):.2f}")
+    print_row(
+        name,
+        f"{needed(claim_at(limit)):.2f}",
+        f"{needed(replace(union, edition=Edition(bets_on_blocks=False))):.2f}",
+    )
 
 
 def main() -> None:
@@ -64,18 +68,18 @@ def main() -> None:
     X, y, sex = load(options.data_dir, "gpa")
     gpa, scores = pd.read_csv(options.data_dir / "gpa_regression.csv.gz").gpa, np.c_[np.ones(len(X)), X]
     predicted = (scores @ np.linalg.lstsq(scores, gpa)[0]).clip(0, 4)
-    print_header(f"Rows for 80% power, over a z test's {Z_ROWS:,}", ["Piece", "Hedged bet", "Union bound"])
-    four = "TPR(Male) - TPR(Female) + FPR(Male) - FPR(Female)"
-    against_a_z_test("four binomials", read_sample(None, y, sex), predicted > np.median(predicted), four)
-    errors = read_sample(None, gpa, sex, y_range=(0, 4))
-    against_a_z_test(
-        "GPA's errors", errors, predicted, "ME(Male) - ME(Female)", task="regression", y_range=(0, 4)
+    print_header(
+        f"Rows for 80% power, over a z test's {Z_ROWS:,}", ["Hypothesis", "Hedged bet", "Union bound"]
     )
+    four = "TPR(Male) - TPR(Female) + FPR(Male) - FPR(Female)"
+    against_a_z_test("four binomials", Options().read(None, y, sex), predicted > np.median(predicted), four)
+    errors = Options(y_range=(0, 4)).read(None, gpa, sex)
+    against_a_z_test("GPA's errors", errors, predicted, "ME(Male) - ME(Female)", y_range=(0, 4))
 
     table = population(options.data_dir, "gpa")
     print_header("Equalized odds' summed gaps", ["n", "Solutions (95% interval)", "Accuracy", "Violations"])
     for n in (800, 1000, 1200):
-        results = study(table, Settings(SUMMED_GAPS), n, options.trials)
+        results = study(table, Options(SUMMED_GAPS), n, options.trials)
         print_row(
             f"{n:,}",
             with_interval(results.solution_found),
@@ -84,7 +88,7 @@ def main() -> None:
         )
 
     def solutions(text: str) -> Callable[[int], float]:
-        return lambda n: study(table, Settings(text), n, options.trials).solution_found.mean()
+        return lambda n: study(table, Options(text), n, options.trials).solution_found.mean()
 
     print_header("Rows for 80% solutions", ["Wording", "Rows", "As two groups' comparison", "Rows"])
     for plain, other in WORDINGS.items():

@@ -1,4 +1,4 @@
-"""How often the hedged test passes a false piece: by enumeration, and in audits of predictions just over the line."""
+"""How often the hedged test passes a false hypothesis: by enumeration, and in audits of predictions just over the line."""
 
 import warnings
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from unittest.mock import patch
 import numpy as np
 
 from fair_seldonian import audit
-from fair_seldonian.guarantee.chains import ChainRule
-from fair_seldonian.guarantee.hedging import Hedge, has_won
+from fair_seldonian.guarantee.hedged_bet import Hedge, has_won
+from fair_seldonian.guarantee.rules import FixedSequenceRule
 
 
 def enumerated_size(n: int, level: float, share: float, spread: float | None) -> float:
@@ -63,13 +63,15 @@ def passes(name: str, trial: int, inequality: str | None = None, variant: str = 
     null, random = NULLS[name], np.random.default_rng([22, trial])
     shares = np.r_[np.sort(null.draw(random, null.rows)), -np.sort(-random.random(null.other_rows))]
     (low, high), groups = null.y_range, np.repeat(["a", "b"], [null.rows, null.other_rows])
-    sound = ChainRule.for_one_model
+    sound = FixedSequenceRule.for_one_model
 
-    def with_foresight(rule: ChainRule, claim):
+    def with_foresight(rule: FixedSequenceRule, claim):
         procedure = sound(rule, claim)
-        return replace(procedure, chains=(replace(procedure.chains[0], errors=(null.foreseen,)),))
+        return replace(procedure, sequences=(replace(procedure.sequences[0], errors=(null.foreseen,)),))
 
-    foresight = patch.object(ChainRule, "for_one_model", with_foresight) if null.foreseen else nullcontext()
+    foresight = (
+        patch.object(FixedSequenceRule, "for_one_model", with_foresight) if null.foreseen else nullcontext()
+    )
     with warnings.catch_warnings(action="ignore"), foresight:
         return audit(
             np.full(len(shares), float(low)),

@@ -11,15 +11,12 @@ from scipy import optimize
 from scipy.special import expit
 
 from fair_seldonian import demographic_parity, make_synthetic
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
+from fair_seldonian.options import Options
 from fair_seldonian.study.configuration import Configuration
-from fair_seldonian.study.pairs import FIGURES, pairs_table
-from fair_seldonian.study.population import Population
-from fair_seldonian.study.ranking import contests
-from fair_seldonian.study.rows_needed import GOAL, RowsNeeded, UsefulCounts
+from fair_seldonian.study.population import ClassificationPopulation
+from fair_seldonian.study.results import FIGURES, contests, pairs_table
+from fair_seldonian.study.rows_needed import GOAL, RowsNeeded, UsefulCounts, search_sizes
 from fair_seldonian.study.series import Series
-from fair_seldonian.study.size_search import search_sizes
 
 Curve = Callable[[np.ndarray], np.ndarray]  # the chance of a useful model at each size
 
@@ -94,7 +91,9 @@ def differences_hold(stock: dict[str, pd.DataFrame], trials: int, random: np.ran
 
 def real_trials(count: int) -> dict[str, pd.DataFrame]:
     X = make_synthetic(rows=20_000)
-    population = Population(read_sample(X.drop(columns=["label", "group"]), X["label"], X["group"]))
+    population = ClassificationPopulation(
+        Options().read(X.drop(columns=["label", "group"]), X["label"], X["group"])
+    )
     choices: dict[str, dict[str, object]] = {
         "tight": {},
         "ratio 0.2": {"candidate_ratio": 0.2},
@@ -103,7 +102,7 @@ def real_trials(count: int) -> dict[str, pd.DataFrame]:
     }
     return {
         label: pd.concat(
-            [study(population, Settings(demographic_parity(0.1), **options), n, count) for n in (600, 2400)],
+            [study(population, Options(demographic_parity(0.1), **options), n, count) for n in (600, 2400)],
             ignore_index=True,
         )
         for label, options in choices.items()

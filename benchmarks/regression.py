@@ -15,13 +15,12 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from fair_seldonian import SeldonianRegressor, mean_error_parity, plan
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
+from fair_seldonian.options import Options
 from fair_seldonian.study.population import population_of
 
 RANGE, CONSTRAINT, ROWS, ROUNDS = (0, 4), mean_error_parity(0.05), 8000, 9
 MANY_ROWS = 100_000  # from which a quarter of the trials are run
-settings = partial(Settings, CONSTRAINT, task="regression", y_range=RANGE)
+settings = partial(Options, CONSTRAINT, y_range=RANGE)
 ALGORITHMS = {
     '`tight`, `candidate_ratio="auto"`': (settings(candidate_ratio="auto"), 4000),
     "`tight`": (settings(), 8000),
@@ -85,8 +84,8 @@ def main() -> None:
     if options.speed_only:
         return
     X = table.drop(columns=["gpa", "sex"])
-    population = population_of(read_sample(X, table.gpa, table.sex, y_range=RANGE))
-    print(f"\n{population.yardstick(settings()).describe()}")
+    population = population_of(Options(y_range=RANGE).read(X, table.gpa, table.sex))
+    print(f"\n{population.reference_model(settings()).describe()}")
     print_header(f"At n = {ROWS:,}", ["Model", "Solutions (95% interval)", "Violations", "MSE"])
     for variant in ("tight", "unconstrained"):
         for reads in (False, True):

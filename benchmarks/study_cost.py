@@ -28,8 +28,7 @@ from harness import print_header, print_row
 from threadpoolctl import threadpool_limits
 
 from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.config.loading import load_dataset
-from fair_seldonian.study.population import Population
+from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import run_trial
 
 ROWS, WORKERS = 4000, 2
@@ -45,8 +44,10 @@ class Cost:
 
 def _prepare(overrides: list[str], ready: Barrier) -> None:
     threadpool_limits(1)
-    (config,) = compose(overrides).configs
-    _worker.update(population=Population(load_dataset(config.data)), settings=config.settings(), ready=ready)
+    request = compose(overrides)
+    (job,) = request.jobs
+    with request.inputs():
+        _worker.update(population=ClassificationPopulation(job.dataset), settings=job.options(), ready=ready)
 
 
 def _wait_for_the_other(_: int) -> None:

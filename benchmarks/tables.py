@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from fair_seldonian import demographic_parity, disparate_impact, equal_opportunity
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ def load(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
 
 
 @cache
-def population(folder: Path, name: str) -> Population:
-    return Population(read_sample(*load(folder, name)))
+def population(folder: Path, name: str) -> ClassificationPopulation:
+    return ClassificationPopulation(Options().read(*load(folder, name)))

@@ -1,15 +1,15 @@
-"""The exact and the hedged test's sizes, and end-to-end violation rates on tempting populations."""
+"""The exact and the hedged test's sizes, and end-to-end violation rates on borderline populations."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import pandas as pd
 from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
-from exact_size import PIECES, passing_counts, size
+from borderline import CLASSIFICATIONS, REGRESSIONS, ROUTES, borderline, unfair_audit, worst_choice
+from exact_size import HYPOTHESES, passing_counts, size
 from harness import arguments, print_header, print_row, study, with_interval
 from hedged_size import NULLS, enumerated_size, passes
 from joblib import Parallel, delayed
-from tempting import REGRESSIONS, ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
 
 LENGTHS = (4, 8, 12, 16, 20)
 COUNTS = [(10, 10), (30, 25), (60, 60), (5, 200), (200, 12)]
@@ -31,15 +31,15 @@ def main() -> None:
         populations(options.only, options.trials)
         return
     sizes(options.trials)
-    populations(TEMPTATIONS | ROUTES | REGRESSIONS, options.trials)
+    populations(CLASSIFICATIONS | ROUTES | REGRESSIONS, options.trials)
     choices_and_people(options.trials)
     as_saved(options.trials)
 
 
 def sizes(trials: int) -> None:
-    print_header("Largest size at δ = 0.05", ["Pieces", *(f"n = {n1}, {n0}" for n1, n0 in COUNTS)])
-    for name, pieces in PIECES.items():
-        found = [max(size(passing_counts(*p, *counts, 0.05), *p) for p in pieces) for counts in COUNTS]
+    print_header("Largest size at δ = 0.05", ["Hypotheses", *(f"n = {n1}, {n0}" for n1, n0 in COUNTS)])
+    for name, hypotheses in HYPOTHESES.items():
+        found = [max(size(passing_counts(*p, *counts, 0.05), *p) for p in hypotheses) for counts in COUNTS]
         print_row(name, *(f"{each:.4f}" for each in found))
     levels, spreads = (0.2, 0.35, 0.5, 0.7, 0.9), (None, 0.001, 0.4, 5)
     print_header("The hedged bet's largest size at δ = 0.05", [f"n = {n}" for n in LENGTHS])
@@ -65,15 +65,15 @@ def populations(names: Iterable[str], trials: int) -> None:
     columns = ["Population", "n", "Solutions", "Violations (95% interval)", "Unconstrained violates"]
     print_header(f"`tight` at δ = 0.05, {trials:,} trials each", columns)
     for name in names:
-        population, settings, n = tempting(name)
-        ours = study(population, settings, n, trials)
-        unconstrained = study(population, replace(settings, variant="unconstrained"), n, trials)
-        solutions, tempted = ours.solution_found.mean(), unconstrained.violation.mean()
-        print_row(name, f"{n:,}", f"{solutions:.0%}", with_interval(ours.violation), f"{tempted:.0%}")
+        population, options, n = borderline(name)
+        ours = study(population, options, n, trials)
+        unconstrained = study(population, replace(options, variant="unconstrained"), n, trials)
+        solutions, unfair = ours.solution_found.mean(), unconstrained.violation.mean()
+        print_row(name, f"{n:,}", f"{solutions:.0%}", with_interval(ours.violation), f"{unfair:.0%}")
 
 
 def choices_and_people(trials: int) -> None:
-    problem, workers = tempting("a trained model"), Parallel(-1, batch_size=100)
+    problem, workers = borderline("a trained model"), Parallel(-1, batch_size=100)
     found, unfair = pd.DataFrame(
         workers(delayed(worst_choice)(*problem, each) for each in range(trials))
     ).T.to_numpy()

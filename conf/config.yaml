@@ -1,5 +1,7 @@
-# Every key and its default. The groups only fill some in, so a file of your own can be as short.
+# Every key and its default, beside the library's options, which `options` brings from their declarations.
+# The groups only fill some in, so a file of your own can be as short.
 defaults:
+  - options
   - _self_
   - data: adult
   - constraint: null
@@ -11,18 +13,7 @@ defaults:
   - override /hydra/job_logging: none
 
 task: classification  # or regression
-delta: 0.05
 alpha: 0.05  # for monitor
-seed: 0
-use_sensitive: false
-missing_groups: error  # or keep: count such rows, and compare them in the other sensitive columns
-prefit: false  # the estimator is trained already
-positive_class: null  # which of its classes is data.positive, if they are not the labels
-# Where to cut: at most one of these three.
-threshold: null
-costs: null  # {FP: 5, FN: 1}
-selection_rate: null
-low_is_positive: false  # a score below the threshold is the positive decision
 choose: null  # for train: a certified row of alternatives.csv
 reasons: null  # for predict: how many
 
@@ -41,22 +32,13 @@ data:
   path: null
   sibling: null  # a file in the same folder, to read instead
   label: null
-  range: null  # for a regression: [lowest, highest] of any label
-  positive: null
   sensitive: null
   drop: []
   drop_missing: false
-  missing_groups: error  # the same as above
-  unknown_groups: null  # the words that mean no group; null takes the usual list
-  missing_labels: error  # or keep: a constraint that reads no label uses such rows too
   prediction: null
-  threshold: null
-  low_is_positive: false  # the same as above
-  score: null  # a column of a trained model's scores
   cluster: null  # a column that says whose each row is, or false if none does
   count: null  # a column with the number of people in each row, or false if none has
   unlabeled: null  # a second file, with no labels
-  unlabeled_rows: null  # for studies: how many each trial draws
   # How to read a file; null detects it.
   separator: null
   decimal: null
@@ -85,10 +67,6 @@ constraint:
 
 algorithm:
   name: null
-  inequality: null  # a name, or {_target_: mine.Bound}
-  candidate_ratio: 0.4
-  inflation: 2.0
-  selector: null  # for studies: {_target_: mine.Selector}
 
 estimator: {}
 

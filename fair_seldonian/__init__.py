@@ -1,12 +1,15 @@
 """Classifiers and regressors that meet a fairness constraint with a stated confidence, or No Solution Found.
 
 The names in `__all__` are the public interface. The sub-packages are not.
+
+Their examples take `fs` for this package; `X`, `y` and `group` for the features, labels and groups of
+`make_synthetic(rows=4000)`; `model` and `regressor` for fitted estimators; and `certificate` for a passed audit's.
 """
 
 from typing import TYPE_CHECKING
 
-from .auditing import audit, confidence_interval
-from .certificate.record import Certificate
+from .audit import audit, confidence_interval
+from .certificate import Certificate
 from .constraints.builders import (
     bounded_mae,
     bounded_mean_error,
@@ -24,26 +27,24 @@ from .constraints.builders import (
     predictive_equality,
     predictive_parity,
 )
-from .constraints.parsing import parse_constraint
+from .constraints.formulas import parse_constraint
 from .data.builtin import load_adult, make_synthetic
 from .errors import GuaranteeWarning, InputError, NoSolutionFound
 from .guarantee.inequalities import Inequality
-from .monitoring import Monitor, load_monitor
-from .planning import plan
+from .monitor import Monitor, load_monitor
+from .plan import plan
 
 if TYPE_CHECKING:
-    from .estimator import SeldonianClassifier
-    from .loading import load_model
-    from .regressor import SeldonianRegressor
+    from .estimators import SeldonianClassifier, SeldonianRegressor, load_model
 else:
 
     def __getattr__(name: str) -> object:
         # scikit-learn takes over a second to import, and most commands and a study's workers never need it.
         if name not in ("SeldonianClassifier", "SeldonianRegressor", "load_model"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import loading
+        from . import estimators
 
-        return getattr(loading, name)
+        return getattr(estimators, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

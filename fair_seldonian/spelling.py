@@ -3,8 +3,8 @@
 import re
 import textwrap
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 from numbers import Integral, Real
 
 import numpy as np
@@ -29,11 +29,13 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """What is left of a name once case, character width and stray spaces are set aside."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
+@lru_cache(maxsize=1024)
 def words_of(name: str) -> str:
     """A column's name as lower-case words: those of loanDenied and of LOAN_DENIED are alike."""
     return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
@@ -41,36 +43,19 @@ def words_of(name: str) -> str:
 
 def spelling_key(value: object) -> str:
     """Two values are the same if their keys are: folded, with no final period or ".0", and True as 1."""
-    text = fold(value_text(value))
-    return _as_number(text.removesuffix(".") or text)
+    return _text_key(value_text(value))
 
 
-def format_1_key(value: object) -> str:
-    """The narrower key of a model of format 1, which must go on deciding as it was certified."""
-    return _as_number(" ".join(value_text(value).split()).casefold())
+@lru_cache(maxsize=4096)
+def _text_key(written: str) -> str:
+    text = fold(written)
+    return as_number(text.removesuffix(".") or text)
 
 
-def _as_number(text: str) -> str:
+def as_number(text: str) -> str:
     if text.endswith("0") and re.fullmatch(r"-?\d+\.0+", text):
         return text.partition(".")[0]
     return {"true": "1", "false": "0"}.get(text, text)
-
-
-def merge_spellings(
-    column: str, texts: Sequence[str], rows: Iterable[int], keys: Iterable[object] | None = None
-) -> tuple[list[str], list[str]]:
-    """For each text the commonest spelling of its value, and a note if any were merged."""
-    keys = list(map(spelling_key, texts) if keys is None else keys)
-    spellings: dict[object, Counter[str]] = defaultdict(Counter)
-    for key, text, count in zip(keys, texts, rows, strict=True):
-        spellings[key][text] += int(count)
-    chosen = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
-    merges = sorted(
-        f"{listing(sorted(set(counts) - {chosen[key]}), 5)} as {quote(chosen[key])}"
-        for key, counts in spellings.items()
-        if len(counts) > 1
-    )
-    return [chosen[key] for key in keys], [f"In {quote(column)}, read {'; '.join(merges)}."] if merges else []
 
 
 def matching(name: str, candidates: Collection[str]) -> list[str]:
@@ -87,6 +72,12 @@ def is_worded_as(texts: list[str], wordings: Collection[str]) -> np.ndarray:
 
     keys = set(map(key, wordings))
     return np.array([key(text) in keys for text in texts], dtype=bool)
+
+
+def count(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def quote(text: str) -> str:

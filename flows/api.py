@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fair_seldonian.auditing import warn_about
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.audit import warn_about
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.errors import InputError
 
 if TYPE_CHECKING:
-    from fair_seldonian.estimator import SeldonianClassifier
-    from fair_seldonian.regressor import SeldonianRegressor
+    from fair_seldonian.estimators import SeldonianClassifier, SeldonianRegressor
 
     from .config.composing import Request
     from .results.outcomes import Trained
@@ -48,7 +47,7 @@ class TrainResult:
     @cached_property
     def model(self) -> "SeldonianClassifier | SeldonianRegressor | None":
         """None after No Solution Found."""
-        from fair_seldonian.loading import fitted_estimator
+        from fair_seldonian.estimators import fitted_estimator
 
         only = self._only()
         return None if only.model is None else fitted_estimator(only.model, only.certificate)
@@ -70,7 +69,61 @@ def run_train(
     config_dir: str | Path | None = None,
     config_name: str = "config",
 ) -> TrainResult:
-    """`fair-seldonian train`. `table` takes the place of `data.path`."""
+    """Certify a model, or find no solution, as ``fair-seldonian train`` does.
+
+    It has the command's checks, cache and count of attempts, writes the same files, and is tracked in MLflow and Prefect.
+    It starts their servers if none is running.
+
+    Parameters
+    ----------
+    overrides : list of str, default=()
+        The settings, as the command takes them: ``["data=adult", "delta=0.01"]``. ``fair-seldonian train --help``
+        lists them. They need none of the shell's quotes.
+    table : pandas.DataFrame or None, default=None
+        The rows to train and test on, in place of ``data.path``. ``data.label`` and ``data.sensitive`` name its
+        columns.
+    multirun : bool, default=False
+        Whether to run every combination of the values in overrides such as ``"algorithm=base,tight"``, as ``-m`` does.
+    config_dir : str, pathlib.Path or None, default=None
+        A folder of your own config files and modules, as for ``--config-dir``.
+    config_name : str, default="config"
+        The file in that folder to start from, without ``.yaml``, as for ``--config-name``.
+
+    Returns
+    -------
+    TrainResult
+        ``certificate`` is the `Certificate`, and ``model`` the fitted estimator, or None after No Solution Found.
+        ``folder`` holds the files, and ``summary`` is a DataFrame with a row for each job. A sweep has only those two.
+
+    Raises
+    ------
+    InputError
+        If a setting or the data cannot be used. No Solution Found is a result, and raises nothing.
+
+    Warns
+    -----
+    GuaranteeWarning
+        For each of a certificate's warnings, such as that of several attempts on the same rows.
+
+    See Also
+    --------
+    run_study : Measure an algorithm over many samples.
+    fair_seldonian.SeldonianClassifier : The same training, with no files and no servers.
+
+    Examples
+    --------
+    >>> from fair_seldonian import make_synthetic
+    >>> from fair_seldonian.flows import run_train
+    >>> rows = make_synthetic(rows=5000)
+    >>> roles = ["data.label=label", "data.sensitive=group"]
+    >>> result = run_train([*roles, "constraint=demographic_parity", "out=run1"], table=rows)
+    >>> result.certificate.passed
+    True
+    >>> result.model.predict(rows).shape
+    (5000,)
+    >>> (result.folder / "report.html").exists()
+    True
+    """
     from .driver.training import run_trainings
 
     with _requested("train", overrides, table, multirun, config_dir, config_name) as request:
@@ -88,7 +141,56 @@ def run_study(
     config_dir: str | Path | None = None,
     config_name: str = "config",
 ) -> StudyResult:
-    """`fair-seldonian study`. `table` takes the place of `data.path`."""
+    """Measure an algorithm over many samples from a table, as ``fair-seldonian study`` does.
+
+    It has the command's checks and cache, writes the same files, and is tracked in MLflow and Prefect. It starts their
+    servers if none is running. Trials that an earlier study finished are not computed again.
+
+    Parameters
+    ----------
+    overrides : list of str, default=()
+        The settings, as the command takes them: ``["data=adult", "delta=0.01"]``. ``fair-seldonian study --help``
+        lists them. They need none of the shell's quotes.
+    table : pandas.DataFrame or None, default=None
+        The population that the trials draw from, in place of ``data.path``. ``data.label`` and ``data.sensitive`` name its
+        columns.
+    multirun : bool, default=False
+        Whether to run every combination of the values in overrides such as ``"algorithm=base,tight"``, as ``-m`` does.
+    config_dir : str, pathlib.Path or None, default=None
+        A folder of your own config files and modules, as for ``--config-dir``.
+    config_name : str, default="config"
+        The file in that folder to start from, without ``.yaml``, as for ``--config-name``.
+
+    Returns
+    -------
+    StudyResult
+        ``folder`` holds the files. The DataFrames are ``trials``, with a row for each trial; ``summary``, with one for
+        each job and sample size; ``ranking``, of the jobs by the rows that they need; and ``pairs``, which compares
+        them two at a time. ``verdict`` is the conclusion in words.
+
+    Raises
+    ------
+    InputError
+        If a setting or the data cannot be used.
+
+    See Also
+    --------
+    run_train : Certify one model.
+
+    Examples
+    --------
+    >>> from fair_seldonian.flows import run_study
+    >>> settings = ["data=synthetic", "constraint=demographic_parity", "study.sizes=[500,2000]", "study.trials=3"]
+    >>> result = run_study([*settings, "algorithm=base,tight"], multirun=True)
+    >>> result.summary[["algorithm", "n", "trials"]]
+      algorithm     n  trials
+    0      base   500       3
+    1      base  2000       3
+    2     tight   500       3
+    3     tight  2000       3
+    >>> len(result.trials)
+    12
+    """
     from fair_seldonian.report.verdict import verdict
     from fair_seldonian.study.series import summary_table
 
@@ -113,8 +215,9 @@ def _requested(
     config_dir: str | Path | None,
     config_name: str,
 ) -> Iterator["Request"]:
+    from fair_seldonian.tables.source import GIVEN_TABLE
+
     from .config.composing import compose
-    from .config.data import GIVEN_TABLE
     from .runtime.disk import naming_a_full_disk
 
     if not isinstance(overrides, list | tuple) or not all(isinstance(each, str) for each in overrides):

@@ -35,7 +35,7 @@ from .trials.local_workers import stop_workers
 @flow(name="scheduled-study", persist_result=False, log_prints=False)
 @withholding
 def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> None:
-    """One firing, in a new process, with trial numbers of its own."""
+    """One scheduled run, in a new process, with trial numbers of its own."""
     with _as_a_firing():
         scheduled = ScheduledJobs.read(jobs_file)
         home, out = scheduled.jobs[0].config.home, scheduled.jobs[0].config.out
@@ -50,7 +50,7 @@ def scheduled_monitor(jobs_file: Path, code_folders: list[Path], name: str) -> N
     """One look at the folder, in a new process. An alarm is an event, and no failure."""
     with _as_a_firing():
         config = ScheduledJobs.read(jobs_file).jobs[0].config
-        note(f"\nFiring of {name}")
+        note(f"\nScheduled run of {name}")
         with naming_a_full_disk([config.home, config.out or config.home]), fresh_inputs(code_folders):
             found = revealing(monitor, config)
         if found.refused or found.undelivered:
@@ -63,7 +63,7 @@ def _as_a_firing() -> Iterator[None]:
     warnings.simplefilter("ignore")
     hide_lost_logs()
     try:
-        with escaping_output(), _printing_failure("This firing failed; the schedule goes on."):
+        with escaping_output(), _printing_failure("This scheduled run failed; the schedule goes on."):
             yield
     finally:
         stop_workers()
@@ -93,7 +93,7 @@ def _fire(jobs: list[Job], notes: list[str], folder: Path, name: str) -> None:
     for job in jobs:
         job.config.study = job.config.study.model_copy(update={"first_trial": started.first_trial})
         job.folder, job.tags = folder / job.folder, job.tags | tags
-    note(f"\nFiring {folder.name}, from trial {started.first_trial}")
+    note(f"\nScheduled run {folder.name}, from trial {started.first_trial}")
     check_studies(jobs)
     try:
         prepare_store(config.home).close_abandoned_runs()

@@ -11,8 +11,8 @@ from prefect.runtime import flow_run, task_run
 
 from fair_seldonian import stages
 from fair_seldonian.data.sample import Sample
-from fair_seldonian.guarantee.split import Roster, Split
-from fair_seldonian.settings import Settings
+from fair_seldonian.guarantee.split import SamplingFrame, Split
+from fair_seldonian.options import Options
 
 from .config.cache_keys import StageKeys
 from .runtime.terminal import waiting
@@ -47,15 +47,13 @@ def stage(name: str) -> Callable[[Callable[..., Any]], Any]:
 
 
 @stage(SPLIT)
-def split_data(roster: Roster, settings: Settings, cache: StageCache) -> Split:
+def split_data(sampling_frame: SamplingFrame, settings: Options, cache: StageCache) -> Split:
     with cache.computing("splitting the rows"):
-        return stages.split_data(roster, settings)
+        return stages.split_data(sampling_frame, settings)
 
 
 @stage(SELECT)
-def select_candidate(
-    dataset: Sample, split: Split, settings: Settings, cache: StageCache
-) -> stages.Selection:
+def select_candidate(dataset: Sample, split: Split, settings: Options, cache: StageCache) -> stages.Selection:
     with cache.computing("selecting a candidate"):
         return stages.select_candidate(dataset, split, settings)
 

@@ -22,11 +22,11 @@ from .tracking.run import tracked_run
 @withholding
 def train(job: Job) -> Trained:
     """Split the rows, select a candidate on one part, and test it once on the other."""
-    dataset, settings, cache = job.dataset, job.settings(), StageCache(training_keys(job))
+    dataset, settings, cache = job.dataset, job.options(), StageCache(training_keys(job))
     with tracked_run(job, "train") as run:
         attempts = count_attempt(job)  # before the test: an attempt counts even if its result is never seen
 
-        split = split_data(dataset.roster, settings, cache)
+        split = split_data(dataset.sampling_frame, settings, cache)
         selection = select_candidate(dataset, split, settings, cache)
         outcome = safety_test(dataset, split, selection, cache)
 

@@ -1,5 +1,9 @@
 import gc
+import json
 import logging
+import shutil
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,10 +12,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from fair_seldonian import stages
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.guarantee.expression import Constant, Measure, Operation
-from fair_seldonian.settings import Settings
+from fair_seldonian import Certificate, InputError, stages
+from fair_seldonian.guarantee.expression import Constant, Estimand, Operation
+from fair_seldonian.options import Options
 from fair_seldonian.study.configuration import Configuration, label_of
 from fair_seldonian.study.series import Series
 
@@ -108,7 +111,7 @@ def trees():
             return node(list("+-*/^"), 2, 2) | node(["abs", "neg"], 1, 1) | node(["min", "max"], 2, 3)
 
         def has_measure(tree):
-            return isinstance(tree, Measure) or any(map(has_measure, getattr(tree, "operands", ())))
+            return isinstance(tree, Estimand) or any(map(has_measure, getattr(tree, "operands", ())))
 
         return st.recursive(st.sampled_from(measures) | constants, branches, max_leaves=7).filter(has_measure)
 
@@ -119,16 +122,41 @@ def trees():
 def split_of():
     """The split that `fit` makes of these rows."""
 
-    def split(X, y, groups, *, pos_label=None, unlabeled=None, **options):
-        own = Settings(**options)
-        roles = {"unlabeled": unlabeled, "outputs": own.recipe.outputs, **own.gaps}
-        sample = read_sample(X, y, groups, **roles, **own.recipe.labelling(y, pos_label))
-        return stages.split_data(sample.roster, own)
+    def split(X, y, groups, *, unlabeled=None, **options):
+        own = Options(**options)
+        return stages.split_data(own.read(X, y, groups, unlabeled=unlabeled).sampling_frame, own)
 
     return split
+
+
+@pytest.fixture(scope="session")
+def problems_in():
+    """What reading and verifying find wrong with a certificate's record, as one text."""
+
+    def problems(record):
+        try:
+            return " ".join(Certificate.from_json(json.dumps(record)).verify())
+        except InputError as error:
+            return str(error)
+
+    return problems
 
 
 @pytest.fixture
 def split_by_seed(monkeypatch):
     """For a test that edits the rows on one side of the split, which would otherwise move it."""
     monkeypatch.setattr(stages, "sample_seed", lambda seed, digest: seed)
+
+
+@pytest.fixture(scope="session")
+def copy_package():
+    """Into a folder, as it would be installed, for a test that edits it."""
+
+    def copy(folder):
+        for name in ("fair_seldonian", "fair_seldonian.flows", "fair_seldonian.conf"):
+            source = Path(import_module(name).__file__).parent
+            left_out = shutil.ignore_patterns("__pycache__", "flows", "conf")
+            shutil.copytree(source, folder.joinpath(*name.split(".")), ignore=left_out)
+        return folder / "fair_seldonian"
+
+    return copy

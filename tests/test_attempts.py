@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import GuaranteeWarning, audit, demographic_parity
-from fair_seldonian.data.sample import read_sample
 from fair_seldonian.flows.cli import main
+from fair_seldonian.options import Options
 from fair_seldonian.storage import attempts
 
 
@@ -18,7 +18,7 @@ def count(request, tmp_path, monkeypatch):
 
     def record(table, *columns, positive=1, **settings):
         X = table[list(columns)] if columns else None
-        dataset = read_sample(X, table["repaid"], table["sex"], pos_label=positive)
+        dataset = Options(pos_label=positive).read(X, table["repaid"], table["sex"])
         return attempts.record_attempt(dataset, settings, ledger)
 
     return record
@@ -43,7 +43,7 @@ def test_audits_of_reordered_rows_count_on(loans, tmp_path):
 
     def by_command(table, cut):
         table.to_csv(tmp_path / "rows.csv", index=False)
-        roles = ["data.label=repaid", "data.sensitive=sex", "data.prediction=income", f"data.threshold={cut}"]
+        roles = ["data.label=repaid", "data.sensitive=sex", "data.prediction=income", f"threshold={cut}"]
         places = [f"data.path={tmp_path / 'rows.csv'}", f"home={tmp_path}", f"out={tmp_path / 'audit'}"]
         main(["audit", "constraint=demographic_parity", *roles, *places])
         return json.loads((tmp_path / "audit" / "certificate.json").read_text())["attempts"]

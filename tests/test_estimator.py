@@ -19,7 +19,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, NoSolutionFound, SeldonianClassifier
-from fair_seldonian.guarantee.split import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 PARITY = fs.demographic_parity(0.1)
@@ -134,7 +133,7 @@ def test_sorted_rows_ids_and_dates_do_no_harm(make_loans, loans, model):
         "text": days.strftime("%d/%m/%Y"),
     }
     fitted = SeldonianClassifier(PARITY).fit(X.assign(**extras), y, sex)
-    notes = " ".join(fitted.certificate_.to_dict()["notes"])
+    notes = " ".join(fitted.certificate_.notes)
     assert all(f"{name!r} was left out" in notes for name in extras)
     X_new, y_new, _ = make_loans(20_000, seed=1)
     assert fitted.score(X_new, y_new) == pytest.approx(model.score(X_new, y_new), abs=0.015)
@@ -194,9 +193,9 @@ def test_a_group_with_no_positives_is_nsf_and_named(loans, tmp_path):
 
 
 @pytest.mark.parametrize("options", [{}, {"groups": ["N", "S"], "intersect": True}])
-def test_a_group_seen_only_in_the_safety_rows_is_nsf_and_named(loans, options):
+def test_a_group_seen_only_in_the_safety_rows_is_nsf_and_named(loans, options, split_of, split_by_seed):
     X, y, sex = loans
-    rare = sex.mask(sex.index == split_rows(len(X), 0.4, 0).safety[0], "Rare")
+    rare = sex.mask(sex.index == split_of(*loans).safety[0], "Rare")
     groups = pd.DataFrame({"sex": rare, "region": np.resize(["N", "S"], len(y))})
     model = SeldonianClassifier(fs.error_rate(1.0, **options)).fit(X, y, groups)
     assert not model.solution_found_
@@ -214,11 +213,11 @@ def test_safety_rows_do_not_choose_a_groups_spelling(loans, split_of):
 
 def test_nsf_advice_leads_to_a_solution(make_loans):
     thin = SeldonianClassifier(fs.demographic_parity(0.04)).fit(*make_loans(1500))
-    record = thin.certificate_.to_dict()
-    assert "too thin" in record["reasons"][0]
-    assert "sex=Female limits it" in record["reasons"][0]
-    rows = int(record["advice"][0].split("roughly ")[1].split()[0].replace(",", ""))
-    tolerance = float(record["advice"][1].split("about ")[1].split()[0])
+    reasons, advice = thin.certificate_.reasons, thin.certificate_.advice
+    assert "too thin" in reasons[0]
+    assert "sex=Female limits it" in reasons[0]
+    rows = int(advice[0].split("roughly ")[1].split()[0].replace(",", ""))
+    tolerance = float(advice[1].split("about ")[1].split()[0])
     assert 1500 < rows < 12_000
     assert clone(thin).fit(*make_loans(int(1.5 * rows), seed=1)).solution_found_
     assert (
@@ -232,7 +231,7 @@ def test_an_unfair_audit_says_so(loans):
     X, y, sex = loans
     certificate = fs.audit(y, X.income > 50_000, sensitive_features=sex, constraints=PARITY)
     assert (certificate.passed, certificate.predicted_bound) == (False, None)
-    assert "looks unfair" in certificate.to_dict()["reasons"][0]
+    assert "looks unfair" in certificate.reasons[0]
     assert "limits it" not in certificate.explain()
     with pytest.raises(InputError, match="Turn scores into"):
         fs.audit(y, X.income, sensitive_features=sex, constraints=PARITY)
@@ -263,8 +262,8 @@ def test_what_no_constraint_covers_is_named(make_loans):
         trained = SeldonianClassifier(regions).fit(X, y, groups).certificate_
     audited = fs.audit(y, y, sensitive_features=groups, constraints=regions)
     for certificate in (trained, audited):
-        assert "sensitive column 'sex'" in certificate.all_warnings()[0]
-        assert "In region, no constraint mentions 'W'." in certificate.to_dict()["notes"]
+        assert "sensitive column 'sex'" in certificate.warnings[0]
+        assert "In region, no constraint mentions 'W'." in certificate.notes
 
 
 @pytest.mark.parametrize(
@@ -281,9 +280,10 @@ def test_what_no_constraint_covers_is_named(make_loans):
     ids=["label", "coarse columns", "empty rows", "left out or constant"],
 )
 def test_copies_warn(loans, change, warning):
-    record = SeldonianClassifier(fs.demographic_parity(0.4)).fit(*change(*loans)).certificate_.to_dict()
-    assert record["passed"]
-    assert [warning in each for each in record["warnings"]] == ([True] if warning else [])
+    certificate = SeldonianClassifier(fs.demographic_parity(0.4)).fit(*change(*loans)).certificate_
+    assert certificate.passed
+    about_the_rows = [each for each in certificate.warnings if "attempts" not in each]
+    assert [warning in each for each in about_the_rows] == ([True] if warning else [])
 
 
 @pytest.mark.parametrize(
@@ -305,8 +305,8 @@ def test_a_copy_of_the_label_cannot_meet_a_constraint_that_reads_it(loans, copy)
 def test_nsf_points_to_a_small_group(loans):
     X, y, _ = loans
     region = np.resize(["N", "S"] * 12 + ["Isles"], len(y))
-    explanation = SeldonianClassifier(fs.demographic_parity(0.05)).fit(X, y, region).certificate_.to_dict()
-    assert any("smallest group, group=Isles" in line for line in explanation["advice"])
+    certificate = SeldonianClassifier(fs.demographic_parity(0.05)).fit(X, y, region).certificate_
+    assert any("smallest group, group=Isles" in line for line in certificate.advice)
 
 
 BY_NAME = make_column_transformer((OneHotEncoder(), ["job"]), (StandardScaler(), ["income"]))
@@ -360,3 +360,9 @@ EXEMPTIONS = {
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("guess", [{"accuracy": 0.99}, {"base_rate": 0.2}, {"rmse": 0.5}], ids=str)
+def test_a_plan_from_a_pilot_refuses_a_guess_that_it_would_ignore(make_loans, guess):
+    with pytest.raises(InputError, match="a pilot has its own"):
+        fs.plan(fs.demographic_parity(0.1), pilot=make_loans(500), **guess)

@@ -118,9 +118,9 @@ def test_an_id_with_twelve_rows_is_refused_and_never_a_feature(make_loans, name,
         InputError, match=f"'{name}' looks like a person's id, and its 300 values repeat over 3,600"
     ):
         SeldonianClassifier(PARITY).fit(X, y, sex)
-    record = SeldonianClassifier(PARITY).fit(X, y, sex, cluster=False).certificate_.to_dict()
-    assert record["model"].endswith("income, years, job")
-    assert any(f"'{name}' was left out" in note for note in record["notes"])
+    certificate = SeldonianClassifier(PARITY).fit(X, y, sex, cluster=False).certificate_
+    assert str(certificate.record.model).endswith("income, years, job")
+    assert any(f"'{name}' was left out" in note for note in certificate.notes)
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_a_category_or_quantity_is_not_taken_for_an_id(make_loans, name, form):
     X, y, sex = make_loans(3000)
     codes = np.random.default_rng(0).integers(145, size=len(X))
     X[name] = list(map(form.format, codes)) if form else codes
-    record = SeldonianClassifier(PARITY).fit(X, y, sex).certificate_.to_dict()
-    assert record["model"].endswith(name) and record["warnings"] == []
+    record = SeldonianClassifier(PARITY).fit(X, y, sex).certificate_.record
+    assert str(record.model).endswith(name) and record.warnings == []
 
 
 def test_an_older_model_is_found_out_and_cleaned(tmp_path, capsys):
@@ -153,7 +153,7 @@ def test_an_older_model_is_found_out_and_cleaned(tmp_path, capsys):
     old.save(tmp_path / "clean", keep_probes=False)
     assert not any(b"@example.org" in path.read_bytes() for path in (tmp_path / "clean").iterdir())
     notes = json.loads((tmp_path / "clean" / "certificate.json").read_text())["notes"]
-    assert old.certificate_.to_dict()["digests"]["model"] in notes[-1]
+    assert old.certificate_.to_dict()["digests"]["model"] == notes[-1]["figures"]["digest"]
     if old.certificate_.version_change is None:  # with no probes, it loads only under its own version
         assert not is_flagged(tmp_path / "clean")
         assert list(fs.load_model(tmp_path / "clean").predict(rows)) == list(rows.pipeline)

@@ -1,5 +1,6 @@
 """No stored count or sequence shows the outcomes of fewer than five people."""
 
+import json
 from itertools import combinations, product
 
 import numpy as np
@@ -8,8 +9,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, SeldonianClassifier
-from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.guarantee.pools import Pools
+from fair_seldonian.guarantee.disclosure import Pools
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 LARGE = {("A", "F"): 500, ("A", "M"): 600, ("B", "F"): 400, ("B", "M"): 300}
@@ -39,8 +39,8 @@ def audited(rows, constraints=PARITY, outputs="hired", **options):
 
 
 def stored(certificate):
-    certificate = Certificate.from_json(certificate.with_attempts(1).to_json())
-    assert verify_certificate(certificate) == []
+    certificate = Certificate.from_json(json.dumps(certificate.to_dict() | {"attempts": 1}))
+    assert certificate.verify() == []
     return certificate
 
 
@@ -107,7 +107,7 @@ def test_groups_keep_their_exact_figures_beside_a_combination_of_one():
 
 def test_a_measure_over_four_people_is_unknown_and_over_five_is_not():
     four, five = (audited(table(LARGE | {("C", "F"): n}), "PR(C) <= 1") for n in (4, 5))
-    assert five.passed and not four.passed and "too few tested rows" in four.to_dict()["reasons"][0]
+    assert five.passed and not four.passed and "too few tested rows" in four.reasons[0]
     assert "<td>withheld</td>" in four.to_html()
 
 
@@ -122,7 +122,7 @@ def test_withheld_rows_still_count_against_a_pass(variant):
     unpooled = audited(rows.assign(race="A"), between, **options)
     assert not certificate.passed and not unpooled.passed
     assert certificate.comparisons.verdict.tolist() == unpooled.comparisons.verdict.tolist()
-    assert "withheld" in certificate.to_dict()["reasons"][0]
+    assert "withheld" in certificate.reasons[0]
 
 
 @pytest.mark.parametrize(
@@ -175,25 +175,25 @@ def test_four_tested_rows_leave_no_count():
         lambda evidence: evidence.update(vetoed=[0]),
     ],
 )
-def test_forged_pools_are_caught(forge):
+def test_forged_pools_are_caught(forge, problems_in):
     record = audited(table(LONE_GROUP)).to_dict()
     forge(record["evidence"])
-    assert verify_certificate(Certificate(record))
+    assert problems_in(record)
 
 
 @pytest.mark.parametrize("variant", ["tight", "base"])
-def test_a_betting_certificate_keeps_rounded_bounds_and_no_events(variant):
+def test_a_betting_certificate_keeps_rounded_bounds_and_no_events(variant, problems_in):
     record = audited(table(LARGE), "ERR <= 0.4", inequality="betting", variant=variant).to_dict()
     assert record["passed"] and "sequence" not in record["evidence"]
     for bounds in record["evidence"]["transcript"]["bounds"].values():
         assert (bounds["0"] * 4096).is_integer()
         bounds["0"] = 0.5
-    assert verify_certificate(Certificate(record))
+    assert problems_in(record)
 
 
-def test_a_forged_bet_cannot_pass_what_the_counts_refuse():
+def test_a_forged_bet_cannot_pass_what_the_counts_refuse(problems_in):
     record = audited(table(LARGE), "ERR <= 0.2", inequality="betting").to_dict()
     for bounds in record["evidence"]["transcript"]["bounds"].values():
         bounds["0"] = 0.0
-    problems = verify_certificate(Certificate(record | {"passed": True}))
+    problems = problems_in(record | {"passed": True})
     assert "passed is stated as True, but the evidence gives False" in problems

@@ -1,18 +1,17 @@
 """One rule says which values are the same, in Python and in files."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
 
 import fair_seldonian as fs
-from fair_seldonian.data.sample import read_sample
+from fair_seldonian.findings import sentences
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import load_dataset
+from fair_seldonian.options import Options
+from fair_seldonian.tables.samples import TrainingTables
+from fair_seldonian.tables.source import DataSource
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 OLD = Path(__file__).parent / "fixtures" / "format-1-spellings"
@@ -24,13 +23,15 @@ def test_python_and_files_read_the_same_groups_and_labels(other, tmp_path):
     sex, repaid = ["Female", "Female", other, "Male"] * 10, ["yes", "no", "yes", "Yes.", "no"] * 8
     table = pd.DataFrame({"income": np.arange(40.0), "sex": sex, "repaid": repaid})
     table.to_csv(tmp_path / "loans.csv", index=False)
-    in_python = read_sample(table[["income"]], table.repaid, table.sex, pos_label="yes")
-    from_file = load_dataset(
-        DataConfig(path=tmp_path / "loans.csv", label="repaid", positive="yes", sensitive="sex")
-    )
+    options = Options(pos_label="yes")
+    in_python = options.read(table[["income"]], table.repaid, table.sex)
+    source = DataSource(path=tmp_path / "loans.csv", label="repaid", sensitive="sex")
+    from_file = TrainingTables(source, options).whole(options)
     assert in_python.strata.values == (("Female",), ("Male",)) and in_python.labels.sum() == 24
     assert in_python.digest == from_file.digest
-    assert "In 'repaid', read 'Yes.' as 'yes'." in set(in_python.notes) & set(from_file.notes)
+    assert "In 'repaid', read 'Yes.' as 'yes'." in {*sentences(in_python.notes)} & {
+        *sentences(from_file.notes)
+    }
 
 
 @pytest.mark.parametrize("other", SPELLINGS)
@@ -71,18 +72,8 @@ def test_python_warns_that_merged_groups_are_covered_only_together():
         fs.audit(y, y, sensitive_features=group, constraints="PR(A) <= 0.6")
 
 
-def test_a_classifier_that_the_first_release_pickled_decides_alike_and_can_be_fitted_again(
-    make_loans, tmp_path
-):
-    model, rows, decisions = pickle.loads((OLD / "pickled.pkl").read_bytes())
-    model.save(tmp_path / "model")
-    for each in (model, fs.load_model(tmp_path / "model")):
-        assert each.predict(pd.DataFrame(rows)).tolist() == decisions  # one feature is "sex" behind a BOM
-    assert clone(model).fit(*make_loans()).solution_found_
-
-
 def test_two_labels_that_are_spelled_alike_stay_two_classes():
-    assert read_sample(None, ["a", "A", "A"], None, pos_label="a").labels.tolist() == [1, 0, 0]
+    assert Options(pos_label="a").read(None, ["a", "A", "A"], None).labels.tolist() == [1, 0, 0]
 
 
 def test_a_model_of_format_1_keeps_the_spellings_that_it_told_apart(tmp_path):

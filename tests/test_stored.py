@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -25,10 +26,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTran
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
-from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.flows.cli import main
-from fair_seldonian.models.skops_file import dump_estimators, load_estimators
-from fair_seldonian.models.trust import is_ordinary
+from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
+from fair_seldonian.flows.tracking.run_record import RunRecord
+from fair_seldonian.models.skops_file import dump_estimators, is_ordinary, load_estimators
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -66,20 +67,20 @@ def test_models_of_every_format_load_and_decide_alike(folder, tmp_path):
 )
 def test_certificates_of_every_format_verify(path):
     certificate = Certificate.from_json(path.read_text())
-    assert verify_certificate(certificate) == []
+    assert certificate.verify() == []
     assert certificate.explain()
 
 
-def test_a_stored_certificate_that_rests_on_a_users_inequality_is_not_vouched_for():
+def test_a_stored_certificate_that_rests_on_a_users_inequality_is_not_vouched_for(problems_in):
     certificate = Certificate.from_json((FIXTURES / "format-2" / "own-inequality.json").read_text())
     assert certificate.passed and "mine.Bound" in certificate.explain()
-    cannot, counts = verify_certificate(certificate)
+    cannot, counts = certificate.verify()
     assert "cannot vouch" in cannot and "they agree" in counts
     edited = certificate.to_dict()
     edited["groups"][0]["tp"] += 500
-    assert "groups[0].tp is stated" in verify_certificate(Certificate(edited))[1]
+    assert "groups[0].tp is stated" in problems_in(edited)
     for hidden in ({"own_inequality": False}, {"own_inequality": False, "inequality": "exact"}):
-        assert verify_certificate(Certificate(certificate.to_dict() | hidden))
+        assert problems_in(certificate.to_dict() | hidden)
 
 
 def test_attempts_in_a_home_of_format_1_still_count_and_their_repeat_does_not(tmp_path):
@@ -92,7 +93,7 @@ def test_attempts_in_a_home_of_format_1_still_count_and_their_repeat_does_not(tm
     ]
     audit = ["audit", f"data.path={FIXTURES / 'format-1-spellings' / 'rows.csv'}", *roles, f"home={tmp_path}"]
     for threshold, attempts in ((1, 2), (0, 2)):
-        main([*audit, f"data.threshold={threshold}", f"out={tmp_path / 'audit'}"])
+        main([*audit, f"threshold={threshold}", f"out={tmp_path / 'audit'}"])
         assert json.loads((tmp_path / "audit" / "certificate.json").read_text())["attempts"] == attempts
 
 
@@ -273,19 +274,20 @@ def test_an_unread_column_of_decimals_does_no_harm(make_loans):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
+    ("forge", "message"),
     [
-        ("4 column(s): income, years, job, sex", "3 column(s): income, years, job", "model is stated as"),
-        ("The model reads the sensitive column(s)", "Nothing happens", "A note is missing"),
-        ("Female", "Fembot", "not 'Fembot'"),
+        (lambda record: record["model"]["figures"]["columns"].remove("sex"), "model is stated as"),
+        (lambda record: record["notes"].remove({"code": "reads_groups"}), "A note is missing"),
+        (
+            lambda record: record.update(json.loads(json.dumps(record).replace("Female", "Fembot"))),
+            "not 'Fembot'",
+        ),
     ],
 )
-def test_verify_compares_the_certificates_words_with_the_model(
-    make_loans, old, new, message, tmp_path, capsys
-):
+def test_verify_compares_the_certificate_with_the_model(make_loans, forge, message, tmp_path, capsys):
     SeldonianClassifier(fs.demographic_parity(0.3), use_sensitive=True).fit(*make_loans(1000)).save(tmp_path)
-    forged = (tmp_path / "certificate.json").read_text().replace(old, new).encode()
-    (tmp_path / "certificate.json").write_bytes(forged)
+    edit(tmp_path / "certificate.json", forge)
+    forged = (tmp_path / "certificate.json").read_bytes()
     edit(
         tmp_path / "model.json",
         lambda d: d["files"].update({"certificate.json": hashlib.sha256(forged).hexdigest()}),
@@ -356,3 +358,20 @@ def test_another_version_loads_on_request_if_the_probes_agree(make_loans, tmp_pa
     monkeypatch.setattr(LogisticRegression, "decision_function", lambda self, X: np.zeros(len(X)))
     with pytest.raises(InputError, match="no longer scores its probe rows"):
         fs.load_model(tmp_path / "model", allow_other_version=True)
+
+
+@pytest.mark.parametrize("release", ["mlflow-1", "mlflow-2"])
+def test_models_that_releases_logged_to_mlflow_load_and_decide_alike(release, tmp_path):
+    """The copy of the library that the second shipped, for machines that lack ours, has been taken out."""
+    folder = shutil.copytree(FIXTURES / release, tmp_path / release)
+    rows = pd.read_csv(folder / "rows.csv")
+    model = mlflow.pyfunc.load_model(folder / "model")
+    assert list(model.predict(rows.drop(columns="decision"))) == list(rows.decision)
+
+
+def test_a_schedule_and_a_runs_record_keep_what_they_set_under_data():
+    (scheduled,) = ScheduledJobs.read(FIXTURES / "schedule-2" / "jobs.yaml").jobs
+    assert (scheduled.config.threshold, scheduled.config.missing_groups) == (0.6, "keep")
+    recorded = RunRecord.from_yaml((FIXTURES / "mlflow-2" / "record.yaml").read_bytes()).config
+    assert (recorded["threshold"], recorded["missing_groups"]) == (0.6, "keep")
+    assert not {"threshold", "missing_groups", "low_is_positive"} & recorded["data"].keys()

@@ -1,114 +1,163 @@
-"""Why there is no solution. Nothing here affects a verdict."""
+"""The warnings, notes and reasons that follow from the evidence, which `verify` demands. None affects a verdict."""
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
-from ..constraints.text import constraint_text, group_name, infix
-from ..guarantee.cells import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells
-from ..guarantee.expression import measures_in
-from ..guarantee.means import Mean
-from ..guarantee.pools import FEWEST_PEOPLE
-from ..guarantee.safety import Verdict
-from ..guarantee.tally import Tally
-from ..guarantee.verdicts import VIOLATED, pieces_in
-from ..selection.forecast import PieceModel
-from ..selection.predicted import Sizes
+import numpy as np
+
+from ..constraints.formulas import constraint_text, group_name, infix
+from ..findings import Finding, finding
+from ..guarantee.disclosure import FEWEST_PEOPLE
+from ..guarantee.expression import Estimand
+from ..guarantee.groups import Strata, sensitive_strata
+from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells, Mean, rows_in
+from ..guarantee.safety import Claim
+from ..guarantee.statistics import SufficientStatistics
+from ..guarantee.verdicts import VIOLATED
+from ..selection.forecast import NormalApproximation, Sizes
+from ..selection.loss import RATE_TOLERANCE
 from .evidence import Evidence
+from .figures import DecisionPath, accuracy
 
+_NEARLY_ALL = 0.98
 _MOST_LISTED = 6
-_CLEARLY = 2.0  # standard errors
-_ROWS_WANTED: dict[Cells, str] = {
-    LABELLED_POSITIVE: "rows with the positive label",
-    EVERY_CELL - LABELLED_POSITIVE: "rows with the negative label",
-    DECIDED_POSITIVE: "positive decisions",
-    EVERY_CELL - DECIDED_POSITIVE: "negative decisions",
+_NOTHING_COUNTED: dict[Cells, str] = {
+    LABELLED_POSITIVE: "no_positive_labels",
+    EVERY_CELL - LABELLED_POSITIVE: "no_negative_labels",
+    DECIDED_POSITIVE: "no_positive_decisions",
+    EVERY_CELL - DECIDED_POSITIVE: "no_negative_decisions",
 }
 
 
-def reasons(evidence: Evidence, verdict: Verdict, verdicts: list[str] | None) -> list[str]:
-    """`verify` demands these word for word, also of stored certificates, whose `verdicts` may be None."""
-    claim, tally, reported = evidence.claim, evidence.tally, evidence.tally.only([verdict.model])
-    if claim.is_descriptive:
-        return [
-            "The median was taken from these rows, so each decision depends on them all and no test applies. "
-            "To test, give the cut-off that is really used as the threshold."
-        ]
-    found = [
-        f"The group {group_name(group)} occurs only in the safety rows, so it is too small to certify. "
-        "Name the groups to cover, or merge it with another."
-        for group in claim.unforeseen_groups(tally.strata)
+def warnings_of(evidence: Evidence, model: int) -> list[Finding]:
+    """About a model that passed."""
+    left_out = _unmentioned(evidence.claim, evidence.stats.strata)
+    warnings = [
+        finding("column_not_mentioned", column=column)
+        for column, values in left_out.items()
+        if values is None
     ]
-    for measure in measures_in(claim.expression):
-        if reported.withholds_from(measure.group) and not reported.cells(measure.group).any():
-            found.append(
-                f"{infix(measure)} is unknown: {group_name(measure.group)} has too few tested rows to count without "
-                f"showing the outcomes of fewer than {FEWEST_PEOPLE} people. Name the groups to cover, or set min_share."
-            )
-        elif reported.count(measure.mean)[1][0] == 0:
-            which = _ROWS_WANTED.get(measure.mean.rows) if reported.rows_of(measure.group) else "rows"
-            found.append(
-                f"{infix(measure)} is unknown: {group_name(measure.group)} has no {which} among the tested rows."
-            )
-        elif not reported.is_known(measure.mean)[0]:
-            found.append(
-                f"{infix(measure)} is unknown: it has fewer than {FEWEST_PEOPLE} tested rows, "
-                "whose sums would give a person's values away."
-            )
+    useless = _useless_decisions if evidence.stats.has_cells else _useless_predictions
+    return [*warnings, *useless(evidence, model)]
+
+
+def unmentioned_groups(claim: Claim, strata: Strata) -> list[Finding]:
+    left_out = _unmentioned(claim, strata)
+    return [
+        finding("groups_not_mentioned", column=column, groups=values)
+        for column, values in left_out.items()
+        if values
+    ]
+
+
+def _unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
+    """Each sensitive column's groups that no constraint mentions, or None for the whole column."""
+    named = {condition for each in claim.estimands for condition in each.group}
+    found: dict[str, list[str] | None] = {}
+    for column in sensitive_strata(strata).columns:
+        values = strata.recorded(column)
+        left_out = [value for value in values if (column, value) not in named]
+        found[column] = None if len(left_out) == len(values) else left_out
+    return found
+
+
+def _useless_predictions(evidence: Evidence, model: int) -> Iterator[Finding]:
+    errors = evidence.errors
+    if errors is not None and errors.models[model] >= errors.constant:
+        yield finding("no_better_than_constant", mse=errors.models[model], constant=errors.constant)
+
+
+def _useless_decisions(evidence: Evidence, model: int) -> Iterator[Finding]:
+    stats, right = evidence.stats, accuracy(evidence, model)
+    along = None if evidence.path is None else DecisionPath(evidence, evidence.path)
+    positive = rows_in(DECIDED_POSITIVE, stats.counts)[model] / stats.n_rows
+    if along and along.loss.selection_rate:
+        rate, wanted = float(along.selection_rate()[model]), along.loss.selection_rate
+        if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
+            yield finding("selection_rate_missed", rate=rate, wanted=wanted)
+    elif max(positive, 1 - positive) >= _NEARLY_ALL:
+        yield finding("nearly_constant", share=max(positive, 1 - positive))
+    elif right.model is None or right.majority is None:
+        return
+    elif along and along.cells is not None and not along.loss.is_accuracy:
+        blind = along.loss.blind_cost(along.cells[0])
+        if along.cost[model] >= blind:
+            yield finding("costs_no_less", blind=blind)
+    elif right.model <= right.majority:
+        yield finding("no_more_accurate", majority=right.majority)
+
+
+def reasons_of(evidence: Evidence, model: int, bound: float, verdicts: list[str]) -> list[Finding]:
+    """Why the test was not passed."""
+    claim, reported = evidence.claim, evidence.stats.only([model])
+    if claim.is_descriptive:
+        return [finding("descriptive_only")]
+    found = [
+        finding("unforeseen_group", group=group_name(each))
+        for each in claim.unforeseen_groups(reported.strata)
+    ]
+    for estimand in claim.estimands:
+        found += _why_unknown(estimand, reported)
     if evidence.procedure.vetoed:
-        found.append(
-            "The counts here would pass, but not together with the rows that are withheld from them. "
-            "The data is only just too thin."
-        )
+        found.append(finding("vetoed"))
     if found:
         return found
-    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, verdict.bound)
-    found = _failed_comparisons(evidence, failed, reported, verdicts)
-    if len(found) > _MOST_LISTED:
-        found[_MOST_LISTED:] = [f"{len(found) - _MOST_LISTED} more comparison(s) failed."]
-    return found or [otherwise]
+    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, bound)
+    return _why_failed(evidence, failed, reported, verdicts) or [otherwise]
 
 
-def _failed_comparisons(
-    evidence: Evidence, failed: list[int], reported: Tally, verdicts: list[str] | None
-) -> list[str]:
+def _why_unknown(estimand: Estimand, reported: SufficientStatistics) -> Iterator[Finding]:
+    names = {"measure": infix(estimand), "group": group_name(estimand.group)}
+    if reported.withholds_from(estimand.group) and not reported.cells(estimand.group).any():
+        yield finding("too_few_to_count", **names, fewest=FEWEST_PEOPLE)
+    elif not reported.rows_of(estimand.group):
+        yield finding("no_rows", **names)
+    elif reported.count(estimand.mean)[1][0] == 0:
+        yield finding(_NOTHING_COUNTED.get(estimand.mean.rows, "no_rows_counted"), **names)
+    elif not reported.is_known(estimand.mean)[0]:
+        yield finding("too_few_to_sum", measure=names["measure"], fewest=FEWEST_PEOPLE)
+
+
+def _why_failed(
+    evidence: Evidence, failed: list[int], reported: SufficientStatistics, verdicts: list[str]
+) -> list[Finding]:
+    """The worst first."""
     claim = evidence.claim
-    pieces = PieceModel(claim, evidence.variant, reported)
-    forecast = pieces.own_forecast(Sizes(1, 1))
-    values, spreads = forecast.values[0], forecast.spread[0]
-    some_look_fair = (evidence.tally.value(claim.expression) <= 0).any()
-    violated = {
-        piece
-        for comparison, each in zip(claim.comparisons, verdicts or (), strict=False)
-        if each == VIOLATED
-        for piece in pieces_in(claim, comparison)
-    }
-    sentences = []
-    for at in sorted(failed, key=lambda each: -values[each] / spreads[each]):
-        piece = claim.pieces[at]
-        estimate = float(reported.value(piece)[0])
-        size = format(
-            abs(estimate), ".3f" if pieces.magnitudes[at] == 1 else ",.0f" if abs(estimate) >= 100 else ".3g"
-        )
-        limiting = pieces.rates[pieces.term_rates[at, abs(forecast.term_spread[0, at]).argmax()]]
-        thinnest = (
-            f"; {_rows_name(limiting)} limits it, with {reported.count(limiting)[1][0]:,.0f} row(s) counted"
-        )
+    approximation = NormalApproximation(claim, evidence.variant, reported)
+    forecast = approximation.own_forecast(Sizes(1, 1))
+    # Rounded, so that a tie falls the same way on every machine.
+    errors_over = np.round(forecast.values[0] / forecast.spread[0], 9)
+    some_look_fair = (evidence.stats.value(claim.expression) <= 0).any()
+    by_comparison = zip(claim.hypotheses_by_comparison, verdicts, strict=True)
+    violated = {each for own, verdict in by_comparison if verdict == VIOLATED for each in own}
+    found = []
+    for at in sorted(failed, key=lambda each: -errors_over[each])[:_MOST_LISTED]:
+        hypothesis = claim.hypotheses[at]
+        estimate = float(reported.value(hypothesis)[0])
         if not math.isfinite(estimate):
-            cause = "It is undefined on the tested rows (a zero divisor, or a power with no value)"
-        elif estimate > 0 and some_look_fair:
-            cause = (
-                f"This model is {size} over the limit on the tested rows. Others on its path are inside it, "
-                "but the data is too thin to certify one"
-            )
-        elif values[at] > _CLEARLY * spreads[at] if verdicts is None else estimate > 0 and piece in violated:
-            cause = f"The model looks unfair: the tested rows are {size} over the limit, more than chance explains"
-            thinnest = ""
-        elif estimate > 0:
-            cause = f"The tested rows are {size} over the limit, within chance. The data is too thin to tell"
+            code = "undefined"
+        elif estimate <= 0:
+            code = "inside_but_unsure"
+        elif some_look_fair:
+            code = "others_look_fair"
+        elif hypothesis in violated:
+            code = "looks_unfair"
         else:
-            cause = f"The tested rows are {size} inside the limit, but the data is too thin to be sure"
-        sentences.append(f"Not established: {constraint_text(piece)}. {cause}{thinnest}.")
-    return sentences
+            code = "over_within_chance"
+        limit = {}
+        if code != "looks_unfair":
+            widest = np.round(abs(forecast.term_spread[0, at]), 12).argmax()
+            limit = _limiting_rows(approximation.rates[approximation.term_rates[at, widest]], reported)
+        why = finding(code, by=abs(estimate))
+        found.append(finding("not_established", comparison=constraint_text(hypothesis), why=why, **limit))
+    if len(failed) > _MOST_LISTED:
+        found.append(finding("more_failed", count=len(failed) - _MOST_LISTED))
+    return found
 
 
-def _rows_name(mean: Mean) -> str:
-    return group_name(mean.group) if mean.without is None else f"the rest beside {group_name(mean.without)}"
+def _limiting_rows(mean: Mean, reported: SufficientStatistics) -> dict[str, Any]:
+    rows = round(reported.count(mean)[1][0])
+    if mean.without is None:
+        return {"group": group_name(mean.group), "rows": rows}
+    return {"beside": group_name(mean.without), "rows": rows}

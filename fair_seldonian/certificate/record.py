@@ -1,113 +1,373 @@
-"""The certificate: the outcome of one safety test, passed or not."""
+"""What a certificate holds, and certificate.json has: facts and coded findings, and no sentence."""
 
-import copy
 import json
-import math
 import re
-from typing import Any
+import reprlib
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..errors import InputError
-from . import wording
-from .overview import Overview
-from .summary import summary
+from ..errors import DAMAGE, InputError
+from ..findings import Finding, finding
+from ..migrations.certificates import lift_certificate
 
-FORMAT_VERSION = 3  # of certificates and saved models alike
-_REQUIRED = (
-    "kind passed predicted_bound actual_bound delta variant inequality approximate seed attempts rows labels "
-    "constraints measures groups comparisons spending accuracy model notes warnings reasons advice digests "
-    "versions evidence"
-)
+FORMAT_VERSION = 3  # of certificates, models and monitors alike
+
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+GroupRecord = dict[str, str]  # a value for each of some columns
 
 
-class Certificate:
-    def __init__(self, record: dict[str, Any]) -> None:
-        self._record = record
+class _Part(BaseModel):
+    """A field at its default is left out of the file."""
 
-    @property
-    def format_version(self) -> int:
-        return self._record["format_version"]
-
-    @property
-    def passed(self) -> bool:
-        return self._record["passed"] is True
-
-    @property
-    def actual_bound(self) -> float:
-        """The safety rows' bound on g; infinite where a measure is unknown. Under `tight` it is only a diagnostic."""
-        return _bound(self._record["actual_bound"])
-
-    @property
-    def predicted_bound(self) -> float | None:
-        """The same figure as the candidate rows foretold it; None for an audit."""
-        return None if self._record["kind"] == "audit" else _bound(self._record["predicted_bound"])
-
-    @property
-    def version_change(self) -> str | None:
-        """A warning, if the model was loaded under another scikit-learn than it was certified under."""
-        return wording.version_change(self._record)
-
-    @property
-    def groups(self) -> pd.DataFrame:
-        """Each group's `rows`, selection `rate` and `impact_ratio`, and whether it is `covered`."""
-        return Overview(self._record).groups()
-
-    @property
-    def comparisons(self) -> pd.DataFrame:
-        """Each `comparison` and its `verdict`: met, violated or undecided. Only `passed` certifies."""
-        return Overview(self._record).comparisons()
-
-    def explain(self) -> str:
-        return summary(Overview(self._record))
-
-    def to_html(self) -> str:
-        """One self-contained page."""
-        from ..report.certificate_page import certificate_page  # Matplotlib is slow to import
-
-        return certificate_page(self)[0]
-
-    def promise(self) -> str:
-        return wording.promise(self._record)
-
-    def assumptions(self) -> list[str]:
-        return wording.assumptions(self._record)
-
-    def all_warnings(self) -> list[str]:
-        return wording.warnings(self._record)
-
-    def with_attempts(self, attempts: int) -> "Certificate":
-        return Certificate(self._record | {"attempts": attempts})
-
-    def about_file(self, name: str) -> "Certificate":
-        return Certificate(self._record | {"subject": self._record["subject"] | {"file": name}})
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, allow_inf_nan=False, populate_by_name=True
+    )
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON, so an infinite bound is None."""
-        return copy.deepcopy(self._record)
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+
+class CutOffRecord(_Part):
+    threshold: float | Literal["median"]
+    low_is_positive: bool
+
+
+class Subject(_Part):
+    file: str | None
+    label: str | None
+    outputs: str | None = None  # the column that was audited
+    cut_off: CutOffRecord | None = None
+
+
+class RowCounts(_Part):
+    total: Count
+    candidate: Count
+    safety: Count
+    unused: Count = 0
+
+
+class Labels(_Part):
+    negative: str
+    positive: str
+
+
+class Digests(_Part):
+    data: Digest
+    model: Digest | None
+    decisions: Digest | None = None
+
+
+class OperatingPointRecord(_Part):
+    """At most one is set."""
+
+    threshold: float | None = None
+    costs: dict[Literal["FP", "FN"], float] | None = None
+    selection_rate: float | None = None
+
+
+class VersionChange(_Part):
+    """Of scikit-learn."""
+
+    certified: str
+    loaded: str
+
+
+class Circumstances(_Part):
+    """What is known as soon as the test has run."""
+
+    format_version: Literal[3]
+    issued_in_format: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)  # for the migrations
+    kind: Literal["train", "audit"]
+    passed: bool
+    issued: Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")] | None
+    subject: Subject | None
+    delta: float = Field(gt=0, lt=1)
+    variant: str
+    inequality: str
+    own_inequality: bool
+    approximate: bool
+    seed: Count
+    split_by_seed_alone: bool = False  # and not by the rows too
+    inflation: Annotated[float, Field(ge=0)] | None = None
+    operating_point: OperatingPointRecord | None = None
+    options: dict[str, Any] = {}  # any others that were set
+    attempts: Positive
+    rows: RowCounts
+    people: Positive | None = None
+    labels: Labels | None
+    untested_groups: list[GroupRecord] = []  # of the data, with no tested row
+    model: Finding | None
+    notes: list[Finding]
+    warnings: list[Finding]
+    digests: Digests
+    versions: dict[str, str]
+    version_change: VersionChange | None = None
+
+    @property
+    def is_audit(self) -> bool:
+        return self.kind == "audit"
+
+    @property
+    def all_warnings(self) -> list[Finding]:
+        """With those that follow from its other fields."""
+        warnings = list(self.warnings)
+        if self.own_inequality:
+            warnings.append(finding("own_inequality", inequality=self.inequality))
+        if self.approximate:
+            warnings.append(finding("approximate_test"))
+        if self.attempts > 1:
+            overall = min(1.0, self.attempts * self.delta)
+            warnings.append(finding("several_attempts", attempts=self.attempts, overall=overall))
+        if self.version_change:
+            warnings.append(finding("version_change", **self.version_change.to_dict()))
+        return warnings
+
+
+class MeasureFigures(_Part):
+    name: str
+    kind: str
+    group: str
+    events: int | None  # of a rate
+    rows: int
+    rate: float | None
+    table: str | None = None
+    range: Pair | None = None  # these two are of any other measure
+    deviation: float | None = None
+
+
+class GroupFigures(_Part):
+    group: str
+    rows: int
+    tn: int | None
+    fp: int | None
+    fn: int | None
+    tp: int | None
+    table: str | None = None
+
+
+class Accuracy(_Part):
+    model: float | None
+    unconstrained: float | None
+    majority: float | None
+
+
+class SquaredErrors(_Part):
+    model: float | None
+    unconstrained: float | None
+    constant: float | None
+
+
+class DeclaredRanges(_Part):
+    labels: Pair
+    predictions: Pair
+
+
+class BesideUnconstrained(_Part):
+    model: float
+    unconstrained: float
+    blind: float | None = None  # of the best rule that reads nothing
+
+
+class LabelledOutcomes(_Part):
+    rows: Literal["safety", "candidate"]
+    count: int
+    accuracy: BesideUnconstrained
+    cost: BesideUnconstrained
+
+
+class DecisionOutcomes(_Part):
+    selection_rate: BesideUnconstrained | None
+    changed: float | None
+    labelled: LabelledOutcomes | None
+
+
+class PredictionOutcomes(_Part):
+    shift: float
+
+
+class Changes(_Part):
+    group: str
+    rows: int
+    to_positive: int
+    to_negative: int
+
+
+class Tested(_Part):
+    text: str
+    estimate: float | None
+    passed: bool
+    share: float
+    method: Finding
+
+
+class Spent(_Part):
+    share: float
+    on: Finding
+
+
+class RowsToDecide(_Part):
+    overall: int | None
+    comparisons: list[int | None]
+
+
+class SequenceRecord(_Part):
+    hypotheses: list[int] = Field(alias="pieces")
+    order: list[int]
+    share: float
+    errors: list[float] = []
+
+
+class ExclusionRecord(_Part):
+    columns: list[str]
+    min_share: float
+    left_out: list[GroupRecord]
+
+
+class CostsRecord(_Part):
+    fp: float
+    fn: float
+    selection_rate: float | None
+
+
+class ErrorsRecord(_Part):
+    """Mean squared errors on the labelled rows."""
+
+    models: list[float]
+    constant: float
+
+
+class PathRecord(_Part):
+    """What is kept of the path besides its statistics, to say what each model costs and changes. Lists are by model."""
+
+    multipliers: list[float]
+    offsets: list[float]
+    # Of decisions. By stratum or pool: the rows that a model decides positive, and the unconstrained one negative.
+    gained: list[list[Count]] | None = None
+    # Of the labelled candidate rows, if no safety row has a label.
+    candidate_cells: list[list[Count]] | None = None
+    learned_from_candidates: bool = False  # so those counts are not cross-validated
+    costs: CostsRecord | None = Field(default=None, alias="objective")
+    # Of predictions: their mean distance from the unconstrained model's.
+    shifts: list[float] | None = None
+    is_given: bool  # the unconstrained model is the user's own rule
+    reads_groups: bool
+
+    BY_MODEL: ClassVar = ("multipliers", "offsets", "gained", "candidate_cells", "shifts")
+
+    def only(self, models: list[int]) -> Self:
+        lists = {name: getattr(self, name) for name in self.BY_MODEL}
+        return self.model_copy(
+            update={name: each and [each[at] for at in models] for name, each in lists.items()}
+        )
+
+
+class TranscriptRecord(_Part):
+    """By what was tested, and then by model. Rounds are base64 of little-endian float32s."""
+
+    bounds: dict[str, dict[str, float]] = {}
+    rounds: dict[str, dict[str, str]] = {}
+    columns: list[str] | None = None
+
+
+class EvidenceRecord(_Part):
+    """All that is needed to run the safety test again."""
+
+    edition: int
+    constraints: list[Any]  # trees
+    complete: list[list[GroupRecord]]
+    exclusions: list[ExclusionRecord] = Field(default=[], alias="cuts")
+    descriptive: bool = False
+    sequences: list[SequenceRecord] = Field(alias="chains")
+    preference: list[int]
+    fallback: int
+    unconstrained: int | None
+    vetoed: list[int] = []
+    doubted: list[int] = []
+    columns: list[str]
+    strata: list[list[str]]
+    sizes: list[Count] | None = None
+    # With pools, each list of counts is by pool, and otherwise by stratum.
+    withheld: list[Count] | None = None
+    pools: list[list[Count]] | None = None
+    # Of decisions.
+    cells: list[str] | None = None
+    counts: list[list[list[Count]]] | None = None
+    # Of predictions. Sums are kept for the claim's groups alone, since a stratum may be one person.
+    models: int | None = None
+    rounded: bool | None = None
+    sums: list[dict[str, Any]] | None = None
+    errors: ErrorsRecord | None = None
+    above_median: list[Count] | None = None
+    path: PathRecord | None = None
+    transcript: TranscriptRecord | None = None
+    listed_events: dict[str, Any] | None = Field(default=None, alias="sequence")  # only migrations read this
+
+
+class CertificateRecord(Circumstances):
+    """With the evidence, and the figures that follow from it. An infinite bound is None."""
+
+    predicted_bound: float | None
+    actual_bound: float | None
+    constraints: list[str]
+    tested_on: list[str | None] | None = None
+    costs: dict[Literal["FP", "FN"], float] | None = None
+    range: DeclaredRanges | None = None
+    verdicts: list[Literal["met", "violated", "undecided"]] | None
+    rows_to_decide: RowsToDecide | None = None
+    reasons: list[Finding]
+    advice: list[Finding]
+    measures: list[MeasureFigures]
+    groups: list[GroupFigures]
+    accuracy: Accuracy
+    mse: SquaredErrors | None = None
+    certified_models: list[int] | None = None
+    outcomes: DecisionOutcomes | PredictionOutcomes | None = None
+    changes: list[Changes] | None = None
+    comparisons: list[Tested]
+    spending: list[Spent]
+    evidence: EvidenceRecord
+
+    @property
+    def returned_model(self) -> int | None:
+        """Its place on the path."""
+        return next(
+            (each for each in self.evidence.preference if each in (self.certified_models or ())), None
+        )
 
     def to_json(self) -> str:
-        text = json.dumps(self._record, indent=1, allow_nan=False)
+        text = json.dumps(self.to_dict(), indent=1, allow_nan=False)
         # Lists of counts go on one line each. Only the layout has real line breaks, never a string.
         return re.sub(r"\[\n[\d\s,]+\]", lambda counts: re.sub(r"\s+", "", counts[0]), text) + "\n"
 
     @classmethod
-    def from_json(cls, text: str) -> "Certificate":
+    def from_json(cls, text: str) -> Self:
         try:
-            record = json.loads(text)
+            stored = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise InputError(f"The certificate is damaged: it is not JSON ({error}).") from None
-        if not isinstance(record, dict) or "format_version" not in record:
+        if not isinstance(stored, dict) or "format_version" not in stored:
             raise InputError("This is not a certificate: it has no format_version.")
-        check_format("The certificate's", record["format_version"])
-        missing = [key for key in _REQUIRED.split() if key not in record]
-        if missing:
-            raise InputError(f"The certificate is damaged: it lacks {', '.join(missing)}.")
-        return cls(record)
+        check_format("The certificate's", stored["format_version"])
+        try:
+            return cls.model_validate(lift_certificate(stored))
+        except ValidationError as error:
+            raise InputError(f"The certificate is damaged: {_first_problems(error)}.") from None
+        except InputError:
+            raise
+        except DAMAGE as error:
+            raise InputError(f"The certificate is damaged: {error!r}.") from None
 
-    def __repr__(self) -> str:
-        bound = f"actual bound {self.actual_bound:.4g} ({wording.bound_kind(self._record)})"
-        return f"<Certificate: {wording.verdict(self._record)}, {bound}>"
+
+def _first_problems(error: ValidationError) -> str:
+    problems = error.errors()
+    places = [".".join(map(str, each["loc"])) for each in problems]
+    if missing := [place for place, each in zip(places, problems, strict=True) if each["type"] == "missing"]:
+        return f"it lacks {', '.join(missing[:30])}"
+    return f"{places[0]} is stated as {reprlib.repr(problems[0]['input'])} ({problems[0]['msg']})"
 
 
 def check_format(whose: str, version: object) -> None:
@@ -116,7 +376,3 @@ def check_format(whose: str, version: object) -> None:
             f"{whose} format version is {version!r}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade Fair-Seldonian."
         )
-
-
-def _bound(stored: float | None) -> float:
-    return math.inf if stored is None else stored

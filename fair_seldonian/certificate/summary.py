@@ -1,21 +1,24 @@
 """A certificate as text for a terminal."""
 
+from collections.abc import Callable, Iterator
+
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
 from ..spelling import wrapped
-from .groups import GroupRow
-from .overview import Overview
+from .coverage import GroupRow
+from .record import CertificateRecord, MeasureFigures
+from .view import CertificateView
 from .wording import (
-    Record,
     bound_kind,
     bound_meaning,
     candidates_text,
     constraint_lines,
+    costs_text,
+    disclosure,
+    headline,
     is_given,
-    is_regression,
-    objective_text,
-    promise,
+    labelled_outcomes,
     range_text,
-    warnings,
+    vocabulary_of,
 )
 
 _MOST_LINES = 24
@@ -23,127 +26,70 @@ _MOST_GROUPS = 60
 _MOST_COMPARISONS = 6
 
 
-def _outcome_lines(record: Record) -> list[str]:
-    accuracy, outcomes, lines = record["accuracy"], record.get("outcomes"), []
-    start = "given rule" if is_given(record) else "unconstrained"
-    if is_regression(record):
-        mse = record["mse"]
-        beside = {start.replace("rule", "model"): mse["unconstrained"], "a constant": mse["constant"]}
-        others = ", ".join(f"{name} {_amount(value)}" for name, value in beside.items() if value is not None)
-        return [] if mse["model"] is None else [f"MSE {_amount(mse['model'])} ({others})"]
-    if accuracy["model"] is not None:
-        beside = {start: accuracy["unconstrained"], "majority": accuracy["majority"]}
-        others = ", ".join(f"{name} {value:.3f}" for name, value in beside.items() if value is not None)
-        lines.append(f"Accuracy {accuracy['model']:.3f} ({others})")
-    if not outcomes:
-        return lines + [f"In COST, {objective_text(record)}"] * ("costs" in record)
-    labelled, where = outcomes["labelled"], ""
-    if labelled and labelled["rows"] == "candidate":
-        where = f", {candidates_text(record)}"
-        lines.append(
-            f"Accuracy {labelled['accuracy']['model']:.3f} ({start} {labelled['accuracy']['unconstrained']:.3f}){where}"
-        )
-    if labelled and (costs := objective_text(record)):
-        cost = labelled["cost"]
-        lines.append(f"Cost {cost['model']:.4g} a row ({start} {cost['unconstrained']:.4g}){where}; {costs}")
-    if rate := outcomes["selection_rate"]:
-        lines.append(f"Selection rate {rate['model']:.3f} ({start} {rate['unconstrained']:.3f})")
-    return lines
-
-
-def _disclosure_lines(record: Record) -> list[str]:
-    if not (record["passed"] and "disclosure" in record):
-        return []
-    changes = record["changes"][1:] if record["outcomes"].get("changed") else []
-    width = max((len(each["group"]) for each in changes), default=0)
-    by_group = [
-        f"{each['group']:<{width}}  {each['to_positive']:,} to {record['labels']['positive']!r} and "
-        f"{each['to_negative']:,} to {record['labels']['negative']!r}, of {each['rows']:,}"
-        for each in changes
-    ]
-    return [wrapped(" ".join(record["disclosure"])), *_shortened(by_group)]
-
-
-def summary(overview: Overview) -> str:
-    record = overview.record
-    rows, table = record["rows"], _group_lines(overview)
-    # An audit's table has each group's selection rate already.
-    measures = [
-        each for each in record["measures"] if not table or each["kind"] != "PR" or each["name"] == "PR()"
-    ]
-    width = max((len(measure["name"]) for measure in measures), default=0)
-    rates = [f"{each['name']:<{width}}  {_measured(each, record)}" for each in measures]
-    tested = "audited rows" if record["kind"] == "audit" else "safety rows"
-    tested += ", one of each person" * ("people" in record)
-    whose = "" if record["passed"] or record["kind"] == "audit" else ", for the model that came closest"
-    lines = [
-        wrapped(_headline(overview)),
-        *(
-            wrapped(text, "Not tested: " if overview.evidence.claim.is_descriptive else "Tested: ")
-            for text in overview.rules
-        ),
-        *(wrapped(text, "Not covered: ") for text in overview.not_covered),
-        *_verdict_lines(overview),
-        f"Constraints ({record['variant']}, {record['inequality']}, δ = {record['delta']:g}):",
-        *_shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES),
-        f"On {rows['safety']:,} {tested}, with {_outcome_text(record)}{whose}:",
-        *table,
-        *_shortened(rates),
-        *(wrapped(line, "  ", "    ") for line in _outcome_lines(record)),
-        *([] if overview.evidence.claim.is_descriptive else _bound_lines(record)),
-        *_disclosure_lines(record),
-    ]
+def summary(view: CertificateView) -> str:
+    record, table = view.record, _group_lines(view)
+    coverage = "Not everyone is covered. " if record.passed and view.gaps else ""
+    lines = [wrapped(f"{headline(record)}. {coverage}{view.statement}")]
+    lines += [wrapped(text, "Not tested: " if view.is_descriptive else "Tested: ") for text in view.rules]
+    lines += [wrapped(text, "Not covered: ") for text in view.not_covered]
+    lines += _verdict_lines(view)
+    lines.append(f"Constraints ({record.variant}, {record.inequality}, δ = {record.delta:g}):")
+    lines += _shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES)
+    lines += [_rows_line(record), *table, *_measure_lines(record, has_table=bool(table))]
+    lines += [wrapped(line, "  ", "    ") for line in _outcome_lines(record)]
+    if not view.is_descriptive:
+        lines += _bound_lines(record)
+    lines += _disclosure_lines(record)
     sections = {
-        "Why": record["reasons"],
-        "Next": record["advice"],
-        "Warning": warnings(record),
-        "Note": record["notes"],
+        "Why": record.reasons,
+        "Next": record.advice,
+        "Warning": record.all_warnings,
+        "Note": record.notes,
     }
-    lines += [wrapped(text, f"{heading}: ") for heading, texts in sections.items() for text in texts]
+    lines += [
+        wrapped(str(each), f"{heading}: ") for heading, findings in sections.items() for each in findings
+    ]
     return "\n".join(lines)
 
 
-def _bound_lines(record: Record) -> list[str]:
-    bounds = f"actual {_bound(record['actual_bound'])} ({bound_kind(record)})"
-    if record["kind"] != "audit":
-        bounds = f"predicted {_bound(record['predicted_bound'])}, {bounds}"
-    return [f"  Bound on g: {bounds}", wrapped(bound_meaning(record), "    ", "    ")]
+def _verdict_lines(view: CertificateView) -> Iterator[str]:
+    if view.finding is None or view.is_descriptive:
+        return
+    for verdict in (VIOLATED, UNDECIDED):
+        own = [each for each in view.ranked if each["verdict"] == verdict]
+        if own:
+            yield f"{verdict.capitalize()}:"
+            words = [
+                f"{each['words']} (seen: {each['seen']})" if each["seen"] else each["words"] for each in own
+            ]
+            yield from _shortened(words, _MOST_COMPARISONS)
 
 
-def _headline(overview: Overview) -> str:
-    is_partial = overview.record["passed"] and bool(overview.gaps)
-    return f"{promise(overview.record).partition('. ')[0]}. {'Not everyone is covered. ' * is_partial}{overview.statement}"
+def _rows_line(record: CertificateRecord) -> str:
+    text = f"On {record.rows.safety:,} {'audited' if record.is_audit else 'safety'} rows"
+    if record.people:
+        text += ", one of each person"
+    if record.labels:
+        text += f", with {record.labels.positive!r} as positive"
+        if record.is_audit or any(each.kind == "PR" for each in record.measures):
+            text += ", taken as favourable"
+    if record.range:
+        text += f", with labels from {range_text(record.range.labels)}"
+        if not record.is_audit:
+            text += f" and predictions clipped to {range_text(record.range.predictions)}"
+    if not (record.passed or record.is_audit):
+        text += ", for the model that came closest"
+    return f"{text}:"
 
 
-def _verdict_lines(overview: Overview) -> list[str]:
-    lines = []
-    for verdict in (
-        () if overview.finding is None or overview.evidence.claim.is_descriptive else (VIOLATED, UNDECIDED)
-    ):
-        own = [each for each in overview.ranked if each["verdict"] == verdict]
-        words = [each["words"] + f" (seen: {each['seen']})" * bool(each["seen"]) for each in own]
-        lines += [f"{verdict.capitalize()}:", *_shortened(words, _MOST_COMPARISONS)] * bool(own)
-    return lines
-
-
-def _group_lines(overview: Overview) -> list[str]:
-    rows = [row for own in overview.table.values() for row in own]
-    if not (overview.evidence.is_audit and rows and overview.has_rates):
+def _group_lines(view: CertificateView) -> list[str]:
+    rows = [row for own in view.table.values() for row in own]
+    if not (view.record.is_audit and rows and view.has_rates):
         return []
-    cells = [
-        (
-            "group",
-            f"rate   ({overview.selected.lower()})",
-            "impact ratio",
-        ),
-        *(
-            (
-                row.group,
-                _rate_text(row),
-                f"{row.ratio_text:<5}{'' if row.covered else '  not covered'}",
-            )
-            for row in rows
-        ),
+    cells = [("group", f"rate   ({view.selected.lower()})", "impact ratio")]
+    cells += [
+        (row.group, _rate_text(row), f"{row.ratio_text:<5}{'' if row.covered else '  not covered'}")
+        for row in rows
     ]
     first, second = (max(len(each[at]) for each in cells) for at in (0, 1))
     return _shortened([f"{a:<{first}}  {b:<{second}}  {c}" for a, b, c in cells], _MOST_GROUPS)
@@ -157,26 +103,70 @@ def _rate_text(row: GroupRow) -> str:
     return f"{rate:<5}  ({row.selected:,} of {row.rows - row.withheld:,}{withheld})"
 
 
-def _outcome_text(record: Record) -> str:
-    if not is_regression(record):
-        is_selection = record["kind"] == "audit" or any(each["kind"] == "PR" for each in record["measures"])
-        return f"{record['labels']['positive']!r} as positive" + ", taken as favourable" * is_selection
-    labels, predictions = (range_text(record["range"][name]) for name in ("labels", "predictions"))
-    return f"labels from {labels}" + f" and predictions clipped to {predictions}" * (
-        record["kind"] != "audit"
-    )
+def _measure_lines(record: CertificateRecord, *, has_table: bool) -> list[str]:
+    """An audit's table has each group's selection rate already."""
+    measures = [each for each in record.measures if not has_table or each.kind != "PR" or each.name == "PR()"]
+    width = max((len(each.name) for each in measures), default=0)
+    return _shortened([f"{each.name:<{width}}  {_measured(each, record)}" for each in measures])
 
 
-def _measured(measure: Record, record: Record) -> str:
-    table = f" {measure['table']}" if "table" in measure and record["kind"] != "audit" else ""
-    if measure["events"] is None:
-        value = (
-            "unknown" if measure["rate"] is None else " " * (measure["rate"] >= 0) + _amount(measure["rate"])
-        )
-        return f"{value}  ({measure['rows']:,}{table} rows)"
-    if measure["rate"] is None:
+def _measured(measure: MeasureFigures, record: CertificateRecord) -> str:
+    table = f" {measure.table}" if measure.table and not record.is_audit else ""
+    if measure.rate is None and measure.events is None:
+        return f"unknown  ({measure.rows:,}{table} rows)"
+    if measure.rate is None:
         return f"unknown  (no{table} rows counted)"
-    return f"{measure['rate']:.3f}  ({measure['events']:,} of {measure['rows']:,}{table})"
+    if measure.events is None:
+        return f"{' ' if measure.rate >= 0 else ''}{_amount(measure.rate)}  ({measure.rows:,}{table} rows)"
+    return f"{measure.rate:.3f}  ({measure.events:,} of {measure.rows:,}{table})"
+
+
+def _outcome_lines(record: CertificateRecord) -> Iterator[str]:
+    start = vocabulary_of(record).given if is_given(record) else "unconstrained"
+    accuracy, mse = record.accuracy, record.mse
+    labelled, costs = labelled_outcomes(record), costs_text(record)
+    if mse and mse.model is not None:
+        yield f"MSE {_amount(mse.model)} ({_beside({start: mse.unconstrained, 'a constant': mse.constant}, _amount)})"
+    if accuracy.model is not None:
+        others = _beside({start: accuracy.unconstrained, "majority": accuracy.majority}, "{:.3f}".format)
+        yield f"Accuracy {accuracy.model:.3f} ({others})"
+    if record.costs and not record.outcomes:
+        yield f"In COST, {costs}"
+    if labelled:
+        where = ""
+        if labelled.rows == "candidate":
+            where = f", {candidates_text(record)}"
+            yield f"Accuracy {labelled.accuracy.model:.3f} ({start} {labelled.accuracy.unconstrained:.3f}){where}"
+        if costs:
+            yield f"Cost {labelled.cost.model:.4g} a row ({start} {labelled.cost.unconstrained:.4g}){where}; {costs}"
+    if rate := getattr(record.outcomes, "selection_rate", None):
+        yield f"Selection rate {rate.model:.3f} ({start} {rate.unconstrained:.3f})"
+
+
+def _beside(figures: dict[str, float | None], shown: Callable[[float], str]) -> str:
+    return ", ".join(f"{name} {shown(value)}" for name, value in figures.items() if value is not None)
+
+
+def _bound_lines(record: CertificateRecord) -> list[str]:
+    bounds = f"actual {_bound(record.actual_bound)} ({bound_kind(record)})"
+    if not record.is_audit:
+        bounds = f"predicted {_bound(record.predicted_bound)}, {bounds}"
+    return [f"  Bound on g: {bounds}", wrapped(bound_meaning(record), "    ", "    ")]
+
+
+def _disclosure_lines(record: CertificateRecord) -> list[str]:
+    said, labels = disclosure(record), record.labels
+    if not said:
+        return []
+    by_group = []
+    if labels and record.changes and getattr(record.outcomes, "changed", None):
+        width = max((len(each.group) for each in record.changes[1:]), default=0)
+        by_group = [
+            f"{each.group:<{width}}  {each.to_positive:,} to {labels.positive!r} and "
+            f"{each.to_negative:,} to {labels.negative!r}, of {each.rows:,}"
+            for each in record.changes[1:]
+        ]
+    return [wrapped(" ".join(said)), *_shortened(by_group)]
 
 
 def _amount(value: float) -> str:
@@ -184,11 +174,14 @@ def _amount(value: float) -> str:
 
 
 def _bound(value: float | None) -> str:
-    if value is not None and abs(value) >= 1000:
+    if value is None:
+        return "infinite"
+    if abs(value) >= 1000:
         return _amount(value)
-    return "infinite" if value is None else f"{value:.4f}" if abs(value) >= 5e-5 else f"{value:.1g}"
+    return format(value, ".4f" if abs(value) >= 5e-5 else ".1g")
 
 
 def _shortened(lines: list[str], most: int = _MOST_LINES) -> list[str]:
-    more = [f"and {len(lines) - most:,} more, on the certificate"] if len(lines) > most else []
-    return [f"  {line}" for line in [*lines[:most], *more]]
+    if len(lines) > most:
+        lines = [*lines[:most], f"and {len(lines) - most:,} more, on the certificate"]
+    return [f"  {line}" for line in lines]

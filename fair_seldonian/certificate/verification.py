@@ -1,217 +1,233 @@
-"""Runs the safety test again from a certificate's own evidence.
+"""Runs the safety test again from a certificate's own evidence. It compares facts, and never sentences.
 
-This shows that the verdict and the figures follow from the counts. It cannot show that the counts
-are true, or that the procedure was fixed before they were seen.
+This shows that the verdict and the figures follow from the counts. It cannot show that the counts are true, or that
+the procedure was fixed before they were seen.
 """
 
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..constraints.text import group_name
-from ..guarantee.cuts import Census
-from ..guarantee.safety import Verdict, safety_test
+from pydantic import BaseModel
+
+from ..constraints.formulas import group_name
+from ..errors import DAMAGE
+from ..findings import AS_WRITTEN, Finding, finding, sentences
+from ..guarantee.groups import GroupCounts
+from ..guarantee.safety import Verdict
+from ..guarantee.verdicts import UNDECIDED
 from ..models.model import Model, choices_digest
-from ..models.scorer import reads_groups
-from ..spelling import MOST_LISTED, listing, quote
-from .cautions import READS_THE_GROUP, about_the_evidence, unmentioned
-from .diagnosis import reasons
-from .evidence import Evidence, read_counts, read_evidence
-from .findings import counted_findings, findings, verdicts
-from .overview import returned_model
-from .record import Certificate
+from ..spelling import listing, quote
+from .diagnosis import reasons_of, unmentioned_groups, warnings_of
+from .evidence import Evidence, read_evidence
+from .figures import counted_figures, tested_figures, verdicts
+from .record import CertificateRecord
+from .summary import summary
+from .view import CertificateView
 
-Record = dict[str, Any]
-# Of a record that has them.
-_FROM_THE_EVIDENCE = (
-    "certified_models",
-    "outcomes",
-    "changes",
-    "disclosure",
-    "tested_on",
-    "costs",
-    "range",
-    "mse",
-)
+# The bound comes from a root search, whose last digits vary by machine. A finding's figures are for reading.
+_EXACTLY = {"rel_tol": 1e-9, "abs_tol": 1e-12}
+_AS_A_BOUND = {"rel_tol": 1e-9, "abs_tol": 2e-4}
+_AS_READ = {"rel_tol": 6e-3, "abs_tol": 6e-4}
 
 
-def verify_certificate(certificate: Certificate) -> list[str]:
-    """The discrepancies; none if the certificate holds."""
-    record = certificate.to_dict()
+def discrepancies(record: CertificateRecord) -> list[str]:
+    """None if the certificate holds."""
     try:
-        if record.get("own_inequality"):
-            return _without_the_inequality(record)
         evidence = read_evidence(record)
-        verdict = safety_test(evidence.claim, evidence.procedure, evidence.tally)
-        recomputed = findings(evidence, verdict)
-        safety_rows, candidate_rows = int(evidence.tally.sizes.sum()), record["rows"]["candidate"]
-        unused = {"unused": record["rows"]["unused"]} if "unused" in record["rows"] else {}
-        recomputed["rows"] = {
-            "total": candidate_rows + safety_rows + unused.get("unused", 0),
-            "candidate": candidate_rows,
-            "safety": safety_rows,
-            **unused,
-        }
-        recomputed |= {key: None for key in _FROM_THE_EVIDENCE if key in record and key not in recomputed}
-        recomputed |= {"verdicts": verdicts(evidence, verdict)} if "verdicts" in record else {}
-        recomputed["reasons"] = (
-            [] if verdict.passed else reasons(evidence, verdict, recomputed.get("verdicts"))
-        )
-        problems = [
-            *(
-                problem
-                for key, value in recomputed.items()
-                for problem in _differences(key, record[key], value)
-            ),
-            *_impossibilities(record, evidence),
-            *_wrong_cuts(evidence),
-            *(_omissions(record, evidence, verdict) if verdict.passed else ()),
+        if record.own_inequality:
+            return _without_the_inequality(record, evidence)
+        verdict = evidence.test()
+        problems = _misstated(record, _recomputed(record, evidence, verdict))
+        problems += [
+            f"{key} is stated as {record.to_dict().get(key)!r}, which no run gives"
+            for key in _impossible(record, evidence)
         ]
-        return problems or _unreadable(certificate)
-    except (ValueError, KeyError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
+        problems += _wrong_exclusions(evidence)
+        if verdict.passed:
+            problems += _omissions(record, evidence, verdict)
+    except DAMAGE as error:
         return [f"The evidence cannot be used: {error if isinstance(error, ValueError) else repr(error)}"]
+    return problems or _unreadable(record)
 
 
-def contradictions(certificate: Certificate, model: Model) -> Iterator[str]:
+def contradictions(record: CertificateRecord, model: Model) -> Iterator[str]:
     """What the certificate says of the model that it binds, and the model shows to be false."""
-
-    def outline(description: object) -> str:
-        # How an estimator prints its settings depends on versions and options.
-        return re.sub(r"\(.*\)(?=, with a (threshold|shift) that)", "", str(description))
-
-    record = certificate.to_dict()
-    if outline(record["model"]) != outline(model.scorer.description):
-        yield f"model is stated as {record['model']!r}, but it is {model.scorer.description!r}"
-    reads = model.use_sensitive or reads_groups(model.scorer, model.sensitive_names)
-    if reads and READS_THE_GROUP not in record["notes"]:
-        yield f"A note is missing: {READS_THE_GROUP}"
-    path = record["evidence"].get("path")
-    choices = path and choices_digest(path["multipliers"], path["offsets"], record["certified_models"])
+    if record.model is None or _differences("", _outline(record.model), _outline(model.scorer.description)):
+        yield f"model is stated as {str(record.model)!r}, but it is {str(model.scorer.description)!r}"
+    if model.reads_groups and not _notes_groups(record):
+        yield f"A note is missing: {finding('reads_groups')}"
+    path = record.evidence.path
+    choices = path and choices_digest(path.multipliers, path.offsets, record.certified_models or ())
     if model.choices not in (None, choices):
         yield "The certified alternatives are not those that the model was certified with"
     if path:
-        at = returned_model(record)
-        if at is None or (path["multipliers"][at], path["offsets"][at]) != (model.multiplier, model.offset):
+        at = record.returned_model
+        if at is None or (path.multipliers[at], path.offsets[at]) != (model.multiplier, model.offset):
             yield "The model is not the one of the path that the certificate reports on"
-        if path["reads_groups"] != reads:
+        if path.reads_groups != model.reads_groups:
             yield "The certificate misstates whether the model reads the groups"
     # With unlabelled rows, the strata have a last column for the table.
-    for known, stated in zip(model.groups, zip(*record["evidence"]["strata"], strict=True), strict=False):
+    for known, stated in zip(model.groups, zip(*record.evidence.strata, strict=True), strict=False):
         if strangers := sorted(set(stated) - set(known)):
             yield f"The model was trained on the groups {listing(known)}, not {listing(strangers)}"
 
 
-def _impossibilities(record: Record, evidence: Evidence) -> Iterator[str]:
-    """What the evidence does not fix must still be something that a run could have given."""
+def as_shown(record: CertificateRecord) -> CertificateRecord:
+    """A sentence cannot be checked. So if one stands for what follows from the evidence, that is worked out again."""
+    derived = [
+        *record.reasons,
+        *(each.method for each in record.comparisons),
+        *(each.on for each in record.spending),
+    ]
+    if record.own_inequality or all(each.written is None for each in derived):
+        return record
+    try:
+        view = CertificateView(record)
+        verdict = view.evidence.test()
+        found = tested_figures(view.evidence, verdict)
+        found["reasons"] = _reasons(view.evidence, verdict, found["actual_bound"], view.verdicts)
+    except DAMAGE:  # as `verify` then says
+        return record
+    return record.model_copy(update={key: found[key] for key in ("reasons", "comparisons", "spending")})
 
-    def is_count(value: object, least: int) -> bool:
-        return type(value) is int and value >= least
 
-    def is_digest(value: object) -> bool:
-        return bool(re.fullmatch("[0-9a-f]{64}", str(value)))
+def _notes_groups(record: CertificateRecord) -> bool:
+    return any(each.code == "reads_groups" for each in record.notes)
 
-    is_audit, candidate, digests = record["kind"] == "audit", record["rows"]["candidate"], record["digests"]
-    predicted, labels = record["predicted_bound"], record["labels"]
+
+def _outline(description: Finding) -> dict[str, Any]:
+    """How an estimator prints its settings depends on versions and options, so only its class counts."""
+    figures = dict(description.figures, code=description.code)
+    if "estimator" in figures:
+        figures["estimator"] = str(figures["estimator"]).partition("(")[0]
+    if figures.get("columns") is not None:
+        figures["columns"] = ", ".join(map(str, figures["columns"]))
+    return figures
+
+
+def _recomputed(record: CertificateRecord, evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
+    found, rows = tested_figures(evidence, verdict), record.rows
+    safety = int(evidence.stats.sizes.sum())
+    found["rows"] = rows.model_copy(update={"safety": safety, "total": rows.candidate + safety + rows.unused})
+    if record.verdicts is not None:
+        found["verdicts"] = verdicts(evidence, verdict.passed, verdict.model)
+    if verdict.passed or not record.reasons or any(each.written is None for each in record.reasons):
+        found["reasons"] = _reasons(evidence, verdict, found["actual_bound"], found.get("verdicts"))
+    return found
+
+
+def _reasons(
+    evidence: Evidence, verdict: Verdict, bound: float | None, judged: list[str] | None
+) -> list[Finding]:
+    if verdict.passed:
+        return []
+    judged = judged or [UNDECIDED] * len(evidence.claim.comparisons)
+    return reasons_of(evidence, verdict.model, bound or math.inf, judged)
+
+
+def _misstated(record: CertificateRecord, found: dict[str, Any]) -> list[str]:
+    return [
+        problem for key, value in found.items() for problem in _differences(key, getattr(record, key), value)
+    ]
+
+
+def _differences(path: str, stated: Any, found: Any, tolerance: dict[str, float] = _EXACTLY) -> list[str]:
+    if isinstance(stated, Finding) and isinstance(found, Finding):
+        if stated.code == AS_WRITTEN and stated.written is not None:  # `as_shown` replaces it
+            return []
+        stated, tolerance = stated.model_copy(update={"written": None}), _AS_READ
+    if isinstance(stated, BaseModel) and type(stated) is type(found):
+        stated, found = dict(stated), dict(found)
+    if isinstance(stated, dict) and isinstance(found, dict) and stated.keys() == found.keys():
+        inner = [(f"{path}.{key}", stated[key], found[key]) for key in found]
+    elif isinstance(stated, list) and isinstance(found, list) and len(stated) == len(found):
+        inner = [(f"{path}[{at}]", *pair) for at, pair in enumerate(zip(stated, found, strict=True))]
+    elif _agree(stated, found, _AS_A_BOUND if path == "actual_bound" else tolerance):
+        return []
+    else:
+        return [f"{path} is stated as {stated!r}, but the evidence gives {found!r}"]
+    return [problem for place, one, other in inner for problem in _differences(place, one, other, tolerance)]
+
+
+def _agree(stated: Any, found: Any, tolerance: dict[str, float]) -> bool:
+    if isinstance(found, float) and isinstance(stated, float | int):
+        return math.isclose(stated, found, **tolerance)
+    return type(stated) is type(found) and stated == found
+
+
+def _impossible(record: CertificateRecord, evidence: Evidence) -> list[str]:
+    """The fields that the evidence does not fix, and that hold what no run could have given."""
+    rows, digests, labels = record.rows, record.digests, record.labels
     # An audit tests one model, and has no candidate rows to find an unconstrained one on.
-    looks_audited = evidence.unconstrained is None and len(evidence.tally.counts) == 1
+    looks_audited = evidence.unconstrained is None and len(evidence.stats.counts) == 1
+    has_two_labels = labels is not None and labels.negative != labels.positive
     possible = {
-        "kind": record["kind"] == ("audit" if looks_audited else "train"),
-        "rows": is_count(candidate, 0)
-        and (candidate == 0) == is_audit
-        and is_count(record["rows"].get("unused", 1), 1),
-        "people": "people" not in record
-        or (
-            is_count(record["people"], candidate + evidence.tally.sizes.sum())
-            and record["people"] <= record["rows"]["total"]
-        ),
-        "format_version": record["format_version"] >= evidence.claim.edition,
-        "operating_point": record.get("costs") in (None, record.get("operating_point", record).get("costs")),
-        "issued": bool(re.fullmatch(r"\d{4}-\d\d-\d\d", str(record.get("issued", "0000-00-00")))),
-        "subject": all(isinstance(each, str | None) for each in record.get("subject", {}).values()),
-        "attempts": is_count(record["attempts"], 1),
-        "seed": is_count(record["seed"], 0),
-        "predicted_bound": predicted is None
-        or (type(predicted) is float and math.isfinite(predicted) and not is_audit),
-        "inflation": 0 <= record.get("inflation", 0) < math.inf,
-        "labels": labels is None
-        if evidence.claim.statistics
-        else labels.keys() == {"negative", "positive"}
-        and len(set(labels.values())) == 2
-        and all(isinstance(v, str) for v in labels.values()),
-        "model": record["model"] is None if is_audit else isinstance(record["model"], str),
-        "digests": is_digest(digests["data"])
-        and is_digest(digests.get("decisions")) == is_audit
-        and is_digest(digests["model"]) == (record["passed"] is True and not is_audit),
-        **{
-            key: isinstance(record[key], list) and all(isinstance(text, str) for text in record[key])
-            for key in ("notes", "warnings", "advice")
-        },
+        "kind": record.is_audit == looks_audited,
+        "rows": (rows.candidate == 0) == record.is_audit,
+        "people": record.people is None or rows.candidate + rows.safety <= record.people <= rows.total,
+        "operating_point": record.operating_point is None
+        or record.costs in (None, record.operating_point.costs),
+        "predicted_bound": record.predicted_bound is None or not record.is_audit,
+        "labels": has_two_labels if evidence.stats.has_cells else labels is None,
+        "model": (record.model is None) == record.is_audit,
+        "digests": (digests.decisions is not None) == record.is_audit
+        and (digests.model is not None) == (record.passed and not record.is_audit),
     }
-    return (
-        f"{key} is stated as {record.get(key)!r}, which no run gives"
-        for key, ok in possible.items()
-        if not ok
-    )
+    return [key for key, is_possible in possible.items() if not is_possible]
 
 
-def _unreadable(certificate: Certificate) -> list[str]:
+def _wrong_exclusions(evidence: Evidence) -> Iterator[str]:
+    """In training the candidate rows decided, and the certificate has no count of those."""
+    if not evidence.is_audit:
+        return
+    counts = GroupCounts(evidence.stats.strata, evidence.stats.sizes)
+    for each in evidence.claim.exclusions:
+        for group in sorted(
+            set(each.left_out) - set(counts.small(each.grouping, each.left_out, each.min_share))
+        ):
+            yield f"{group_name(group)} is said to be under min_share, but the counts show that it is not"
+
+
+def _omissions(record: CertificateRecord, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
+    if evidence.path and evidence.path.reads_groups and not _notes_groups(record):
+        yield f"A note is missing: {finding('reads_groups')}"
+    for warning in warnings_of(evidence, verdict.model):
+        if not any(
+            each.code == warning.code and not _differences("", each, warning) for each in record.warnings
+        ):
+            yield f"The evidence calls for a warning that is missing: {warning}"
+    # A note may also name groups that only the candidate rows had.
+    noted = {
+        each.figures["column"]: each.figures["groups"]
+        for each in record.notes
+        if each.code == "groups_not_mentioned"
+    }
+    for note in unmentioned_groups(evidence.claim, evidence.stats.strata):
+        column = note.figures["column"]
+        for group in note.figures["groups"]:
+            if group not in noted.get(column, ()):
+                yield f"No note says that the constraints leave out {quote(group)} in {column}"
+
+
+def _unreadable(record: CertificateRecord) -> list[str]:
     """What is taken as stated must still be of a form that can be shown."""
     try:
-        certificate.explain(), certificate.comparisons
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        view = CertificateView(as_shown(record))
+        summary(view), view.comparisons()
+        sentences([*filter(None, [record.model]), *(each.on for each in record.spending)])
+    except DAMAGE as error:
         return [f"Part of it cannot be read: {error!r}"]
     return []
 
 
-def _wrong_cuts(evidence: Evidence) -> Iterator[str]:
-    """In training the candidate rows decided, and the certificate has no count of those."""
-    census = Census(evidence.tally.strata, evidence.tally.sizes)
-    for cut in evidence.claim.cuts if evidence.is_audit else ():
-        for group in sorted(set(cut.left_out) - set(census.small(cut.family, cut.left_out, cut.min_share))):
-            yield f"{group_name(group)} is said to be under min_share, but the counts show that it is not"
-
-
-def _omissions(record: Record, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
-    if evidence.trace and evidence.trace.reads_groups and READS_THE_GROUP not in record["notes"]:
-        yield f"A note is missing: {READS_THE_GROUP}"
-    for warning in about_the_evidence(evidence, verdict.model):
-        if warning not in record["warnings"]:
-            yield f"The evidence calls for a warning that is missing: {warning}"
-    for column, groups in unmentioned(evidence.claim, evidence.tally.strata).items():
-        # The note may also name groups that only the candidate rows had, and cuts a long list short.
-        note = next((each for each in record["notes"] if each.startswith(f"In {column}, no constraint ")), "")
-        is_cut = re.search(r" and \d+ more\.$", note) and note.count(", ") >= MOST_LISTED
-        for group in () if is_cut else groups or ():
-            if quote(group) not in note:
-                yield f"No note says that the constraints leave out {quote(group)} in {column}"
-
-
-def _without_the_inequality(record: Record) -> list[str]:
+def _without_the_inequality(record: CertificateRecord, evidence: Evidence) -> list[str]:
     """Never empty. Which model passed cannot be worked out, so the figures must be those of some tested model."""
-    evidence = read_counts(record)
-    by_model = (counted_findings(evidence, model) for model in range(len(evidence.tally.counts)))
-    problems = min((_differences("", {key: record[key] for key in each}, each) for each in by_model), key=len)
+    by_model = (
+        _misstated(record, counted_figures(evidence, model)) for model in range(len(evidence.stats.counts))
+    )
     return [
-        f"It rests on its author's own inequality, {record['inequality']!r}. verify imports no code that a "
+        f"It rests on its author's own inequality, {record.inequality!r}. verify imports no code that a "
         "certificate names, and could not show that such code is valid, so it cannot vouch for the verdict",
-        *(
-            [each.lstrip(".") for each in problems]
-            or ["Only its counts and rates could be checked, and they agree"]
-        ),
+        *(min(by_model, key=len) or ["Only its counts and rates could be checked, and they agree"]),
     ]
-
-
-def _differences(path: str, stated: Any, found: Any) -> list[str]:
-    if isinstance(found, dict) and isinstance(stated, dict) and stated.keys() == found.keys():
-        return [each for key in found for each in _differences(f"{path}.{key}", stated[key], found[key])]
-    if isinstance(found, list) and isinstance(stated, list) and len(stated) == len(found):
-        return [
-            each for at in range(len(found)) for each in _differences(f"{path}[{at}]", stated[at], found[at])
-        ]
-    if isinstance(found, float) and isinstance(stated, float | int):
-        # The bound comes from a root search, whose last digits vary by machine.
-        agrees = math.isclose(stated, found, rel_tol=1e-9, abs_tol=2e-4 if path == "actual_bound" else 1e-12)
-    else:
-        agrees = type(stated) is type(found) and stated == found
-    return [] if agrees else [f"{path} is stated as {stated!r}, but the evidence gives {found!r}"]

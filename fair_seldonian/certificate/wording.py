@@ -1,185 +1,219 @@
-"""A certificate's promise, assumptions and warnings in words."""
+"""A certificate's verdict, promise, assumptions and disclosure in words."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from ..guarantee.sources import LABEL_MISSING
+from ..guarantee.groups import LABEL_MISSING, LABELLED, SOURCE, UNLABELLED
+from ..spelling import listing
+from .record import CertificateRecord, LabelledOutcomes
 
-Record = dict[str, Any]
 DIAGNOSTIC = "diagnostic"
 
 
-def is_regression(record: Record) -> bool:
-    return "range" in record
+class Vocabulary(NamedTuple):
+    """The words that differ between decisions and predictions."""
+
+    outputs: str
+    promised: str
+    given: str  # the user's own model
+    what_is_fixed: str
+    adjustment_does: str
 
 
-def outputs_name(record: Record) -> str:
-    return "predictions" if is_regression(record) else "decisions"
+_OF_DECISIONS = Vocabulary(
+    "decisions",
+    "0/1 decisions",
+    "given rule",
+    "The given model or score, and its cut-off, were",
+    "moves each row's cut-off by the columns that it reads",
+)
+_OF_PREDICTIONS = Vocabulary(
+    "predictions",
+    "unrounded predictions",
+    "given model",
+    "The given model or score was",
+    "shifts each prediction by the columns that it reads",
+)
+
+
+def vocabulary_of(record: CertificateRecord) -> Vocabulary:
+    return _OF_DECISIONS if record.range is None else _OF_PREDICTIONS
+
+
+def is_given(record: CertificateRecord) -> bool:
+    """Whether the unconstrained model is the user's own."""
+    return record.evidence.path is not None and record.evidence.path.is_given
+
+
+def labelled_outcomes(record: CertificateRecord) -> LabelledOutcomes | None:
+    return getattr(record.outcomes, "labelled", None)
 
 
 def range_text(ends: list[float]) -> str:
     return " to ".join(f"{end:,.15g}" for end in ends)
 
 
-def headline(record: Record) -> str:
-    if not record["passed"]:
-        failure = "Not certified" if record["kind"] == "audit" else "No Solution Found"
-        return f"{failure}, by an approximate test" if record["approximate"] else failure
-    if record.get("own_inequality"):
-        return f"Certified only if {record['inequality']} is valid"
-    return "Certified only approximately" if record["approximate"] else "Certified"
+def chance_text(record: CertificateRecord) -> str:
+    """Of error: delta."""
+    return f"{'about ' if record.approximate else ''}{_percent(record.delta)}"
 
 
-def verdict(record: Record) -> str:
+def headline(record: CertificateRecord) -> str:
+    if not record.passed:
+        failure = "Not certified" if record.is_audit else "No Solution Found"
+        return f"{failure}, by an approximate test" if record.approximate else failure
+    if record.own_inequality:
+        return f"Certified only if {record.inequality} is valid"
+    return "Certified only approximately" if record.approximate else "Certified"
+
+
+def verdict_text(record: CertificateRecord) -> str:
     """The headline, within a sentence or a table."""
     text = headline(record).replace("Solution Found", "solution found")
     return text[0].lower() + text[1:]
 
 
-def bound_kind(record: Record) -> str:
+def bound_kind(record: CertificateRecord) -> str:
     """What the actual bound is. It is only a diagnostic under `tight`, or if worked out without some rows."""
-    evidence = record["evidence"]
-    if evidence["chains"] or (not is_regression(record) and any(evidence.get("withheld", ()))):
+    evidence = record.evidence
+    if evidence.sequences or (evidence.counts is not None and any(evidence.withheld or ())):
         return DIAGNOSTIC
-    if record.get("own_inequality"):
+    if record.own_inequality:
         return "unchecked confidence bound"
-    return "approximate confidence bound" if record["approximate"] else "confidence bound"
+    return "approximate confidence bound" if record.approximate else "confidence bound"
 
 
-def bound_meaning(record: Record) -> str:
-    if (kind := bound_kind(record)) == DIAGNOSTIC:
+def bound_meaning(record: CertificateRecord) -> str:
+    kind = bound_kind(record)
+    if kind == DIAGNOSTIC:
         return (
             "The actual bound is a diagnostic, with no guarantee: about the least limit on g that these rows "
             "would have passed. Only g ≤ 0 was tested."
         )
-    return f"The actual bound is a one-sided {_percent(1 - record['delta'])} {kind} on g."
+    return f"The actual bound is a one-sided {_percent(1 - record.delta)} {kind} on g."
 
 
-def promise(record: Record) -> str:
-    is_audit, attempts, outputs = record["kind"] == "audit", record["attempts"], outputs_name(record)
-    if not record["passed"]:
-        if is_audit:
-            return f"{headline(record)}. These rows do not show that the {outputs} meet the constraints."
-        return f"{headline(record)}. These rows do not show that any model tried meets the constraints."
-    text = (
-        f"{headline(record)}. The {outputs} passed the safety test. An unlucky sample can mislead "
-        f"this procedure, but the chance of drawing one on which it certifies {outputs} that break a "
-        "constraint is at most "
-        f"{'about ' * record['approximate']}{_percent(record['delta'])}."
-    )
-    if "unlabelled" in record.get("tested_on", ()) and not is_audit:
-        is_mixed = "labelled" in record["tested_on"]
-        text += (
-            " Each constraint is about the population of the rows that it was tested on, labelled or unlabelled."
-            if is_mixed
-            else " It is about the population of the unlabelled rows."
-        )
-    if "people" in record:
-        text += " It is about a random row of a random person."
-    if attempts > 1:
-        overall = _percent(min(1.0, attempts * record["delta"]))
-        text += (
-            f" That is for one attempt. These rows have had {attempts}: the chance is at most {overall} if all "
-            "were fixed in advance, and otherwise there is no guarantee."
-        )
-    return text
-
-
-def assumptions(record: Record) -> list[str]:
-    outputs, cut_off = outputs_name(record), "" if is_regression(record) else ", and its cut-off,"
-    has_tables = "tested_on" in record and record["kind"] != "audit" and not _has_label_gaps(record)
-    has_labels = has_tables and (is_regression(record) or bool(record["outcomes"]["labelled"]))
-    listed = [
-        f"The {'people' if 'people' in record else 'rows'} are independent draws from the population that the "
-        f"{outputs} will be made on, and their labels and groups are right.",
-        f"Whatever made the {outputs} was fixed without seeing these rows, and decides each row by itself."
-        if record["kind"] == "audit"
-        else f"The given model or score{cut_off} {'were' if cut_off else 'was'} not trained or tuned on these rows or "
-        "people, and it scores each row by itself."
-        if is_given(record)
-        else "Nothing that shaped the features or the estimator beforehand learned from these rows.",
-        *["No person has both a labelled and an unlabelled row."] * has_labels,
-        "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
-        f"The promise is about the {'unrounded predictions' if is_regression(record) else '0/1 decisions'}, and covers only "
-        "the groups, merged spellings and rows listed here.",
+def promise(record: CertificateRecord) -> str:
+    """What follows the headline."""
+    outputs = vocabulary_of(record).outputs
+    if not record.passed and record.is_audit:
+        return f"These rows do not show that the {outputs} meet the constraints."
+    if not record.passed:
+        return "These rows do not show that any model tried meets the constraints."
+    said = [
+        f"The {outputs} passed the safety test. An unlucky sample can mislead this procedure, but the chance of "
+        f"drawing one on which it certifies {outputs} that break a constraint is at most {chance_text(record)}."
     ]
-    if is_regression(record):
-        what = "label and prediction" if record["kind"] == "audit" else "label"
-        listed.insert(
-            1,
-            f"Every {what} in that population lies from {range_text(record['range']['labels'])}, as was "
-            "known before these rows were seen.",
+    tables = set() if record.is_audit else set(record.tested_on or ())
+    if tables >= {LABELLED, UNLABELLED}:
+        said.append(
+            "Each constraint is about the population of the rows that it was tested on, labelled or unlabelled."
         )
-    if record.get("own_inequality"):
-        listed.insert(0, f"The inequality {record['inequality']} is valid at every number of rows.")
-    if record["evidence"]["chains"]:
-        listed.append("Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics.")
-    return listed
+    elif UNLABELLED in tables:
+        said.append("It is about the population of the unlabelled rows.")
+    if record.people:
+        said.append("It is about a random row of a random person.")
+    if record.attempts > 1:
+        said.append(
+            f"That is for one attempt. These rows have had {record.attempts}: the chance is at most "
+            f"{_percent(min(1.0, record.attempts * record.delta))} if all were fixed in advance, and otherwise there "
+            "is no guarantee."
+        )
+    return " ".join(said)
 
 
-def _has_label_gaps(record: Record) -> bool:
-    return any(values[-1] == LABEL_MISSING for values in record["evidence"]["strata"])
+def assumptions(record: CertificateRecord) -> Iterator[str]:
+    terms = vocabulary_of(record)
+    if record.own_inequality:
+        yield f"The inequality {record.inequality} is valid at every number of rows."
+    yield (
+        f"The {'people' if record.people else 'rows'} are independent draws from the population that the "
+        f"{terms.outputs} will be made on, and their labels and groups are right."
+    )
+    if record.range is not None:
+        yield (
+            f"Every {'label and prediction' if record.is_audit else 'label'} in that population lies from "
+            f"{range_text(record.range.labels)}, as was known before these rows were seen."
+        )
+    if record.is_audit:
+        yield f"Whatever made the {terms.outputs} was fixed without seeing these rows, and decides each row by itself."
+    elif is_given(record):
+        yield f"{terms.what_is_fixed} not trained or tuned on these rows or people, and it scores each row by itself."
+    else:
+        yield "Nothing that shaped the features or the estimator beforehand learned from these rows."
+    has_label_gaps = any(values[-1:] == [LABEL_MISSING] for values in record.evidence.strata)
+    has_tables = record.tested_on is not None and not record.is_audit and not has_label_gaps
+    if has_tables and (record.range or labelled_outcomes(record)):
+        yield "No person has both a labelled and an unlabelled row."
+    yield "The constraints, the settings and the seed were chosen before any safety result on these rows was seen."
+    yield f"The promise is about the {terms.promised}, and covers only the groups, merged spellings and rows listed here."
+    if record.evidence.sequences:
+        yield "Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics."
 
 
-def candidates_text(record: Record) -> str:
+def disclosure(record: CertificateRecord) -> list[str]:
+    """What the adjustment of a certified model does. None if its path is not on record."""
+    path, model, terms = record.evidence.path, record.returned_model, vocabulary_of(record)
+    if path is None or model is None:
+        return []
+    columns = [name for name in record.evidence.columns if name != SOURCE]
+    whose = terms.given if path.is_given else "unconstrained model"
+    learned = f"{terms.adjustment_does}."
+    if columns:
+        learned = (
+            f"is learned from the groups ({listing(columns)}). It {terms.adjustment_does}, and so may act through "
+            "proxies for the groups."
+        )
+    if record.changes:
+        changed = record.changes[0].to_positive + record.changes[0].to_negative
+        moved = f"It changed {changed:,} of {record.changes[0].rows:,} decisions of the {whose}."
+        unmoved = f"No decision is changed: they are those of the {whose}."
+    else:
+        moved = f"It moved the predictions of the {whose} by {(path.shifts or path.offsets)[model]:.3g} on average."
+        unmoved = f"The predictions are those of the {whose}, clipped to the range."
+    said = [unmoved, f"In its alternatives, the adjustment {learned}"]
+    if path.multipliers[model]:
+        said = [f"The adjustment {learned}", moved]
+    if path.reads_groups:
+        said.append(
+            "The model reads a person's group when it decides. Some laws forbid that, even to make decisions fairer."
+        )
+    return said
+
+
+def candidates_text(record: CertificateRecord) -> str:
     """Where accuracy comes from, when no safety row has a label."""
-    rows = f"{record['outcomes']['labelled']['count']:,} labelled"
-    if is_given(record):
+    labelled, path = labelled_outcomes(record), record.evidence.path
+    assert labelled is not None and path is not None
+    rows = f"{labelled.count:,} labelled"
+    if path.is_given:
         return f"on the {rows} candidate rows, which the given rule was not trained on"
-    if record["format_version"] < 3:
+    if path.learned_from_candidates:
         return f"on the {rows} rows that it learned from"
     return f"by cross-validation on the {rows} candidate rows"
 
 
-def warnings(record: Record) -> list[str]:
-    listed = list(record["warnings"])
-    if record.get("own_inequality"):
-        listed.append(
-            f"The test rests on the user's own inequality, {record['inequality']}. Fair-Seldonian has not "
-            "checked it and does not vouch for it: if it is wrong, the promise is void."
-        )
-    if record["approximate"]:
-        listed.append("The t test is approximate: with few rows or rare events the error rate can exceed δ.")
-    if record["attempts"] > 1:
-        k = record["attempts"]
-        listed.append(
-            f"These rows have had k = {k} attempts. Attempts fixed in advance weaken δ to k·δ = "
-            f"{min(1.0, k * record['delta']):.3g}; one shaped by an earlier result has no guarantee."
-        )
-    return listed + list(filter(None, [version_change(record)]))
-
-
-def version_change(record: Record) -> str | None:
-    change = record.get("version_change")
-    return change and (
-        f"The model was certified under scikit-learn {change['certified']} and loaded under {change['loaded']}. "
-        "It scored its made-up probe rows as before, which does not prove that it decides every row alike."
-    )
-
-
-def is_given(record: Record) -> bool:
-    """Whether the unconstrained model is the user's own."""
-    return bool(record["evidence"].get("path", {}).get("is_given"))
-
-
-def constraint_lines(record: Record) -> list[str]:
-    tables = record.get("tested_on", [])
+def constraint_lines(record: CertificateRecord) -> list[str]:
+    tables = record.tested_on or []
     if len(set(filter(None, tables))) < 2:
-        return list(record["constraints"])
+        return list(record.constraints)
     return [
         f"{text}  ({table} rows)" if table else text
-        for text, table in zip(record["constraints"], tables, strict=True)
+        for text, table in zip(record.constraints, tables, strict=True)
     ]
 
 
-def objective_text(record: Record) -> str | None:
-    """None where it is accuracy."""
-    objective = record["evidence"].get("path", {}).get("objective")
-    if "costs" in record:
-        return f"a false positive costs {record['costs']['FP']:.4g} and a false negative {record['costs']['FN']:.4g}"
-    if not objective or objective["fp"] == objective["fn"]:
+def costs_text(record: CertificateRecord) -> str | None:
+    """None where the loss is not a cost, or is the error rate."""
+    costs = record.evidence.path and record.evidence.path.costs
+    if record.costs is not None:
+        return (
+            f"a false positive costs {record.costs['FP']:.4g} and a false negative {record.costs['FN']:.4g}"
+        )
+    if not costs or costs.fp == costs.fn:
         return None
-    implied = "" if "costs" in record["operating_point"] else ", as the cut-off implies"
-    return f"a false positive costs {objective['fp']:.4g} and a false negative {objective['fn']:.4g}{implied}"
+    implied = "" if record.operating_point and record.operating_point.costs else ", as the cut-off implies"
+    return f"a false positive costs {costs.fp:.4g} and a false negative {costs.fn:.4g}{implied}"
 
 
 def _percent(share: float) -> str:

@@ -1,19 +1,21 @@
 """The common fairness definitions. Each covers every pair of its groups."""
 
+import inspect
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from numbers import Real
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ..errors import InputError
-from ..guarantee.cuts import Family
-from ..guarantee.expression import Constant, Expression, Measure, apply
-from ..guarantee.means import STATISTICS, Group
-from ..guarantee.pieces import MAX_PIECES
+from ..guarantee.expression import Constant, Estimand, Expression, apply
+from ..guarantee.groups import Grouping
+from ..guarantee.hypotheses import MAX_HYPOTHESES
+from ..guarantee.means import Group
+from ..guarantee.measures import PREDICTION_MEASURES
 from ..spelling import value_text
-from .text import group_text
+from .formulas import group_text
 
 Groups = Iterable[object] | None
 Intersect = bool | Literal["both"]
@@ -41,7 +43,7 @@ _SIGNED = ("ME",)
 
 
 def is_for_regression(builder: str) -> bool:
-    return MEASURES_BY_BUILDER[builder][0] in STATISTICS
+    return MEASURES_BY_BUILDER[builder][0] in PREDICTION_MEASURES
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,12 @@ class Definition:
     @property
     def most_comparisons(self) -> int:
         """A ratio's have one side each, and the others' two."""
-        return MAX_PIECES if self.name == "disparate_impact" else MAX_PIECES // 2
+        if self.name == "disparate_impact":
+            return MAX_HYPOTHESES
+        return MAX_HYPOTHESES // 2
 
-    def families(self, columns: tuple[str, ...]) -> list[Family]:
-        singles: list[Family] = [(column,) for column in columns]
+    def groupings(self, columns: tuple[str, ...]) -> list[Grouping]:
+        singles: list[Grouping] = [(column,) for column in columns]
         together = [tuple(sorted(columns))]
         if self.intersect == BOTH:
             return list(dict.fromkeys([*singles, *together]))
@@ -87,7 +91,7 @@ class Definition:
         tolerance = Constant(self.tolerance)
         if not self.compares_groups:
             (name,) = MEASURES_BY_BUILDER[self.name]
-            measures = (Measure(name, group) for group in groups)
+            measures = (Estimand(name, group) for group in groups)
             return [
                 apply("-", apply("abs", each) if name in _SIGNED else each, tolerance) for each in measures
             ]
@@ -96,7 +100,9 @@ class Definition:
         else:
             pairs = [(group, reference) for group in groups if group != reference]
         measured = [
-            (Measure(name, a), Measure(name, b)) for name in MEASURES_BY_BUILDER[self.name] for a, b in pairs
+            (Estimand(name, a), Estimand(name, b))
+            for name in MEASURES_BY_BUILDER[self.name]
+            for a, b in pairs
         ]
         if self.name == "disparate_impact":
             both_ways = [way for a, b in measured for way in ((a, b), (b, a))]
@@ -143,6 +149,35 @@ def _define(
     )
 
 
+_SHARED_PARAMETERS = {
+    "groups": """groups : list, optional
+    The groups to cover. Each is a value of a sensitive column, a tuple of values, or a dict by column.
+    By default, every group of each sensitive column.""",
+    "reference": """reference : object, optional
+    A group, written as in `groups`, that each other one is compared with. By default, every pair is compared.""",
+    "intersect": """intersect : bool or "both", default=False
+    True covers the combinations of the sensitive columns instead of each column. "both" covers the two.""",
+    "min_share": """min_share : float, default=0.0
+    Groups with less than this share of the rows are left out, and the certificate names them.""",
+}
+_RETURNS = """
+Returns
+-------
+Definition
+    For the `constraints` of an estimator, `audit`, `plan` or `Monitor`."""
+_Builder = TypeVar("_Builder", bound=Callable[..., Definition])
+
+
+def _with_shared_docs(builder: _Builder) -> _Builder:
+    """Puts its other parameters and its result in place of the line `{shared}`."""
+    if builder.__doc__ is not None:  # it is None under python -OO
+        _, *names = inspect.signature(builder).parameters
+        shared = "\n".join([*(_SHARED_PARAMETERS[name] for name in names), _RETURNS])
+        builder.__doc__ = inspect.cleandoc(builder.__doc__).replace("{shared}", shared)
+    return builder
+
+
+@_with_shared_docs
 def demographic_parity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -151,10 +186,25 @@ def demographic_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' rates of positive decisions (PR) differ by at most `epsilon`."""
+    """The groups' rates of positive decisions (PR) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest gap allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.demographic_parity(0.05)
+    demographic_parity(epsilon=0.05)
+    >>> fs.audit(y, X.x0 > 0, sensitive_features=group, constraints=fs.demographic_parity(0.05)).passed
+    False
+    """
     return _define("demographic_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def equal_opportunity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -163,10 +213,23 @@ def equal_opportunity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' true positive rates (TPR) differ by at most `epsilon`."""
+    """The groups' true positive rates (TPR) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest gap allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.equal_opportunity(0.05, ["Female", "Male"])
+    equal_opportunity(epsilon=0.05, groups=[Female; Male])
+    """
     return _define("equal_opportunity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def predictive_equality(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -175,10 +238,23 @@ def predictive_equality(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' false positive rates (FPR) differ by at most `epsilon`."""
+    """The groups' false positive rates (FPR) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest gap allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.predictive_equality(0.05, reference="White")
+    predictive_equality(epsilon=0.05, reference=(White))
+    """
     return _define("predictive_equality", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def equalized_odds(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -187,10 +263,23 @@ def equalized_odds(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' TPRs differ by at most `epsilon`, and so do their FPRs."""
+    """The groups' TPRs differ by at most `epsilon`, and so do their FPRs.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest gap allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.equalized_odds(0.1, intersect="both", min_share=0.02)
+    equalized_odds(epsilon=0.1, intersect='both', min_share=0.02)
+    """
     return _define("equalized_odds", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def predictive_parity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -199,10 +288,23 @@ def predictive_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' precisions (PPV) differ by at most `epsilon`."""
+    """The groups' precisions (PPV) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest gap allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.predictive_parity(0.1, min_share=0.05)
+    predictive_parity(epsilon=0.1, min_share=0.05)
+    """
     return _define("predictive_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def error_rate_parity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -211,17 +313,43 @@ def error_rate_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' error rates (ERR) differ by at most `epsilon`."""
+    """The groups' error rates (ERR) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest gap allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.error_rate_parity(0.05, intersect=True)
+    error_rate_parity(epsilon=0.05, intersect=True)
+    """
     return _define("error_rate_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def error_rate(
     epsilon: float = 0.1, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
-    """Each group's error rate (ERR) is at most `epsilon`."""
+    """Each group's error rate (ERR) is at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        The largest error rate allowed, from 0 to 1.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.error_rate(0.2, [{"sex": "Female", "race": "Black"}])
+    error_rate(epsilon=0.2, groups=[sex=Female, race=Black])
+    """
     return _define("error_rate", epsilon, groups, None, intersect, min_share)
 
 
+@_with_shared_docs
 def disparate_impact(
     ratio: float = 0.8,
     groups: Groups = None,
@@ -230,10 +358,23 @@ def disparate_impact(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """Each group's rate of positive decisions (PR) is at least `ratio` times each other's."""
+    """Each group's rate of positive decisions (PR) is at least `ratio` times each other's.
+
+    Parameters
+    ----------
+    ratio : float, default=0.8
+        The smallest ratio allowed, from 0 to 1. The default is the four-fifths rule.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.disparate_impact(0.8, reference={"sex": "Male"})
+    disparate_impact(ratio=0.8, reference=(sex=Male))
+    """
     return _define("disparate_impact", ratio, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def mean_prediction_parity(
     epsilon: float,
     groups: Groups = None,
@@ -242,10 +383,23 @@ def mean_prediction_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' mean predictions (MEAN) differ by at most `epsilon`."""
+    """The groups' mean predictions (MEAN) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest gap allowed, in the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.mean_prediction_parity(5000)
+    mean_prediction_parity(epsilon=5000.0)
+    """
     return _define("mean_prediction_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def mean_error_parity(
     epsilon: float,
     groups: Groups = None,
@@ -254,10 +408,23 @@ def mean_error_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' mean errors (ME), of prediction minus label, differ by at most `epsilon`."""
+    """The groups' mean errors (ME), of prediction minus label, differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest gap allowed, in the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.mean_error_parity(0.05, ["Female", "Male"])
+    mean_error_parity(epsilon=0.05, groups=[Female; Male])
+    """
     return _define("mean_error_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def mae_parity(
     epsilon: float,
     groups: Groups = None,
@@ -266,10 +433,23 @@ def mae_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' mean absolute errors (MAE) differ by at most `epsilon`."""
+    """The groups' mean absolute errors (MAE) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest gap allowed, in the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.mae_parity(0.1, reference="Male")
+    mae_parity(epsilon=0.1, reference=(Male))
+    """
     return _define("mae_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def mse_parity(
     epsilon: float,
     groups: Groups = None,
@@ -278,26 +458,77 @@ def mse_parity(
     intersect: Intersect = False,
     min_share: float = 0.0,
 ) -> Definition:
-    """The groups' mean squared errors (MSE) differ by at most `epsilon`."""
+    """The groups' mean squared errors (MSE) differ by at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest gap allowed, in the square of the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.mse_parity(0.25, min_share=0.05)
+    mse_parity(epsilon=0.25, min_share=0.05)
+    """
     return _define("mse_parity", epsilon, groups, reference, intersect, min_share)
 
 
+@_with_shared_docs
 def bounded_mean_error(
     epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
-    """Each group's mean error (ME) is within `epsilon` of 0."""
+    """Each group's mean error (ME) is within `epsilon` of 0.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest mean error allowed, above or below 0, in the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.bounded_mean_error(0.1)
+    bounded_mean_error(epsilon=0.1)
+    """
     return _define("bounded_mean_error", epsilon, groups, None, intersect, min_share)
 
 
+@_with_shared_docs
 def bounded_mae(
     epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
-    """Each group's mean absolute error (MAE) is at most `epsilon`."""
+    """Each group's mean absolute error (MAE) is at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest mean absolute error allowed, in the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.bounded_mae(0.5, ["Female"])
+    bounded_mae(epsilon=0.5, groups=[Female])
+    """
     return _define("bounded_mae", epsilon, groups, None, intersect, min_share)
 
 
+@_with_shared_docs
 def bounded_mse(
     epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
-    """Each group's mean squared error (MSE) is at most `epsilon`."""
+    """Each group's mean squared error (MSE) is at most `epsilon`.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest mean squared error allowed, in the square of the label's unit.
+    {shared}
+
+    Examples
+    --------
+    >>> fs.bounded_mse(0.5, intersect=True)
+    bounded_mse(epsilon=0.5, intersect=True)
+    """
     return _define("bounded_mse", epsilon, groups, None, intersect, min_share)

@@ -18,7 +18,19 @@ _CONCENTRATION = 6.0  # of the beta distribution of its labels
 
 
 def load_adult() -> pd.DataFrame:
-    """The Adult census table (credit in adult.md): label `income`, sensitive `sex` and `race`."""
+    """Load the Adult census table, which comes with the package. Its credit is in adult.md, beside it.
+
+    Returns
+    -------
+    DataFrame
+        A row for each person. The label is `income`, and `sex` and `race` are sensitive.
+
+    Examples
+    --------
+    >>> adult = fs.load_adult()
+    >>> sorted(adult.income.unique())
+    ['<=50K', '>50K']
+    """
     with files("fair_seldonian.data").joinpath("adult.csv.gz").open("rb") as stream:
         return pd.read_csv(stream, compression="gzip")
 
@@ -33,15 +45,39 @@ def make_synthetic(
     seed: int = 0,
     task: str = "classification",
 ) -> pd.DataFrame:
-    """Independent rows with columns x0.., `group` (0 or 1) and `label` (0 or 1).
+    """Draw a table of independent rows in two groups.
 
-    `group_share` is the chance of group 1, and `base_rates` the chance of label 1 in groups 0 and 1.
-    x0 is a proxy for the group, so a model can close the gap without reading `group`; the other
-    features share the label's signal. Each feature gets Gaussian noise of standard deviation `noise`.
-    With the defaults, unconstrained logistic regression breaks the default constraint.
+    x0 is a proxy for the group, so a model can close the gap without reading `group`. The other features share the
+    label's signal. With the defaults, unconstrained logistic regression breaks the default constraint.
 
-    With `task="regression"` the label runs from 0 to 4, and `base_rates` are the groups' means as shares of that.
-    Least squares then predicts too much for group 0 and too little for group 1.
+    Parameters
+    ----------
+    rows : int, default=40000
+        The number of rows. More rows extend the table, and do not change it.
+    features : int, default=5
+        The number of features, at least 2.
+    group_share : float, default=0.5
+        The chance of group 1.
+    base_rates : pair of float, default=(0.45, 0.65)
+        The chance of label 1 in groups 0 and 1. In a regression, their mean labels as shares of the range.
+    noise : float, default=1.0
+        The standard deviation of each feature's Gaussian noise.
+    seed : int, default=0
+        The same seed gives the same table.
+    task : {"classification", "regression"}, default="classification"
+        A regression's label runs from 0 to 4. Least squares then predicts too much for group 0 and too little
+        for group 1.
+
+    Returns
+    -------
+    DataFrame
+        The features x0, x1 and so on, `group` (0 or 1) and `label`.
+
+    Examples
+    --------
+    >>> table = fs.make_synthetic(rows=1000, features=3)
+    >>> list(table.columns), len(table)
+    (['x0', 'x1', 'x2', 'group', 'label'], 1000)
     """
     if task not in ("classification", "regression"):
         raise InputError(f"task must be classification or regression, not {task!r}.")

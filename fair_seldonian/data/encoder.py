@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..spelling import format_1_key, spelling_key, value_text
-from .features import Feature, Features
+from ..findings import Finding, finding
+from ..spelling import spelling_key, value_text
+from .features import Feature, Features, Substituted
 from .identifiers import is_numbering
 
 MAX_CATEGORIES = 100  # of one column; the rarer ones are treated as unseen
@@ -19,9 +21,6 @@ MAX_ENCODED_COLUMNS = 2000
 _LARGEST_DENSE = 60_000_000  # cells
 _FARTHEST = 1e12  # standard deviations; keeps scores finite
 _MISSING = ""
-_AN_ID = "it looks like a person's id"
-_A_COPY = "its values follow from the sensitive column {!r}"
-_LEFT_OUT = "The column {!r} was left out of the features: {}."
 _FEWEST_KNOWN = 3  # the mean and spread of fewer numbers give them away
 _DATE = re.compile(
     r"(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}"
@@ -58,10 +57,7 @@ class Category:
 
     name: str
     categories: list[str]
-    spelling: int | None = None  # the format whose rule made the keys; format 1 did not say
-
-    def key(self, value: object) -> str:
-        return spelling_key(value) if self.spelling else format_1_key(value)
+    key: Callable[[object], str] = spelling_key  # that made them of values
 
     @property
     def width(self) -> int:
@@ -77,19 +73,19 @@ class Category:
 @dataclass(frozen=True)
 class Encoder:
     parts: tuple[Quantity | Category, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
 
     @classmethod
     def fit(cls, features: Features) -> "Encoder":
         parts, notes = [], []
         for column in features.columns:
             learned = _learn(column)
-            if isinstance(learned, str):
-                notes.append(_LEFT_OUT.format(column.name, learned))
+            if isinstance(learned, Finding):
+                notes.append(finding("column_left_out", column=column.name, why=learned))
                 continue
             parts.append(learned)
             if learned.width == MAX_CATEGORIES:
-                notes.append(f"Only the {MAX_CATEGORIES} commonest values of {column.name!r} are told apart.")
+                notes.append(finding("rare_categories", count=MAX_CATEGORIES, column=column.name))
         encoder = cls(tuple(parts), tuple(notes))
         if (width := encoder.width - 1) > MAX_ENCODED_COLUMNS:
             raise InputError(
@@ -104,6 +100,8 @@ class Encoder:
         return 1 + sum(part.width for part in self.parts)
 
     def matrix(self, features: Features, *, may_be_sparse: bool = False) -> Any:
+        if isinstance(features, Substituted):
+            return self._substituted_matrix(features)
         n, rows = features.n_rows, np.arange(features.n_rows)
         entries = [(0, 1.0), *self._entries(features)]
         if may_be_sparse and n * self.width > _LARGEST_DENSE and self.width > 4 * len(entries):
@@ -117,11 +115,48 @@ class Encoder:
 
     def products(self, features: Features, weights: np.ndarray) -> np.ndarray:
         """`weights @ matrix.T`, summed in one fixed order so that a row's result never depends on its batch."""
+        if isinstance(features, Substituted):
+            return self._substituted_products(features, weights)
         totals = np.repeat(weights[:, :1], features.n_rows, axis=1)
         for column, value in self._entries(features):
             for total, weight in zip(totals, weights, strict=True):
                 total += weight[column] * value
         return totals
+
+    def means(self, features: Features) -> dict[str, list[float]]:
+        """Of each part's encoded columns."""
+        by_name, means = {column.name: column for column in features.columns}, {}
+        for part in self.parts:
+            totals = np.zeros(part.width)
+            for column, value in part.entries(by_name[part.name]):
+                totals += np.bincount(np.broadcast_to(column, len(value)), value, part.width)
+            means[part.name] = (totals / features.n_rows).tolist()
+        return means
+
+    def _substituted_matrix(self, features: Substituted) -> np.ndarray:
+        if "matrix" not in features.encoded:
+            features.encoded["matrix"] = self.matrix(features.original)
+        matrix = features.encoded["matrix"].copy()
+        alone, places = self._alone(features.changed)
+        matrix[:, places] = alone.matrix(replace(features.original, columns=features.columns))
+        return matrix
+
+    def _substituted_products(self, features: Substituted, weights: np.ndarray) -> np.ndarray:
+        key = weights.tobytes()
+        if key not in features.encoded:
+            features.encoded[key] = self.products(features.original, weights)
+        alone, places = self._alone(features.changed)
+        after = alone.products(replace(features.original, columns=features.columns), weights[:, places])
+        return features.encoded[key] + (after - alone.products(features.original, weights[:, places]))
+
+    def _alone(self, name: str) -> tuple["Encoder", list[int]]:
+        """The encoder of that column alone, and the places of its columns among this one's."""
+        start = 1
+        for part in self.parts:
+            if part.name == name:
+                return Encoder((part,)), [0, *range(start, start + part.width)]
+            start += part.width
+        return Encoder(()), [0]
 
     def _entries(self, features: Features) -> Any:
         by_name = {column.name: column for column in features.columns}
@@ -132,17 +167,26 @@ class Encoder:
             offset += part.width
 
     def to_list(self) -> list[dict[str, Any]]:
-        return [{key: value for key, value in vars(part).items() if value is not None} for part in self.parts]
+        return [{name: each for name, each in vars(part).items() if name != "key"} for part in self.parts]
 
     @classmethod
-    def from_list(cls, parts: list[dict[str, Any]]) -> "Encoder":
-        return cls(tuple(Category(**part) if "categories" in part else Quantity(**part) for part in parts))
+    def from_list(cls, stored: list[dict[str, Any]], key: Callable[[object], str]) -> "Encoder":
+        parts: list[Quantity | Category] = []
+        for part in stored:
+            if "categories" in part:
+                parts.append(Category(part["name"], part["categories"], key))
+            else:
+                parts.append(Quantity(**part))
+        return cls(tuple(parts))
 
 
-def copy_notes(features: Features) -> tuple[str, ...]:
+def copy_notes(features: Features) -> tuple[Finding, ...]:
     """For a pipeline that takes the columns as given, and gets each copy of a group as a constant."""
-    copies = (each for each in features.columns if each.copy_of is not None)
-    return tuple(_LEFT_OUT.format(each.name, _A_COPY.format(each.copy_of)) for each in copies)
+    return tuple(
+        finding("column_left_out", column=each.name, why=finding("is_group_copy", sensitive=each.copy_of))
+        for each in features.columns
+        if each.copy_of is not None
+    )
 
 
 def _coded(feature: Feature) -> tuple[np.ndarray, Any]:
@@ -177,12 +221,12 @@ def numbers_in(feature: Feature) -> np.ndarray:
     return numbers[feature.values]
 
 
-def _learn(feature: Feature) -> Quantity | Category | str:
+def _learn(feature: Feature) -> Quantity | Category | Finding:
     """How to encode the column, or why it is left out."""
     if feature.is_date:
-        return "it holds dates"
+        return finding("is_date")
     if feature.copy_of is not None:
-        return _A_COPY.format(feature.copy_of)
+        return finding("is_group_copy", sensitive=feature.copy_of)
     if feature.levels is not None:
         occurrences = np.bincount(feature.values + 1, minlength=1)
         present = np.flatnonzero(occurrences[1:])
@@ -193,26 +237,26 @@ def _learn(feature: Feature) -> Quantity | Category | str:
                 counts[spelling_key(level)] += count
             texts = sorted(text for text in counts if text)
             if texts and sum(bool(_DATE.fullmatch(text)) for text in texts[:50]) > 0.8 * len(texts[:50]):
-                return "it holds dates"
+                return finding("is_date")
             if len(texts) > max(20, (len(feature.values) - counts[_MISSING]) / 2):
-                return "nearly every row has its own value, as in an id or free text"
+                return finding("is_free_text")
             if feature.is_id:
-                return _AN_ID
+                return finding("is_id")
             frequent = sorted(
                 (text for text in counts if counts[text] > 1), key=lambda text: (-counts[text], text)
             )
             kept = sorted(frequent[:MAX_CATEGORIES])
-            return Category(feature.name, kept, spelling=2) if kept else "no value repeats"
+            return Category(feature.name, kept) if kept else finding("has_no_repeats")
     values = numbers_in(feature)
     known = values[~np.isnan(values)]
     if len(known) == 0:
-        return "it is empty in the candidate rows"
+        return finding("is_empty")
     if is_numbering(feature.name, known):
-        return "it numbers the rows, as an id does"
+        return finding("is_row_number")
     if feature.is_id:
-        return _AN_ID
+        return finding("is_id")
     if len(known) < min(_FEWEST_KNOWN, len(values)):
-        return "it is nearly empty in the candidate rows"
+        return finding("is_nearly_empty")
     size = float(np.abs(known).max()) or 1.0  # squares of very large values would overflow
     spread = float((known / size).std()) * size if np.ptp(known / size) > 0 else size
     return Quantity(feature.name, float((known / size).mean()) * size, spread, len(known) < len(values))

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,8 @@ from pandas.api import types
 from scipy import sparse
 
 from ..errors import InputError
-from ..guarantee.pools import FEWEST_PEOPLE
+from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..spelling import fold, listing, matching, value_text
-from .frames import as_frame, as_pandas
 
 MISSING_CODE = -1
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)|-?\d[\d.]{2,}\d""")
@@ -40,7 +41,9 @@ class Feature:
 
     @property
     def is_known(self) -> np.ndarray:
-        return ~np.isnan(self.values) if self.levels is None else self.values != MISSING_CODE
+        if self.levels is None:
+            return ~np.isnan(self.values)
+        return self.values != MISSING_CODE
 
     @cached_property
     def is_whole(self) -> bool:
@@ -52,9 +55,9 @@ class Feature:
 class Features:
     columns: tuple[Feature, ...]
     n_rows: int
-    given: Any = None  # as the user passed it, for a pipeline that does its own encoding
-    given_rows: np.ndarray | None = None
-    whole: Any = None  # `given` before any column was set aside, for a model that was trained elsewhere
+    given: Any = None  # the table as the user passed it, for an estimator that does its own encoding
+    given_rows: np.ndarray | None = None  # which of its rows these are, if not all
+    set_aside: frozenset[str] = frozenset()  # its columns that only a model trained elsewhere may be given
 
     @classmethod
     def read(cls, table: Any) -> "Features":
@@ -70,17 +73,15 @@ class Features:
     def take(self, rows: np.ndarray) -> "Features":
         given_rows = rows if self.given_rows is None else self.given_rows[rows]
         columns = tuple(column.take(rows) for column in self.columns)
-        return Features(columns, len(rows), self.given, given_rows, self.whole)
+        return Features(columns, len(rows), self.given, given_rows, self.set_aside)
 
     def without(self, names: Collection[str]) -> "Features":
-        unwanted = {fold(name) for name in names}
         if not isinstance(self.given, pd.DataFrame):
             return self
-        kept = [at for at, column in enumerate(self.columns) if fold(column.name) not in unwanted]
-        if len(kept) == len(self.columns):
-            return self
-        columns = tuple(self.columns[at] for at in kept)
-        return replace(self, columns=columns, given=self.given.iloc[:, kept], whole=self.given)
+        unwanted = set(map(fold, names))
+        found = {column.name for column in self.columns if fold(column.name) in unwanted}
+        columns = tuple(column for column in self.columns if column.name not in found)
+        return replace(self, columns=columns, set_aside=self.set_aside | found)
 
     def joined(self, extra: list[Feature], name_key: Callable[[str], str]) -> "Features":
         """With more columns, which take the place of any of the same name."""
@@ -107,25 +108,43 @@ class Features:
                 found[each.name] = np.array(value if each.levels is None else each.levels[value]).item()
         return found
 
-    def as_given(self) -> Any:
+    def as_whole(self) -> Any:
+        """These rows of the user's table, with all its columns."""
         if self.given_rows is None:
             return self.given
         return self.given.take(self.given_rows, axis=0)
 
-    def as_whole(self) -> Any:
-        return self.as_given() if self.whole is None else replace(self, given=self.whole).as_given()
+    def as_given(self) -> Any:
+        """The same, without the columns that were set aside."""
+        table = self.as_whole()
+        if not self.set_aside:
+            return table
+        return table.iloc[:, [str(label) not in self.set_aside for label in table.columns]]
 
     def with_given(self, columns: Mapping[Any, pd.Series]) -> "Features":
         """With those columns replaced in what an estimator is given."""
+        table = as_frame(self.as_whole()).copy(deep=False)
+        for label in set(table.columns) & set(columns):
+            table[label] = columns[label].set_axis(table.index)
+        given = table if isinstance(self.given, pd.DataFrame) else table.to_numpy()
+        return replace(self, given=given, given_rows=None)
 
-        def replaced(given: Any) -> Any:
-            table = as_frame(given).copy(deep=False)
-            for label in set(table.columns) & set(columns):
-                table[label] = columns[label].set_axis(table.index)
-            return table if isinstance(given, pd.DataFrame) else table.to_numpy()
-
-        return replace(
-            self, given=replaced(self.as_given()), whole=replaced(self.as_whole()), given_rows=None
+    def substituted(
+        self, name: str, source: "Features", rows: np.ndarray, encoded: dict[Any, Any]
+    ) -> "Substituted":
+        """With one column taken from those rows of `source`, which has the same columns."""
+        pairs = zip(self.columns, source.columns, strict=True)
+        columns = tuple(other.take(rows) if own.name == name else own for own, other in pairs)
+        given, theirs = self.as_whole(), source.as_whole()
+        at = list(map(str, as_frame(theirs).columns)).index(name)
+        if isinstance(given, pd.DataFrame):
+            given = given.copy(deep=False)
+            given.isetitem(at, theirs.iloc[:, at].array.take(rows))
+        else:
+            given = given.astype(np.result_type(given, theirs))
+            given[:, at] = theirs[rows, at]
+        return Substituted(
+            columns, self.n_rows, given, None, self.set_aside, original=self, changed=name, encoded=encoded
         )
 
     def redacted(self, message: str) -> str:
@@ -140,6 +159,15 @@ class Features:
             return found[0]
 
         return _QUOTED_OR_NUMBER.sub(replacement, message)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Substituted(Features):
+    """The `original` rows with one column `changed`. An encoder then has only that column to encode."""
+
+    original: Features
+    changed: str
+    encoded: dict[Any, np.ndarray]  # what was worked out from the original rows, for all their substitutes
 
 
 def as_table(table: Any, only_column: str | None = None) -> Any:
@@ -198,10 +226,9 @@ def _read_column(name: str, column: pd.Series) -> Feature:
                 f"The feature {name!r} holds values that are neither numbers nor text."
             ) from None
         levels = np.asarray(uniques, dtype=object)
-        is_text = isinstance(dtype, pd.StringDtype)
-        endless = (
-            [] if is_text else [at for at, v in enumerate(levels) if isinstance(v, float) and np.isinf(v)]
-        )
+        endless = []
+        if not isinstance(dtype, pd.StringDtype):
+            endless = [at for at, level in enumerate(levels) if isinstance(level, float) and np.isinf(level)]
         if not endless:
             is_coded = isinstance(dtype, pd.CategoricalDtype) and types.infer_dtype(levels) != "string"
             return Feature(name, codes.astype(np.int32), levels, is_coded=is_coded)
@@ -211,3 +238,140 @@ def _read_column(name: str, column: pd.Series) -> Feature:
             f"The feature {name!r} is infinite in {infinite:,} row(s). Make those finite or missing."
         )
     return Feature(name, values)
+
+
+def as_pandas(given: Any) -> Any:
+    """Anything else comes back as it is."""
+    if given is None or isinstance(given, pd.DataFrame | pd.Series | np.ndarray | list | Mapping):
+        return given
+    import narwhals
+
+    found = narwhals.from_native(given, pass_through=True, allow_series=True)
+    if isinstance(found, narwhals.LazyFrame):
+        if not found.implementation.is_dask():
+            raise InputError(
+                f"A lazy frame ({type(given).__name__}) may give its rows in another order each time, and rows "
+                "are matched by position. Collect it first."
+            )
+        found = found.collect()
+    if isinstance(found, narwhals.Series):
+        return found.to_pandas().rename(found.name or None)
+    return found.to_pandas() if hasattr(found, "to_pandas") else given
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """An array's columns are named as its features are, and keep its dtype."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    return pd.DataFrame(table, dtype=object if table.dtype.kind in "OU" else None, copy=False).add_prefix("x")
+
+
+def with_values(table: Any, values: Mapping[str, Any]) -> Any:
+    """A frame or an array in which each of those columns has one value in every row."""
+    if not values:
+        return table
+    names = list(map(str, as_frame(table[:0]).columns))
+    places = {names.index(name): value for name, value in values.items() if name in names}
+    if not isinstance(table, pd.DataFrame):
+        table = table.astype(
+            {"i": float, "u": float, "b": float, "U": object}.get(table.dtype.kind, table.dtype)
+        )
+        for at, value in places.items():
+            table[:, at] = value
+        return table
+    table = table.copy(deep=False)
+    for at, value in places.items():
+        dtype, column = table.dtypes.iloc[at], pd.Series(value, table.index)
+        if isinstance(dtype, pd.CategoricalDtype):
+            column = column.astype(dtype if value in dtype.categories else "category")
+        table.isetitem(at, column.array)
+    return table
+
+
+# Numbers in the precision that was tested.
+#
+# A float32 of 0.7 is 0.699999988, but a file holds it as 0.7, and all the rows that tie there could flip together.
+
+_NARROW = ("float16", "float32")
+_TELLING_VALUES = 100
+
+
+def narrow_columns(features: Features) -> dict[str, str]:
+    """The dtype of each column whose floats have fewer digits than a float64, or had before they were widened."""
+    widened = {column.name: "float32" for column in features.columns if _was_float32(column)}
+    return widened | _narrow_dtypes(features.given)
+
+
+def precision_of(given: Any, values: np.ndarray) -> str:
+    """The same, for one column as it was `given`, whose `values` are float64."""
+    dtype = getattr(given, "dtype", None)
+    if isinstance(given, pd.DataFrame):
+        dtype = given.dtypes.iloc[0]
+    if narrow := _narrow(dtype):
+        return narrow
+    return "float32" if _was_float32(Feature("", values)) else "float64"
+
+
+def _was_float32(column: Feature) -> bool:
+    if column.is_whole:
+        return False
+    if column.levels is None:
+        values = column.values[~np.isnan(column.values)]
+    else:
+        values = np.array([level for level in column.levels if isinstance(level, float | np.floating)])
+    with np.errstate(over="ignore"):
+        if (values.astype(np.float32) != values).any():
+            return False
+    # Such numbers as 3 and 0.25 are the same in any precision, and so tell nothing.
+    fractions = np.unique(values[values != np.trunc(values)])[:_TELLING_VALUES]
+    return bool((fractions.astype(np.float32).astype(str).astype(float) != fractions).any())
+
+
+def _narrow_dtypes(table: Any) -> dict[str, str]:
+    if not isinstance(table, pd.DataFrame):
+        table = as_frame(table[:0])
+    return {str(label): name for label, dtype in table.dtypes.items() if (name := _narrow(dtype))}
+
+
+def in_precision(table: Any, wanted: Mapping[str, str]) -> Any:
+    """With the `wanted` columns narrowed, and any other narrow one as a file would hold it."""
+    present = _narrow_dtypes(table)
+    if present == wanted:
+        return table
+    frame = as_frame(table).copy(deep=False)
+    for at, (label, column) in enumerate(frame.items()):
+        dtype = wanted.get(str(label))
+        if dtype != present.get(str(label)) and column.dtype != "category":
+            with suppress(TypeError, ValueError), np.errstate(over="ignore"):  # the encoder names a text
+                frame.isetitem(at, _as_written(column).astype(dtype or float))
+    return frame if isinstance(table, pd.DataFrame) else frame.to_numpy()
+
+
+def _as_written(column: pd.Series) -> np.ndarray:
+    dtype = _narrow(column.dtype)
+    numbers = column.to_numpy(dtype=dtype or float, na_value=np.nan)
+    if dtype is None:
+        return numbers
+    distinct, at = np.unique(numbers, return_inverse=True)
+    return distinct.astype(str).astype(float)[at]
+
+
+def _narrow(dtype: Any) -> str | None:
+    if isinstance(dtype, pd.SparseDtype):
+        dtype = dtype.subtype
+    name = str(getattr(dtype, "numpy_dtype", dtype))
+    return name if name in _NARROW else None
+
+
+def check_alignment(inputs: Mapping[str, Any]) -> None:
+    """Rows match by position, so indexes with the same rows in another order are surely a mistake."""
+    indexes = [
+        (name, each.index) for name, each in inputs.items() if isinstance(each, pd.Series | pd.DataFrame)
+    ]
+    for (first_name, first), (second_name, second) in combinations(indexes, 2):
+        if len(first) == len(second) and not first.equals(second) and first.isin(second).all():
+            raise InputError(
+                f"The index of {second_name} is a permutation of the index of {first_name} (they start "
+                f"{listing(second[:3])} and {listing(first[:3])}), but rows are matched by position. "
+                "Align them with .loc or .reindex, or pass .to_numpy() if the order is right."
+            )

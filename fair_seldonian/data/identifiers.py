@@ -44,10 +44,10 @@ def rows_by_value(feature: Feature) -> tuple[np.ndarray, np.ndarray]:
 
 def with_ids_marked(features: Features, stratum: np.ndarray, sensitive: Sequence[str]) -> Features:
     exempt = {*map(fold, sensitive), fold(" & ".join(sensitive))}  # a group keeps to itself too
-    marked = (
-        replace(each, is_id=True) if fold(each.name) not in exempt and is_id(each, stratum) else each
-        for each in features.columns
-    )
+    marked = list(features.columns)
+    for at, each in enumerate(marked):
+        if fold(each.name) not in exempt and is_id(each, stratum):
+            marked[at] = replace(each, is_id=True)
     return replace(features, columns=tuple(marked))
 
 

@@ -1,16 +1,19 @@
-"""The user's two labels, and decisions given in them, as 0 and 1."""
+"""The user's labels: two classes as 0 and 1, or numbers in a declared range."""
 
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..spelling import listing, merge_spellings, spelling_key, value_text
-from .favourable import adverse_name
-from .frames import as_pandas
+from ..findings import Finding, finding, first_few
+from ..spelling import listing, spelling_key, value_text, words_of
+from .encoder import number_of
+from .features import as_pandas
 
 _RENUMBERED = (
     " If a tool has renumbered the labels, as cross_val_predict does for scores, give it y == {!r} and leave "
@@ -20,8 +23,6 @@ ABOUT_GAPS = ' With missing_labels="keep", a constraint that reads no label uses
 _OF_KINDS = (
     " Name the favourable one with pos_label (data.positive), or if they are scores, give their threshold."
 )
-_NO_DECISION = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown", "missing")
-_MOST_KINDS = 10  # of decision
 _IF_CONTINUOUS = {
     "label": "for a regression, use SeldonianRegressor.",
     "decision": "for scores give their threshold, and for a regressor's predictions y_range.",
@@ -40,7 +41,8 @@ def coded_column(
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-        values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
         if values.ndim != 1:
             raise InputError(f"{description} must be one column, but has the shape {values.shape}.")
     try:
@@ -53,9 +55,9 @@ def coded_column(
     blank = [at for at, level in enumerate(levels) if isinstance(level, str) and not level.strip()]
     missing = int((codes < 0).sum() + (np.isin(codes, blank).sum() if blank else 0))
     if missing and gap is not None:
-        filled = [gap if at in blank else level for at, level in enumerate(levels)] + [gap] * bool(
-            (codes < 0).any()
-        )
+        filled = [gap if at in blank else level for at, level in enumerate(levels)]
+        if (codes < 0).any():
+            filled.append(gap)
         return np.where(codes < 0, len(levels), codes), filled
     if missing:
         raise InputError(
@@ -65,10 +67,34 @@ def coded_column(
     return codes, levels
 
 
+def merge_spellings(
+    column: str, texts: Sequence[str], rows: Iterable[int], keys: Iterable[object] | None = None
+) -> tuple[list[str], list[Finding]]:
+    """For each text the commonest spelling of its value, and a note if any were merged."""
+    keys = list(map(spelling_key, texts) if keys is None else keys)
+    spellings: dict[object, Counter[str]] = defaultdict(Counter)
+    for key, text, size in zip(keys, texts, rows, strict=True):
+        spellings[key][text] += int(size)
+    chosen = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
+    merges = [
+        finding("spelled_as", spellings=first_few(sorted(set(counts) - {chosen[key]})), value=chosen[key])
+        for key, counts in spellings.items()
+        if len(counts) > 1
+    ]
+    merges.sort(key=lambda each: each.figures["spellings"][0])
+    merged = [chosen[key] for key in keys]
+    if not merges:
+        return merged, []
+    return merged, [finding("spellings_merged", column=column, merges=merges)]
+
+
 def label_name(y: Any) -> str:
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
-    name = y.columns[0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else getattr(y, "name", None)
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        name = y.columns[0]
+    else:
+        name = getattr(y, "name", None)
     return "y" if name is None else str(name)
 
 
@@ -92,7 +118,7 @@ def with_known_classes(found: list[Any], known: Sequence[Any]) -> list[Any]:
 
 def read_labels(
     y: Any, pos_label: Any, known: Sequence[Any] | None = None, role: str = "label"
-) -> tuple[np.ndarray, tuple[Any, Any], str, list[str]]:
+) -> tuple[np.ndarray, tuple[Any, Any], str, list[Finding]]:
     """0/1 labels, the (negative, positive) classes, the column's name, and notes. With `known`, one may be absent."""
     name = label_name(y := as_pandas(y))
     codes, levels = coded_column(y, f"The {role} {name!r}", advice=ABOUT_GAPS if role == "label" else "")
@@ -100,23 +126,24 @@ def read_labels(
         raise InputError("There are no rows: found 0 sample(s).")
     if any(isinstance(level, complex) for level in levels):
         raise InputError(f"Complex data not supported, as in the label {name!r}.")
-    notes: list[str] = []
+    notes: list[Finding] = []
     if len(levels) > 2 or known:  # two values are the two classes, however alike they are spelled
         texts = list(map(value_text, levels))
         chosen, notes = merge_spellings(name, texts, np.bincount(codes))
         merged, kept = pd.factorize(np.array(chosen, dtype=object))
         as_given = dict(zip(texts, levels, strict=True))
         codes, levels = merged[codes], [as_given[text] for text in kept]
-    levels = levels if known is None else with_known_classes(levels, known)
+    if known is not None:
+        levels = with_known_classes(levels, known)
     found = listing(sorted(levels, key=value_text))
     if len(levels) != 2:
-        is_continuous = any(isinstance(level, float) and not level.is_integer() for level in levels)
-        raise InputError(
-            f"The {role} {name!r} has {len(levels):,} class{'es' * (len(levels) > 1)}: {found}. "
-            "Only binary classification is supported."
-            + f" These look continuous: {_IF_CONTINUOUS[role]}" * is_continuous
-            + (_OF_KINDS if role == "decision" and len(levels) > 2 and not is_continuous else "")
-        )
+        noun = "classes" if len(levels) > 1 else "class"
+        message = f"The {role} {name!r} has {len(levels):,} {noun}: {found}. Only binary classification is supported."
+        if any(isinstance(level, float) and not level.is_integer() for level in levels):
+            message += f" These look continuous: {_IF_CONTINUOUS[role]}"
+        elif role == "decision" and len(levels) > 2:
+            message += _OF_KINDS
+        raise InputError(message)
     if pos_label is None and set(map(spelling_key, levels)) != {"0", "1"}:
         raise InputError(
             f"The {role} {name!r} has the classes {found}. Say which is positive with pos_label= "
@@ -124,10 +151,10 @@ def read_labels(
         )
     positive = position_of(1 if pos_label is None else pos_label, levels)
     if positive is None:
-        raise InputError(
-            f"The positive label {pos_label!r} is not one of the classes of {name!r}: {found}."
-            + _RENUMBERED.format(pos_label) * (set(levels) == {0, 1} and role == "label")
-        )
+        message = f"The positive label {pos_label!r} is not one of the classes of {name!r}: {found}."
+        if set(levels) == {0, 1} and role == "label":
+            message += _RENUMBERED.format(pos_label)
+        raise InputError(message)
     return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name, notes
 
 
@@ -137,86 +164,11 @@ def classes_without_labels(pos_label: Any, known: Any = None) -> tuple[Any, Any]
         return read_labels(pd.Series(known, name="classes_"), pos_label)[1]
     if pos_label is None:
         return 0, 1
+    if isinstance(pos_label, bool | np.bool_):
+        return not pos_label, bool(pos_label)
     if not isinstance(pos_label, str) and pos_label in (0, 1):
-        return (
-            (not pos_label, bool(pos_label))
-            if isinstance(pos_label, bool | np.bool_)
-            else (1 - int(pos_label), int(pos_label))
-        )
+        return 1 - int(pos_label), int(pos_label)
     return f"not {value_text(pos_label)}", value_text(pos_label)
-
-
-def kinds_of_decision(
-    y_pred: Any, pos_label: Any, known: Sequence[Any], classes: Sequence[Any] = ()
-) -> list[Any]:
-    """Where there are over two and the favourable one is named, them all, with that one second. Otherwise none.
-
-    `known` are those of a monitor's earlier batches, and `classes` the label's.
-    """
-    if pos_label is None:
-        return []
-    written = dict(sorted({spelling_key(each): each for each in coded_column(y_pred, "y_pred")[1]}.items()))
-    kinds, positive = {spelling_key(each): each for each in (*known, *classes)}, spelling_key(pos_label)
-    if written.keys() - kinds.keys():
-        if positive not in written or len(written) > _MOST_KINDS:  # a new kind may be that one, reworded
-            return []
-        numbers = pd.to_numeric(pd.Series(list(written)), errors="coerce")
-        if numbers.count() > 3 or (numbers % 1 > 0).any():  # scores that lack their threshold
-            return []
-        if len(written) <= 2 and (numbers.count() or not known):  # the same two, coded otherwise
-            return []
-    if (len(kinds | written) > 2) and (
-        doubtful := [each for key, each in written.items() if _is_doubtful(key, positive)]
-    ):
-        raise InputError(
-            f"Among the decisions, {listing(doubtful)} could be {pos_label!r} or no decision at all. Write each kind of "
-            "decision in one way, and fill in those that are missing."
-        )
-    kinds = kinds | written | kinds
-    if len(kinds) <= 2 or positive not in kinds:
-        return []
-    first, *others = (each for key, each in kinds.items() if key != positive)
-    return [first, kinds[positive], *others]
-
-
-def lone_decision(y_pred: Any, pos_label: Any) -> tuple[Any, Any] | None:
-    """The classes of a quiet first batch, in which every row has the same word. A later one will show both."""
-    written = coded_column(y_pred, "y_pred")[1]
-    if len(written) != 1 or not (isinstance(written[0], str) and isinstance(pos_label, str)):
-        return None
-    kind, positive = spelling_key(written[0]), spelling_key(pos_label)
-    if kind == positive:
-        return f"not {pos_label}", pos_label
-    return None if _is_doubtful(kind, positive) else (written[0], pos_label)
-
-
-def _is_doubtful(kind: str, positive: str) -> bool:
-    """Whether it is a gap, or so like the favourable decision that it may be that one."""
-    is_alike = kind[:4] == positive[:4] or SequenceMatcher(None, kind, positive).ratio() >= 0.8
-    return kind in _NO_DECISION or (kind != positive and is_alike and not adverse_name([kind]))
-
-
-def read_decisions(y_pred: Any, classes: Sequence[Any], n_rows: int) -> np.ndarray:
-    """Whether each decision is the positive label. For labels other than 0 and 1, True means that it is."""
-    codes, levels = coded_column(y_pred, "y_pred")
-    if len(codes) != n_rows:
-        raise InputError(f"y_pred has {len(codes):,} rows but y_true has {n_rows:,}.")
-    if all(isinstance(level, bool) for level in levels) and not isinstance(classes[0], bool):
-        if spelling_key(classes[1]) == "0" or spelling_key(classes[0]) == "1":
-            raise InputError(
-                f"y_pred holds booleans and the positive label is {classes[1]!r}, so True could mean either "
-                f"label. Give the decisions as {listing(classes)}."
-            )
-        return np.array(levels)[codes]
-    positions = [position_of(level, list(classes)) for level in levels]
-    strangers = [level for level, position in zip(levels, positions, strict=True) if position is None]
-    if strangers:
-        raise InputError(
-            f"y_pred must hold decisions in the labels' values ({listing(classes)}), but has "
-            f"{listing(strangers, 5)}. Turn scores into decisions with their threshold (data.threshold). "
-            "For more than two kinds of decision, name the favourable one with pos_label (data.positive)."
-        )
-    return (np.array(positions) == 1)[codes]
 
 
 def in_sorted_order(classes: Sequence[Any]) -> list[Any]:
@@ -233,3 +185,107 @@ def position_of(value: Any, levels: list[Any]) -> int | None:
         if len(matches) == 1:
             return matches[0]
     return None
+
+
+_FARTHEST, _NARROWEST = 1e15, 1e-6  # past these, floating point could not test squared errors faithfully
+ABOUT_LABELS = "Correct them, or declare a range that holds every label that could occur, on fresh rows."
+ABOUT_PREDICTIONS = (
+    "The promise needs every prediction inside it: clip them in the deployed model, and audit those."
+)
+
+
+def checked_range(y_range: Any) -> tuple[float, float]:
+    if y_range is None:
+        raise InputError(
+            "A regression needs the range that any label could take, as in y_range=(0, 4) or, on the command line, "
+            "'data.range=[0,4]'. Take it from what the label means: one read from these rows would void the promise."
+        )
+    ends = []
+    if isinstance(y_range, Iterable) and not isinstance(y_range, str | dict | set):
+        ends = list(y_range)
+    are_numbers = len(ends) == 2 and all(isinstance(end, Real) and not isinstance(end, bool) for end in ends)
+    if not (are_numbers and -_FARTHEST <= ends[0] < ends[1] <= _FARTHEST):
+        raise InputError(
+            f"y_range (data.range) must be two finite numbers, the lower first and neither beyond {_FARTHEST:g}, "
+            f"not {y_range!r}."
+        )
+    low, high = map(float, ends)
+    if high - low < _NARROWEST * max(1, abs(low) / 1000, abs(high) / 1000):
+        raise InputError(f"The range {low!r} to {high!r} is too narrow to compute with. Rescale the label.")
+    return low, high
+
+
+def read_targets(y: Any, y_range: tuple[float, float]) -> tuple[np.ndarray, str]:
+    """The labels, and their column's name."""
+    name = label_name(y := as_pandas(y))
+    return numbers_within(y, y_range, f"The label {name!r}", ABOUT_LABELS), name
+
+
+def read_numbers(column: Any, description: str, why: str) -> np.ndarray:
+    is_plain = (
+        isinstance(column, pd.Series | np.ndarray) and column.ndim == 1 and str(column.dtype) == "float64"
+    )
+    if is_plain and not np.isnan(column).any():
+        return np.array(column)
+    codes, levels = coded_column(column, description)
+    if any(isinstance(level, complex) for level in levels):
+        raise InputError(f"Complex data not supported: {description} holds some.")
+    numbers = [level if isinstance(level, float) else number_of(level) for level in levels]
+    if None in numbers:
+        raise InputError(f"{description} must hold numbers {why}, but has {levels[numbers.index(None)]!r}.")
+    return np.array(numbers, dtype=float)[codes]
+
+
+def numbers_within(column: Any, y_range: tuple[float, float], description: str, advice: str) -> np.ndarray:
+    values, (low, high) = read_numbers(column, description, "for a regression"), y_range
+    if (outside := ~((low <= values) & (values <= high))).any():
+        first = int(np.argmax(outside))
+        raise InputError(
+            f"{description} lies outside the declared range, {low:.15g} to {high:.15g}, in {outside.sum():,} of "
+            f"{len(values):,} rows (first: {float(values[first])!r}, in row {first + 1:,}). {advice}"
+        )
+    return values
+
+
+_GOOD = "approv|accept|admit|hire|grant|select|offer|promot|pass|repaid|paid|success|qualif|eligib|favo|good"
+_FAVOURABLE = re.compile(rf"\b({_GOOD})")
+_ADVERSE = re.compile(
+    r"\b(no|not|non|bad|deny|risk|risky|pd|npl|late|lost|loss|fired|block(ed)?|exclu\w+|fail\w*)\b"
+    rf"|(not|non|un|dis|\bin)({_GOOD})"
+    r"|denie|denial|reject|declin|refus|default|delinq|dlq|arrear|bankrupt|foreclos|fraud|flagged|churn|attrit"
+    r"|terminat|dismiss|evict|suspen|expel|banned|blacklist|revok|cancel|withdr|adverse|recid|reoffen|arrest|detain"
+    r"|detention|convict|violat|overdue|past ?due|turned ?down|laid ?off|high ?(price|cost|risk)|riskscore"
+    r"|(charged?|write|written) ?off|drop(ped)? ?out"
+)
+_CLEARLY = 4.0  # standard errors
+_ENOUGH_ROWS = 50_000
+
+
+def adverse_name(names: Iterable[object]) -> str | None:
+    """The first that suggests that 1, or a high value, is bad for the person."""
+    return next((str(name) for name in names if name and _ADVERSE.search(words_of(str(name)))), None)
+
+
+def refuse_opposite_names(label: str, decisions: str) -> None:
+    """For two columns of 0 and 1. One positive label serves both, so it would be wrong for one."""
+    bad = adverse_name([label, decisions])
+    good = decisions if bad == label else label
+    if bad and not adverse_name([good]) and _FAVOURABLE.search(words_of(good)):
+        raise InputError(
+            f"By their names, 1 is good in {good!r} and bad in {bad!r}, but pos_label (data.positive) is one value for "
+            "both. Recode one so that they agree or, if no constraint reads the labels, leave those out."
+        )
+
+
+def refuse_backwards(outputs: pd.Series, labels: np.ndarray, stratum: np.ndarray, positive: object) -> None:
+    """The higher outputs get the positive decision. Rows are compared within their groups, which a rule may favour."""
+    step = len(labels) // _ENOUGH_ROWS + 1
+    ranks, labels, stratum = outputs.iloc[::step].rank().to_numpy(), labels[::step], stratum[::step]
+    sizes = np.maximum(np.bincount(stratum), 1)
+    ranks, labels = (each - (np.bincount(stratum, each) / sizes)[stratum] for each in (ranks, labels))
+    if ranks @ labels < -_CLEARLY * np.sqrt(ranks**2 @ labels**2) - 1e-6:
+        raise InputError(
+            f"The labels show that {outputs.name!r} is backwards: where it speaks for the positive label "
+            f"{positive!r}, that label is rarer. Check pos_label (data.positive). For a column of scores set or "
+            "unset low_is_positive, and for a trained model check positive_class."
+        )

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..guarantee.rows import UNKNOWN, Strata
-from ..spelling import is_worded_as, listing, merge_spellings, quote, spelling_key, tidy, value_text
-from .features import Feature, Features
-from .frames import as_pandas
-from .labels import coded_column
+from ..findings import Finding, finding, first_few
+from ..guarantee.groups import UNKNOWN, Strata
+from ..spelling import is_worded_as, listing, spelling_key, tidy, value_text
+from .features import Feature, Features, as_pandas
+from .labels import coded_column, merge_spellings
 
 MAX_GROUPS = 100  # in one column
 MAX_STRATA = 1000  # combinations of all columns
-REFUSE, KEEP = "error", "keep"  # what to do with a row whose group or label is missing
+# What to do with a row whose group or label is missing.
+REFUSE: Final = "error"
+KEEP: Final = "keep"
 # As EEO-1, HMDA, census and health files say that a group was not recorded.
 UNKNOWN_GROUPS = (
     *("Unknown", "Not known", "Missing", "Unspecified", "Undisclosed", "Unreported", "Refused", "Declined"),
@@ -32,11 +35,6 @@ _FEWEST_ROWS, _FEWEST_IN_A_GROUP = 30, 5  # below which a feature can follow the
 _NEARLY_ALL = 0.99
 _GLANCE = 200  # rows, in which most columns have too many values to be a copy
 _WITH_KEEP = 'With missing_groups="keep", such rows are counted, and compared in the other sensitive columns.'
-
-
-def check_gap_rule(name: str, rule: Any) -> None:
-    if not isinstance(rule, str) or rule not in (REFUSE, KEEP):
-        raise InputError(f"{name} must be {REFUSE!r} or {KEEP!r}, not {rule!r}.")
 
 
 def unknown_wordings(unknown_groups: Any) -> tuple[str, ...]:
@@ -86,8 +84,9 @@ def are_named(names: list[str]) -> bool:
 class Groups:
     stratum: np.ndarray  # of each row
     strata: Strata  # in sorted order
-    notes: list[str]
+    notes: list[Finding]
     merged: list[frozenset[str]]  # each set of spellings that became one group
+    read_again: Callable[..., "Groups"]  # with another `spelled_by`
 
 
 def read_groups(
@@ -133,7 +132,10 @@ def read_groups(
             raise InputError(
                 f"The sensitive columns form {len(values):,} combinations; the limit is {MAX_STRATA:,}."
             )
-    return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged)
+    again = partial(
+        read_groups, columns, n_rows, missing_groups=missing_groups, unknown_groups=unknown_groups
+    )
+    return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged, again)
 
 
 def _refuse_ids(name: str, codes: np.ndarray, texts: list[str]) -> None:
@@ -148,18 +150,18 @@ def _refuse_ids(name: str, codes: np.ndarray, texts: list[str]) -> None:
 
 def _with_gaps(
     name: str, codes: np.ndarray, texts: list[str], missing_groups: str, wordings: Collection[str]
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Finding]]:
     """The texts, with UNKNOWN for each that names no group, and a note on those."""
     is_worded = is_worded_as(texts, wordings)
-    found, rows = listing(sorted(np.array(texts)[is_worded]), 5), int(is_worded[codes].sum())
+    found, rows = sorted(np.array(texts)[is_worded]), int(is_worded[codes].sum())
     if missing_groups == KEEP:  # a cell of invisible characters is a gap too
         kept = [
             UNKNOWN if gap or not tidy(text) else text for text, gap in zip(texts, is_worded, strict=True)
         ]
-        return kept, [f"In {quote(name)}, read {found} as no group."] if rows else []
+        return kept, [finding("no_group", column=name, values=first_few(found))] if rows else []
     if rows:
         raise InputError(
-            f"The sensitive column {name!r} is missing in {rows:,} of {len(codes):,} rows, which say {found}. "
+            f"The sensitive column {name!r} is missing in {rows:,} of {len(codes):,} rows, which say {listing(found, 5)}. "
             f"{_WITH_KEEP} If that is a group, set unknown_groups=[] (data.unknown_groups)."
         )
     return texts, []

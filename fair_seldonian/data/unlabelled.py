@@ -10,9 +10,7 @@ from pandas.api import types
 
 from ..errors import InputError
 from ..spelling import listing
-from .features import Features, as_table, find_columns
-from .frames import as_pandas
-from .precision import in_precision, narrow_columns
+from .features import Features, as_pandas, as_table, find_columns, in_precision, narrow_columns
 from .sensitive import are_named, coded_groups, sensitive_columns
 
 
@@ -25,12 +23,13 @@ class Unlabelled:
 
     @classmethod
     def read(cls, given: Any, *, has_ids: bool) -> "Unlabelled":
-        if not isinstance(given, tuple | list) or len(given) != 2 + has_ids:
+        size = len(given) if isinstance(given, tuple | list) else 0
+        if has_ids and size != 3:
             raise InputError(
                 "With cluster, unlabeled must be (X, sensitive_features, cluster): its rows have people too."
-                if has_ids
-                else "unlabeled must be (X, sensitive_features), of the rows that have no label."
             )
+        if not has_ids and size != 2:
+            raise InputError("unlabeled must be (X, sensitive_features), of the rows that have no label.")
         has_headings = isinstance(as_pandas(given[1]), pd.DataFrame | Mapping)
         more = cls(
             as_table(given[0]), sensitive_columns(given[1]), given[2] if has_ids else None, has_headings
@@ -41,9 +40,8 @@ class Unlabelled:
 
     @property
     def named_parts(self) -> dict[str, Any]:
-        parts = {"X": self.table, "cluster": self.ids} | {
-            repr(name): each for name, each in self.groups.items()
-        }
+        parts = {"X": self.table, "cluster": self.ids}
+        parts |= {repr(name): each for name, each in self.groups.items()}
         return {f"unlabeled's {name}": each for name, each in parts.items()}
 
     def below(
@@ -55,20 +53,12 @@ class Unlabelled:
         names = list(self.groups)
         if (are_named(names) and are_named(list(groups))) or (self.has_headings and {*names} == {*groups}):
             names = find_columns(list(groups), names, "unlabeled's sensitive_features")
-        stacked = {
-            name: np.concatenate(
-                [
-                    _values(column, f"The sensitive column {name!r}", features.n_rows, missing_groups),
-                    _values(
-                        self.groups[own],
-                        f"In unlabeled, the sensitive column {name!r}",
-                        len(self.table),
-                        missing_groups,
-                    ),
-                ]
-            )
-            for (name, column), own in zip(groups.items(), names, strict=True)
-        }
+        stacked = {}
+        for (name, column), own in zip(groups.items(), names, strict=True):
+            called = f"sensitive column {name!r}"
+            first = _values(column, f"The {called}", features.n_rows, missing_groups)
+            second = _values(self.groups[own], f"In unlabeled, the {called}", len(self.table), missing_groups)
+            stacked[name] = np.concatenate([first, second])
         return Features.read(_stacked(features, self.table)), stacked
 
 

@@ -1,11 +1,14 @@
 """The tree of a constraint function g. A constraint means g <= 0."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any
 
-from .means import Group, Mean
-from .measures import Scale, meaning
+from .means import Group, Mean, hashed_once
+from .measures import MEASURES, Measure, Scale, scaled_mean
 
 
 @dataclass(frozen=True)
@@ -13,30 +16,34 @@ class Constant:
     value: float
 
 
+@hashed_once
 @dataclass(frozen=True)
-class Measure:
+class Estimand:
+    """A measure of one group in the population, such as TPR(Female)."""
+
     name: str
     group: Group = ()
     scale: Scale = ()
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        name = state.get("name") or state["kind"]  # as first pickled
-        vars(self).update(name=name, group=state["group"], scale=state.get("scale", ()))
+    @property
+    def measure(self) -> Measure:
+        return MEASURES[self.name]
 
     @property
     def mean(self) -> Mean:
-        """The measure is low + (high - low) * this."""
-        return meaning(self.name, self.group, self.scale).mean
+        """The estimand is low + (high - low) * this."""
+        return scaled_mean(self.name, self.group, self.scale).mean
 
     @property
     def low(self) -> Fraction:
-        return meaning(self.name, self.group, self.scale).low
+        return scaled_mean(self.name, self.group, self.scale).low
 
     @property
     def high(self) -> Fraction:
-        return meaning(self.name, self.group, self.scale).high
+        return scaled_mean(self.name, self.group, self.scale).high
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Operation:
     """`+ - * / ^` on two operands, `abs` and `neg` on one, `min` and `max` on two or more."""
@@ -45,7 +52,7 @@ class Operation:
     operands: tuple["Expression", ...]
 
 
-Expression = Constant | Measure | Operation
+Expression = Constant | Estimand | Operation
 
 
 def apply(operator: str, *operands: Expression) -> Operation:
@@ -65,26 +72,95 @@ def conjuncts(tree: Expression) -> list[Expression]:
     return [tree]
 
 
-def leaves(expression: Expression) -> Iterator[Measure]:
-    """The measures from left to right, repeats included."""
-    if isinstance(expression, Measure):
-        yield expression
-    elif isinstance(expression, Operation):
-        for operand in expression.operands:
-            yield from leaves(operand)
+def leaves(expression: Expression) -> tuple[Estimand, ...]:
+    """The estimands from left to right, repeats included."""
+    if isinstance(expression, Estimand):
+        return (expression,)
+    if isinstance(expression, Constant):
+        return ()
+    known = vars(expression)  # a tree of many groups is asked thousands of times
+    if "_leaves" not in known:
+        known["_leaves"] = tuple(leaf for operand in expression.operands for leaf in leaves(operand))
+    return known["_leaves"]
 
 
-def with_measures(expression: Expression, change: Callable[[Measure], Measure]) -> Expression:
-    if isinstance(expression, Operation):
-        return Operation(
-            expression.operator, tuple(with_measures(each, change) for each in expression.operands)
-        )
-    return change(expression) if isinstance(expression, Measure) else expression
+def with_estimands(expression: Expression, change: Callable[[Estimand], Estimand]) -> Expression:
+    changed = cache(change)  # each group is in many pairs
+
+    def rebuilt(tree: Expression) -> Expression:
+        if isinstance(tree, Operation):
+            return Operation(tree.operator, tuple(map(rebuilt, tree.operands)))
+        return changed(tree) if isinstance(tree, Estimand) else tree
+
+    return rebuilt(expression)
 
 
-def measures_in(expression: Expression) -> list[Measure]:
+def estimands_in(expression: Expression) -> list[Estimand]:
     return list(dict.fromkeys(leaves(expression)))
 
 
 def is_constant(expression: Expression) -> bool:
-    return next(leaves(expression), None) is None
+    return not leaves(expression)
+
+
+def shape_of(expression: Expression) -> tuple[Expression, list[Group]]:
+    """The tree with each group replaced by its place in the list. Many groups make many trees of one shape."""
+    groups = list(dict.fromkeys(leaf.group for leaf in leaves(expression)))
+
+    def numbered(tree: Expression) -> Any:
+        if isinstance(tree, Operation):
+            return (tree.operator, *map(numbered, tree.operands))
+        if isinstance(tree, Estimand):
+            return (None, tree.name, groups.index(tree.group), tree.scale)
+        return tree.value
+
+    return _shape(numbered(expression)), groups
+
+
+@lru_cache(maxsize=1024)
+def _shape(numbered: Any) -> Expression:
+    if not isinstance(numbered, tuple):
+        return Constant(numbered)
+    if numbered[0] is None:
+        _, name, place, scale = numbered
+        return Estimand(name, ((None, str(place)),), scale)
+    return Operation(numbered[0], tuple(map(_shape, numbered[1:])))
+
+
+def place_in_shape(group: Group) -> int:
+    return int(group[0][1])
+
+
+# Constant subtrees are worked out in fractions, so that 0.1 + 0.2 - 0.3 is the 0 that its author wrote.
+_MOST_BITS = 900  # within the range of a float
+_RULES: dict[str, Callable[..., Fraction]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    "abs": abs,
+    "neg": operator.neg,
+    "min": min,
+    "max": max,
+}
+
+
+def exact_value(expression: Expression) -> Fraction | None:
+    """None if it holds a measure, or is undefined, irrational or enormous."""
+    if isinstance(expression, Estimand):
+        return None
+    if isinstance(expression, Constant):
+        return Fraction(repr(expression.value))
+    operands = []
+    for operand in map(exact_value, expression.operands):
+        if operand is None:
+            return None
+        operands.append(operand)
+    if expression.operator == "^" and (operands[1].denominator != 1 or abs(operands[1]) > _MOST_BITS):
+        return None
+    try:
+        value = _RULES[expression.operator](*operands)
+    except ZeroDivisionError:
+        return None
+    return value if max(value.numerator.bit_length(), value.denominator.bit_length()) <= _MOST_BITS else None

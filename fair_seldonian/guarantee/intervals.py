@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from .constants import exact_value
-from .expression import Constant, Expression, Measure, is_constant
+from .expression import Constant, Estimand, Expression, exact_value, is_constant
 
 Interval = tuple[Any, Any]
 NUDGES = np.array([1 - 1e-12, 1 + 1e-12])  # times a mean, they enclose what rounding can have made of it
 
 
-def enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:
+def enclose(expression: Expression, leaf_interval: Callable[[Estimand], Interval]) -> Interval:
     """Bounds on the expression over its leaves' intervals; (-inf, inf) if it may be undefined.
 
     `leaf_interval` bounds a measure's `mean`, which its range then scales. It is called once for each
@@ -30,7 +29,7 @@ def enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]
     return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
 
 
-def evaluate(expression: Expression, leaf_value: Callable[[Measure], Any]) -> Any:
+def evaluate(expression: Expression, leaf_value: Callable[[Estimand], Any]) -> Any:
     """The expression's value, or +inf where it is undefined, since that breaks a constraint."""
     return enclose(expression, lambda measure: (leaf_value(measure),) * 2)[1]
 
@@ -41,14 +40,14 @@ def possible_range(expression: Expression) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _enclose(expression: Expression, leaf_interval: Callable[[Measure], Interval]) -> Interval:
+def _enclose(expression: Expression, leaf_interval: Callable[[Estimand], Interval]) -> Interval:
     if isinstance(expression, Constant):
         low = high = np.float64(expression.value)
     elif is_constant(expression) and (value := exact_value(expression)) is not None:
         low, high = _around(value)
-    elif isinstance(expression, Measure):
+    elif isinstance(expression, Estimand):
         low, high = (np.asarray(end, dtype=float) for end in leaf_interval(expression))  # type: ignore[assignment]
-        if expression.scale:
+        if not expression.measure.is_rate:
             stretched = _corners(np.multiply, _around(expression.high - expression.low), (low, high))
             low, high = _sum(_around(expression.low), stretched)
     else:

@@ -13,6 +13,8 @@ upper bound on that chance, so a shortcut can cost power but never validity:
   also at most a known factor times its larger value at the two ends.
 - It rises with the statistic, so several samples are bounded by their largest statistic together
   with the hull of their intervals.
+- The statistic is never below a*x1/n1 + b*x0/n0, whose mean on the null is at least -c. So Hoeffding's inequality
+  bounds it at every point of the null at once.
 - It is found as one minus a sum over likely counts, so what the sum leaves out counts against us.
 """
 
@@ -23,7 +25,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from .inequalities.exact import clopper_pearson_upper
+from .inequalities import clopper_pearson_upper
 
 NUISANCE_SHARE = 1 / 50  # gamma / delta
 _FEWEST_CELLS, _MOST_CELLS = 12, 96  # at first; a cell in doubt is then cut up
@@ -31,6 +33,7 @@ _PARTS, _ROUNDS = 4, 3
 _SMALL_BULGE, _LARGE_BULGE = 0.012, 0.1
 _TIE_TOLERANCE = 1e-12  # relative
 _ROUGH_POINTS = 7
+_FEWEST_FOR_NORMAL = 30  # events, and rows without one
 ROUNDING_PER_ROW = 1e-13  # log-factorials lose absolute precision in proportion to n
 
 
@@ -49,12 +52,18 @@ class JointTest:
     loosened_to: float | None = None  # a larger delta, with the statistic and gamma kept as they are
 
     @classmethod
-    def of(cls, terms: list[tuple[float, np.ndarray, int]], constant: float, delta: float) -> "JointTest":
+    def of(
+        cls,
+        terms: list[tuple[float, np.ndarray, int]],
+        constant: float,
+        delta: float,
+        loosened_to: float | None = None,
+    ) -> "JointTest":
         """From two (weight, events, n). The nuisance is the steadier term, judged without its events."""
         constant += sum(weight for weight, _, _ in terms if weight < 0)
         flipped = [(abs(weight), events if weight > 0 else n - events, n) for weight, events, n in terms]
         (b, x0, n0), (a, x1, n1) = sorted(flipped, key=lambda term: term[0] ** 2 / term[2])
-        return cls(a, b, constant, n1, n0, x1, x0, delta)
+        return cls(a, b, constant, n1, n0, x1, x0, delta, loosened_to)
 
     @property
     def allowed_chance(self) -> float:
@@ -64,6 +73,10 @@ class JointTest:
 
     def passes(self) -> bool:
         """Whether the p-value is at most delta; for several samples, True only if all of theirs are."""
+        if self.is_clear_pass():
+            return True
+        if self._is_clear_failure():
+            return False
         edges = self._edges()[None]
         for _ in range(_ROUNDS):
             at_edges = self._chances(edges.ravel(), edges.ravel()).reshape(edges.shape)
@@ -80,6 +93,27 @@ class JointTest:
                 return True
             edges = np.linspace(low[~cleared], high[~cleared], _PARTS + 1, axis=1)
         return False
+
+    def is_clear_pass(self) -> bool:
+        """Whether Hoeffding's inequality bounds the chance well enough, as it does for most pairs of many groups."""
+        room = -self.c - self._seen * (1 + _TIE_TOLERANCE) - 1e-14 * (self.a + self.b + abs(self.c))
+        if not room > 0:
+            return False
+        return math.exp(-2 * room**2 / (self.a**2 / self.n1 + self.b**2 / self.n0)) <= self.allowed_chance / 4
+
+    def _is_clear_failure(self) -> bool:
+        """Whether a normal test fails by more than skewness explains. Wrong, this could cost only power."""
+        if len(self.x1) > 1:
+            return False
+        x1, x0 = int(self.x1[0]), int(self.x0[0])
+        fewest = min(x1, self.n1 - x1, x0, self.n0 - x0)
+        if fewest < _FEWEST_FOR_NORMAL:
+            return False
+        p1, p0 = x1 / self.n1, x0 / self.n0
+        error = math.sqrt(self.a**2 * p1 * (1 - p1) / self.n1 + self.b**2 * p0 * (1 - p0) / self.n0)
+        needed = -float(special.ndtri(self.allowed_chance))
+        allowance = 0.1 + (1 + needed**2) / (2 * math.sqrt(fewest))
+        return -(self.a * p1 + self.b * p0 + self.c) / error < needed - allowance
 
     def rough_margins(self) -> np.ndarray:
         """By how many standard errors each sample clears a normal test. It accepts nothing."""

@@ -1,4 +1,4 @@
-"""Recognises a piece as a weighted sum of means of values in [0, 1]. The algebra is in exact fractions."""
+"""Recognises a hypothesis as a weighted sum of means of values in [0, 1]. The algebra is in exact fractions."""
 
 import math
 from collections import defaultdict
@@ -6,35 +6,45 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, permutations, product
+from typing import NamedTuple
 
 import numpy as np
 
-from .constants import exact_value
-from .expression import Constant, Expression, Measure, is_constant, measures_in
-from .inequalities import Bound
+from .expression import (
+    Constant,
+    Estimand,
+    Expression,
+    estimands_in,
+    exact_value,
+    is_constant,
+    place_in_shape,
+    shape_of,
+)
+from .inequalities import Bound, clopper_pearson_upper
 from .intervals import sum_upwards
-from .means import Mean
-from .tally import Tally
+from .means import Group, Mean, hashed_once
+from .statistics import SufficientStatistics
 
 # Weights by (measure, divisor); None stands for 1 in either place.
-_Sum = dict[tuple[Measure | None, Measure | None], Fraction]
+_Sum = dict[tuple[Estimand | None, Estimand | None], Fraction]
 _ONE = (None, None)
 _LARGEST_WEIGHT = 10**9  # beyond it floating point could not test the sum faithfully
 Term = tuple[Mean, Fraction]
 
 
+@hashed_once
 @dataclass(frozen=True)
 class LinearForm:
-    """sum(weight * mean) + constant. It has the piece's sign provided that `divisor` is positive."""
+    """sum(weight * mean) + constant. It has the hypothesis's sign provided that `divisor` is positive."""
 
     exact_terms: tuple[Term, ...]
     exact_constant: Fraction
-    divisor: Measure | None
+    divisor: Estimand | None
 
     @classmethod
     def of(
-        cls, terms: Iterable[Term], constant: Fraction, divisor: Measure | None, *, always: bool = False
+        cls, terms: Iterable[Term], constant: Fraction, divisor: Estimand | None, *, always: bool = False
     ) -> "LinearForm":
         """Terms over the same rows become one if that is a binomial, or `always`."""
         by_rows: dict[object, list[Term]] = defaultdict(list)
@@ -54,7 +64,7 @@ class LinearForm:
 
     @cached_property
     def terms(self) -> tuple[tuple[Mean, float], ...]:
-        """Means are never negative, so rounding up can only raise the piece."""
+        """Means are never negative, so rounding up can only raise the hypothesis."""
         return tuple((mean, rounded_up(weight)) for mean, weight in self.exact_terms)
 
     @cached_property
@@ -64,6 +74,8 @@ class LinearForm:
     @cached_property
     def merged(self) -> "LinearForm":
         """With one term for each row set."""
+        if len({mean.row_set for mean, _ in self.exact_terms}) == len(self.exact_terms):
+            return self
         return LinearForm.of(self.exact_terms, self.exact_constant, self.divisor, always=True)
 
     @cached_property
@@ -71,6 +83,10 @@ class LinearForm:
         return all(a.is_disjoint_from(b) for (a, _), (b, _) in combinations(self.terms, 2))
 
     @property
+    def is_one_or_two_binomials(self) -> bool:
+        return self.is_two_binomials or (len(self.terms) == 1 and self.terms[0][0].is_binomial)
+
+    @cached_property
     def is_two_binomials(self) -> bool:
         return (
             len(self.terms) == 2
@@ -78,32 +94,66 @@ class LinearForm:
             and all(mean.is_binomial for mean, _ in self.terms)
         )
 
+    def over(self, groups: list[Group]) -> "LinearForm":
+        """From the form of a shape, that of the tree with these groups."""
+
+        def moved(mean: Mean) -> Mean:
+            return mean.over(groups[place_in_shape(mean.group)])
+
+        divisor = self.divisor and replace(self.divisor, group=groups[place_in_shape(self.divisor.group)])
+        form = LinearForm(
+            tuple((moved(mean), each) for mean, each in self.exact_terms), self.exact_constant, divisor
+        )
+        vars(form).update(
+            terms=tuple((moved(mean), each) for mean, each in self.terms), constant=self.constant
+        )
+        return form
+
+    @cached_property
+    def nests(self) -> "tuple[Nest, ...]":
+        """Empty unless taking these apart leaves only disjoint sets."""
+        if self.merged.has_disjoint_sets:
+            return ()
+        pairs = list(permutations([mean for mean, _ in self.merged.terms], 2))
+        nests = tuple((a, b) for a, b in pairs if a.rows == b.rows and set(a.group) > set(b.group))
+        if len(nests) > _MOST_NESTS or len({mean for nest in nests for mean in nest}) < 2 * len(nests):
+            return ()
+        others = ((a, b) for a, b in pairs if (a, b) not in nests and (b, a) not in nests)
+        return nests if all(a.is_disjoint_from(b) for a, b in others) else ()
+
     def less(self, level: float) -> "LinearForm":
         """For the search of a reported bound, which makes many. What is known of the terms still holds."""
         shifted = replace(self, exact_constant=Fraction(constant := self.constant - level))
         vars(shifted).update(terms=self.terms, has_disjoint_sets=self.has_disjoint_sets, constant=constant)
         return shifted
 
-    def union_bound(self, tally: Tally, inequality: Bound, share: float) -> np.ndarray:
+    def union_bound(self, stats: SufficientStatistics, inequality: Bound, share: float) -> np.ndarray:
         """By model, from a one-sided bound for each term."""
-        total = np.full(len(tally.counts), self.constant)
+        total = np.full(len(stats.counts), self.constant)
         for mean, weight in self.terms:
-            bound = tally.upper if weight > 0 else tally.lower
+            bound = stats.upper if weight > 0 else stats.lower
             total = sum_upwards(total, weight * bound(mean, inequality, share / len(self.terms)))
         return total
 
 
-def linear_form(piece: Expression, level: float = 0.0) -> LinearForm | None:
-    """The form of `piece - level`, or None if that is not linear."""
-    form = _form_at(piece, 0.0)
+def linear_form(hypothesis: Expression, level: float = 0.0) -> LinearForm | None:
+    """The form of `hypothesis - level`, or None if that is not linear."""
+    form = _form_at(hypothesis, 0.0)
     if form is None or level == 0:
         return form
-    return _form_at(piece, level) if form.divisor else form.less(level)
+    return _form_at(hypothesis, level) if form.divisor else form.less(level)
 
 
 @lru_cache(maxsize=4096)
-def _form_at(piece: Expression, level: float) -> LinearForm | None:
-    parts = _as_sum(piece)
+def _form_at(hypothesis: Expression, level: float) -> LinearForm | None:
+    shape, groups = shape_of(hypothesis)
+    form = _form_of_shape(shape, level)
+    return form and form.over(groups)
+
+
+@lru_cache(maxsize=1024)
+def _form_of_shape(hypothesis: Expression, level: float) -> LinearForm | None:
+    parts = _as_sum(hypothesis)
     if parts is None:
         return None
     divisors = {divisor for _, divisor in parts if divisor is not None}
@@ -112,11 +162,11 @@ def _form_at(piece: Expression, level: float) -> LinearForm | None:
     divisor = next(iter(divisors), None)
     if divisor is not None and divisor.low < 0:  # multiplying by it could turn the comparison round
         return None
-    weights: dict[Measure | None, Fraction] = defaultdict(Fraction)
+    weights: dict[Estimand | None, Fraction] = defaultdict(Fraction)
     for (top, under), weight in _added(parts, {_ONE: Fraction(level)}, -1).items():
         weights[divisor if under is None and top is None else top] += weight
     largest = _LARGEST_WEIGHT * max(
-        [Fraction(1), *(max(-each.low, each.high) for each in measures_in(piece))]
+        [Fraction(1), *(max(-each.low, each.high) for each in estimands_in(hypothesis))]
     )
     if any(
         weight and not Fraction(1, _LARGEST_WEIGHT**2) < abs(weight) < largest for weight in weights.values()
@@ -136,10 +186,9 @@ def rounded_up(value: Fraction) -> float:
     return nearest if nearest >= value else math.nextafter(nearest, math.inf)
 
 
-@lru_cache(maxsize=8192)
 def _as_sum(expression: Expression) -> _Sum | None:
     """Entries whose weight cancels are kept, so that no divisor is forgotten."""
-    if isinstance(expression, Measure):
+    if isinstance(expression, Estimand):
         return {(expression, None): Fraction(1)}
     if isinstance(expression, Constant) or is_constant(expression):
         value = exact_value(expression)
@@ -167,3 +216,51 @@ def _as_sum(expression: Expression) -> _Sum | None:
 
 def _added(left: _Sum, right: _Sum, factor: Fraction | int) -> _Sum:
     return {key: left.get(key, 0) + factor * right.get(key, Fraction(0)) for key in left | right}
+
+
+# A group against rows that hold it, as in PR(g) - PR, as a comparison of disjoint sets.
+#
+# The larger set's mean is p * the group's + (1 - p) * the rest's, where p is the group's share of it. The hypothesis is
+# linear in each p, so if it is above 0, it is also at one fixed corner of the p's ranges, unless a one-sided
+# Clopper-Pearson bound is wrong. The corners depend on the counts alone, and all of them must pass.
+
+PARTS_SHARE = 0.1  # of a hypothesis's share
+_MOST_NESTS = 3
+_GRID = 10**6  # the ends are rounded outwards, so that every machine finds the same
+
+Nest = tuple[Mean, Mean]  # over the group, and over the rows that hold it
+
+
+class Part(NamedTuple):
+    """One nest's p."""
+
+    share: Fraction
+    has_rest: bool = True  # if the other rows are too few to know their mean, it is taken at its worst
+
+
+def taken_apart(form: LinearForm, nests: tuple[Nest, ...], parts: tuple[Part, ...]) -> LinearForm:
+    inner = {whole.row_set: (group.group, part) for (group, whole), part in zip(nests, parts, strict=True)}
+    terms, constant = [], form.exact_constant
+    for mean, weight in form.exact_terms:
+        if mean.row_set not in inner:
+            terms.append((mean, weight))
+            continue
+        group, (share, has_rest) = inner[mean.row_set]
+        terms.append((mean.over(group), weight * share))
+        if has_rest:
+            terms.append((mean.over(mean.group, group), weight * (1 - share)))
+        else:
+            constant += max(weight * (1 - share), Fraction(0))
+    return LinearForm.of(terms, constant, form.divisor)
+
+
+def corners(nests: tuple[Nest, ...], stats: SufficientStatistics, share: float) -> list[tuple[Part, ...]]:
+    """For the first model."""
+    ends = []
+    for group, whole in nests:
+        inside, n = (int(stats.count(mean)[1][0]) for mean in (group, whole))
+        uppers = clopper_pearson_upper(np.array([n - inside, inside]), n, share * PARTS_SHARE / len(nests))
+        outside, high = (Fraction(math.ceil(each * _GRID), _GRID) for each in uppers)
+        has_rest = bool(stats.is_known(whole.over(whole.group, group.group))[0])
+        ends.append((Part(1 - outside, has_rest), Part(high, has_rest)))
+    return list(product(*ends))

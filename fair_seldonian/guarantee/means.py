@@ -1,22 +1,95 @@
 """All that the safety test estimates is the mean of a value in [0, 1] over a set of rows.
 
-A row's value is linear in a few numbers of that row. For a classifier they say which confusion cell it is in.
-For a regressor they are 1 and its `STATISTICS`. A tally keeps their sums, and each mean says how to read those.
+A row's value is linear in a few numbers of that row. With a decision they say which confusion cell it is in. With a
+prediction they are 1 and each measure's value. Their sums are sufficient statistics, which each mean knows how to read.
+
+A cohort is the rows of one stratum that share a label. Counts are `[model, stratum, cell]`, which is also
+`[model, cohort, decision]`.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
-from functools import cached_property
-from typing import ClassVar, Self
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from .cells import EVERY_CELL, NAMES, Cells, by_decision, indicator
+CELL_NAMES = ("TN", "FP", "FN", "TP")
+TN, FP, FN, TP = range(len(CELL_NAMES))
+Cells = frozenset[int]
+EVERY_CELL: Cells = frozenset({TN, FP, FN, TP})
+RIGHT: Cells = frozenset({TN, TP})
+DECIDED_POSITIVE: Cells = frozenset({FP, TP})
+LABELLED_POSITIVE: Cells = frozenset({FN, TP})
+
+
+def cell_of(labels: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+    return 2 * labels + decisions
+
+
+def cohort_of(stratum: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return 2 * stratum.astype(np.int64) + labels
+
+
+def cohort_sizes(cohort: np.ndarray, n_strata: int, weights: Any = None) -> np.ndarray:
+    return np.bincount(cohort, weights, minlength=2 * n_strata)
+
+
+def by_label(by_cohort: np.ndarray) -> np.ndarray:
+    """`[cohort, ...]` as `[stratum, label, ...]`."""
+    return by_cohort.reshape(-1, 2, *by_cohort.shape[1:])
+
+
+def by_decision(counts: np.ndarray) -> np.ndarray:
+    """`[..., stratum, cell]` as `[..., cohort, decision]`."""
+    return counts.reshape(*counts.shape[:-2], -1, 2)
+
+
+def counts_from(sizes: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+    """From each cohort's size, and how many of it each model decided positive."""
+    return np.stack([sizes - accepted, accepted], axis=-1).reshape(len(accepted), -1, len(CELL_NAMES))
+
+
+def counts_of(cohort: np.ndarray, n_strata: int, decisions: np.ndarray, weights: Any = None) -> np.ndarray:
+    """For one model. A fractional decision is a randomised one."""
+    accepted = decisions if weights is None else decisions * weights
+    return counts_from(
+        cohort_sizes(cohort, n_strata, weights), cohort_sizes(cohort, n_strata, accepted)[None]
+    )
+
+
+def indicator(cells: Cells) -> np.ndarray:
+    return np.array([cell in cells for cell in range(len(CELL_NAMES))])
+
+
+def rows_in(cells: Cells, counts: np.ndarray) -> np.ndarray:
+    """How many of all the rows fall in these cells, by model."""
+    return counts[..., sorted(cells)].sum(axis=(1, 2))
+
 
 # Conditions (column, value) that all hold; none means every row. A column is None only until
 # the name has been matched to the data.
 Group = tuple[tuple[str | None, str], ...]
 Factors = tuple[Fraction, ...]
+_Class = TypeVar("_Class", bound=type)
+
+
+def hashed_once(cls: _Class) -> _Class:
+    """For a frozen dataclass that is the key of many caches. A pickle has its fields alone, as hashes vary by process."""
+    compute, names = cls.__hash__, [each.name for each in fields(cls)]
+
+    def cached_hash(self: Any) -> int:
+        try:
+            return self._hash
+        except AttributeError:
+            return vars(self).setdefault("_hash", compute(self))  # type: ignore[call-arg]
+
+    def state(self: Any) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    cls.__hash__ = cached_hash  # type: ignore[assignment]
+    cls.__getstate__ = state  # type: ignore[assignment]
+    return cls
 
 
 @dataclass(frozen=True)
@@ -40,11 +113,12 @@ class Mean:
 
     @property
     def readings(self) -> np.ndarray:
-        """Three rows that turn a tally's sums into the number of rows, the values' total, and their squares'."""
+        """Three rows that turn the sufficient statistics into the number of rows, the values' total, and their squares'."""
         raise NotImplementedError
 
     @property
-    def reads_labels(self) -> bool:
+    def numbers(self) -> tuple[str, ...]:
+        """The names of a row's numbers."""
         raise NotImplementedError
 
     @cached_property
@@ -56,8 +130,9 @@ class Mean:
     def row_set(self) -> tuple[Group, Cells, Group | None]:
         return self.group, self.rows, self.without
 
-    def over(self, group: Group, without: Group | None = None) -> Self:
-        return replace(self, group=group, without=without)
+    @lru_cache(maxsize=16384)  # noqa: B019  (means are small, and shared)
+    def over(self, group: Group, without: Group | None = None) -> "Mean":
+        return _shared(replace(self, group=group, without=without))
 
     def is_disjoint_from(self, other: "Mean") -> bool:
         """Whether no row can count in both. This follows from the definitions, never from data."""
@@ -65,6 +140,12 @@ class Mean:
         excluded = any(column in mine and mine[column] != value for column, value in other.group)
         is_left_out = self.without == other.group or other.without == self.group
         return excluded or is_left_out or not self.rows & other.rows
+
+
+@lru_cache(maxsize=16384)
+def _shared(mean: Mean) -> Mean:
+    """One object for equal means, since comparing their fractions would slow every cache that they key."""
+    return mean
 
 
 @dataclass(frozen=True)
@@ -86,11 +167,11 @@ class OfCells(Mean):
         return np.array([indicator(self.rows), values, values**2])
 
     @property
-    def reads_labels(self) -> bool:
-        by_label = by_decision(self.readings[:2, None])
-        return bool((by_label[:, 0] != by_label[:, 1]).any())
+    def numbers(self) -> tuple[str, ...]:
+        return CELL_NAMES
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Rate(OfCells):
     """The chance that the cell is in `event`. Given the number of rows, the events are binomial."""
@@ -101,13 +182,14 @@ class Rate(OfCells):
 
     @property
     def factors(self) -> Factors:
-        return tuple(Fraction(cell in self.event) for cell in range(len(NAMES)))
+        return tuple(Fraction(cell in self.event) for cell in range(len(CELL_NAMES)))
 
-    @property
+    @cached_property
     def mirrored(self) -> "Rate":
         return replace(self, event=self.rows - self.event)
 
 
+@hashed_once
 @dataclass(frozen=True)
 class CellMean(OfCells):
     values: Factors  # three different ones or more
@@ -117,16 +199,15 @@ class CellMean(OfCells):
         return self.values
 
 
-STATISTICS = ("MEAN", "ME", "MAE", "MSE")  # each scaled to [0, 1]; only the first needs no label
-
-
+@hashed_once
 @dataclass(frozen=True)
 class ValueMean(Mean):
-    weights: Factors  # of 1 and the statistics
+    weights: Factors  # of 1, and of each measure's value in [0, 1]
+    measures: tuple[str, ...]
 
     @classmethod
-    def of(cls, name: str, group: Group) -> Self:
-        return cls(group, EVERY_CELL, tuple(Fraction(each == name) for each in ("", *STATISTICS)))
+    def of(cls, name: str, measures: tuple[str, ...]) -> Self:
+        return cls((), EVERY_CELL, tuple(Fraction(each == name) for each in ("1", *measures)), measures)
 
     @property
     def factors(self) -> Factors:
@@ -148,5 +229,5 @@ class ValueMean(Mean):
         )
 
     @property
-    def reads_labels(self) -> bool:
-        return any(self.weights[2:])
+    def numbers(self) -> tuple[str, ...]:
+        return ("1", *self.measures)

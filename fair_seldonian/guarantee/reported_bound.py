@@ -14,125 +14,137 @@ from functools import cache
 import numpy as np
 from scipy import optimize, special
 
-from .expression import measures_in
-from .one_piece import PieceTest
-from .tally import Tally
-from .wordings import Rooted
+from .expression import leaves
+from .hypotheses import Rooted
+from .hypothesis_test import HypothesisTest
+from .statistics import SufficientStatistics
 
 _TOLERANCE = 2e-5
 _FARTHEST = 1e6
 _WIDEST_ERROR = 0.1
 
 
-def least_passing_level(tests: list[PieceTest], tally: Tally) -> float:
-    """For a tally of one model. Each piece is tested at the share that its chain has."""
-    cases = [case for test in tests for case in test.cases(tally)]
-    if not all(case.is_defined(tally)[0] for case in cases if not _is_plain(case)):
+def least_passing_level(tests: list[HypothesisTest], stats: SufficientStatistics) -> float:
+    """From the statistics of one model. Each hypothesis is tested at the share that its sequence has."""
+    cases = [case for test in tests for case in test.cases(stats)]
+    if not all(case.is_defined(stats)[0] for case in cases if not _is_plain(case)):
         return math.inf
-    searched = _least_level(list(filter(_is_plain, cases)), tally)
-    return max([searched, *(_own_level(case, tally) for case in cases if not _is_plain(case))])
+    searched = _least_level(list(filter(_is_plain, cases)), stats)
+    return max([searched, *(_own_level(case, stats) for case in cases if not _is_plain(case))])
 
 
-def _is_plain(test: PieceTest) -> bool:
-    return _can_be_searched(test) and not isinstance(test.piece, Rooted)
+def _is_plain(test: HypothesisTest) -> bool:
+    return _can_be_searched(test) and not isinstance(test.hypothesis, Rooted)
 
 
-def _can_be_searched(test: PieceTest) -> bool:
+def _can_be_searched(test: HypothesisTest) -> bool:
     """Whether it can be run again at any level, in steps that suit rates."""
     is_transcribed = test.blocks is not None or not test.inequality.keeps_events
-    return not (is_transcribed or any(measure.scale for measure in measures_in(test.piece)))
+    return not (is_transcribed or any(not each.measure.is_rate for each in leaves(test.hypothesis)))
 
 
-def _own_level(test: PieceTest, tally: Tally) -> float:
+def _own_level(test: HypothesisTest, stats: SufficientStatistics) -> float:
     if _can_be_searched(test):
-        level = _least_level([test], tally)
+        level = _least_level([test], stats)
     else:
-        blocks = test.blocks if test.is_hedged(tally) else None
-        level = float((blocks.usual_bound(tally, test.share) if blocks else test.upper(tally))[0])
-        level /= float(tally.measured(test.form.divisor)[0]) if test.form and test.form.divisor else 1
-    return test.piece.in_units_of_g(level) if isinstance(test.piece, Rooted) else level
+        level = _level_from_sums(test, stats)
+    if isinstance(test.hypothesis, Rooted):
+        return test.hypothesis.in_units_of_g(level)
+    return level
 
 
-def _least_level(tests: list[PieceTest], tally: Tally) -> float:
-    estimates = [_estimate(test, tally) for test in tests]
+def _level_from_sums(test: HypothesisTest, stats: SufficientStatistics) -> float:
+    if test.blocks is not None and test.is_hedged(stats):
+        level = float(test.blocks.usual_bound(stats, test.share)[0])
+    else:
+        level = float(test.upper(stats)[0])
+    if test.form and test.form.divisor:
+        level /= float(stats.measured(test.form.divisor)[0])
+    return level
+
+
+def _least_level(tests: list[HypothesisTest], stats: SufficientStatistics) -> float:
+    estimates = [_estimate(test, stats) for test in tests]
     bound = -math.inf
     for estimate, test in sorted(zip(estimates, tests, strict=True), key=lambda pair: -pair[0]):
-        if not test.is_defined(tally)[0] or not math.isfinite(estimate):
+        if not test.is_defined(stats)[0] or not math.isfinite(estimate):
             return math.inf
-        if bound == -math.inf or not _passes(test, tally, bound):
-            bound = max(bound, _piece_level(test, tally, estimate))
+        if bound == -math.inf or not _passes(test, stats, bound):
+            bound = max(bound, _hypothesis_level(test, stats, estimate))
         if bound == math.inf:
             break
     return bound
 
 
-def on_side_of(passed: bool, level: float, tests: list[PieceTest], tally: Tally) -> float:
+def on_side_of(passed: bool, level: float, tests: list[HypothesisTest], stats: SufficientStatistics) -> float:
     """The search is rough, and a ratio can pass just below 0 and yet fail at 0. The verdict has the last word."""
-    if passed or level > 0:
-        return min(level, 0.0) if passed else level
-    failed = [case for test in tests for case in test.cases(tally) if not _passes(case, tally, 0.0)]
-    return max([level, *(_just_above(case, tally, level) for case in failed)])
+    if passed:
+        return min(level, 0.0)
+    if level > 0:
+        return level
+    failed = [case for test in tests for case in test.cases(stats) if not _passes(case, stats, 0.0)]
+    return max([level, *(_just_above(case, stats, level) for case in failed)])
 
 
-def _just_above(failed: PieceTest, tally: Tally, level: float) -> float:
+def _just_above(failed: HypothesisTest, stats: SufficientStatistics, level: float) -> float:
     if _is_plain(failed):
-        return _passing_above(failed, tally, 0.0)
+        return _passing_above(failed, stats, 0.0)
     return -level / 100 or _TOLERANCE
 
 
-def _estimate(test: PieceTest, tally: Tally) -> float:
+def _estimate(test: HypothesisTest, stats: SufficientStatistics) -> float:
     if test.form is None or test.form.divisor is not None:
-        return float(tally.value(test.piece)[0])
+        return float(stats.value(test.hypothesis)[0])
     return float(
-        test.form.constant + sum(weight * tally.estimate(rate)[0] for rate, weight in test.form.terms)
+        test.form.constant + sum(weight * stats.estimate(rate)[0] for rate, weight in test.form.terms)
     )
 
 
-def _passes(test: PieceTest, tally: Tally, level: float) -> bool:
-    return replace(test, level=level).leading_passes(tally) == 1
+def _passes(test: HypothesisTest, stats: SufficientStatistics, level: float) -> bool:
+    return replace(test, level=level).leading_passes(stats) == 1
 
 
-def _piece_level(test: PieceTest, tally: Tally, estimate: float) -> float:
-    if test.form is None or (test.form.divisor is None and not test.is_joint(tally)):
-        return float(test.upper(tally)[0])
+def _hypothesis_level(test: HypothesisTest, stats: SufficientStatistics, estimate: float) -> float:
+    if test.form is None or (test.form.divisor is None and not test.is_joint(stats)):
+        return float(test.upper(stats)[0])
 
     @cache
     def shortfall(level: float) -> float:
         shifted = replace(test, level=level)
-        joint = shifted.joint_test(tally) if shifted.is_joint(tally) else None
+        joint = shifted.joint_test(stats) if shifted.is_joint(stats) else None
         if joint is None:
-            return float(np.minimum(shifted.upper(tally)[0], _FARTHEST))
+            return float(np.minimum(shifted.upper(stats)[0], _FARTHEST))
         # On the normal scale this is nearly a straight line, so few steps find its root.
         chance = np.clip(joint.rough_chance(), 1e-300, 1 - 1e-9)
         return float(special.ndtri(chance) - special.ndtri(joint.allowed_chance))
 
-    level = _root_near(shortfall, estimate, _standard_error(test, tally, estimate), test.share)
+    level = _root_near(shortfall, estimate, _standard_error(test, stats, estimate), test.share)
     if level is None:
-        fewest_rows = min((tally.count(rate)[1][0] for rate, _ in test.form.terms), default=1)
+        fewest_rows = min((stats.count(rate)[1][0] for rate, _ in test.form.terms), default=1)
         level = _root_above(shortfall, estimate, step=1.5 / math.sqrt(fewest_rows))
-    return _passing_above(test, tally, level)
+    return _passing_above(test, stats, level)
 
 
-def _passing_above(test: PieceTest, tally: Tally, failing: float) -> float:
+def _passing_above(test: HypothesisTest, stats: SufficientStatistics, failing: float) -> float:
     nudge = _TOLERANCE
-    while failing < _FARTHEST and not _passes(test, tally, failing + nudge):
+    while failing < _FARTHEST and not _passes(test, stats, failing + nudge):
         failing, nudge = failing + nudge, 4 * nudge
     if failing >= _FARTHEST:
         return math.inf
     passing = failing + nudge
     while passing - failing > 5 * _TOLERANCE:
         middle = (failing + passing) / 2
-        failing, passing = (failing, middle) if _passes(test, tally, middle) else (middle, passing)
+        failing, passing = (failing, middle) if _passes(test, stats, middle) else (middle, passing)
     return passing
 
 
-def _standard_error(test: PieceTest, tally: Tally, estimate: float) -> float | None:
-    """In the level's units, if the piece has a joint test."""
+def _standard_error(test: HypothesisTest, stats: SufficientStatistics, estimate: float) -> float | None:
+    """In the level's units, if the hypothesis has a joint test."""
     at_estimate = replace(test, level=estimate)
-    joint = at_estimate.joint_test(tally) if at_estimate.is_joint(tally) else None
+    joint = at_estimate.joint_test(stats) if at_estimate.is_joint(stats) else None
     if joint is None or test.form is None:
         return None
-    return float(joint.rough_errors()[0] / (tally.measured(test.form.divisor)[0] if test.form.divisor else 1))
+    return float(joint.rough_errors()[0] / (stats.measured(test.form.divisor)[0] if test.form.divisor else 1))
 
 
 def _root_near(

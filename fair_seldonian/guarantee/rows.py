@@ -2,38 +2,16 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
-from .cells import cell_of, cohort_of, cohort_sizes, counts_from
-from .means import STATISTICS, Group, Mean
-from .measures import Ranges, statistic_ranges
+from .expression import Estimand
+from .groups import Strata
+from .means import Mean, cell_of, cohort_of, cohort_sizes, counts_from
+from .measures import MEASURES, PREDICTION_MEASURES, PredictionMeasure, Ranges
 
 _CELLS_AT_ONCE = 500_000
-UNKNOWN = ""  # a row's value in a sensitive column where none is recorded. It names no group.
-
-
-@dataclass(frozen=True)
-class Strata:
-    """The combinations of sensitive values that occur. Every group is a union of them."""
-
-    columns: tuple[str, ...]
-    values: tuple[tuple[str, ...], ...]
-
-    def members(self, group: Group, without: Group | None = None) -> np.ndarray:
-        wanted = [(self.columns.index(column), value) for column, value in group]
-        found = np.array([all(row[at] == value for at, value in wanted) for row in self.values], dtype=bool)
-        return found if without is None else found & ~self.members(without)
-
-    def groups(self, columns: tuple[str, ...]) -> list[Group]:
-        """The groups that these columns form together."""
-        positions = {column: self.columns.index(column) for column in sorted(columns)}
-        recorded = (row for row in self.values if all(row[at] != UNKNOWN for at in positions.values()))
-        return sorted({tuple((column, row[at]) for column, at in positions.items()) for row in recorded})
-
-    def recorded(self, column: str) -> list[str]:
-        return [value for ((_, value),) in self.groups((column,))]
 
 
 class Ordered(Protocol):
@@ -46,8 +24,8 @@ class Ordered(Protocol):
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A classifier's: 0/1 labels, and decisions by model."""
+class DecisionRows:
+    """0/1 labels, and decisions by model."""
 
     stratum: np.ndarray
     labels: np.ndarray
@@ -57,8 +35,8 @@ class Rows:
         if self.decisions.dtype != bool:
             raise TypeError("decisions must be booleans")
 
-    def only(self, models: Any) -> "Rows":
-        return Rows(self.stratum, self.labels, self.decisions[models])
+    def only(self, models: Any) -> "DecisionRows":
+        return DecisionRows(self.stratum, self.labels, self.decisions[models])
 
     def values(self, strata: Strata, mean: Mean) -> Sequence[np.ndarray]:
         own = strata.members(mean.group, mean.without)[self.stratum]
@@ -68,13 +46,24 @@ class Rows:
     def sums(self, n_strata: int) -> np.ndarray:
         """The counts `[model, stratum, cell]`."""
         cohort = cohort_of(self.stratum, self.labels)
-        sizes = cohort_sizes(cohort, n_strata)
-        by_cohort, present = np.argsort(cohort, kind="stable"), sizes > 0
-        starts = (np.cumsum(sizes) - sizes)[present]
-        accepted = np.zeros((len(self.decisions), len(sizes)), dtype=np.int64)
-        for model, decisions in enumerate(self.decisions):
-            accepted[model, present] = np.add.reduceat(decisions.take(by_cohort), starts, dtype=np.int64)
-        return counts_from(sizes, accepted)
+        return counts_from(cohort_sizes(cohort, n_strata), totals_by(cohort, 2 * n_strata, self.decisions))
+
+
+def totals_by(codes: np.ndarray, n_codes: int, events: np.ndarray) -> np.ndarray:
+    """`[kind, code]`: how many rows have the event, from `events[kind, row]`."""
+    sizes = np.bincount(codes, minlength=n_codes)
+    order, present = (
+        np.argsort(codes.astype(np.uint16), kind="stable"),
+        sizes > 0,
+    )  # a radix sort, at this width
+    starts = (np.cumsum(sizes) - sizes)[present]
+    totals = np.zeros((len(events), n_codes), dtype=np.int64)
+    for kinds in batches(len(events), len(codes)):
+        some = slice(kinds[0], kinds[-1] + 1)
+        totals[some, present] = np.add.reduceat(
+            events[some].take(order, axis=1), starts, axis=1, dtype=np.int32
+        )
+    return totals
 
 
 @dataclass(frozen=True)
@@ -92,61 +81,65 @@ class ByModel(Sequence[np.ndarray]):
 
 
 @dataclass(frozen=True)
-class ValueRows:
-    """A regressor's: labels, and predictions by model. Only the statistics in `names` are summed."""
+class PredictionRows:
+    """Labels, and predictions by model. Only the measures in `names` are summed."""
 
     stratum: np.ndarray
     labels: np.ndarray
     predictions: Sequence[np.ndarray]
     ranges: Ranges
-    names: Collection[str] = STATISTICS
+    names: Collection[str] = PREDICTION_MEASURES
 
-    def only(self, models: Any) -> "ValueRows":
+    def only(self, models: Any) -> "PredictionRows":
         chosen = np.arange(len(self.predictions))[models]
         return replace(self, predictions=ByModel(self.predictions.__getitem__, chosen.tolist()))
 
     def values(self, strata: Strata, mean: Mean) -> Sequence[np.ndarray]:
         own = np.flatnonzero(strata.members(mean.group, mean.without)[self.stratum])
-        labels, (constant, *weights) = self.labels.take(own), map(float, mean.factors)
-        values = [np.full(len(own), constant) for _ in self.predictions]
-        for total, predictions in zip(values, self.predictions, strict=True):
-            for name, weight in zip(STATISTICS, weights, strict=True):
-                if weight:
-                    total += weight * self._statistic(name, predictions.take(own), labels)
-            total.clip(0, 1, out=total)
-        return values
+        constant, *weights = map(float, mean.factors)
+        labels, predictions = self.labels.take(own), np.array([each.take(own) for each in self.predictions])
+        values = np.full(predictions.shape, constant)
+        for name, weight in zip(PREDICTION_MEASURES, weights, strict=True):
+            if weight:
+                values += weight * self._unit_values(name, labels, predictions)
+        return list(values.clip(0, 1, out=values))
 
     def sums(self, n_strata: int, weights: np.ndarray | None = None) -> np.ndarray:
-        """`[model, stratum, pair]`: of the products of every two of 1 and the statistics."""
+        """`[model, stratum, pair]`: of the products of every two of 1 and the measures."""
         order = np.argsort(self.stratum.astype(np.uint16), kind="stable")  # a radix sort, at this width
         edges = np.searchsorted(self.stratum[order], np.arange(n_strata + 1))
-        labels, names = self.labels[order], [name for name in STATISTICS if name in self.names]
+        labels, names = self.labels[order], [name for name in PREDICTION_MEASURES if name in self.names]
         _require_within(labels, *self.ranges[:2])
-        used = np.array([0, *(1 + STATISTICS.index(name) for name in names)])
-        sums = np.zeros((len(self.predictions), n_strata, *(1 + len(STATISTICS),) * 2))
+        used = np.array([0, *(1 + PREDICTION_MEASURES.index(name) for name in names)])
+        sums = np.zeros((len(self.predictions), n_strata, *(1 + len(PREDICTION_MEASURES),) * 2))
         for models in batches(len(sums), len(order)):
             predictions = np.array([self.predictions[model].take(order) for model in models])
             _require_within(predictions, *self.ranges[2:])
             numbers = np.ones((len(models), len(used), len(order)))
             for at, name in enumerate(names):
-                numbers[:, 1 + at] = self._statistic(name, predictions, labels)
+                numbers[:, 1 + at] = self._unit_values(name, labels, predictions)
             weighted = numbers if weights is None else numbers * weights[order]
             for stratum, own in enumerate(map(slice, edges, edges[1:])):
                 products = np.einsum("mai,mbi->mab", weighted[..., own], numbers[..., own])
                 sums[models[0] : models[-1] + 1, stratum, used[:, None], used] = products
         return sums.reshape(len(sums), n_strata, -1)
 
-    def _statistic(self, name: str, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        low, high = statistic_ranges(self.ranges)[name]
-        return (STATISTIC_VALUES[name](predictions, labels) - float(low)) / float(high - low)
+    def _unit_values(self, name: str, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return cast(PredictionMeasure, MEASURES[name]).unit_values(labels, predictions, self.ranges)
 
 
-STATISTIC_VALUES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-    "MEAN": lambda prediction, label: prediction,
-    "ME": lambda prediction, label: prediction - label,
-    "MAE": lambda prediction, label: np.abs(prediction - label),
-    "MSE": lambda prediction, label: (prediction - label) ** 2,
-}
+def rows_for(
+    estimands: Sequence[Estimand], stratum: np.ndarray, labels: np.ndarray, outputs: Any
+) -> DecisionRows | PredictionRows:
+    """In the form that these estimands read, from `outputs[model][row]`."""
+    names = frozenset(each.name for each in estimands if isinstance(each.measure, PredictionMeasure))
+    if names:
+        (scale,) = {each.scale for each in estimands}
+        return PredictionRows(stratum, labels, outputs, Ranges(*scale), names)
+    decisions = np.empty((len(outputs), len(labels)), dtype=outputs[0].dtype)
+    for at, own in enumerate(outputs):
+        decisions[at] = own
+    return DecisionRows(stratum, labels, decisions)
 
 
 def batches(n_models: int, n_rows: int) -> list[list[int]]:

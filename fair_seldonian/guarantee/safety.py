@@ -1,6 +1,6 @@
 """The safety test. It sees outputs, labels and groups, never a model.
 
-Checked here and in the rules: the shares sum to at most delta, every piece is tested, every value is in
+Checked here and in the rules: the shares sum to at most delta, every hypothesis is tested, every value is in
 its range, and anything undefined fails. Owed by the caller: the rows are independent draws, the claim, the procedure
 and the models were fixed without reading them, and they are tested once.
 """
@@ -8,27 +8,43 @@ and the models were fixed without reading them, and they are tested once.
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..errors import InputError
-from .cuts import Cut, Family, family_of
-from .expression import Expression, conjuncts, measures_in, worst_of
+from .disclosure import FEWEST_PEOPLE, Pools
+from .expression import Estimand, Expression, conjuncts, estimands_in, worst_of
+from .groups import (
+    ExcludedGroups,
+    Grouping,
+    Strata,
+    applicant_strata,
+    check_sources,
+    grouping_of,
+    labelled_strata,
+    sensitive_strata,
+    without_source,
+)
+from .hypotheses import hypotheses_of
 from .inequalities import Bound
-from .means import STATISTICS, Group
-from .measures import Ranges, reads_labels
-from .pieces import pieces_of
-from .pools import FEWEST_PEOPLE, Pools
-from .rows import Strata, ValueRows
-from .sources import applicant_strata, check_sources, labelled_strata, sensitive_strata, without_source
-from .tally import Tally
-from .transcript import Transcript
+from .means import Group
+from .measures import PredictionMeasure, Ranges
+from .rows import PredictionRows
+from .statistics import SufficientStatistics, Transcript
 
-# Of the test. A certificate is verified under the one that issued it: the first has no other wordings, no nested
-# groups and no bets on blocks. The first two have no pools, and `betting` lists its events.
-EDITION = 3
+
+class Edition(NamedTuple):
+    """What the test may do. A certificate is verified under the edition that issued it."""
+
+    number: int = 3
+    rewords: bool = True  # squares and ratios, as linear hypotheses
+    bets_on_blocks: bool = True  # and takes nested groups apart
+    pools: bool = True  # the counts of small groups
+
+
+EDITION = Edition()
 
 
 class Rule(Protocol):
@@ -39,7 +55,12 @@ class Rule(Protocol):
     def check(self, claim: "Claim", procedure: "Procedure") -> None:
         """Raises ValueError for a procedure that would not keep the promise."""
 
-    def run(self, claim: "Claim", procedure: "Procedure", tally: Tally) -> "Verdict": ...
+    def run(self, claim: "Claim", procedure: "Procedure", stats: SufficientStatistics) -> "Verdict": ...
+
+    def bound(
+        self, claim: "Claim", procedure: "Procedure", stats: SufficientStatistics, verdict: "Verdict"
+    ) -> float:
+        """On g, for the model that the verdict reports on."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +68,7 @@ class Claim:
     """What is to be certified.
 
     `complete` holds each list of groups that was taken for "all groups" of its columns: a safety row
-    outside such a list fails the test, because the constraints would not mention it. `cuts` name the groups that
+    outside such a list fails the test, because the constraints would not mention it. `exclusions` name the groups that
     were left out as too small. Outputs that were shaped by the tested rows are `is_descriptive`, and never pass.
     """
 
@@ -56,8 +77,8 @@ class Claim:
     rule: Rule
     inequality: Bound
     complete: tuple[tuple[Group, ...], ...] = ()
-    edition: int = EDITION
-    cuts: tuple[Cut, ...] = ()
+    edition: Edition = EDITION
+    exclusions: tuple[ExcludedGroups, ...] = ()
     is_descriptive: bool = False
 
     @cached_property
@@ -71,67 +92,88 @@ class Claim:
 
     @cached_property
     def _opened(self) -> tuple[list[Expression], bool]:
-        with suppress(InputError):  # rewording must not take a constraint past the limit
-            return pieces_of(self.expression, reworded=self.edition > 1), self.edition > 1
-        return pieces_of(self.expression), False
+        return _hypotheses_within_the_limit(self.expression, self.edition.rewords)
 
     @property
-    def pieces(self) -> list[Expression]:
+    def hypotheses(self) -> list[Expression]:
         return self._opened[0]
 
-    @property
-    def is_reworded(self) -> bool:
-        return self._opened[1]
+    @cached_property
+    def hypotheses_by_comparison(self) -> list[list[Expression]]:
+        return [hypotheses_of(each, reworded=self._opened[1]) for each in self.comparisons]
 
     @cached_property
-    def statistics(self) -> frozenset[str]:
-        """Those of a regressor that it reads; none for a classifier."""
-        return frozenset(STATISTICS).intersection(each.name for each in measures_in(self.expression))
+    def estimands(self) -> list[Estimand]:
+        return estimands_in(self.expression)
+
+    @cached_property
+    def prediction_measures(self) -> frozenset[str]:
+        """None if it is about decisions."""
+        return frozenset(each.name for each in self.estimands if isinstance(each.measure, PredictionMeasure))
 
     @cached_property
     def ranges(self) -> Ranges:
-        """A regressor's, which all its measures share."""
-        (scale,) = {each.scale for each in measures_in(self.expression)}
+        """Which all its measures of predictions share."""
+        (scale,) = {each.scale for each in self.estimands}
         return Ranges(*scale)
 
     @property
+    def clip(self) -> tuple[float, float] | None:
+        """The range in which it takes predictions to lie. None for decisions."""
+        return self.ranges[2:] if self.prediction_measures else None
+
+    @property
     def reads_labels(self) -> bool:
-        return any(reads_labels(each.name) for each in measures_in(self.expression))
+        return any(each.measure.reads_labels for each in self.estimands)
 
     @property
     def bets_on_blocks(self) -> bool:
-        return self.edition > 1 and self.inequality.bets_on_blocks
+        return self.edition.bets_on_blocks and self.inequality.bets_on_blocks
 
-    def families(self, strata: Strata) -> list[Family]:
+    def groupings(self, strata: Strata) -> list[Grouping]:
         """Each sensitive column, and the combinations that the constraints asked about."""
         columns = [(column,) for column in sensitive_strata(strata).columns]
-        named = [family_of(without_source(each.group)) for each in measures_in(self.expression)]
-        return list(dict.fromkeys([*columns, *filter(None, named), *(cut.family for cut in self.cuts)]))
+        named = [grouping_of(without_source(each.group)) for each in self.estimands]
+        return list(
+            dict.fromkeys(
+                [*columns, *filter(None, named), *(excluded.grouping for excluded in self.exclusions)]
+            )
+        )
 
     def unforeseen_groups(self, strata: Strata) -> list[Group]:
         found = []
         for groups in self.complete:
-            found += [group for group in strata.groups(family_of(groups[0])) if group not in groups]
+            found += [group for group in strata.groups(grouping_of(groups[0])) if group not in groups]
         return list(dict.fromkeys(found))
 
 
+@lru_cache(maxsize=4)  # a claim is made once to check it, and again to test it
+def _hypotheses_within_the_limit(expression: Expression, rewords: bool) -> tuple[list[Expression], bool]:
+    """With whether they are reworded, which must not take a constraint past the limit."""
+    with suppress(InputError):
+        return hypotheses_of(expression, reworded=rewords), rewords
+    return hypotheses_of(expression), False
+
+
 @dataclass(frozen=True)
-class Chain:
-    pieces: tuple[int, ...]
+class FixedSequence:
+    hypotheses: tuple[int, ...]
     order: tuple[int, ...]
     share: float
-    errors: tuple[float, ...] = ()  # each piece's standard error as it was foreseen, which only scales a bet
+    errors: tuple[
+        float, ...
+    ] = ()  # each hypothesis's standard error as it was foreseen, which only scales a bet
 
 
 @dataclass(frozen=True)
 class Procedure:
     """Which models are tested, and in what order.
 
-    `preference` lists them best first, and `fallback` is the one reported after NSF. With no chains,
+    `preference` lists them best first, and `fallback` is the one reported after NSF. With no sequences,
     the one model in `preference` is tested.
     """
 
-    chains: tuple[Chain, ...]
+    sequences: tuple[FixedSequence, ...]
     preference: tuple[int, ...]
     fallback: int
     # In a certificate: those that pass on its counts, but failed with the withheld rows.
@@ -142,55 +184,67 @@ class Procedure:
 class Verdict:
     passed: bool
     model: int
-    bound: float
-    accepted: tuple[int, ...]  # how far each chain got
+    accepted: tuple[int, ...]  # how far each sequence got
     certified: tuple[int, ...] = ()  # the promise covers all of these models at once
     vetoed: tuple[int, ...] = ()
-    # To be stored in place of the tally.
-    pooled: Tally | None = field(default=None, compare=False, repr=False)
+    # To be stored in place of the statistics given.
+    pooled: SufficientStatistics | None = field(default=None, compare=False, repr=False)
 
 
-def safety_test(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
+def safety_test(claim: Claim, procedure: Procedure, stats: SufficientStatistics) -> Verdict:
     if not 0 < claim.delta < 1:
         raise ValueError("delta must lie strictly between 0 and 1")
     claim.rule.check(claim, procedure)
-    if isinstance(rows := tally.rows, ValueRows) and (rows.ranges, set(rows.names)) != (
+    if isinstance(rows := stats.rows, PredictionRows) and (rows.ranges, set(rows.names)) != (
         claim.ranges,
-        claim.statistics,
+        claim.prediction_measures,
     ):
         raise ValueError("the rows were summed for another claim")
-    check_sources(claim.expression, tally.strata)
-    verdict = _run(claim, procedure, tally)
-    if claim.edition < 3 or tally.rows is None or tally.pools or (tally.sizes >= FEWEST_PEOPLE).all():
+    check_sources(claim.expression, stats.strata)
+    verdict = _run(claim, procedure, stats)
+    if not claim.edition.pools or stats.rows is None or stats.pools or (stats.sizes >= FEWEST_PEOPLE).all():
         return verdict
-    pooled = tally.in_pools(_pools_for(claim, tally))
-    if not any(pooled.withholds_from(each.group) for each in measures_in(claim.expression)):
+    pooled = stats.in_pools(_pools_for(claim, stats))
+    if not any(pooled.withholds_from(each.group) for each in claim.estimands):
         return replace(verdict, pooled=pooled)
     # A certificate must follow from the counts that it keeps, and the promise rests on all the rows. So a model must
     # pass on both, which only takes passes away.
-    pooled = replace(pooled, transcript=Transcript(np.arange(len(tally.counts)), is_live=True))
+    pooled = replace(pooled, transcript=Transcript(np.arange(len(stats.counts)), is_live=True))
     on_pools = _run(claim, procedure, pooled)
     if vetoed := tuple(model for model in on_pools.certified if model not in verdict.certified):
         on_pools = _run(claim, replace(procedure, vetoed=vetoed), pooled)
     return replace(on_pools, vetoed=vetoed, pooled=pooled)
 
 
-def _run(claim: Claim, procedure: Procedure, tally: Tally) -> Verdict:
-    if claim.is_descriptive or claim.unforeseen_groups(tally.strata):
-        return Verdict(False, procedure.fallback, math.inf, (0,) * len(procedure.chains))
+def reported_bound(
+    claim: Claim, procedure: Procedure, stats: SufficientStatistics, verdict: Verdict
+) -> float:
+    """The bound on g that goes with the verdict. It decides nothing, so it is worked out only when asked for."""
+    if not _is_testable(claim, stats):
+        return math.inf
+    return claim.rule.bound(claim, procedure, verdict.pooled or stats, verdict)
+
+
+def _is_testable(claim: Claim, stats: SufficientStatistics) -> bool:
+    return not claim.is_descriptive and not claim.unforeseen_groups(stats.strata)
+
+
+def _run(claim: Claim, procedure: Procedure, stats: SufficientStatistics) -> Verdict:
+    if not _is_testable(claim, stats):
+        return Verdict(False, procedure.fallback, (0,) * len(procedure.sequences))
     allowed = tuple(model for model in procedure.preference if model not in procedure.vetoed)
-    if not allowed and not procedure.chains:
-        return replace(claim.rule.run(claim, procedure, tally), passed=False, certified=())
-    return claim.rule.run(claim, replace(procedure, preference=allowed), tally)
+    if not allowed and not procedure.sequences:
+        return replace(claim.rule.run(claim, procedure, stats), passed=False, certified=())
+    return claim.rule.run(claim, replace(procedure, preference=allowed), stats)
 
 
-def _pools_for(claim: Claim, tally: Tally) -> Pools:
+def _pools_for(claim: Claim, stats: SufficientStatistics) -> Pools:
     """For each set of rows that the claim tests or that a certificate describes."""
-    strata, applicants = tally.strata, applicant_strata(tally.strata)
+    strata, applicants = stats.strata, applicant_strata(stats.strata)
     wanted = [strata.members(()), labelled_strata(strata), applicants]
-    wanted += map(strata.members, {each.group for each in measures_in(claim.expression)})
-    for family in claim.families(strata):
-        groups = [strata.members(group) & applicants for group in strata.groups(family)]
+    wanted += map(strata.members, {each.group for each in claim.estimands})
+    for grouping in claim.groupings(strata):
+        groups = [strata.members(group) & applicants for group in strata.groups(grouping)]
         wanted += [*groups, applicants & ~np.any(groups, axis=0)]
-    is_cut_at_median = claim.is_descriptive or not tally.has_cells
-    return Pools.of(np.array(wanted), tally.sizes.astype(int), total_is_known=is_cut_at_median)
+    is_cut_at_median = claim.is_descriptive or not stats.has_cells
+    return Pools.of(np.array(wanted), stats.sizes.astype(int), total_is_known=is_cut_at_median)

@@ -23,7 +23,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Roster:
+class SamplingFrame:
     """All that the split may know. The labelled rows come first."""
 
     labelled: int

@@ -1,25 +1,29 @@
 """One model of a path, with what it needs to read new rows."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.features import Features, as_table, find_columns
-from ..data.frames import as_pandas
-from ..data.precision import in_precision
-from ..data.sample import check_alignment, with_groups
+from ..data.features import Features, as_pandas, as_table, check_alignment, find_columns, in_precision
+from ..data.outputs import outputs_of
+from ..data.sample import Sample, with_groups
 from ..data.sensitive import KEEP, REFUSE, are_named, read_groups, sensitive_columns
 from ..errors import InputError
-from ..guarantee.rows import UNKNOWN
-from ..spelling import fold, format_1_key, listing, matching
-from .raw_forms import Forms, conformed
-from .scorer import Scorer, outputs_of, tilted
+from ..guarantee.groups import UNKNOWN
+from ..spelling import fold, listing, matching
+from .column_forms import Forms, conformed
+from .scorers import Scorer, tilted
 
 _BATCH_CELLS = 50_000_000  # of the encoded matrix
+
+
+def definition_digest(definition: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
 
 
 def choices_digest(multipliers: Any, offsets: Any, certified: Iterable[int]) -> str:
@@ -37,13 +41,71 @@ class Model:
     sensitive_names: tuple[str, ...]
     groups: tuple[tuple[str, ...], ...]  # each sensitive column's values in training
     use_sensitive: bool
-    format_version: int = 1
     offset: float = 0.0  # which keeps a selection rate
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
     choices: str | None = None  # the digest of the models that were certified with it
-    narrow: dict[str, str] | None = None  # the columns that were tested with fewer digits than a float64
+    # The columns that were tested with fewer digits than a float64, if known.
+    narrow: dict[str, str] | None = None
     clip: tuple[float, float] | None = None  # a regressor's range of predictions
     unknown_groups: tuple[str, ...] = ()  # the wordings that it takes for no group, if it reads the groups
+    name_key: Callable[[str], str] = fold  # by which the sensitive columns were found among those of X
+    # As its certificate binds it, once it is certified.
+    definition: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_definition(cls, definition: dict[str, Any], scorer: Scorer) -> "Model":
+        return cls(
+            scorer,
+            definition["multiplier"],
+            tuple(definition["classes"]),
+            tuple(definition["columns"]),
+            definition["has_names"],
+            tuple(definition["sensitive_names"]),
+            tuple(map(tuple, definition["groups"])),
+            definition["use_sensitive"],
+            offset=definition.get("offset", 0.0),
+            reference=definition.get("reference"),
+            choices=definition.get("choices"),
+            narrow=definition.get("narrow"),
+            clip=tuple(definition["clip"]) if "clip" in definition else None,
+            unknown_groups=tuple(definition.get("unknown_groups", ())),
+            definition=definition,
+        )
+
+    def defined(self) -> "Model":
+        """With the definition that a certificate can bind."""
+        definition = {
+            "classes": [each if isinstance(each, str | int | float) else str(each) for each in self.classes],
+            "columns": list(self.columns),
+            "has_names": self.has_names,
+            "sensitive_names": list(self.sensitive_names),
+            "groups": [list(values) for values in self.groups],
+            "use_sensitive": self.use_sensitive,
+            "multiplier": self.multiplier,
+            "offset": self.offset,
+            "reference": self.reference,
+            "choices": self.choices,
+            "narrow": self.narrow,
+            "unknown_groups": list(self.unknown_groups),
+            "encoder": self.scorer.encoder.to_list(),
+            **self.scorer.definition(),
+        }
+        if self.clip is not None:
+            definition["clip"] = list(self.clip)
+        return replace(self, definition=definition)
+
+    @property
+    def digest(self) -> str:
+        return definition_digest(self.definition)
+
+    def moved(self, multiplier: float, offset: float) -> "Model":
+        """Another model of its path."""
+        place = {"multiplier": multiplier, "offset": offset}
+        return replace(self, multiplier=multiplier, offset=offset, definition=self.definition | place)
+
+    @property
+    def reads_groups(self) -> bool:
+        return self.use_sensitive or self.scorer.reads_groups(self.sensitive_names)
 
     @property
     def raw_forms(self) -> Forms:
@@ -59,6 +121,12 @@ class Model:
 
     def outputs(self, inputs: Features) -> np.ndarray:
         return outputs_of(self.score(inputs), self.clip)
+
+    def as_labels(self, outputs: np.ndarray) -> pd.Series:
+        """Its outputs in the labels' own values."""
+        if not self.classes:
+            return pd.Series(outputs)
+        return pd.Series(list(self.classes)).take(outputs.astype(int)).reset_index(drop=True)
 
     def score_in_batches(self, inputs: Features) -> np.ndarray:
         rows, step = np.arange(inputs.n_rows), _BATCH_CELLS // self.scorer.encoder.width + 1
@@ -80,7 +148,7 @@ class Model:
         return own, columns
 
     def inputs(self, table: Any, sensitive: dict[str, Any]) -> Features:
-        if self.narrow is not None:  # format 1 kept no record of the precision
+        if self.narrow is not None:
             table = in_precision(table, self.narrow)
         features = Features.read(conformed(table, self.raw_forms) if self.raw_forms else table)
         if not sensitive:
@@ -92,11 +160,7 @@ class Model:
             missing_groups=self.missing_groups,
             unknown_groups=self.unknown_groups,
         )
-        return with_groups(features, groups.stratum, groups.strata, self._name_key)
-
-    def _name_key(self, name: str) -> str:
-        """By the rule that decided, in training, which columns of X were sensitive ones."""
-        return format_1_key(name) if self.format_version == 1 else fold(name)
+        return with_groups(features, groups.stratum, groups.strata, self.name_key)
 
     def _known_group(self, column: str, value: str) -> str:
         """A group that the model does not know would silently lose its correction, so it is an error."""
@@ -113,12 +177,14 @@ class Model:
     def needed_columns(self) -> list[str]:
         """The columns of X that predictions depend on."""
         read = self.scorer.columns
-        sensitive = {self._name_key(name) for name in self.sensitive_names} if self.has_names else set()
+        sensitive = set()
+        if self.has_names:
+            sensitive = set(map(self.name_key, self.sensitive_names))
         if read is None:
             return [
-                name for name in self.columns if self.use_sensitive or self._name_key(name) not in sensitive
+                name for name in self.columns if self.use_sensitive or self.name_key(name) not in sensitive
             ]
-        ours = {name for name in read if self._name_key(name) not in sensitive}
+        ours = {name for name in read if self.name_key(name) not in sensitive}
         return [name for name in self.columns if name in ours or name in self.scorer.passed_on]
 
     def _training_columns(self, table: Any) -> Any:
@@ -148,3 +214,58 @@ class Model:
             return dict(zip(names, columns.values(), strict=True))
         found = find_columns(names, list(columns), "sensitive_features (or X), which this model reads,")
         return {name: columns[label] for name, label in zip(names, found, strict=True)}
+
+
+_FIRST_ROWS, _MOST_ROWS = 12, 100  # that are scored alone
+_COMMON_VALUES, _ROWS_OF_A_VALUE = 5, 3
+_NOT_FIXED = (
+    "The estimator decided the same rows differently when asked again in other batches. Its "
+    "predictions are random or depend on other rows, so no certificate could describe them."
+)
+
+
+def require_fixed_outputs(model: Model, rows: Sample, tested: np.ndarray) -> None:
+    """The promise is about a fixed function of one row, and a user's estimator need not be one."""
+    # Rows are grouped by output, the batches least like the one that was tested.
+    is_high = tested if model.clip is None else tested > np.median(tested)
+    for batch in (np.flatnonzero(is_high)[::-1], np.flatnonzero(~is_high)[::-1]):
+        if len(batch):
+            again = model.outputs(rows.take(batch).inputs(model.use_sensitive))
+            if not np.allclose(again, tested[batch], **_tolerance(model, tested)):
+                raise InputError(_NOT_FIXED)
+
+
+def _tolerance(model: Model, tested: np.ndarray) -> dict[str, Any]:
+    """For an estimator that works in single precision. Every part of a regressor's output counts."""
+    if model.clip is None:
+        return {"rtol": 1e-3, "atol": 1e-3}
+    width = model.clip[1] - model.clip[0]
+    return {
+        "rtol": 0,
+        "atol": min(1e-6 * float(np.abs(tested).max()), 1e-5 * width) + 1e-4 * float(tested.std()),
+    }
+
+
+def require_lone_scores(model: Model, tested: Features) -> None:
+    """Large batches hide a step that numbers the categories that it sees, or fills gaps from them."""
+    together = model.score(tested)
+    for row in _varied_rows(tested):
+        # Twice, since some estimators cannot take one row.
+        alone = model.score(tested.take(np.array([row, row])))
+        if not np.allclose(alone, together[row], **_tolerance(model, together)):
+            raise InputError(_NOT_FIXED)
+
+
+def _varied_rows(features: Features) -> np.ndarray:
+    """A few with each column's gaps and with each of its common values, the commoner values first."""
+    is_chosen = np.arange(features.n_rows) < _FIRST_ROWS
+    wanted = [(0, np.flatnonzero(np.isnan(column.values))) for column in features.columns]
+    for column in features.columns:
+        values, counts = np.unique(column.values, return_counts=True)
+        for rank, at in enumerate(np.argsort(-counts, kind="stable")[:_COMMON_VALUES]):
+            if counts[at] >= _ROWS_OF_A_VALUE:
+                wanted.append((rank, np.flatnonzero(column.values == values[at])))
+    for _, rows in sorted(wanted, key=lambda each: each[0]):
+        lacking = min(_ROWS_OF_A_VALUE - is_chosen[rows].sum(), _MOST_ROWS - is_chosen.sum())
+        is_chosen[rows[~is_chosen[rows]][: max(lacking, 0)]] = True
+    return np.flatnonzero(is_chosen)

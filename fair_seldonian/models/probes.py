@@ -16,8 +16,7 @@ from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
 from ..data.encoder import Category, Encoder, Quantity
-from ..data.features import Features
-from ..data.frames import as_frame
+from ..data.features import Features, as_frame
 
 Scores = Callable[[Features], tuple[np.ndarray, np.ndarray]]
 
@@ -31,14 +30,12 @@ _DATES = "dates"  # in place of a dtype, for Python's own
 def make_probes(scores: Scores, encoder: Encoder, features: Features, raw: bool) -> dict[str, Any] | None:
     """None if the user's pipeline takes no made-up rows."""
     random = np.random.default_rng(0)
-    encoded = {
-        part.name: (
-            random.normal(part.centre, part.scale, _ROWS)
-            if isinstance(part, Quantity)
-            else random.choice(part.categories, _ROWS)
-        ).tolist()
-        for part in encoder.parts
-    }
+    encoded = {}
+    for part in encoder.parts:
+        if isinstance(part, Quantity):
+            encoded[part.name] = random.normal(part.centre, part.scale, _ROWS).tolist()
+        else:
+            encoded[part.name] = random.choice(part.categories, _ROWS).tolist()
     probes: dict[str, Any] = {"encoded": encoded, "raw": None, "raw_names": None}
     try:
         if raw:
@@ -53,7 +50,10 @@ def probe_scores(scores: Scores, probes: dict[str, Any]) -> np.ndarray:
     if probes["raw"] is not None:
         table = pd.DataFrame(dict(enumerate(probes["raw"])))
         for at, dtype in enumerate(probes.get("raw_dtypes", ())):
-            table[at] = pd.to_datetime(table[at]).dt.date if dtype == _DATES else table[at].astype(dtype)
+            if dtype == _DATES:
+                table[at] = pd.to_datetime(table[at]).dt.date
+            else:
+                table[at] = table[at].astype(dtype)
         names = probes["raw_names"]
         features = replace(
             features, given=table.to_numpy() if names is None else table.set_axis(names, axis=1)
@@ -62,7 +62,9 @@ def probe_scores(scores: Scores, probes: dict[str, Any]) -> np.ndarray:
 
 
 def _raw_probes(given: Any, encoder: Encoder, random: np.random.Generator) -> dict[str, Any]:
-    has_names = isinstance(given, pd.DataFrame)
+    names = None
+    if isinstance(given, pd.DataFrame):
+        names = [name if isinstance(name, int) else str(name) for name in given]
     table = as_frame(given)
     decimals = [name for name, column in table.items() if types.infer_dtype(column) == "decimal"]
     table = table.astype(dict.fromkeys(decimals, float))
@@ -71,7 +73,7 @@ def _raw_probes(given: Any, encoder: Encoder, random: np.random.Generator) -> di
     return {
         "raw": [[values[at] for at in random.integers(len(values), size=_ROWS)] for values in choices],
         "raw_dtypes": [_DATES if _holds_dates(column) else str(column.dtype) for _, column in table.items()],
-        "raw_names": [name if isinstance(name, int) else str(name) for name in table] if has_names else None,
+        "raw_names": names,
     }
 
 

@@ -4,34 +4,31 @@ A column's effect is the row's score, minus its mean score with that column take
 linear model that has a closed form. Any other is asked again with a few typical values in the column.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.encoder import Encoder
-from ..data.features import Features
-from ..data.frames import with_values
+from ..data.features import Features, with_values
 from ..data.identifiers import with_ids_marked
 from ..data.sample import Sample
 from ..errors import InputError
-from .linear import LinearScorer
 from .model import Model
 from .probes import SHARED_BY
+from .scorers import LinearScorer
 
 MOST_REASONS = 100
 _PLACES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # of the typical values, among a column's sorted rows
 _NO_EFFECT = 1e-12
+_CELLS_AT_ONCE = 4_000_000  # of the encoded matrix, for each typical value
 
 
 def reference_of(model: Model, rows: Sample) -> dict[str, list[Any]]:
     """By column: the means of its encoding for the linear model, and typical values for any other."""
     if isinstance(model.scorer, LinearScorer):
-        inputs = rows.inputs(model.use_sensitive)
-        return {
-            part.name: Encoder((part,)).matrix(inputs)[:, 1:].mean(axis=0).tolist()
-            for part in model.scorer.encoder.parts
-        }
+        return model.scorer.encoder.means(rows.inputs(model.use_sensitive))
     table = pd.DataFrame(rows.features.as_given()).set_axis(list(model.columns), axis=1)
     marked = with_ids_marked(rows.features, rows.stratum, rows.strata.columns).columns
     ids = {each.name for each in marked if each.is_id}
@@ -70,7 +67,7 @@ def _linear_effects(model: Model, scorer: LinearScorer, inputs: Features) -> dic
     weights, effects, start = scorer.weights[0] - model.multiplier * scorer.weights[1], {}, 1
     for part in scorer.encoder.parts:
         own, start = weights[start : start + part.width], start + part.width
-        # A model of format 1 kept no means. Those of its numbers are 0, and its categories' weights centre on 0.
+        # With no means on record: those of its numbers are 0, and its categories' weights centre on 0.
         mean = own @ model.reference[part.name] if model.reference else 0.0
         effects[part.name] = Encoder((part,)).products(inputs, np.r_[-mean, own][None])[0]
     return effects
@@ -82,15 +79,56 @@ def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) ->
             "This model was stored without the typical values that reasons need. Train it again."
         )
 
-    def score(name: str | None = None, value: Any = None) -> np.ndarray:
-        groups = {key: np.full(len(table), value) if key == name else each for key, each in sensitive.items()}
-        return model.score_in_batches(model.inputs(with_values(table, {name: value} if name else {}), groups))
+    inputs, effects = model.inputs(table, sensitive), {}
+    own = model.score_in_batches(inputs)
+    for name in model.reference.keys() & sensitive.keys():  # a group is also part of its combinations
+        changes = {}
+        for value in set(model.reference[name]):
+            groups = sensitive | {name: np.full(len(table), value)}
+            changes[value] = own - model.score_in_batches(
+                model.inputs(with_values(table, {name: value}), groups)
+            )
+        effects[name] = np.mean([changes[each] for each in model.reference[name]], axis=0)
+    others = {name: values for name, values in model.reference.items() if name not in effects}
+    if others:
+        typical = _typical_rows(model, table, sensitive, others)
+        rows, step = np.arange(len(table)), _CELLS_AT_ONCE // model.scorer.encoder.width + 1
+        parts = [
+            _scores_with(model, inputs.take(rows[at : at + step]), typical, others) for at in rows[::step]
+        ]
+        effects |= {name: (own - np.hstack([each[name] for each in parts])).mean(axis=0) for name in others}
+    return {name: effects[name] for name in model.reference}
 
-    own, effects = score(), {}
-    for name, values in model.reference.items():
-        changes = {each: own - score(name, each) for each in set(values)}
-        effects[name] = np.mean([changes[each] for each in values], axis=0)
-    return effects
+
+def _typical_rows(
+    model: Model, table: Any, sensitive: dict[str, Any], reference: dict[str, list[Any]]
+) -> Features:
+    """As the model reads them. Row k has each column's k-th typical value."""
+    is_array, places = isinstance(table, np.ndarray), range(len(_PLACES))
+    first = table[:1] if is_array else table.iloc[:1]
+    rows = [
+        with_values(first, {name: each[at % len(each)] for name, each in reference.items()}) for at in places
+    ]
+    stacked = np.vstack(rows) if is_array else pd.concat(rows, ignore_index=True)
+    groups = {
+        name: np.asarray(each, dtype=object).ravel()[[0] * len(places)] for name, each in sensitive.items()
+    }
+    return model.inputs(stacked, groups)
+
+
+def _scores_with(
+    model: Model, rows: Features, typical: Features, reference: dict[str, list[Any]]
+) -> dict[str, np.ndarray]:
+    """By column, `[typical value, row]`. Each takes one call of the model, in which only that column is new."""
+    n = rows.n_rows
+    original = rows.take(np.tile(np.arange(n), len(_PLACES)))
+    original, encoded = replace(original, given=original.as_whole(), given_rows=None), dict[Any, np.ndarray]()
+    value_of_row = np.repeat(np.arange(len(_PLACES)), n)
+    scores = {}
+    for name, values in reference.items():
+        substituted = original.substituted(name, typical, value_of_row, encoded)
+        scores[name] = model.score(substituted).reshape(-1, n)[: len(values)]
+    return scores
 
 
 def _typical(column: pd.Series) -> list[Any]:

@@ -139,7 +139,9 @@ def own_cut_off(estimator: Any, classes: Sequence[Any] = ()) -> float | None:
     if not classes:
         return chance
     named = getattr(part, "pos_label", None)
-    return chance if (in_sorted_order(classes)[1] if named is None else named) == classes[1] else 1 - chance
+    if named is None:
+        named = in_sorted_order(classes)[1]
+    return chance if named == classes[1] else 1 - chance
 
 
 def _deciding_parts(estimator: Any) -> Iterator[Any]:

@@ -1,19 +1,22 @@
 """A user's estimator is stored with skops, which, unlike pickle, runs no code that it was not told to trust."""
 
+import importlib
 import io
 import json
+import pickle
 import warnings
 from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
+import cloudpickle
+import pandas as pd
 import skops.io
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
 from ..errors import InputError, estimator_faults
-from .parts import parts_of, storable_copy
-from .trust import file_readers, is_ordinary
 
 _SCHEMA = "schema.json"
 
@@ -77,3 +80,91 @@ def _renumbered(content: bytes) -> bytes:
         for old, new in names.items():
             target.writestr(ZipInfo(new), source.read(old))
     return written.getvalue()
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """Every scikit-learn estimator that it holds, itself included."""
+    parts = []
+
+    class Visitor(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, BaseEstimator):
+                parts.append(value)
+            return super().reducer_override(value)
+
+    Visitor(io.BytesIO()).dump(estimator)
+    return parts
+
+
+class _Simplifier(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, pd.Index) or (isinstance(value, pd.Series) and value.dtype == bool):
+            return list, (value.tolist(),)
+        if isinstance(value, pd.Series):
+            return dict, (value.to_dict(),)
+        if value is pd.NA:
+            return float, ("nan",)
+        if type(value).__module__.startswith("scipy.stats.") and hasattr(value, "dist"):
+            return str, (f"{value.dist.name}{value.args}",)  # a search has done drawing from it
+        return NotImplemented
+
+
+def storable_copy(estimator: Any) -> Any:
+    """With plain values where skops cannot store the originals, and no timings, which differ from run to run."""
+    pickled = io.BytesIO()
+    _Simplifier(pickled).dump(estimator)
+    copy = pickle.loads(pickled.getvalue())
+    for search in (part for part in parts_of(copy) if "cv_results_" in vars(part)):
+        search.refit_time_ = 0.0
+        if isinstance(search.cv_results_, dict):
+            search.cv_results_ = {
+                key: v for key, v in search.cv_results_.items() if not key.endswith("_time")
+            }
+    return copy
+
+
+_PLAIN_VALUES = {
+    *(f"builtins.{name}" for name in ("object", "range", "frozenset", "complex")),
+    *(f"collections.{name}" for name in ("OrderedDict", "Counter")),
+    *(f"datetime.{name}" for name in ("date", "datetime", "timedelta")),
+    *(f"numpy.{name}" for name in ("dtype", "number", "integer", "floating", "object_")),
+    "functools.partial",
+    "scipy.interpolate._bsplines.BSpline",
+    "scipy.sparse._csc.csc_matrix",
+    "scipy.sparse._csr.csr_matrix",
+}
+_ARITHMETIC = {
+    *(f"numpy.{name}" for name in ("array", "asarray", "clip", "nan_to_num", "ravel", "reshape", "squeeze")),
+    *(f"numpy.{name}" for name in ("max", "mean", "median", "min", "round", "std", "sum")),
+    "scipy._lib.array_api_compat.numpy._aliases.asarray",
+    "sklearn.utils.validation.check_array",
+}
+# Elsewhere scikit-learn has functions that read files, fetch them or import by name.
+_ONLY_COMPUTE = (
+    "sklearn.cluster.",
+    "sklearn.feature_selection.",
+    "sklearn.metrics.",
+    "sklearn.preprocessing.",
+)
+_NOT_PARTS = {"datasets", "externals", "tests", "conftest", "_testing", "_test_common"}
+
+
+def file_readers(parts: list[Any]) -> list[str]:
+    """A text vectoriser is ordinary unless its input is a file's name."""
+    readers = (part for part in parts if getattr(part, "input", None) == "filename")
+    return [f"{type(part).__module__}.{type(part).__name__}" for part in readers]
+
+
+def is_ordinary(name: str) -> bool:
+    if name in _PLAIN_VALUES | _ARITHMETIC:
+        return True
+    module, _, attribute = name.rpartition(".")
+    if not module.startswith("sklearn.") or _NOT_PARTS & set(module.split(".")):
+        return False
+    try:
+        found = getattr(importlib.import_module(module), attribute, None)
+    except ImportError:
+        return False
+    # A module also lists what it imported from other libraries.
+    is_its_own = getattr(found, "__module__", None) == module
+    return is_its_own and (isinstance(found, type) or name.startswith(_ONLY_COMPUTE))

@@ -79,9 +79,8 @@ def _bins(feature: Feature) -> Profile | None:
     if len(known) < _FEWEST_ROWS / 2:
         return None
     deciles = np.quantile(known, np.arange(1, 10) / 10)
-    step = 10.0 ** math.floor(
-        math.log10(max(float(np.ptp(deciles)) / 3, abs(float(deciles[0])) * 1e-9, 1e-9))
-    )
+    spread = max(float(np.ptp(deciles)) / 3, abs(float(deciles[0])) * 1e-9, 1e-9)
+    step = 10.0 ** math.floor(math.log10(spread))
     # Between round numbers, so that an edge is nobody's value.
     edges = np.r_[np.floor(deciles[0] / step) - 0.5, np.floor(deciles / step) + 0.5] * step
     return {"edges": sorted({float(f"{each:.12g}") for each in edges})}
@@ -103,9 +102,9 @@ def _number(level: object) -> float:
 
 
 def _keys(feature: Feature) -> pd.Series:
-    codes, levels = (
-        pd.factorize(feature.values) if feature.levels is None else (feature.values, feature.levels)
-    )
+    codes, levels = feature.values, feature.levels
+    if levels is None:
+        codes, levels = pd.factorize(feature.values)
     return pd.Series(np.array([*map(spelling_key, levels), ""], dtype=object)[codes], dtype=object)
 
 
@@ -115,9 +114,7 @@ def _counts(feature: Feature, bins: Profile) -> np.ndarray:
         numbers, other = _numbers(feature), len(bins["edges"]) + 1
         places = np.where(np.isnan(numbers), other, np.searchsorted(bins["edges"], numbers))
     else:
-        places, other = (
-            pd.Index(bins["values"], dtype=object).get_indexer(_keys(feature)),
-            len(bins["values"]),
-        )
+        places = pd.Index(bins["values"], dtype=object).get_indexer(_keys(feature))
+        other = len(bins["values"])
         places = np.where(places < 0, other, places)
     return np.bincount(np.where(feature.is_known, places, other + 1), minlength=other + 2)

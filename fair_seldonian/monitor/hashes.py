@@ -1,4 +1,4 @@
-"""The hashes that a monitor stores. They are our own, since they must not change with a library's version."""
+"""The hashes that a monitor stores, and how surprising a match is. They must not change with a library's version."""
 
 import base64
 import hashlib
@@ -7,18 +7,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 _BASE = 0x9E3779B97F4A7C15  # odd, so that it can be divided by modulo 2^64
 _SHORT = 6  # bytes
+_LONGEST_PERIOD = 32  # rows
+_SAMPLE = 5000  # rows in which a period is sought
 
-Mark = list[Any]  # a stretch's rows, and its hash
+Mark = list[Any]  # a window's rows, and its hash
 
 
 class Keys:
-    """A number for each row, in order, with a polynomial hash of any stretch of them."""
+    """A number for each row, in order, with a polynomial hash of any window of them."""
 
     def __init__(self, keys: np.ndarray) -> None:
-        self.keys, self._by_width, self._sorted = keys, dict[int, np.ndarray](), dict[int, np.ndarray]()
+        self.keys, self._by_width = keys, dict[int, np.ndarray]()
 
     @cached_property
     def _running(self) -> tuple[np.ndarray, np.ndarray]:
@@ -31,35 +34,33 @@ class Keys:
         return (totals[width:] - totals[:-width]) * inverses[: max(0, len(self.keys) - width + 1)]
 
     def sealed(self, width: int) -> np.ndarray:
-        """Of the stretch that starts at each row. Left linear, two that overlap would give the rows between them."""
+        """Of the window that starts at each row."""
         if (hashes := self._by_width.get(width)) is None:
-            linear = self._hashes(width)
-            hashes = shortened(mixed(linear) ^ mixed(mixed(~linear)))
+            hashes = seal(self._hashes(width))
         if len(self._by_width) < 16:  # many batches share a width
             self._by_width[width] = hashes
         return hashes
 
-    def has_any(self, width: int, marks: np.ndarray) -> bool:
-        """Quickly, since it is asked about every earlier batch and the answer is nearly always no."""
-        if (hashes := self._sorted.get(width)) is None:
-            hashes = np.sort(self.sealed(width))
-        if width in self._by_width:
-            self._sorted[width] = hashes
-        return bool((np.searchsorted(hashes, marks) < np.searchsorted(hashes, marks, "right")).any())
-
     def mark(self, width: int, at: int) -> Mark | None:
-        """None for a stretch that recurs here, which is a pattern."""
-        mark = [width, f"{self.sealed(width)[at]:012x}"]
+        """None for a window that recurs here, which is a pattern."""
+        mark = [width, mark_text(self.sealed(width)[at])]
         return None if self.place_of(mark) is None else mark
 
     def place_of(self, mark: Mark | None) -> int | None:
         if mark is None:
             return None
         width, text = mark
-        # Those of format 2 are longer, and linear.
-        hashes = self.sealed(width) if len(text) == 2 * _SHORT else self._hashes(width)
-        places = np.flatnonzero(hashes == np.uint64(int(text, 16)))
+        places = np.flatnonzero(self.sealed(width) == np.uint64(int(text, 16)))
         return int(places[0]) if len(places) == 1 else None
+
+
+def seal(linear: np.ndarray) -> np.ndarray:
+    """Left linear, the hashes of two windows that overlap would give the rows between them."""
+    return shortened(mixed(linear) ^ mixed(mixed(~linear)))
+
+
+def mark_text(sealed: int) -> str:
+    return f"{sealed:012x}"
 
 
 def mixed(keys: np.ndarray) -> np.ndarray:
@@ -91,3 +92,24 @@ def unpacked(text: str, size: int = _SHORT) -> np.ndarray:
     widened = np.zeros((len(numbers), 8), np.uint8)
     widened[:, :size] = numbers
     return widened.view("<u8").ravel()
+
+
+def frequency_bits(keys: np.ndarray) -> np.ndarray:
+    """For each row. A key that occurs once is the rarer, the fewer keys occur twice."""
+    codes = pd.factorize(keys)[0]
+    copies = np.bincount(codes)[codes]
+    repeated = (np.count_nonzero(copies > 1) + 1) / (len(keys) + 1)
+    return -np.log2(np.where(copies > 1, copies, repeated) / len(keys))
+
+
+def beyond_pattern(keys: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """Where the keys are sorted or periodic, only the rows that break the pattern keep their bits."""
+    some = keys[:_SAMPLE]
+    periods = range(1, min(_LONGEST_PERIOD, len(some) // 3) + 1)
+    breaks = {period: np.mean(some[period:] != some[:-period]) for period in periods}
+    if not breaks:
+        return bits
+    period = min(breaks, key=breaks.__getitem__)
+    if breaks[period] > np.mean(1 - 2 ** -frequency_bits(some)) / 2:
+        return bits
+    return bits * np.r_[np.zeros(period), keys[period:] != keys[:-period]]

@@ -2,22 +2,24 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from ..certificate.record import FORMAT_VERSION, check_format
-from ..certificate.trees import read_group
-from ..data.sensitive import unknown_wordings
+from ..certificate.evidence import read_group
+from ..certificate.record import FORMAT_VERSION, CertificateRecord, check_format
+from ..data.sensitive import KEEP, unknown_wordings
 from ..errors import InputError
 from ..files import write_text
 from ..guarantee.means import Group
+from ..migrations.monitors import lift_monitor
+from ..models.model import Model
+from ..options import Options
 from ..spelling import is_worded_as
 from .drift import Profile
-from .people import People
-from .repeats import Marks
-from .scope import Scope
-from .terms import Terms
+from .repeats import MarkIndex, Marks
+from .terms import Scope, Terms, plain
 
 STATE_FILE = "monitor.json"
 
@@ -55,7 +57,7 @@ class State:
     seen: list[dict[str, str]] = field(default_factory=list)  # groups, in the order of their coming
     first_seen: list[int] = field(default_factory=list)  # 0 for those known from the start
     reference: dict[str, Profile] = field(default_factory=dict)
-    # By piece and stake. The last two are a CUSUM and where its run began, which only date an alarm.
+    # By hypothesis and stake. The last two are a CUSUM and where its run began, which only date an alarm.
     log_wealth: list[list[float]] = field(default_factory=list)
     runs: list[list[float]] = field(default_factory=list)
     run_starts: list[list[int]] = field(default_factory=list)
@@ -63,9 +65,11 @@ class State:
     breaches: list[Breach] = field(default_factory=list)  # the first raised the alarm
     # These three are for the state's file alone: with them, anyone can test whether an id or a name was seen.
     salt: str = field(default="", repr=False)
-    people: People = field(default_factory=dict, repr=False)
-    unnamed: dict[str, str] = field(default_factory=dict, repr=False)  # rare groups' stand-ins, by digest
-    knows_wordings: bool = True  # one of format 2 goes on taking "Unknown" for a group
+    people: dict[str, str] = field(default_factory=dict, repr=False)  # packed digests, by the column of ids
+    unnamed: dict[str, str] = field(default_factory=dict, repr=False)  # rare groups' aliases, by digest
+    knows_wordings: bool = True  # that mean no group, such as "Unknown"
+    # A cache, which is not stored.
+    index: MarkIndex = field(default_factory=MarkIndex, repr=False, compare=False)
 
     @property
     def groups(self) -> list[Group]:
@@ -74,13 +78,16 @@ class State:
     @property
     def unknown_groups(self) -> list[str]:
         """The wordings that mean no group. One that it knows as a group stays one."""
-        wordings = list(unknown_wordings(self.terms.unknown_groups)) if self.knows_wordings else []
+        if not self.knows_wordings:
+            return []
+        wordings = list(unknown_wordings(self.terms.unknown_groups))
         names = [name for group in self.seen for name in group.values()]
-        return [
-            each
-            for each, is_group in zip(wordings, is_worded_as(wordings, names), strict=True)
-            if not is_group
-        ]
+        return list(compress(wordings, ~is_worded_as(wordings, names)))
+
+    @property
+    def reading_options(self) -> Options:
+        """For its next batch."""
+        return replace(self.terms.options, unknown_groups=self.unknown_groups)
 
     def continues(self, earlier: "State") -> bool:
         own, theirs = (
@@ -88,6 +95,29 @@ class State:
             for each in (self, earlier)
         )
         return not theirs or (own[: len(theirs)] == theirs and not self.terms.differences(earlier.terms))
+
+
+def for_model(
+    model: Model, record: CertificateRecord, alpha: Any, options: Options, constraints: Any = None
+) -> State:
+    """Before its first batch. It watches what was certified, unless other `constraints` are given."""
+    is_certified = constraints is None
+    own = {
+        "constraints": list(record.constraints) if is_certified else constraints,
+        "costs": record.costs or options.costs,
+        "y_range": record.range and record.range.labels,
+        "pos_label": plain(model.classes[1]) if model.classes else None,
+        "missing_groups": KEEP if model.missing_groups == KEEP else options.missing_groups,
+    }
+    terms = Terms.of(replace(options, **own, task=""), alpha, record.digests.model)  # type: ignore[arg-type]
+    classes = list(map(plain, model.classes))
+    if not is_certified:
+        return State(terms, classes=classes)
+    scope, tested = Scope.certified(record)
+    pairs = zip(scope.columns, model.groups, strict=False)
+    trained = [((column, value),) for column, values in pairs for value in values if value]
+    seen: list[Any] = list(map(dict, dict.fromkeys([*tested, *trained, *scope.named])))
+    return State(terms, scope, classes, seen, [0] * len(seen))
 
 
 def state_path(path: str | Path) -> Path:
@@ -103,9 +133,7 @@ def locked(path: Path) -> Any:
 
 
 def write_state(state: State, path: Path) -> None:
-    content = json.loads(
-        json.dumps(state, default=lambda part: {each.name: getattr(part, each.name) for each in fields(part)})
-    )
+    content = json.loads(json.dumps(state, default=_stored_fields))
     stored = {
         "format_version": FORMAT_VERSION,
         "kind": "monitor",
@@ -113,6 +141,10 @@ def write_state(state: State, path: Path) -> None:
         "state": content,
     }
     write_text(path, json.dumps(stored, allow_nan=False, separators=(",", ":")) + "\n", durably=True)
+
+
+def _stored_fields(part: Any) -> dict[str, Any]:
+    return {each.name: getattr(part, each.name) for each in fields(part) if each.compare}
 
 
 def read_state(path: Path) -> State:
@@ -129,19 +161,14 @@ def read_state(path: Path) -> State:
         raise InputError(
             f"The monitor {path} is damaged or was edited: its digest does not match. Restore a copy."
         )
-    parts = {
+    content = lift_monitor(content, stored["format_version"])
+    parts: dict[str, Any] = {
         "terms": Terms(**content["terms"]),
         "scope": content["scope"] and Scope(**content["scope"]),
-        "batches": list(map(_read_batch, content["batches"])),
+        "batches": [Batch(**each) for each in content["batches"]],
         "breaches": [Breach(**each) for each in content["breaches"]],
     }
-    return State(**{"knows_wordings": False} | content | parts)
-
-
-def _read_batch(stored: dict[str, Any]) -> Batch:
-    """Format 2 left a rate empty only for want of rows."""
-    too_few = [at for at, rate in enumerate(stored["rates"]) if rate is None]
-    return Batch(**stored) if "too_few" in stored else Batch(**stored, too_few=too_few)
+    return State(**content | parts)
 
 
 def _digest(content: Any) -> str:

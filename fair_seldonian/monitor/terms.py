@@ -1,26 +1,34 @@
-"""What a monitor was asked to watch, and how it reads a batch. They are fixed for its life."""
+"""What a monitor watches, and how it reads a batch. They are fixed for its life."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from ..constraints.binding import Request, requests_in
+from ..certificate.coverage import named_in
+from ..certificate.evidence import read_evidence, read_exclusion, read_tree, write_exclusion, write_tree
+from ..certificate.record import CertificateRecord
 from ..constraints.builders import Definition
-from ..constraints.parsing import parse_constraint
-from ..constraints.text import constraint_text
-from ..data.cutoffs import CutOff
-from ..data.logs import check_pos_label
-from ..data.sensitive import unknown_wordings
-from ..data.targets import checked_range
+from ..constraints.formulas import constraint_text, parse_constraint
+from ..constraints.resolution import Request, requests_in
+from ..data.features import find_columns
+from ..data.outputs import check_pos_label
+from ..data.sample import Sample
+from ..data.sensitive import are_named, unknown_wordings
 from ..errors import InputError
-from ..guarantee.expression import Expression, Measure, conjuncts, with_measures
-from ..guarantee.pieces import pieces_of
-from ..guarantee.watching import reversed_blocks
-from ..settings import Settings, task_of
-from ..spelling import value_text
+from ..guarantee.expression import Estimand, Expression, conjuncts, estimands_in, with_estimands, worst_of
+from ..guarantee.groups import ExcludedGroups, Grouping, Strata, grouping_of, sensitive_strata, without_source
+from ..guarantee.hypotheses import hypotheses_of
+from ..guarantee.means import Group
+from ..guarantee.measures import reads_labels
+from ..guarantee.safety import Claim
+from ..guarantee.sequential import Watched, reversed_blocks
+from ..guarantee.statistics import SufficientStatistics
+from ..options import OPTIONS, Options
+from ..spelling import listing, matching, value_text
 
 _SMALLEST_ALPHA = 1e-12
 
@@ -43,74 +51,60 @@ class Terms:
     unknown_groups: list[str] | None = None  # None for the usual wordings
 
     @classmethod
-    def of(
-        cls, settings: Settings, alpha: Any, pos_label: Any, cut_off: CutOff | None, model: str | None = None
-    ) -> Self:
+    def of(cls, options: Options, alpha: Any, model: str | None = None) -> Self:
         if not (isinstance(alpha, Real) and _SMALLEST_ALPHA <= float(alpha) < 1):
             raise InputError(f"alpha must lie between {_SMALLEST_ALPHA:g} and 1, not {alpha!r}.")
-        check_pos_label(pos_label)
+        check_pos_label(options.pos_label)
+        options.specification.check_constraint_is_given()
+        cut_off, unknown = options.cut_off, options.unknown_groups
         if cut_off is not None and cut_off.is_median:
             raise InputError(
                 "A monitor needs the threshold that is really used. A median moves with each batch's own rows."
             )
-        settings.recipe.labelling(None, pos_label)  # a regression takes none
         terms = cls(
-            [_written(each) for each in requests_in(settings.constraints)],
+            [_written(each) for each in requests_in(options.constraints)],
             float(alpha),
-            plain(pos_label),
+            plain(options.pos_label),
             None if cut_off is None else cut_off.threshold,
             cut_off is not None and cut_off.low_is_positive,
-            None if settings.y_range is None else list(checked_range(settings.y_range)),
-            None if settings.costs is None else {name: float(each) for name, each in settings.costs.items()},
-            settings.missing_groups,
-            int(settings.seed),
+            None if options.label_range is None else list(options.label_range),
+            None if options.costs is None else {name: float(each) for name, each in options.costs.items()},
+            options.missing_groups,
+            options.seed,
             model,
-            unknown_groups=None
-            if settings.unknown_groups is None
-            else list(unknown_wordings(settings.unknown_groups)),
+            unknown_groups=None if unknown is None else list(unknown_wordings(unknown)),
         )
-        for request in requests_in(settings.constraints):
-            for part in () if isinstance(request, Definition) else request.parts:
-                for comparison in conjuncts(part):
-                    refuse_unwatchable(with_measures(comparison, terms._before_any_batch), comparison)
+        formulas = (each for each in requests_in(options.constraints) if not isinstance(each, Definition))
+        for formula in formulas:
+            for comparison in chain.from_iterable(map(conjuncts, formula.parts)):
+                refuse_unwatchable(with_estimands(comparison, terms._before_any_batch), comparison)
         return terms
 
     @cached_property
-    def settings(self) -> Settings:
-        requests = list(map(_read, self.constraints))
-        return Settings(
-            requests,
-            seed=self.seed,
-            costs=self.costs,
-            task=task_of(requests, self.y_range),
-            y_range=self.y_range,
-            missing_groups=self.missing_groups,
-        )
-
-    @property
-    def cut_off(self) -> CutOff | None:
-        return None if self.threshold is None else CutOff(self.threshold, self.low_is_positive)
+    def options(self) -> Options:
+        stored = {name: value for name, value in asdict(self).items() if name in OPTIONS}
+        stored["constraints"] = list(map(_read, self.constraints))
+        return Options(**stored, random_state=self.seed, is_audit=True)
 
     def differences(self, other: "Terms") -> list[str]:
         """One that was started in Python names no columns."""
-        own, theirs = (
-            asdict(each)
-            | {"columns": None}
-            | (each.columns if each.columns and self.columns and other.columns else {})
-            for each in (self, other)
-        )
+        own, theirs = asdict(self), asdict(other)
+        del own["columns"]
+        if self.columns and other.columns:
+            own |= self.columns
+            theirs |= other.columns
         return [name for name in own if own[name] != theirs[name]]
 
-    def _before_any_batch(self, measure: Measure) -> Measure:
+    def _before_any_batch(self, measure: Estimand) -> Estimand:
         """As if different groups never overlapped. Only a batch says which column a name belongs to."""
         group = (("", repr(measure.group)),) if measure.group else ()
-        return replace(measure, group=group, scale=self.settings.recipe.scale_of(measure.name))
+        return replace(measure, group=group, scale=self.options.specification.scale_of(measure.name))
 
 
 def refuse_unwatchable(comparison: Expression, as_written: Expression | None = None) -> None:
     try:
-        for piece in pieces_of(comparison, reworded=True):
-            reversed_blocks(piece)
+        for hypothesis in hypotheses_of(comparison, reworded=True):
+            reversed_blocks(hypothesis)
     except ValueError as error:
         raise InputError(
             f"A monitor cannot watch {constraint_text(as_written or comparison)}: {error}. It takes the builders, "
@@ -119,15 +113,20 @@ def refuse_unwatchable(comparison: Expression, as_written: Expression | None = N
 
 
 def plain(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float | None) else value_text(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str | int | float | None):
+        return value
+    return value_text(value)
 
 
 def _written(request: Request) -> Any:
     if not isinstance(request, Definition):
         return str(request)
-    intersect = request.intersect if isinstance(request.intersect, str) else bool(request.intersect)
-    return {name: _nested(each, list) for name, each in asdict(request).items()} | {"intersect": intersect}
+    written = {name: _nested(each, list) for name, each in asdict(request).items()}
+    if not isinstance(request.intersect, str):
+        written["intersect"] = bool(request.intersect)
+    return written
 
 
 def _read(stored: Any) -> Request:
@@ -137,4 +136,91 @@ def _read(stored: Any) -> Request:
 
 
 def _nested(value: Any, sequence: type) -> Any:
-    return sequence(_nested(each, sequence) for each in value) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return sequence(_nested(each, sequence) for each in value)
+    return value
+
+
+@dataclass(frozen=True)
+class Scope:
+    columns: list[str]
+    trees: list[Any]  # one for each comparison
+    cuts: list[dict[str, Any]]  # the excluded groups
+    holds_out_rows: bool = True  # where measures overlap
+
+    @classmethod
+    def of(cls, claim: Claim, columns: tuple[str, ...]) -> Self:
+        comparisons = [
+            with_estimands(comparison, lambda each: replace(each, group=without_source(each.group)))
+            for comparison in claim.comparisons
+        ]
+        for comparison in comparisons:
+            refuse_unwatchable(comparison)
+        return cls(
+            list(columns),
+            list(map(write_tree, dict.fromkeys(comparisons))),
+            list(map(write_exclusion, claim.exclusions)),
+        )
+
+    @classmethod
+    def certified(cls, record: CertificateRecord) -> tuple[Self, list[Group]]:
+        """And the groups that the certificate knows."""
+        evidence = read_evidence(record)
+        strata = sensitive_strata(evidence.stats.strata)
+        scope = cls.of(evidence.claim, strata.columns)
+        return scope, scope.groups_in(strata)
+
+    @cached_property
+    def comparisons(self) -> list[Expression]:
+        return list(map(read_tree, self.trees))
+
+    @cached_property
+    def measures(self) -> list[Estimand]:
+        return estimands_in(worst_of(self.comparisons))
+
+    @property
+    def reads_labels(self) -> bool:
+        return any(reads_labels(each.name) for each in self.measures)
+
+    @cached_property
+    def small(self) -> tuple[ExcludedGroups, ...]:
+        return tuple(map(read_exclusion, self.cuts))
+
+    @cached_property
+    def watched(self) -> Watched:
+        watched = Watched.of(self.comparisons, self.small)
+        return watched if self.holds_out_rows else replace(watched, held_out=0)
+
+    @cached_property
+    def named(self) -> list[Group]:
+        return named_in(self.comparisons)
+
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        return list(dict.fromkeys([*((column,) for column in self.columns), *map(grouping_of, self.named)]))
+
+    def too_few(self, stats: SufficientStatistics) -> list[int]:
+        """The measures about which these rows give no evidence."""
+        rows = [stats.count(each.mean)[1][0] for each in self.measures]
+        return [at for at, each in enumerate(rows) if each < self.watched.fewest_rows]
+
+    def groups_in(self, strata: Strata) -> list[Group]:
+        return [group for grouping in self.groupings for group in strata.groups(grouping)]
+
+    def respelled(self, sample: Sample, known: list[Group]) -> Sample:
+        """With its sensitive columns and groups called as they were before."""
+        given = list(sample.strata.columns)
+        found = given
+        if (are_named(given) and are_named(self.columns)) or set(given) >= set(self.columns):
+            found = find_columns(self.columns, given, "The batch's sensitive_features")
+        elif len(given) != len(self.columns):
+            raise InputError(
+                f"The monitor reads the sensitive columns {listing(self.columns)}, but this batch has {len(given)}."
+            )
+        by_column = []
+        for column, at in zip(self.columns, map(given.index, found), strict=True):
+            names = {value for group in (*known, *self.named) for own, value in group if own == column}
+            spelled = {row[at]: next(iter(matching(row[at], names)), row[at]) for row in sample.strata.values}
+            by_column.append([spelled[row[at]] for row in sample.strata.values])
+        values = tuple(tuple(column[at] for column in by_column) for at in range(len(sample.strata.values)))
+        return replace(sample, strata=Strata(tuple(self.columns), values))

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from ..certificate import wording
-from ..certificate.alternatives import alternatives, has_alternatives
-from ..certificate.coverage import by_family
-from ..certificate.glossary import MEANS, MEASURES, meaning_of
-from ..certificate.overview import Overview
-from ..certificate.record import Certificate
+from ..certificate import Certificate, wording
+from ..certificate.alternatives import alternatives
+from ..certificate.plain_words import by_grouping
+from ..certificate.record import CertificateRecord, MeasureFigures, Tested
+from ..certificate.verification import as_shown
+from ..certificate.view import CertificateView
 from ..files import write_text
+from ..guarantee.measures import MEASURES
 from ..study.summary import CONFIDENCE, rate_with_interval
-from .drawing import plot_style, rendered
-from .fonts import Fonts, fonts_for
-from .pages import data_uri, page
-from .path_figure import path_figure, shift_figure
-from .rates_figure import GroupRate, rates_figures
+from .plots import GroupRate, path_figure, rates_figures, shift_figure
+from .style import Fonts, fonts_for, plot_style, rendered
+from .text import data_uri, page
 
 _ALTERNATIVES_SHOWN, _MOST_GROUP_COLUMNS = 8, 5
 
@@ -41,23 +40,23 @@ def write_certificate_page(certificate: Certificate, path: Path) -> str:
 
 
 def certificate_page(certificate: Certificate) -> tuple[str, str]:
-    record = certificate.to_dict()
-    overview = Overview(record)
-    fonts = fonts_for(each["group"] for each in (*record["measures"], *record.get("changes", ())))
-    symbols = dict.fromkeys(measure["kind"] for measure in record["measures"])
-    is_regression = wording.is_regression(record)
-    given = "the given model" if is_regression else "the given rule"
-    start = given if wording.is_given(record) else "the model with no constraint"
-    has_path = has_alternatives(certificate) and record["outcomes"].get("changed", 0) is not None
+    record = as_shown(certificate.record)
+    overview, vocabulary = CertificateView(record), wording.vocabulary_of(record)
+    fonts = fonts_for(each.group for each in (*record.measures, *(record.changes or ())))
+    symbols = dict.fromkeys(measure.kind for measure in record.measures)
+    start = "the model with no constraint"
+    if wording.is_given(record):
+        start = f"the {vocabulary.given}"
+    has_path = record.evidence.path is not None and getattr(record.outcomes, "changed", 0) is not None
     text = page(
         "certificate.html",
         record=record,
         overview=overview,
         verdict=wording.headline(record),
-        families=_families(overview),
+        groupings=_groupings(overview),
         audit_delta=overview.evidence.claim.delta,
-        assumptions=certificate.assumptions(),
-        warnings=certificate.all_warnings(),
+        assumptions=list(wording.assumptions(record)),
+        warnings=certificate.warnings,
         # The record cannot tell an infinite bound from an absent one.
         predicted_bound=certificate.predicted_bound,
         actual_bound=certificate.actual_bound,
@@ -67,9 +66,11 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         comparisons=_comparisons(record),
         constraints=wording.constraint_lines(record),
         start=start,
-        outputs=wording.outputs_name(record),
-        ranges={name: wording.range_text(ends) for name, ends in record.get("range", {}).items()},
-        costs=wording.objective_text(record),
+        outputs=vocabulary.outputs,
+        disclosure=wording.disclosure(record),
+        labelled=wording.labelled_outcomes(record),
+        ranges={name: wording.range_text(ends) for name, ends in record.range or ()},
+        costs=wording.costs_text(record),
         candidates_text=wording.candidates_text,
         alternatives=_path(certificate, start, fonts) if has_path else None,
         confidence=f"{CONFIDENCE:.0%}",
@@ -77,19 +78,21 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
     return text, fonts.lacking
 
 
-def _families(overview: Overview) -> list[dict[str, Any]]:
-    return [{"heading": by_family(family), "rows": rows} for family, rows in overview.table.items()]
+def _groupings(overview: CertificateView) -> list[dict[str, Any]]:
+    return [{"heading": by_grouping(grouping), "rows": rows} for grouping, rows in overview.table.items()]
 
 
 def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
-    """The plot, and a few rows: evenly spread, with each end of a certified stretch and the returned model."""
-    table = alternatives(certificate)
-    groups = {f"PR({each['group']})": each["group"] for each in certificate.to_dict().get("changes", [])[1:]}
+    """The plot, and a few rows: evenly spread, with each end of a certified range and the returned model."""
+    table = alternatives(certificate.record)
+    groups = {f"PR({each.group})": each.group for each in (certificate.record.changes or [])[1:]}
     with plot_style(fonts):
-        plot = rendered(
-            shift_figure(table, start) if "shift" in table else path_figure(table, groups, start), "svg"
-        )
-    certified, changed = table["certified"], table["shift" if "shift" in table else "changed"]
+        if "shift" in table:
+            changed, figure = table["shift"], shift_figure(table, start)
+        else:
+            changed, figure = table["changed"], path_figure(table, groups, start)
+        plot = rendered(figure, "svg")
+    certified = table["certified"]
     steps = np.linspace(0, changed.max(), _ALTERNATIVES_SHOWN)
     if certified.any():  # half of them where there is a choice
         among = np.linspace(changed[certified].min(), changed[certified].max(), _ALTERNATIVES_SHOWN // 2 + 1)
@@ -105,29 +108,29 @@ def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
     }
 
 
-def _comparisons(record: dict[str, Any]) -> list[dict[str, Any]]:
-    if not record["evidence"]["chains"] and len(record["constraints"]) > 1:
+def _comparisons(record: CertificateRecord) -> list[Tested]:
+    if not record.evidence.sequences and len(record.constraints) > 1:
         # The one comparison is every constraint under a `max`, which can run to pages.
-        return [comparison | {"text": "g"} for comparison in record["comparisons"]]
-    return sorted(record["comparisons"], key=_worst_first)
+        return [comparison.model_copy(update={"text": "g"}) for comparison in record.comparisons]
+    return sorted(record.comparisons, key=_worst_first)
 
 
-def _worst_first(comparison: dict[str, Any]) -> tuple[bool, float]:
-    estimate = comparison["estimate"]
-    return comparison["passed"], -math.inf if estimate is None else -estimate
+def _worst_first(comparison: Tested) -> tuple[bool, float]:
+    estimate = comparison.estimate
+    return comparison.passed, -math.inf if estimate is None else -estimate
 
 
-def _section(symbol: str, record: dict[str, Any], fonts: Fonts) -> _MeasureSection:
-    name, meaning = (MEASURES | MEANS)[symbol][0], f"{meaning_of(symbol).capitalize()}."
+def _section(symbol: str, record: CertificateRecord, fonts: Fonts) -> _MeasureSection:
+    name, meaning = MEASURES[symbol].title.capitalize(), f"{MEASURES[symbol].meaning.capitalize()}."
     rates = [
         GroupRate(
-            each["group"] + (f" ({each['table']})" if "table" in each and record["kind"] != "audit" else ""),
-            each["events"],
-            each["rows"],
+            each.group + (f" ({each.table})" if each.table and not record.is_audit else ""),
+            each.events,
+            each.rows,
             *_with_interval(each),
         )
-        for each in record["measures"]
-        if each["kind"] == symbol
+        for each in record.measures
+        if each.kind == symbol
     ]
     heading = f"{name} ({symbol})"
     with plot_style(fonts):
@@ -135,12 +138,10 @@ def _section(symbol: str, record: dict[str, Any], fonts: Fonts) -> _MeasureSecti
     return _MeasureSection(heading, meaning, rates, [data_uri(plot, "image/svg+xml") for plot in plots])
 
 
-def _with_interval(measure: dict[str, Any]) -> tuple[float, float, float]:
-    if measure["events"] is not None:
-        return rate_with_interval(measure["events"], measure["rows"])
-    if (value := measure["rate"]) is None:
+def _with_interval(measure: MeasureFigures) -> tuple[float, float, float]:
+    if measure.events is not None:
+        return rate_with_interval(measure.events, measure.rows)
+    if (value := measure.rate) is None or measure.deviation is None or measure.range is None:
         return math.nan, math.nan, math.nan
-    reach = (
-        stdtrit(measure["rows"] - 1, (1 + CONFIDENCE) / 2) * measure["deviation"] / math.sqrt(measure["rows"])
-    )
-    return value, max(measure["range"][0], value - reach), min(measure["range"][1], value + reach)
+    reach = stdtrit(measure.rows - 1, (1 + CONFIDENCE) / 2) * measure.deviation / math.sqrt(measure.rows)
+    return value, max(measure.range[0], value - reach), min(measure.range[1], value + reach)

@@ -5,66 +5,65 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ..certificate.glossary import MEASURES, name_of
-from ..certificate.readings import RATIO, by_rule
-from ..constraints.text import group_name, infix
+from ..certificate.plain_words import RATIO, by_rule
+from ..constraints.formulas import group_name, infix
 from ..guarantee.expression import leaves
-from ..monitor.account import FEATURE_DRIFT, GROUP_DRIFT, Account, evidence_text, share_column
+from ..guarantee.measures import MEASURES
 from ..monitor.state import State
-from .drawing import plot_style, rendered
-from .fonts import fonts_for
-from .monitor_figure import Panel, monitor_figure
-from .pages import data_uri, page
+from ..monitor.summary import FEATURE_DRIFT, GROUP_DRIFT, MonitorSummary, evidence_text, share_column
+from .plots import Panel, monitor_figure
+from .style import fonts_for, plot_style, rendered
+from .text import data_uri, page
 
 _MOST_COLUMNS = 4
 
 
 def monitor_page(state: State, refused: Sequence[str] = ()) -> tuple[str, str]:
     """The page, and its plot's characters that no installed font has. `refused` names files that were not counted."""
-    account = Account(state)
-    history, plot = account.history(), None
-    history, limits = _with_worst_pairs(state, history) if state.batches else (history, [])
-    panels = _panels(state, history) if state.batches else []
-    fonts = fonts_for(name for panel in panels for name in panel.lines.values())
+    account = MonitorSummary(state)
+    history = account.history()
+    plot, first_panel, fonts = None, None, fonts_for(())
     if state.batches:
+        history, limits = _with_worst_pairs(state, history)
+        panels = _panels(state, history)
+        fonts = fonts_for(name for panel in panels for name in panel.lines.values())
         alarm = next(((each.since, each.batch) for each in state.breaches), None)
         with plot_style(fonts):
-            plot = data_uri(
-                rendered(monitor_figure(history, [*limits, *panels], state.terms.alpha, alarm), "svg"),
-                "image/svg+xml",
-            )
+            figure = monitor_figure(history, [*limits, *panels], state.terms.alpha, alarm)
+            plot = data_uri(rendered(figure, "svg"), "image/svg+xml")
+        # More would not fit in the table, and some alone would mislead.
+        if panels and len(panels[0].lines) <= _MOST_COLUMNS:
+            first_panel = panels[0]
     rows = [
         row | {"evidence": evidence_text(batch.log_evidence), "notes": batch.notes}
         for row, batch in zip(history.to_dict("records"), state.batches, strict=True)
     ]
-    return page(
+    text = page(
         "monitor.html",
         account=account,
         state=state,
         plot=plot,
         batches=rows[::-1],
         refused=refused,
-        # More would not fit, and some alone would mislead.
-        panel=panels[0] if panels and len(panels[0].lines) <= _MOST_COLUMNS else None,
-    ), fonts.lacking
+        panel=first_panel,
+    )
+    return text, fonts.lacking
 
 
 def _with_worst_pairs(state: State, history: pd.DataFrame) -> tuple[pd.DataFrame, list[Panel]]:
     """For each rule on pairs, the lowest ratio or the largest gap of each batch, against its limit."""
     assert state.scope is not None
     panels, columns = list[Panel](), {}
-    for readings in [each for each in by_rule(state.scope.comparisons) if each[0].form.orders][
-        :_MOST_COLUMNS
-    ]:
-        first, second = (history[[infix(each.measures[at]) for each in readings]].to_numpy() for at in (0, 1))
-        name, is_ratio, key = readings[0].measures[0].name, readings[0].form is RATIO, f"worst {len(panels)}"
-        figures = (
-            pd.DataFrame(first) / pd.DataFrame(second) if is_ratio else pd.DataFrame(abs(first - second))
-        )
-        columns[key] = (figures.min(axis=1) if is_ratio else figures.max(axis=1)).replace(math.inf, math.nan)
-        what = "lowest ratio" if is_ratio else "largest gap"
-        title = f"{what.capitalize()} in {name_of(name)} between two groups"
-        panels.append(Panel(title, {key: what}, is_ratio or name in MEASURES, readings[0].limit))
+    for alike in [each for each in by_rule(state.scope.comparisons) if each[0].form.orders][:_MOST_COLUMNS]:
+        first, second = (history[[infix(each.estimands[at]) for each in alike]].to_numpy() for at in (0, 1))
+        name, is_ratio, key = alike[0].estimands[0].name, alike[0].form is RATIO, f"worst {len(panels)}"
+        if is_ratio:
+            what, worst = "lowest ratio", (pd.DataFrame(first) / pd.DataFrame(second)).min(axis=1)
+        else:
+            what, worst = "largest gap", pd.DataFrame(abs(first - second)).max(axis=1)
+        columns[key] = worst.replace(math.inf, math.nan)
+        title = f"{what.capitalize()} in {MEASURES[name].title} between two groups"
+        panels.append(Panel(title, {key: what}, is_ratio or MEASURES[name].is_rate, alike[0].limit))
     return history.assign(**columns), panels
 
 
@@ -80,9 +79,9 @@ def _panels(state: State, history: pd.DataFrame) -> list[Panel]:
     )
     panels = [
         Panel(
-            f"{name_of(name).capitalize()} in each batch",
+            f"{MEASURES[name].title.capitalize()} in each batch",
             {infix(each): group_name(each.group) for each in measures if each.name == name},
-            name in MEASURES,
+            MEASURES[name].is_rate,
         )
         for name in dict.fromkeys(each.name for each in measures)
     ]

@@ -1,28 +1,48 @@
-"""What a study's figure consists of: its x axis, a row for each problem, and the lines that join the series."""
+"""What a study's figure consists of: its x axis, a row for each problem, and the curves that join the series."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ..study.configuration import WHOLE_TABLE, Configuration, label_of, numeric_keys, swept_number
-from ..study.series import Series
-from .palette import colours, marker, paler
-from .text import count
+from ..study.configuration import (
+    WHOLE_TABLE,
+    Configuration,
+    Quality,
+    label_of,
+    numeric_keys,
+    section_of,
+    shared_quality,
+    swept_number,
+)
+from ..study.results import StudyResults
+from ..study.series import Series, grouped
+from ..study.summary import ENDS
+from .style import colours, marker, paler
+from .text import count, significant
 
 SIZE = "n"
 TOLERANCES = ("constraint.epsilon", "constraint.ratio")
+MARKER_SIZE = 3.6  # where there is room
 _PROBLEM = ("data", "constraint")  # the sections of the config that state one
 _SAID_BY_NAMES = {*_PROBLEM, "data.name", "data.path", "constraint.name", "constraint.expression"}
-_MOST_LINES, _MOST_ROWS = 132, 12
-_PALEST = 0.65  # of the smallest size's line
+_MOST_CURVES = 132
+_MOST_ROWS = 12
+_PALEST = 0.65  # of the smallest size's curve
+_NOT_DRAWN = "#BBBBBB"
+_CROWDED = 0.05  # values closer than this share of the axis have no room for a tick and a bar each
 
 
 @dataclass(frozen=True)
-class Line:
+class Curve:
     label: str
     colour: str
     marker: str
@@ -32,9 +52,9 @@ class Line:
 class Chart:
     title: str
     x: str  # SIZE, or a swept key
-    lines: list[Line]  # each looks the same in every row
+    curves: list[Curve]  # each looks the same in every row
     rows: list[str]  # their titles
-    # The summary's rows, with the columns of `_points`, and their `row` and `line` as places in those lists.
+    # The summary's rows, with the columns of `_points`, and their `row` and `curve` as places in those lists.
     points: pd.DataFrame
     remarks: list[str]  # on what is left out, or could mislead
 
@@ -43,18 +63,19 @@ def chart_of(series: Sequence[Series], x: str | None) -> Chart:
     configurations = [each.configuration for each in series]
     numbers = numeric_keys(each.swept for each in configurations)
     has_one_size = len({size for each in series for size in each.summary["n"]}) == 1
-    if x not in (SIZE, *numbers):
-        x = _best_axis(numbers, configurations) if numbers and has_one_size else SIZE
+    if x is None or x not in (SIZE, *numbers):
+        x = SIZE
+        if numbers and has_one_size:
+            x = _best_axis(numbers, configurations)
     varied = {x, *(key for key in TOLERANCES if key in numbers)}  # within one row
-    problems: dict[Hashable, list[Series]] = {}
-    for each in series:
-        problems.setdefault(_problem(each.configuration, varied), []).append(each)
-    rows, remarks = list(problems.values())[:_MOST_ROWS], []
+    problems = grouped(series, lambda each: _problem(each, varied))
+    rows = problems[:_MOST_ROWS]
+
+    remarks = []
     if len(rows) < len(problems):
         remarks.append(f"Only the first {_MOST_ROWS} of {count(len(problems))} problems are drawn.")
-
     if any(each.scored_on == WHOLE_TABLE for each in configurations):
-        remarks.append("Studies of an earlier release were scored on the whole table, trained rows included.")
+        remarks.append("Some or all of these studies were scored on the whole table, trained rows included.")
     if any(each.is_approximate for each in configurations):
         remarks.append("The t test is approximate: neither its bounds nor δ are guaranteed.")
 
@@ -62,20 +83,30 @@ def chart_of(series: Sequence[Series], x: str | None) -> Chart:
         point | {"row": row} for row, members in enumerate(rows) for point in _points(members, x, varied)
     )
     is_by_size = x != SIZE and not has_one_size
-    if is_by_size and not (is_shared := _at_shared_sizes(points)).all():
+    if is_by_size:
+        is_shared = _at_shared_sizes(points)
         points = points[is_shared]
-        remarks.append("Sizes that only some points of a line have are left out.")
-    lines, places = _lines(points, is_by_size)
-    if len(lines) > _MOST_LINES:
-        remarks.append(f"Only the first {_MOST_LINES} of {count(len(lines))} lines are drawn.")
-    points = points.assign(line=places).sort_values("x", kind="stable", ignore_index=True)
-    points = points[points["line"] < _MOST_LINES]
+        if not is_shared.all():
+            remarks.append("Sizes that only some points of a line have are left out.")
+    curves, places = _curves(points, is_by_size)
+    if len(curves) > _MOST_CURVES:
+        remarks.append(f"Only the first {_MOST_CURVES} of {count(len(curves))} lines are drawn.")
+    points = points.assign(curve=places).sort_values("x", kind="stable", ignore_index=True)
+    points = points[points["curve"] < _MOST_CURVES]
     if points["x"].isna().all():  # all that have the key were left out
         return chart_of(series, SIZE)
     title, row_titles = _titles([members[0].configuration for members in rows], varied)
     if x != SIZE and has_one_size:
         title += f", n = {count(points['n'].iloc[0])}"
-    return Chart(title, x, lines[:_MOST_LINES], row_titles, points, remarks)
+    return Chart(title, x, curves[:_MOST_CURVES], row_titles, points, remarks)
+
+
+def series_colours(results: StudyResults, x: str | None) -> dict[str, str]:
+    """By label, as `#RRGGBB`. A series that has a curve for each size gets that of its largest."""
+    chart = chart_of(results.series, x)
+    places = chart.points.groupby("series")["curve"].min()
+    drawn = {label: chart.curves[place].colour for label, place in places.items()}
+    return {each.label: drawn.get(each.label, _NOT_DRAWN) for each in results.series}
 
 
 def _best_axis(numbers: list[str], configurations: list[Configuration]) -> str:
@@ -89,83 +120,103 @@ def _best_axis(numbers: list[str], configurations: list[Configuration]) -> str:
     )
 
 
-def _section(key: str) -> str:
-    return key.partition(".")[0]
-
-
 def _fixed(configuration: Configuration, section: str, varied: Collection[str]) -> dict[str, str]:
     swept = configuration.swept
-    return {key: swept[key] for key in swept if _section(key) == section and key not in varied}
+    return {key: swept[key] for key in swept if section_of(key) == section and key not in varied}
 
 
 def _problem(configuration: Configuration, varied: Collection[str]) -> Hashable:
     """A table or constraint that changes within the row is known by the rest of its keys."""
-    changing = {_section(key) for key in varied if key in configuration.swept}
-    return tuple(
-        tuple(_fixed(configuration, section, varied).items()) if section in changing else part
-        for section, part in zip(_PROBLEM, configuration.problem, strict=True)
-    )
+    changing = {section_of(key) for key in varied if key in configuration.swept}
+    parts: list[Hashable] = []
+    for section, part in zip(_PROBLEM, configuration.problem, strict=True):
+        if section in changing:
+            parts.append(tuple(_fixed(configuration, section, varied).items()))
+        else:
+            parts.append(part)
+    return tuple(parts)
 
 
 def _points(members: list[Series], x: str, varied: Collection[str]) -> list[dict[str, Any]]:
     """One row's. A series that has no number for the key has NaN as its `x`."""
-    points, seen = [], Counter[tuple[str, str]]()
+    points = []
+    seen = Counter[tuple[str, str]]()
     for series in members:
         configuration = series.configuration
         number = swept_number(configuration.swept.get(x))
         unsaid = {key for section in _PROBLEM for key in _fixed(configuration, section, varied)}
-        unsaid |= set() if math.isnan(number) else {x}
-        family = _label(configuration, unsaid)
-        seen[family, str(number)] += 1
-        twin = f" #{times}" if (times := seen[family, str(number)]) > 1 else ""
-        shared = {
+        if not math.isnan(number):
+            unsaid.add(x)
+        name = _label(configuration, unsaid)
+        seen[name, str(number)] += 1
+        twin = ""
+        if seen[name, str(number)] > 1:
+            twin = f" #{seen[name, str(number)]}"
+        shared = _levels(configuration, x) | {
             "series": series.label,
-            "is_ratio": configuration.settings.get("constraint.name") == "disparate_impact",
-            "family": family + twin,  # those that differ only in x and n
+            "name": name + twin,  # equal for points that differ only in x and n
             "frontier": _label(configuration, {*unsaid, *TOLERANCES}) + twin,
-            "tolerance": configuration.tolerance if set(TOLERANCES) & {*configuration.swept} else None,
-            "delta": configuration.delta if configuration.has_safety_test or x != "delta" else None,
-            "majority": configuration.majority_accuracy,
-            "loss": configuration.loss,
+            "quality": configuration.quality,
+            "is_ratio": configuration.settings.get("constraint.name") == "disparate_impact",
             "is_tight": configuration.settings.get("variant") == "tight",
-            "reference_cost": configuration.yardstick and configuration.yardstick["cost"],
-            "constant": configuration.yardstick and configuration.yardstick["blind_cost"],
-            "reference": "given rule" if (configuration.yardstick or {}).get("is_given") else "no constraint",
             "rows_needed": series.rows_needed.estimate,
         }
-        points += [
-            figures | shared | {"x": figures["n"] if x == SIZE else number}
-            for figures in series.summary.to_dict("records")
-        ]
+        for figures in series.summary.to_dict("records"):
+            place = figures["n"] if x == SIZE else number
+            points.append(figures | shared | {"x": place})
     return points
+
+
+def _levels(configuration: Configuration, x: str) -> dict[str, Any]:
+    """What its points are held against, or None. Each level of quality has its name beside it."""
+    reference = configuration.reference_model or {}
+    levels = {
+        "tolerance": None,
+        "delta": None,
+        "majority": configuration.majority_accuracy,
+        "majority_name": "majority class",
+        "constant": reference.get("blind_cost"),
+        "constant_name": "a constant",
+        "reference": reference.get("cost"),
+        "reference_name": "given rule" if reference.get("is_given") else "no constraint",
+    }
+    if any(key in configuration.swept for key in TOLERANCES):
+        levels["tolerance"] = configuration.tolerance
+    if configuration.has_safety_test or x != "delta":
+        levels["delta"] = configuration.delta
+    return levels
 
 
 def _label(configuration: Configuration, unsaid: set[str]) -> str:
     said = {key: value for key, value in configuration.swept.items() if key not in unsaid}
-    return configuration.label if said == configuration.swept else label_of(configuration.algorithm, said)
+    if said == configuration.swept:
+        return configuration.label
+    return label_of(configuration.algorithm, said)
 
 
 def _at_shared_sizes(points: pd.DataFrame) -> pd.Series:
-    """A search gives each series sizes of its own, which would be so many lines of one point."""
-    family = [points["row"], points["family"]]
-    holders = points.groupby([*family, points["n"]])["n"].transform("size")
-    return holders == holders.groupby(family).transform("max")
+    """A search gives each series sizes of its own, which would be so many curves of one point."""
+    alike = [points["row"], points["name"]]
+    holders = points.groupby([*alike, points["n"]])["n"].transform("size")
+    return holders == holders.groupby(alike).transform("max")
 
 
-def _lines(points: pd.DataFrame, is_by_size: bool) -> tuple[list[Line], list[int]]:
-    """With each point's line. A family's sizes are shades of its colour, which the largest has in full."""
-    families = points.groupby("family", sort=False)["n"].unique()
-    palette, lines, places = colours(min(len(families), _MOST_LINES)), list[Line](), {}
-    for number, (family, sizes) in enumerate(families.items()):
+def _curves(points: pd.DataFrame, is_by_size: bool) -> tuple[list[Curve], list[int]]:
+    """With each point's curve. The sizes of one name are shades of a colour, which the largest has in full."""
+    sizes_by_name = points.groupby("name", sort=False)["n"].unique()
+    palette = colours(min(len(sizes_by_name), _MOST_CURVES))
+    curves: list[Curve] = []
+    places = {}
+    for number, (name, sizes) in enumerate(sizes_by_name.items()):
         colour = palette[number % len(palette)]
         for at, size in enumerate(sorted(sizes, reverse=True)):
-            if is_by_size or not at:
-                label = f"{family}, n={count(size)}" if is_by_size else family
-                lines.append(
-                    Line(label, paler(colour, _PALEST * at / max(len(sizes) - 1, 1.5)), marker(len(lines)))
-                )
-            places[family, size] = len(lines) - 1
-    return lines, [places[key] for key in zip(points["family"], points["n"], strict=True)]
+            if is_by_size:
+                shade = paler(colour, _PALEST * at / max(len(sizes) - 1, 1.5))
+                curves.append(Curve(f"{name}, n={count(size)}", shade, marker(len(curves))))
+            elif at == 0:
+                curves.append(Curve(name, colour, marker(len(curves))))
+            places[name, size] = len(curves) - 1
+    return curves, [places[key] for key in zip(points["name"], points["n"], strict=True)]
 
 
 def _titles(rows: list[Configuration], varied: Collection[str]) -> tuple[str, list[str]]:
@@ -184,13 +235,184 @@ def _titles(rows: list[Configuration], varied: Collection[str]) -> tuple[str, li
 
 
 def _words(configuration: Configuration, varied: Collection[str]) -> list[str]:
-    constraint, builder = configuration.constraint, configuration.settings.get("constraint.name")
+    constraint = configuration.constraint
+    builder = configuration.settings.get("constraint.name")
+    file = configuration.swept.get("constraint", constraint)
     if builder and any(key in varied and key in configuration.swept for key in TOLERANCES):
         constraint = builder.replace("_", " ")
-    elif not builder and (file := configuration.swept.get("constraint", constraint)) != constraint:
+    elif not builder and file != constraint:
         constraint = f"{file.rpartition('/')[2].replace('_', ' ')}: {constraint}"
     words = []
     for section, name in zip(_PROBLEM, (configuration.data, constraint), strict=True):
         options = _fixed(configuration, section, {*varied, *_SAID_BY_NAMES, *TOLERANCES})
         words += [name, *(f"{key}={value}" for key, value in options.items())]
     return list(filter(None, words))
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The x axis that the panels share: the sizes, or a swept number."""
+
+    key: str
+    values: np.ndarray  # distinct and rising
+    room: int  # for this many characters of tick labels
+
+    @cached_property
+    def is_log(self) -> bool:
+        """For sizes, and for numbers that it spreads more evenly."""
+        values = self.values
+        if self.key == SIZE:
+            return True
+        if len(values) < 3 or values[0] <= 0 or values[-1] < 10 * values[0]:
+            return False
+        return bool(_widest_gap(np.log(values)) < _widest_gap(values))
+
+    @property
+    def label(self) -> str:
+        if self.key == SIZE:
+            return "Rows, n (log scale)"
+        if self.is_log:
+            return f"{self.key} (log scale)"
+        return self.key
+
+    @cached_property
+    def is_crowded(self) -> bool:
+        places = self._places(self.values)
+        return len(places) > 6 and bool(np.diff(places).min() < _CROWDED * np.ptp(places))
+
+    def aside(self, x: np.ndarray, curve: int, curves: int) -> np.ndarray:
+        """Moved a little, so that equal results do not hide each other."""
+        steps = np.diff(self._places(self.values))
+        # Each cluster stays well clear of the next. A single one may fill the panel.
+        spread = 1.6
+        if len(steps):
+            spread = min(0.35 * steps.min(), 0.014 * steps.sum() * curves)
+        shift = spread * (curve - (curves - 1) / 2) / curves
+        if self.is_log:
+            return x * np.exp(shift)
+        return x + shift
+
+    def apply(self, axes: Axes) -> None:
+        places = self._places(self.values)
+        share = 0.05 if self.is_crowded else 0.1
+        margin = share * np.ptp(places) or 1.0
+        ends = np.array([places[0] - margin, places[-1] + margin])
+        ticks = self._ticks()
+        labels = self._tick_labels(ticks, np.ptp(ends) / self.room)
+        if self.is_log:
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_locator(NullLocator())
+            ends = np.exp(ends)
+        axes.set_xticks(ticks, labels)
+        axes.set_xlabel(self.label)
+        axes.set_xlim(*ends)
+
+    def _tick_labels(self, ticks: np.ndarray, width_of_character: float) -> list[str]:
+        """Where labels would touch, only every second or third tick gets one."""
+        labels = [short(tick) for tick in ticks]
+        reach = np.array([(len(label) + 0.6) * width_of_character / 2 for label in labels])
+        starts, stops = self._places(ticks) - reach, self._places(ticks) + reach
+        step = 1
+        while (starts[::step][1:] < stops[::step][:-1]).any():
+            step += 1
+        thinned = [""] * len(labels)
+        thinned[::step] = labels[::step]
+        return thinned
+
+    def _places(self, values: np.ndarray) -> np.ndarray:
+        return np.log(values) if self.is_log else values
+
+    def _ticks(self) -> np.ndarray:
+        """The values themselves, or round numbers."""
+        if not self.is_crowded:
+            return self.values
+        low, high = self.values[[0, -1]]
+        ticks = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
+        if self.is_log and high > 10 * low:
+            powers = 10 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 0.5)
+            ticks = powers
+            if high <= 500 * low:
+                ticks = np.outer(powers, [1, 3]).ravel()
+        return ticks[(ticks >= low) & (ticks <= high)]
+
+
+def short(number: float) -> str:
+    for unit, suffix in ((1_000_000, "M"), (1_000, "k")):
+        if number >= unit and number % (unit // 10) == 0:
+            return f"{number / unit:g}{suffix}"
+    return significant(number)
+
+
+def _widest_gap(places: np.ndarray) -> float:
+    return float(np.diff(places).max() / np.ptp(places))
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """One curve's in one row."""
+
+    curve: Curve
+    points: pd.DataFrame
+    x: np.ndarray  # moved aside; NaN if it lacks the key
+    size: float
+    has_band: bool  # where bars would run together
+
+    @property
+    def runs_across(self) -> bool:
+        return bool(np.isnan(self.x).all())
+
+    def draw(self, axes: Axes, column: str, *, dashed: bool = False) -> None:
+        y, low, high = (self.points[column + end].to_numpy(dtype=float) for end in ENDS)
+        x = self.x
+        size = self.size
+        transform = axes.transData
+        if self.runs_across:
+            y, low, high = (each[[0, 0]] for each in (y, low, high))
+            x = np.array([0.0, 1.0])  # the panel's edges
+            size = 0
+            transform = axes.get_yaxis_transform()
+        if self.has_band or self.runs_across:
+            axes.fill_between(x, low, high, color=self.curve.colour, alpha=0.13, lw=0, transform=transform)
+        else:
+            axes.vlines(x, low, high, self.curve.colour, lw=0.7, alpha=0.6)
+        artist = stroke(self.curve, x, y, size)
+        if dashed:
+            artist.set(linestyle=(0, (3, 1.5)), markerfacecolor="white")
+        artist.set_transform(transform)
+        axes.add_line(artist)
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One problem's points, as each of its panels gets them."""
+
+    axis: Axis
+    points: pd.DataFrame
+    marks: list[Marks]
+
+    @classmethod
+    def of(cls, points: pd.DataFrame, curves: Sequence[Curve], axis: Axis) -> "Row":
+        by_curve = points.groupby("curve")
+        if axis.is_crowded:
+            size = 2.2
+        elif len(axis.values) == 1 or len(by_curve) * len(axis.values) <= 30:
+            size = MARKER_SIZE
+        else:
+            size = 2.8
+        marks = []
+        for at, (number, own) in enumerate(by_curve):
+            x = axis.aside(own["x"].to_numpy(dtype=float), at, len(by_curve))
+            marks.append(Marks(curves[number], own, x, size, has_band=axis.is_crowded and len(own) > 6))
+        return cls(axis, points, marks)
+
+    @property
+    def quality(self) -> Quality:
+        return shared_quality(self.points["quality"])
+
+    @property
+    def has_frontier(self) -> bool:
+        return self.points["tolerance"].nunique() > 1
+
+
+def stroke(curve: Curve, x: np.ndarray, y: np.ndarray, size: float) -> Line2D:
+    return Line2D(x, y, color=curve.colour, lw=1.1, marker=curve.marker, markersize=size, markeredgewidth=0.7)

@@ -1,68 +1,112 @@
-"""A quick normal approximation of the safety test. It steers the search and accepts nothing."""
+"""A quick normal approximation of the safety test, and the widths that it is expected to have. It accepts nothing."""
 
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..guarantee.cells import by_decision
-from ..guarantee.expression import Expression, Measure, measures_in
-from ..guarantee.hedging import usual_margin
+from ..guarantee.expression import Estimand, Expression, estimands_in, leaves
+from ..guarantee.hedged_bet import usual_margin
+from ..guarantee.hypotheses import Rooted
+from ..guarantee.hypothesis_test import HypothesisTest
+from ..guarantee.inequalities import Bound
 from ..guarantee.intervals import evaluate, possible_range
-from ..guarantee.linear import LinearForm, linear_form
-from ..guarantee.nesting import PARTS_SHARE, Part
-from ..guarantee.one_piece import PieceTest
+from ..guarantee.linear import PARTS_SHARE, LinearForm, Part, linear_form
+from ..guarantee.means import Mean, by_decision
 from ..guarantee.safety import Claim
-from ..guarantee.tally import Tally
-from ..guarantee.wordings import Rooted
-from .predicted import Sizes, expected_upper
+from ..guarantee.statistics import SufficientStatistics
 from .variant import Variant
 
+
+@dataclass(frozen=True)
+class Sizes:
+    """The candidate and safety rows as multiples of the rows that were counted."""
+
+    candidate: float
+    safety: float
+
+
+def expected_upper(inequality: Bound, mean: Any, n: Any, delta: float, variance: Any = None) -> Any:
+    """The one-sided bound that n such rows would give. With no variance they are zeros and ones."""
+    if variance is None:
+        return inequality.upper_from_counts(mean * n, n, delta)
+    return inequality.upper_from_sums(mean, variance, n, delta)
+
+
+def expected_reach(
+    inequality: Bound, counted: SufficientStatistics, mean: Mean, scale: float, delta: float
+) -> Any:
+    """How far above its estimate this multiple of the rows would bound a mean."""
+    estimate, variance = counted.estimate(mean), None if mean.is_binomial else counted.variance(mean)
+    return expected_upper(inequality, estimate, counted.count(mean)[1] * scale, delta, variance) - estimate
+
+
+@dataclass(eq=False)
+class ExpectedStatistics(SufficientStatistics):
+    """The candidate means at the expected safety counts."""
+
+    scale: float = 1.0
+
+    @property
+    def n_rows(self) -> int:
+        return round(super().n_rows * self.scale)
+
+    def count(self, mean: Mean) -> tuple[np.ndarray, np.ndarray]:
+        total, n = super().count(mean)
+        expected = np.rint(n * self.scale).astype(int)
+        total = total / np.maximum(n, 1) * expected
+        return np.rint(total).astype(int) if mean.is_binomial else total, expected
+
+    def is_known(self, mean: Mean) -> np.ndarray:
+        return self.count(mean)[1] > 0
+
+    def upper(self, mean: Mean, inequality: Bound, delta: float) -> np.ndarray:
+        return self.estimate(mean) + expected_reach(inequality, self, mean, 1, delta)
+
+
 SURELY = 3.5  # standard deviations of headroom
-HOPELESS = 1e3  # stands for a piece that is undefined
+HOPELESS = 1e3  # stands for a hypothesis that is undefined
 _STEP = 1e-6
 
 
-class PieceModel:
-    """The claim's pieces as functions of a common list of means, padded to one number of terms.
+class NormalApproximation:
+    """The claim's hypotheses as functions of a common list of means, padded to one number of terms.
 
-    `counted` is any model's tally. It gives the strata, and each group's share of the rows that hold it.
+    `counted` is any model's sufficient statistics. It gives the strata, and each group's share of the rows that hold it.
     """
 
-    def __init__(self, claim: Claim, variant: Variant, counted: Tally) -> None:
+    def __init__(self, claim: Claim, variant: Variant, counted: SufficientStatistics) -> None:
         self.claim, self.variant, self.counted, self.strata = claim, variant, counted, counted.strata
         may_bet = variant.has_joint_test and claim.bets_on_blocks
         tests = [
-            self._taken_apart(PieceTest(each, claim.inequality, claim.delta, may_bet=may_bet))
-            for each in claim.pieces
+            self._taken_apart(HypothesisTest(each, claim.inequality, claim.delta, may_bet=may_bet))
+            for each in claim.hypotheses
         ]
         forms = [test.blocks.form if test.blocks else test.form for test in tests]
-        terms = [
-            list(form.terms) if form else [(measure.mean, 0.0) for measure in measures_in(piece)]
-            for piece, form in zip(claim.pieces, forms, strict=True)
-        ]
-        needed = [measure.mean for measure in measures_in(claim.expression)]
-        self.rates = list(dict.fromkeys([*needed, *(rate for piece in terms for rate, _ in piece)]))
+        terms = list(map(_terms, claim.hypotheses, forms))
+        needed = [each.mean for each in claim.estimands]
+        self.rates = list(dict.fromkeys([*needed, *(rate for own in terms for rate, _ in own)]))
         self.position = {rate: at for at, rate in enumerate(self.rates)}
         self.is_binomial = np.array([rate.is_binomial for rate in self.rates])
-        self.magnitudes = np.array(list(map(_magnitude, claim.pieces, forms)))
-        self.term_counts = np.array([max(1, len(piece)) for piece in terms])
+        self.magnitudes = np.array(list(map(_magnitude, claim.hypotheses, forms)))
+        self.term_counts = np.array([max(1, len(own)) for own in terms])
         self.term_rates = np.zeros((len(terms), self.term_counts.max()), dtype=int)
         self.weights = np.zeros(self.term_rates.shape)
-        for at, piece in enumerate(terms):
-            self.term_rates[at, : len(piece)] = [self.position[rate] for rate, _ in piece]
-            self.weights[at, : len(piece)] = [weight / self.magnitudes[at] for _, weight in piece]
+        for at, own in enumerate(terms):
+            self.term_rates[at, : len(own)] = [self.position[rate] for rate, _ in own]
+            self.weights[at, : len(own)] = [weight / self.magnitudes[at] for _, weight in own]
         self.constants = np.array([form.constant if form else 0.0 for form in forms]) / self.magnitudes
-        self.divisors: dict[int, Measure] = {at: f.divisor for at, f in enumerate(forms) if f and f.divisor}
+        self.divisors: dict[int, Estimand] = {at: f.divisor for at, f in enumerate(forms) if f and f.divisor}
         self.non_linear = [at for at, form in enumerate(forms) if form is None]
         uses_joint_test = variant.has_joint_test and claim.inequality.is_binomial
         self.is_joint = np.array([uses_joint_test and bool(form and form.is_two_binomials) for form in forms])
         self.may_bet = np.array([test.blocks is not None for test in tests])
         self.part_errors = np.array(list(map(self._part_error, tests))) / self.magnitudes
-        # By stratum and sum, and then by mean: what a tally's sums add to its n, its total and its squares.
+        # By stratum and sum, and then by mean: what the sums add to its n, its total and its squares.
         masks = [
             np.einsum("s,rk->rsk", self.strata.members(each.group, each.without), each.readings)
             for each in self.rates
@@ -84,22 +128,20 @@ class PieceModel:
     def _costs(self, masks: np.ndarray) -> np.ndarray:
         return np.diff(by_decision(masks.T.reshape(len(self.rates), len(self.strata.values), -1)))[..., 0].T
 
-    def _taken_apart(self, test: PieceTest) -> PieceTest:
+    def _taken_apart(self, test: HypothesisTest) -> HypothesisTest:
+        if not test.nests:
+            return test
         sizes = [[int(self.counted.count(mean)[1][0]) for mean in nest] for nest in test.nests]
-        return (
-            replace(test, parts=tuple(Part(Fraction(inside + 1, n + 2)) for inside, n in sizes))
-            if sizes
-            else test
-        )
+        return replace(test, parts=tuple(Part(Fraction(inside + 1, n + 2)) for inside, n in sizes))
 
-    def _part_error(self, test: PieceTest) -> float:
+    def _part_error(self, test: HypothesisTest) -> float:
         """What one standard error of the rest's share takes from the tolerance on a difference from the whole."""
-        form = linear_form(test.piece)
+        if not test.parts:
+            return 0.0
+        form = linear_form(test.hypothesis)
         sizes = (self.counted.count(whole)[1][0] + 1 for _, whole in test.nests)
-        return abs(form.constant if form else 0) * max(
-            (math.sqrt(part / (1 - part) / n) for (part, _), n in zip(test.parts, sizes, strict=True)),
-            default=0.0,
-        )
+        errors = (math.sqrt(part / (1 - part) / n) for (part, _), n in zip(test.parts, sizes, strict=True))
+        return abs(form.constant if form else 0) * max(errors)
 
     def forecast(self, counts: np.ndarray, sizes: Sizes) -> "Forecast":
         flat = counts.reshape(len(counts), -1)
@@ -116,27 +158,29 @@ class PieceModel:
         values = (rates[:, self.term_rates] * self.weights).sum(axis=2) + self.constants
         slopes = np.repeat(self.weights[None], len(n), axis=0)
         for at in self.non_linear:
-            values[:, at], piece_slopes = self._differentiate(at, rates)
-            slopes[:, at, : self.term_counts[at]] = piece_slopes
+            values[:, at], own_slopes = self._differentiate(at, rates)
+            slopes[:, at, : self.term_counts[at]] = own_slopes
         units = np.ones_like(values) / self.magnitudes
         for at, divisor in self.divisors.items():
             rate = np.maximum(rates[:, self.position[divisor.mean]], 1e-9)
             units[:, at] *= float(divisor.low) + float(divisor.high - divisor.low) * rate
-        for at, piece in enumerate(self.claim.pieces):
-            if isinstance(piece, Rooted) and piece.root:
-                units[:, at] /= 2 * piece.factor * piece.root
+        for at, hypothesis in enumerate(self.claim.hypotheses):
+            if isinstance(hypothesis, Rooted) and hypothesis.root:
+                units[:, at] /= 2 * hypothesis.factor * hypothesis.root
         return Forecast(self, sizes, rates, variances, np.maximum(n, 1e-3), values, slopes, units)
 
     def _differentiate(self, index: int, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        piece = self.claim.pieces[index]
-        measures = measures_in(piece)
+        hypothesis = self.claim.hypotheses[index]
+        measures = estimands_in(hypothesis)
         inward = np.where(rates < 0.5, _STEP, -_STEP)
         columns = [self.position[measure.mean] for measure in measures]
         nudged = {
             measure: rates[:, [column]] + inward[:, [column]] * (np.arange(len(measures) + 1) == at + 1)
             for at, (measure, column) in enumerate(zip(measures, columns, strict=True))
         }
-        values = np.clip(evaluate(piece, nudged.__getitem__) / self.magnitudes[index], -HOPELESS, HOPELESS)
+        values = np.clip(
+            evaluate(hypothesis, nudged.__getitem__) / self.magnitudes[index], -HOPELESS, HOPELESS
+        )
         if not measures:
             return values, np.zeros((len(rates), 1))
         return values[:, 0], np.clip(
@@ -144,66 +188,76 @@ class PieceModel:
         )
 
 
-def _magnitude(piece: Expression, form: LinearForm | None) -> float:
-    """What brings a piece in dollars, or their squares, to the size of one in rates."""
-    if not any(measure.scale for measure in measures_in(piece)):
+def _terms(hypothesis: Expression, form: LinearForm | None) -> list[tuple[Mean, float]]:
+    """Each mean with its weight. A non-linear hypothesis has none: it is differentiated at each model."""
+    if form:
+        return list(form.terms)
+    return [(each.mean, 0.0) for each in estimands_in(hypothesis)]
+
+
+def _magnitude(hypothesis: Expression, form: LinearForm | None) -> float:
+    """What brings a hypothesis in dollars, or their squares, to the size of one in rates."""
+    if all(each.measure.is_rate for each in leaves(hypothesis)):
         return 1.0
-    low, high = possible_range(piece)
-    size = sum(abs(weight) for _, weight in form.terms) if form else high - low
+    if form:
+        size = sum(abs(weight) for _, weight in form.terms)
+    else:
+        low, high = possible_range(hypothesis)
+        size = high - low
     return size if 0 < size < math.inf else 1.0
 
 
 @dataclass
 class Forecast:
-    """Arrays by model, and then by mean, by piece, or by piece and term."""
+    """Arrays by model, and then by mean, by hypothesis, or by hypothesis and term."""
 
-    pieces: PieceModel
+    approximation: NormalApproximation
     sizes: Sizes
     rates: np.ndarray
     variances: np.ndarray
     n: np.ndarray
     values: np.ndarray
     slopes: np.ndarray
-    units: np.ndarray  # a piece's value divided by this is in g's units
+    units: np.ndarray  # a hypothesis's value divided by this is in g's units
 
     def __post_init__(self) -> None:
         # Shrunk towards one half, so that a rate of 0 or 1 in few rows does not look certain.
         rows = self.n * min(1.0, self.sizes.safety) + 2
         shrunk = (self.rates * (rows - 2) + 1) / rows
         variances = np.where(
-            self.pieces.is_binomial,
+            self.approximation.is_binomial,
             shrunk * (1 - shrunk),
-            self.variances + self.pieces.counted.has_cells / rows,
+            self.variances + self.approximation.counted.has_cells / rows,
         )
         self.rate_spread = np.sqrt(variances / self.n)
-        self.term_spread = self.slopes * self.rate_spread[:, self.pieces.term_rates]
+        self.term_spread = self.slopes * self.rate_spread[:, self.approximation.term_rates]
         self.spread = np.maximum(np.sqrt((self.term_spread**2).sum(axis=2)), 1e-9)
-        # How far a piece's value in the safety rows strays from its value in the candidate rows.
+        # How far a hypothesis's value in the safety rows strays from its value in the candidate rows.
         self.noise = self.spread * np.sqrt(1 / self.sizes.candidate + 1 / self.sizes.safety)
 
     def margins(self, share: float) -> np.ndarray:
-        """How far below 0 a piece must be seen in order to pass."""
-        pieces, scale = self.pieces, self.sizes.safety
+        """How far below 0 a hypothesis must be seen in order to pass."""
+        approximation, scale = self.approximation, self.sizes.safety
         # The allowance covers the exact test's nuisance share and whole counts.
         margins = 1.025 * max(0.0, -ndtri(share)) * self.spread / np.sqrt(scale)
-        sides = pieces.variant.interval_sides
-        for count in np.unique(pieces.term_counts[~pieces.is_joint]):
-            chosen = ~pieces.is_joint & (pieces.term_counts == count)
+        sides = approximation.variant.interval_sides
+        for count in np.unique(approximation.term_counts[~approximation.is_joint]):
+            chosen = ~approximation.is_joint & (approximation.term_counts == count)
             reach = self._reach(share / count / sides)
-            slopes, terms = self.slopes[:, chosen], pieces.term_rates[chosen]
+            slopes, terms = self.slopes[:, chosen], approximation.term_rates[chosen]
             reach = np.where(slopes > 0, reach[0][:, terms], reach[1][:, terms])
             margins[:, chosen] = sides * (np.abs(slopes) * reach).sum(axis=2)
-        if (bets := pieces.may_bet).any():
-            weights, terms = pieces.weights[bets], pieces.term_rates[bets]
+        if (bets := approximation.may_bet).any():
+            weights, terms = approximation.weights[bets], approximation.term_rates[bets]
             blocks = np.maximum(np.where(weights != 0, self.n[:, terms], np.inf).min(axis=2) * scale, 1)
-            top = np.maximum(weights, 0).sum(axis=1) + pieces.constants[bets]
+            top = np.maximum(weights, 0).sum(axis=1) + approximation.constants[bets]
             hedged = usual_margin(self.spread[:, bets] * np.sqrt(blocks / scale), top, blocks, share)
             margins[:, bets] = np.minimum(margins[:, bets], hedged)
-        return margins - ndtri(share * PARTS_SHARE) * pieces.part_errors / np.sqrt(scale)
+        return margins - ndtri(share * PARTS_SHARE) * approximation.part_errors / np.sqrt(scale)
 
     def _reach(self, delta: float) -> np.ndarray:
         """Of each mean's upper bound, and of its lower one."""
-        inequality, binomial = self.pieces.claim.inequality, self.pieces.is_binomial
+        inequality, binomial = self.approximation.claim.inequality, self.approximation.is_binomial
         both, n = np.stack([self.rates, 1 - self.rates]), self.n * self.sizes.safety
         upper = np.empty_like(both)
         for own, variances in ((binomial, None), (~binomial, self.variances[:, ~binomial])):
@@ -212,13 +266,13 @@ class Forecast:
         return upper - both
 
     def errors(self, model: int) -> np.ndarray:
-        """Each piece's standard error on the safety rows, in the units of its linear form."""
-        return self.spread[model] * self.pieces.magnitudes / np.sqrt(self.sizes.safety)
+        """Each hypothesis's standard error on the safety rows, in the units of its linear form."""
+        return self.spread[model] * self.approximation.magnitudes / np.sqrt(self.sizes.safety)
 
     def headroom(self, share: float) -> np.ndarray:
-        """By how many standard deviations each piece is expected to pass."""
+        """By how many standard deviations each hypothesis is expected to pass."""
         return -(self.values + self.margins(share)) / self.noise
 
     @property
     def usual_share(self) -> float:
-        return self.pieces.claim.delta / min(2, len(self.pieces.claim.pieces))
+        return self.approximation.claim.delta / min(2, len(self.approximation.claim.hypotheses))

@@ -1,48 +1,90 @@
-"""The rule that a user already decides by: a trained model or a column of scores, and a cut-off."""
+"""The rule that a user already decides by: a score, its calibration and a cut-off; and the family around it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import chdtri, expit, ndtri
 
-from ..data import cutoffs
-from ..data.labels import position_of
-from ..data.precision import narrow_columns, precision_of
+from ..data.encoder import Encoder
+from ..data.features import Features
+from ..data.outputs import is_accepted, reached_at
 from ..data.sample import Sample
 from ..errors import InputError
-from ..models.adjustment import Adjustment
-from ..models.responses import classes_of, decides_positive, gives_chances, positive_score
-from ..models.score_column import ScoreColumnScorer, read_scores, rising
-from ..models.scorer import Scorer
-from ..models.trained import TrainedScorer
-from ..spelling import listing
-from .calibration import Calibration
-from .objective import Objective, OperatingPoint, cut_for_rate
-from .wiring import score_column_name, unread_columns, wired
+from ..findings import Finding, finding
+from ..guarantee.groups import SOURCE
+from ..guarantee.means import Group, Mean, by_decision
+from ..models.scorers import Adjustment
+from .family import DecisionFamily
+from .given_model import Scored
+from .linear_models import fit_logistic, with_column
+from .loss import Costs, OperatingPoint, cut_for_rate
 
-_NEARER_THE_ENDS = 0.01  # than this no cut-off's chance is taken to be
+_MOST_BINS, _FEWEST_IN_A_BIN = 32, 10
+_MOST_BENDS, _LABELS_FOR_A_BEND = 7, 800
+_TOLERATED_ERROR = 0.05  # root mean square, of scores that are taken as chances
+_RANK_PART = 0.01  # keeps the chance rising where the labels show no difference
+_LEAST_CHANCE = 0.01  # of either label, at a cut-off
+_MOST_DISAGREEMENT = 0.01  # of a model's decisions with the usual cut-off, if it has none of its own
+_AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Some rows' scores, before any cut-off."""
+class Calibration:
+    knots: np.ndarray  # scores, each the mean of a bin of rows, and their chances
+    are_chances: bool  # the scores, as far as the labels can tell
 
-    values: np.ndarray
-    name: str  # in a message
-    are_chances: bool  # as they are declared to be
-    usual_cut_off: float | None  # if none is given
-    scorer: Callable[[Any, Adjustment], Scorer]  # from a cut-off
-    decisions: Callable[[], np.ndarray] | None = None  # its own
-    column: str | None = None
-    precision: str = "float64"
-    notes: tuple[str, ...] = ()
-    unread: frozenset[str] = frozenset()  # columns that its model does without, so the adjustment does too
-    low_is_positive: bool = False
+    @classmethod
+    def fit(cls, score: np.ndarray, labels: np.ndarray, labelled: np.ndarray) -> "Calibration":
+        """With no labels, a score outside [0, 1] is measured by its rank."""
+        bins = min(_MOST_BINS, max(2, len(score) // _FEWEST_IN_A_BIN))
+        ordered = np.sort(score)
+        middle_rank = (np.searchsorted(ordered, score) + np.searchsorted(ordered, score, "right")) / (
+            2 * len(score)
+        )
+        place = _merged((middle_rank * bins).astype(int))
+        rows = np.bincount(place)
+        means, ranks = np.bincount(place, score) / rows, np.bincount(place, middle_rank) / rows
+        own, known = place[labelled], labels[labelled]
+        counted, positive = np.bincount(own, minlength=len(rows)), np.bincount(own, known, len(rows))
+        expected = np.bincount(own, score[labelled], len(rows))
+        if ordered[0] >= 0 and ordered[-1] <= 1 and _is_calibrated(expected, positive, counted):
+            return cls(_AS_THEY_ARE, True)
+        chances = _monotone_curve(ranks, middle_rank[labelled], known) if len(known) else ranks
+        return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False)
 
-    def rising(self, score: Any) -> Any:
-        return rising(score, self.low_is_positive)
+    def chance(self, score: np.ndarray | float) -> np.ndarray:
+        return np.interp(score, *self.knots)
+
+    def score_at(self, chance: float) -> float:
+        return float(np.interp(chance, self.knots[1], self.knots[0], left=-np.inf, right=np.inf))
+
+
+def _merged(place: np.ndarray) -> np.ndarray:
+    """Ties can leave a bin one person's score, which must not be stored. Such a bin joins the one below."""
+    is_large = np.bincount(place) >= _FEWEST_IN_A_BIN
+    return np.maximum(np.cumsum(is_large) - 1, 0)[place]
+
+
+def _is_calibrated(expected: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> bool:
+    """Unless the bins' positives are both far and significantly from what the scores foretell."""
+    expected, positive, counted = (each[counted > 0] for each in (expected, positive, counted))
+    if not len(counted):
+        return True
+    variance, squares = expected * (1 - expected / counted) + 0.25, (positive - expected) ** 2
+    is_far = ((squares - variance) / counted).sum() > _TOLERATED_ERROR**2 * counted.sum()
+    return not (is_far and (squares / variance).sum() > chdtri(len(counted), 0.001))
+
+
+def _monotone_curve(at: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A logistic curve in the ranks' normal scores, with more bends the more labels there are, made monotone."""
+    bends = ndtri(np.linspace(0, 1, 2 + min(_MOST_BENDS, len(labels) // _LABELS_FOR_A_BEND))[1:-1])
+
+    def basis(own: np.ndarray) -> np.ndarray:
+        return np.c_[np.ones(len(own)), ndtri(own), np.maximum(ndtri(own)[:, None] - bends, 0)]
+
+    return isotonic_regression(expit(basis(at) @ fit_logistic(basis(ranks), labels)[0])).x
 
 
 @dataclass(frozen=True)
@@ -52,7 +94,7 @@ class GivenRule:
     cut_off: float | None  # None leaves it to the model's own `predict`
     accepted: np.ndarray
     centre: float  # the chance of the positive label at the cut-off
-    objective: Objective
+    loss: Costs
 
     @classmethod
     def of(cls, scored: Scored, rows: Sample, point: OperatingPoint) -> "GivenRule":
@@ -63,46 +105,59 @@ class GivenRule:
             assert scored.decisions is not None
             accepted = scored.decisions()
         else:
-            accepted = cutoffs.accepted(scored.values, cut_off, scored.low_is_positive)
+            accepted = is_accepted(scored.values, cut_off, scored.low_is_positive)
         # Between the two sides, so that many rows which tie at the cut-off do not all flip at once.
         sides = [end(score[side]) for end, side in ((np.max, ~accepted), (np.min, accepted)) if side.any()]
-        centre = float(
-            np.clip(calibration.chance(np.array(sides)).mean(), _NEARER_THE_ENDS, 1 - _NEARER_THE_ENDS)
+        centre = float(np.clip(calibration.chance(np.array(sides)).mean(), _LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        place = _place(scored, cut_off, accepted)
+        if point.threshold is None and (point.describe() or place == scored.usual_cut_off):
+            loss = point.loss
+        elif (scored.are_chances or calibration.are_chances) and place is not None and 0 < place < 1:
+            loss = Costs.at(float(place))
+        else:
+            loss = Costs.at(round(centre, 3))
+        scored = replace(scored, notes=(*scored.notes, *_about_the_cut_off(scored, rows, point, cut_off)))
+        return cls(scored, calibration, cut_off, accepted, centre, loss)
+
+
+def _place(scored: Scored, cut_off: float | None, accepted: np.ndarray) -> float | None:
+    """Where the decisions change, on the rising score. A model may have a threshold of its own."""
+    if cut_off is not None:
+        return scored.rising(cut_off)
+    score, usual = scored.rising(scored.values), scored.usual_cut_off
+    if ((score != usual) & ((score > usual) != accepted)).mean() > _MOST_DISAGREEMENT:
+        return float(f"{cut_for_rate(score, accepted.mean()):.3g}")
+    return usual
+
+
+def _about_the_cut_off(
+    scored: Scored, rows: Sample, point: OperatingPoint, cut_off: float | None
+) -> Iterator[Finding]:
+    column = scored.column
+    if point.describe() and point.threshold is None:
+        yield finding(
+            "cut_off_placed", setting=point, column=column, is_trained=column is None, cut_off=cut_off
         )
-        place = scored.usual_cut_off if cut_off is None else scored.rising(cut_off)
-        if cut_off is None and ((score != place) & ((score > place) != accepted)).mean() > _NEARER_THE_ENDS:
-            place = float(f"{cut_for_rate(score, accepted.mean()):.3g}")  # it has a threshold of its own
-        objective = point.objective if point.threshold is None else Objective()
-        if point.threshold is not None or (place != scored.usual_cut_off and not point.describe()):
-            is_chance = (scored.are_chances or calibration.are_chances) and 0 < (place or 0) < 1
-            objective = Objective.at(float(place or 0) if is_chance else round(centre, 3))
-        if point.describe() and point.threshold is None:
-            note = f"{point} put the cut-off of {scored.name} at {cut_off:.6g}, before the adjustment."
-            scored = replace(scored, notes=(*scored.notes, note))
-        if scored.column is not None and not len(rows.labelled_rows):
-            note = (
-                f"A {'lower' if scored.low_is_positive else 'higher'} {scored.column!r} was taken to speak for "
-                f"{rows.classes[1]!r}, as low_is_positive says. With no labels that could not be checked."
-            )
-            scored = replace(scored, notes=(*scored.notes, note))
-        return cls(scored, calibration, cut_off, accepted, centre, objective)
+    if column is not None and not len(rows.labelled_rows):
+        code = "low_score_unchecked" if scored.low_is_positive else "high_score_unchecked"
+        yield finding(code, column=column, positive=rows.classes[1])
 
 
 def _cut_off(scored: Scored, calibration: Calibration, rows: Sample, point: OperatingPoint) -> float | None:
     if point.threshold is not None:
-        return cutoffs.reached_at(float(point.threshold), scored.precision)
+        return reached_at(float(point.threshold), scored.precision)
     if point.selection_rate is not None:
         return scored.rising(
             cut_for_rate(scored.rising(scored.values[rows.applicant_rows]), point.selection_rate)
         )
     if point.costs is not None:
         if scored.are_chances or calibration.are_chances:
-            return cutoffs.reached_at(scored.rising(point.objective.cut_off), scored.precision)
+            return reached_at(scored.rising(point.loss.cut_off), scored.precision)
         if not len(rows.labelled_rows):
             raise InputError(
                 f"With costs and no labels, {scored.name} must be a chance. Give threshold instead."
             )
-        return scored.rising(calibration.score_at(point.objective.cut_off))
+        return scored.rising(calibration.score_at(point.loss.cut_off))
     if scored.usual_cut_off is None:
         raise InputError(
             f"Since {scored.name} is not a chance, say where to cut: set threshold, costs or selection_rate."
@@ -110,52 +165,73 @@ def _cut_off(scored: Scored, calibration: Calibration, rows: Sample, point: Oper
     return None if scored.decisions else scored.usual_cut_off
 
 
-def column_scores(rows: Sample, score_column: str | int, low_is_positive: bool) -> Scored:
-    name = score_column_name(rows, score_column)
-    values = read_scores(rows.features, name)
-    return Scored(
-        values,
-        f"the score {name!r}",
-        False,
-        0.5 if values.min() >= 0 and values.max() <= 1 else None,
-        partial(ScoreColumnScorer, name, low_is_positive=bool(low_is_positive)),
-        column=name,
-        precision=narrow_columns(rows.features).get(name, "float64"),
-        low_is_positive=low_is_positive,
+# The family around a user's rule: base = its calibrated score - the cut-off's, and only the tilt is learned.
+#
+# The tilt is E[cost | x], as for any estimator. Its models of the groups are logistic, so they are quick to fit,
+# barely overfit, and are stored as numbers that need no library.
+
+_Count = tuple[Group, float, float]  # a group, and what deciding 1 adds for its rows with each label
+
+
+def given_family(rule: GivenRule, rows: Sample, features: Features, rates: list[Mean]) -> DecisionFamily:
+    score = rule.scored.rising(rule.scored.values)
+    others = tuple(
+        each for each in features.columns if each.name not in {rule.scored.column, *rule.scored.unread}
+    )
+    encoder = Encoder.fit(replace(features, columns=others))
+    adjustment = Adjustment(encoder, rule.calibration.knots, rule.centre, np.zeros(0), np.zeros(0))
+    with_score, inputs = adjustment.with_score(features, adjustment.chance(score))
+    matrix, steered = with_score.matrix(inputs, may_be_sparse=True), _steered_counts(rates)
+    weights, by_label = [], []
+    for group, reads_label in dict.fromkeys((group, first != second) for group, first, second in steered):
+        costs = np.array([np.multiply(both, each == group) for each, *both in steered]).T
+        costs = costs * ((costs[0] != costs[1]) == reads_label)
+        fitted = _membership(matrix, rows, group, reads_label)
+        if reads_label:
+            for label in (0, 1):
+                weights.append(np.r_[fitted[0] + label * fitted[-1], fitted[1:-1]])
+                by_label.append(costs * (np.arange(2) == label)[:, None])
+        else:
+            weights.append(fitted)
+            by_label.append(costs)
+    adjustment = replace(adjustment, weights=np.array(weights), by_label=np.array(by_label))
+    base, tilts = adjustment.scores(features, score, rule.accepted)
+    return DecisionFamily(
+        base,
+        tilts,
+        lambda mix: rule.scored.scorer(rule.cut_off, replace(adjustment, by_label=adjustment.by_label @ mix)),
+        (*rule.scored.notes, *_about_the_columns(rule, encoder), *encoder.notes),
+        rule.loss,
+        confidence=np.abs(2 * base),
+        margin=abs(2 * float(base.mean())),
     )
 
 
-def trained_scores(rows: Sample, estimator: Any, positive_class: Any) -> Scored:
-    own = classes_of(estimator)
-    positive = _positive_position(own, rows.classes, positive_class)
-    wiring, values = wired(rows, estimator, positive, partial(positive_score, estimator, positive=positive))
-    taken = (
-        f"The trained model's class {own[positive]!r} was taken for the label {rows.classes[1]!r}, as asked."
-    )
-    return Scored(
-        values,
-        "the trained model's score",
-        gives_chances(estimator),
-        0.5 if gives_chances(estimator) else 0.0,
-        partial(TrainedScorer, estimator, wiring),
-        lambda: decides_positive(estimator, wiring.inputs(rows.features), len(rows), positive),
-        precision=precision_of(None, values),
-        notes=() if positive_class is None else (taken,),
-        unread=unread_columns(rows, wiring),
-    )
+def _about_the_columns(rule: GivenRule, encoder: Encoder) -> list[Finding]:
+    """Beside a score, a column such as age would otherwise have a say without anyone noticing."""
+    if rule.scored.column is None:
+        return []
+    names = [part.name for part in encoder.parts]
+    return [finding("adjustment_reads_score", columns=names, is_alone=not names)]
 
 
-def _positive_position(own: list[Any], classes: tuple[Any, ...], positive_class: Any) -> int:
-    if len(own) == 2 and positive_class is not None:
-        if (place := position_of(positive_class, own)) is None:
-            raise InputError(
-                f"positive_class={positive_class!r} is not a class of the trained model: {listing(own)}."
-            )
-        return place
-    places = [position_of(label, own) for label in classes]
-    if len(own) == 2 and places in ([0, 1], [1, 0]):
-        return int(places[1] == 1)
-    advice = f" Say which of its classes means {classes[1]!r} with positive_class." if len(own) == 2 else ""
-    raise InputError(
-        f"The trained model's classes are {listing(own, 5)}, but the labels are {listing(classes)}.{advice}"
-    )
+def _steered_counts(rates: list[Mean]) -> list[_Count]:
+    """Each count that a decision can change, once, whatever its sign."""
+    found: list[_Count] = []
+    for rate in (each for each in rates if each.without is None):  # the rest is the whole less the group
+        for by_cell in rate.readings[1::-1]:
+            costs = np.diff(by_decision(by_cell[None].astype(float))).ravel()
+            if costs.any():
+                negative, positive = costs * costs[costs != 0][0]
+                found.append((rate.group, negative, positive))
+    return list(dict.fromkeys(found)) or [((), 1.0, 1.0)]
+
+
+def _membership(matrix: np.ndarray, rows: Sample, group: Group, reads_label: bool) -> np.ndarray:
+    """The weights of P(in the group | x), on the rows of the group's own table. The label's comes last."""
+    stratum, strata = rows.counted
+    own = np.flatnonzero(strata.members(tuple(each for each in group if each[0] == SOURCE))[stratum])
+    matrix = matrix if len(own) == len(rows) else matrix[own]
+    if reads_label:
+        matrix = with_column(matrix, rows.labels[own].astype(float))
+    return fit_logistic(matrix, strata.members(group)[stratum[own]].astype(np.int8))[0]

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ..guarantee.cells import cohort_sizes, counts_from, counts_of
-from ..models.scorer import tilted
-from .family import Family
+from ..guarantee.means import cohort_sizes, counts_from, counts_of
+from ..models.scorers import tilted
+from .family import DecisionFamily
 
 _TREND_POINTS = 9
 _FARTHEST = 0.99  # of the decisions that can flip; the last few need huge multipliers
@@ -40,20 +40,27 @@ class Path:
         return self.regret <= 0.5
 
 
-class Lined(Protocol):
-    """The models along one tilt."""
+def centred_steps(count: int) -> np.ndarray:
+    """From -1 to 1, closest together in the middle, where the fair models most likely lie."""
+    steps = np.linspace(-1, 1, count)
+    return 0.55 * steps + 0.45 * steps**3
+
+
+class Line(Protocol):
+    """All the models along one tilt, for a line search. A `Path` is a finite choice of them."""
 
     def survey(self, count: int) -> Path: ...
 
-    def between(self, first: float, last: float, count: int) -> np.ndarray: ...
+    def between(self, first: float, last: float, count: int) -> np.ndarray:
+        """Multipliers, from the first to the last."""
 
     def at(self, multipliers: np.ndarray) -> Path: ...
 
 
-class Line:
+class DecisionLine:
     """Each row's decision flips at one multiplier, so any number of models cost about as much as one."""
 
-    def __init__(self, family: Family, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> None:
+    def __init__(self, family: DecisionFamily, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> None:
         tilt = family.tilts @ mix
         moves = np.abs(tilt) > 1e-12 * np.abs(tilt).max()
         crossings = family.base[moves] / tilt[moves]
@@ -74,16 +81,11 @@ class Line:
         return self.at(np.interp(self.zero + _FARTHEST * reach * steps**2, self.ranks, self.knots))
 
     def between(self, first: float, last: float, count: int) -> np.ndarray:
-        """Multipliers, closest together in the middle, where the fair stretch most likely lies.
-
-        The spacing follows the trend of the crossings, not each one: the safety rows have crossings
-        of their own, also where the candidate rows happen to have none.
-        """
+        """Spaced by the trend of the crossings, not by each one: the safety rows have crossings of their own."""
         ends = np.interp([first, last], self.knots, self.ranks)
         trend = np.interp(np.linspace(ends[0], ends[1], _TREND_POINTS), self.ranks, self.knots)
         trend[[0, -1]] = first, last
-        steps = np.linspace(-1, 1, count)
-        return np.interp(0.55 * steps + 0.45 * steps**3, np.linspace(-1, 1, _TREND_POINTS), trend)
+        return np.interp(centred_steps(count), np.linspace(-1, 1, _TREND_POINTS), trend)
 
     def at(self, multipliers: np.ndarray) -> Path:
         # A hair past the crossing, so that rows which tie there are decided alike by every formula,
@@ -92,10 +94,10 @@ class Line:
 
     def _counted(self, multipliers: np.ndarray) -> Path:
         passed = np.searchsorted(self.crossings, multipliers)
-        stretch = np.repeat(np.arange(len(passed) + 1), np.diff(np.r_[0, passed, len(self.crossings)]))
+        span = np.repeat(np.arange(len(passed) + 1), np.diff(np.r_[0, passed, len(self.crossings)]))
         cohorts = len(self.sizes)
         changes = np.bincount(
-            stretch * cohorts + self.cohort, np.where(self.turns_on, 1, -1), (len(passed) + 1) * cohorts
+            span * cohorts + self.cohort, np.where(self.turns_on, 1, -1), (len(passed) + 1) * cohorts
         )
         accepted = self.at_far_left + np.cumsum(changes.reshape(-1, cohorts), axis=0)[:-1].astype(np.int64)
         counts = counts_from(self.sizes, accepted)
@@ -104,19 +106,20 @@ class Line:
         )
 
 
-class CentredLine(Line):
+class CentredLine(DecisionLine):
     """Under a selection rate each model has an offset of its own, and is counted by itself."""
 
     def __init__(
-        self, family: Family, centred: Family, mix: np.ndarray, cohort: np.ndarray, n_strata: int
+        self,
+        family: DecisionFamily,
+        centred: DecisionFamily,
+        mix: np.ndarray,
+        cohort: np.ndarray,
+        n_strata: int,
     ) -> None:
         super().__init__(centred, mix, cohort, n_strata)  # whose crossings space the models
-        self.family, self.tilt, self.every_cohort, self.n_strata = (
-            family,
-            family.tilts @ mix,
-            cohort,
-            n_strata,
-        )
+        self.family, self.tilt = family, family.tilts @ mix
+        self.every_cohort, self.n_strata = cohort, n_strata
 
     def _counted(self, multipliers: np.ndarray) -> Path:
         family, counts, lost, offsets = self.family, [], [], []

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
+from ..findings import Finding
 from ..guarantee.expression import Expression
 from ..guarantee.safety import Claim, Procedure, Rule, Verdict
-from ..guarantee.tally import Tally
+from ..guarantee.statistics import SufficientStatistics
 from .path import Path
-from .predicted import Sizes
 
 if TYPE_CHECKING:
-    from .forecast import Forecast
+    from .forecast import Forecast, Sizes
 
 PUBLISHED_INFLATION = 2.0
 
@@ -24,13 +24,13 @@ class Prospect:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TestedExpression:
     """One thing that the safety test had to show to be at most 0."""
 
     expression: Expression
     passed: bool
     share: float
-    method: str
+    method: Finding
 
 
 class Variant(Protocol):
@@ -52,23 +52,25 @@ class Variant(Protocol):
     def check(self, claim: Claim) -> None:
         """Raises InputError for constraints that it cannot test."""
 
-    def stretch(self, survey: Path, forecast: "Forecast") -> tuple[int, int]:
+    def span(self, survey: Path, forecast: "Forecast") -> tuple[int, int]:
         """The first and last of the surveyed models between which to look more closely."""
 
     def prospect(self, path: Path, forecast: "Forecast", slack: float = 0.0) -> Prospect:
         """The procedure for this path and its chances, were the constraint g <= slack, as the forecast then is."""
 
-    def predicted_bound(self, claim: Claim, procedure: Procedure, counted: Tally, sizes: Sizes) -> float:
+    def predicted_bound(
+        self, claim: Claim, procedure: Procedure, counted: SufficientStatistics, sizes: "Sizes"
+    ) -> float:
         """The bound that the safety rows should give the one model counted on the candidate rows."""
 
     def comparisons(
-        self, claim: Claim, procedure: Procedure, reported: Tally, passed: bool
-    ) -> list[Comparison]: ...
+        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, passed: bool
+    ) -> list[TestedExpression]: ...
 
-    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, str]]:
-        """Each share of delta, and in words what it paid for."""
+    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, Finding]]:
+        """Each share of delta, and what it paid for."""
 
     def blame(
-        self, claim: Claim, procedure: Procedure, reported: Tally, bound: float
-    ) -> tuple[list[int], str]:
-        """After NSF: the pieces that failed, and what to say if none did by itself."""
+        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, bound: float
+    ) -> tuple[list[int], Finding]:
+        """After NSF: the hypotheses that failed, and what to say if none did by itself."""

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from ..data.features import Feature, Features
-from ..data.logs import Log
 from ..data.sample import Sample
-from ..guarantee.cells import cohort_of
-from ..guarantee.sources import LABELLED, UNLABELLED
+from ..guarantee.groups import LABELLED, UNLABELLED
+from ..guarantee.means import cohort_of
 
 Link = tuple[str, str]
 Graph = dict[str, set[str]]
@@ -32,27 +31,27 @@ _MOST_REMEMBERED = 200_000
 _in_this_process: Graph = {}
 
 
-def record_audit(log: Log, attempt: dict[str, Any], ledger: Path | None) -> int:
+def record_audit(sample: Sample, attempt: dict[str, Any], ledger: Path | None) -> int:
     """Logs with no labels may have the same groups every week, so they are known by their outputs and scores too."""
-    dataset = log.dataset
-    if not dataset.roster.unlabelled:
-        return record_attempt(dataset, attempt, ledger)
-    scores = () if log.scores is None else (Feature("", log.scores),)
-    labels = log.outputs if dataset.y_range else log.outputs.astype(np.int8)
-    known = replace(dataset, labels=labels, features=Features(scores, len(dataset)))
+    if not sample.sampling_frame.unlabelled:
+        return record_attempt(sample, attempt, ledger)
+    scores = () if sample.scores is None else (Feature("", sample.scores),)
+    known = replace(
+        sample, labels=sample.outputs.astype(sample.labels.dtype), features=Features(scores, len(sample))
+    )
     return record_attempt(known, attempt, ledger, (UNLABELLED,), by_outputs=True)
 
 
 def record_training(
-    dataset: Sample, attempt: dict[str, Any], ledger: Path | None, tested: Collection[str]
+    sample: Sample, attempt: dict[str, Any], ledger: Path | None, tested: Collection[str]
 ) -> int:
     """The same settings on another split are another attempt."""
-    split = {"split": dataset.shuffle_digests} if any(dataset.shuffle_digests) else {}
-    return record_attempt(dataset, attempt | split, ledger, tested)
+    split = {"split": sample.shuffle_digests} if any(sample.shuffle_digests) else {}
+    return record_attempt(sample, attempt | split, ledger, tested)
 
 
 def record_attempt(
-    dataset: Sample,
+    sample: Sample,
     attempt: dict[str, Any],
     ledger: Path | None,
     tested: Collection[str] = (LABELLED,),
@@ -64,12 +63,12 @@ def record_attempt(
     Only the `tested` tables count, since the others give no safety row. The ledger is a folder of empty files,
     which needs no lock; without one, the count lasts as long as the process.
     """
-    name = _digest(json.dumps([dataset.digest, attempt], sort_keys=True, default=str).encode())
+    name = _digest(json.dumps([sample.digest, attempt], sort_keys=True, default=str).encode())
     links, made = list[Link](), list[Link]()
     for table in tested:
-        rows = dataset
-        if dataset.roster.unlabelled:
-            rows = dataset.take(np.flatnonzero(dataset.is_labelled == (table == LABELLED)))
+        rows = sample
+        if sample.sampling_frame.unlabelled:
+            rows = sample.take(np.flatnonzero(sample.is_labelled == (table == LABELLED)))
         if rows.y_range is not None:  # a regression's rows are known by which labels are in the upper half
             rows = replace(rows, labels=_upper_half(rows.labels))
         # Without labels, rows are known by their columns' values, and by how those go with one of the groups.
@@ -118,14 +117,14 @@ def _both_ways(links: Iterable[Link]) -> list[Link]:
     return [link for one, other in links for link in ((one, other), (other, one))]
 
 
-def _fingerprints(dataset: Sample) -> list[str]:
+def _fingerprints(sample: Sample) -> list[str]:
     """One that survives a change of columns, and one that survives a reordering. Ledgers on disk hold both."""
-    labels = dataset.labels ^ dataset.labels[0]
-    in_order = labels.tobytes() + (b"" if _is_distinctive(labels) else dataset.stratum.tobytes())
-    if not dataset.features.columns:
+    labels = sample.labels ^ sample.labels[0]
+    in_order = labels.tobytes() + (b"" if _is_distinctive(labels) else sample.stratum.tobytes())
+    if not sample.features.columns:
         return [_digest(in_order)]
-    summaries = [np.bincount(cohort_of(dataset.stratum, dataset.labels))]
-    for column in dataset.features.columns:
+    summaries = [np.bincount(cohort_of(sample.stratum, sample.labels))]
+    for column in sample.features.columns:
         if column.levels is None:
             summaries.append(np.ascontiguousarray(column.values).view(np.int64).sum(keepdims=True))
         else:
@@ -133,18 +132,18 @@ def _fingerprints(dataset: Sample) -> list[str]:
     return [_digest(in_order), _digest(np.concatenate(summaries).tobytes())]
 
 
-def _links(dataset: Sample, rows: str) -> list[Link]:
+def _links(sample: Sample, rows: str) -> list[Link]:
     """To what the rows have in common with themselves in another order and with other columns."""
-    positive = dataset.labels.astype(bool)
+    positive = sample.labels.astype(bool)
     rarer = positive if 2 * positive.sum() <= len(positive) else ~positive  # whichever is called positive
-    counts = _crossed(dataset.stratum, rarer)
+    counts = _crossed(sample.stratum, rarer)
     trained, audited = _digest(b"trained" + counts), _digest(b"audited" + counts)
-    if not dataset.features.columns:
+    if not sample.features.columns:
         # Reordered, an audit's rows have only their counts left. It matches all rows that have the same.
         return [*_both_ways([(rows, audited)]), (audited, trained)]
     # Counts can agree by chance, so these links run one way: two trainings must also share a column.
     columns = {
-        _digest(each) for column in dataset.features.columns if (each := _pattern(column, rarer, counts))
+        _digest(each) for column in sample.features.columns if (each := _pattern(column, rarer, counts))
     }
     shared = _both_ways((rows, each) for each in sorted(columns)[:_MOST_COLUMNS])
     return [(trained, rows), (rows, audited), *shared]
@@ -159,7 +158,10 @@ def _across_tables(by_group: Sample, rows: str, table: str) -> list[Link]:
     for mark in marks:
         labelled, unlabelled = _digest(f"labelled {mark}".encode()), _digest(f"unlabelled {mark}".encode())
         links.append((rows, unlabelled))
-        links += [(labelled, rows)] if table == LABELLED else [(unlabelled, rows), (unlabelled, labelled)]
+        if table == LABELLED:
+            links.append((labelled, rows))
+        else:
+            links += [(unlabelled, rows), (unlabelled, labelled)]
     return links
 
 

@@ -7,22 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..certificate.record import Certificate, check_format
+from ..certificate import Certificate
+from ..certificate.record import FORMAT_VERSION, CertificateRecord, VersionChange, check_format
 from ..data.encoder import Encoder
-from ..errors import InputError
+from ..errors import DAMAGE, InputError
 from ..files import replacing
-from ..guarantee.sources import SOURCE
-from ..models.holding import ESTIMATOR_FILE, Holding
-from ..models.model import Model
-from ..models.registry import SCORERS
-from ..models.scorer import Stored
+from ..findings import finding
+from ..guarantee.groups import SOURCE
+from ..migrations.models import lift_model
+from ..models.estimator_scorers import ESTIMATOR_FILE, SCORERS, EstimatorScorer
+from ..models.model import Model, definition_digest
+from ..models.scorers import Stored
 from ..spelling import value_text
 
 _MODEL, _CERTIFICATE = "model.json", "certificate.json"
-
-
-def model_digest(model: Model) -> str:
-    return _digest(_definition(model))
 
 
 def save_model(model: Model, certificate: Certificate, folder: str | Path) -> None:
@@ -38,8 +36,8 @@ def save_model(model: Model, certificate: Certificate, folder: str | Path) -> No
         )
     files = {_CERTIFICATE: certificate.to_json().encode(), **model.scorer.files()}
     document = {
-        "format_version": certificate.format_version,
-        "definition": _definition(model),
+        "format_version": FORMAT_VERSION,
+        "definition": model.definition,
         "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     files[_MODEL] = json.dumps(document, indent=1).encode()
@@ -51,14 +49,17 @@ def save_model(model: Model, certificate: Certificate, folder: str | Path) -> No
 
 def without_probes(model: Model, certificate: Certificate) -> tuple[Model, Certificate]:
     """The same decisions. The digest covers the probes, so the certificate gets a new one and names the old."""
-    if not isinstance(model.scorer, Holding) or model.scorer.probes is None:
+    if not isinstance(model.scorer, EstimatorScorer) or model.scorer.probes is None:
         return model, certificate
-    model, record = replace(model, scorer=replace(model.scorer, probes=None)), certificate.to_dict()
-    record["notes"].append(
-        f"Probe rows were removed from the model, whose digest was {record['digests']['model']}."
+    model = replace(
+        model, scorer=replace(model.scorer, probes=None), definition=model.definition | {"probes": None}
     )
-    record["digests"]["model"] = model_digest(model)
-    return model, Certificate(record)
+    record = certificate.record
+    changes = {
+        "notes": [*record.notes, finding("probes_removed", digest=record.digests.model)],
+        "digests": record.digests.model_copy(update={"model": model.digest}),
+    }
+    return model, Certificate(record.model_copy(update=changes))
 
 
 def outside_types(folder: str | Path) -> list[str]:
@@ -81,7 +82,7 @@ def read_model(
         return _read(folder, [trusted] if isinstance(trusted, str) else trusted, allow_other_version)
     except InputError as error:
         raise InputError(f"Cannot load the model in {folder}: {error}") from None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, *DAMAGE) as error:
         raise InputError(f"Cannot load the model in {folder}: it is damaged ({error!r}).") from None
 
 
@@ -97,68 +98,27 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
             raise InputError(f"{name} was damaged or edited after it was saved.")
         return content
 
-    certificate = Certificate.from_json(checked(_CERTIFICATE).decode())
+    record = CertificateRecord.from_json(checked(_CERTIFICATE).decode())
     definition = document["definition"]
-    if not _describes(certificate, definition):
+    if not _describes(record, definition):
         raise InputError(
             f"{_MODEL} was damaged or edited: it is not the model that its certificate describes."
         )
-    (scorer,) = (each for each in SCORERS if each.marker in definition)
-    encoder, version = Encoder.from_list(definition["encoder"]), certificate.format_version
-    model = Model(
-        scorer.restore(Stored(encoder, definition, checked, version, trusted, allow_other_version)),
-        definition["multiplier"],
-        tuple(definition["classes"]),
-        tuple(definition["columns"]),
-        definition["has_names"],
-        tuple(definition["sensitive_names"]),
-        tuple(map(tuple, definition["groups"])),
-        definition["use_sensitive"],
-        version,
-        definition.get("offset", 0.0),
-        definition.get("reference"),
-        definition.get("choices"),
-        definition.get("narrow"),
-        tuple(definition["clip"]) if "clip" in definition else None,
-        tuple(definition.get("unknown_groups", ())),
-    )
-    if change := model.scorer.version_change:
-        certificate = Certificate(certificate.to_dict() | {"version_change": change})
-    return model, certificate
+    lifted = lift_model(definition, record.issued_in_format, checked)
+    (kind,) = (each for each in SCORERS if each.marker in definition)
+    encoder = Encoder.from_list(definition["encoder"], lifted.category_key)
+    scorer = kind.restore(Stored(encoder, lifted.definition, checked, trusted, allow_other_version))
+    if scorer.version_change:
+        record = record.model_copy(update={"version_change": VersionChange(**scorer.version_change)})
+    return replace(Model.from_definition(definition, scorer), name_key=lifted.name_key), Certificate(record)
 
 
-def _describes(certificate: Certificate, definition: dict[str, Any]) -> bool:
-    record = certificate.to_dict()
+def _describes(record: CertificateRecord, definition: dict[str, Any]) -> bool:
+    labels = [record.labels.negative, record.labels.positive] if record.labels else []
     return (
-        certificate.passed
-        and record["digests"]["model"] == _digest(definition)
-        and [record["labels"][name] for name in ("negative", "positive") if record["labels"]]
-        == list(map(value_text, definition["classes"]))
-        and record.get("range", {}).get("predictions") == definition.get("clip")
-        and [name for name in record["evidence"]["columns"] if name != SOURCE]
-        == definition["sensitive_names"]
+        record.passed
+        and record.digests.model == definition_digest(definition)
+        and labels == list(map(value_text, definition["classes"]))
+        and (record.range and record.range.predictions) == definition.get("clip")
+        and [name for name in record.evidence.columns if name != SOURCE] == definition["sensitive_names"]
     )
-
-
-def _definition(model: Model) -> dict[str, Any]:
-    return {
-        "classes": [each if isinstance(each, str | int | float) else str(each) for each in model.classes],
-        "columns": list(model.columns),
-        "has_names": model.has_names,
-        "sensitive_names": list(model.sensitive_names),
-        "groups": [list(values) for values in model.groups],
-        "use_sensitive": model.use_sensitive,
-        "multiplier": model.multiplier,
-        **({"offset": model.offset} if model.offset else {}),
-        **({} if model.reference is None else {"reference": model.reference}),
-        **({} if model.choices is None else {"choices": model.choices}),
-        **({} if model.narrow is None else {"narrow": model.narrow}),
-        **({} if model.clip is None else {"clip": list(model.clip)}),
-        **({"unknown_groups": list(model.unknown_groups)} if model.unknown_groups else {}),
-        "encoder": model.scorer.encoder.to_list(),
-        **model.scorer.definition(),
-    }
-
-
-def _digest(definition: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()

@@ -1,32 +1,41 @@
-"""A schedule's firings: what each one counted, the stretches that may be pooled, and the alerts."""
+"""A schedule's runs: what each one counted, the periods that may be pooled, and the alerts.
+
+An alert says that the latest runs are worse than chance allows. Each test is exact, and which tests there are never
+depends on an outcome. Their levels sum to at most FALSE_ALERTS over a life of any length, so by the union bound that
+is the chance of any false alert.
+"""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
+from scipy import special, stats
 
-from .alerts import alerts
-from .configuration import WHOLE_TABLE, Configuration
+from .configuration import Configuration
 from .series import Series
-from .summary import finished, rate_with_interval
+from .summary import finished, rate_with_interval, with_ends
 
+FALSE_ALERTS = 0.05
 _CHANGES_NAMED = 4
 _RATES = ("nsf_rate", "useful_rate", "violation_rate")
+# In history.csv, `firing` is the run's number and `stretch` its period.
 _COLUMNS = (
     *("firing", "time", "stretch", "algorithm", "n", "alert", "trials", "errors"),
-    *(name + end for name in _RATES for end in ("", "_low", "_high")),
+    *with_ends(*_RATES),
     *("accuracy", "reason", "change", "first_trial", "folder", "scored_on"),
 )
 
 
 @dataclass(frozen=True)
 class Count:
-    """One configuration at one size, in one firing."""
+    """One configuration at one size, in one scheduled run."""
 
     watch: str  # equal for equal settings, whatever the file held and whichever code ran
     label: str
@@ -34,8 +43,8 @@ class Count:
     errors: int
     outcomes: tuple[int, int, int, int]  # finished, NSF, useful and violating trials
     accuracy: float | None
+    scored_on: str
     alerts: dict[str, str] = field(default_factory=dict)
-    scored_on: str = WHOLE_TABLE  # as in format 2, which does not say
 
     def __post_init__(self) -> None:
         if not 0 <= min(self.outcomes) <= max(self.outcomes) <= self.outcomes[0]:
@@ -51,13 +60,13 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Firing:
+class ScheduledRun:
     number: int
     time: str
     folder: str
     first_trial: int
-    stretch: int
-    change: str  # why it starts a stretch, if it does
+    period: Annotated[int, Field(alias="stretch")]
+    change: str  # why it starts a period, if it does
     counts: list[Count]
 
     @property
@@ -65,19 +74,20 @@ class Firing:
         return [each.sentence for each in self.counts if each.alerts]
 
 
-def next_firing(
-    earlier: Sequence[Firing],
+def next_run(
+    earlier: Sequence[ScheduledRun],
     series: Sequence[Series],
     change: str,
     *,
     time: str,
     folder: str,
     first_trial: int,
-) -> Firing:
-    """Alerts look across stretches, since a change of the data or the code is what they are for."""
-    number, past = len(earlier) + 1, dict[tuple[str, int], list[Count]]()
-    for firing in earlier:
-        for count in firing.counts:
+) -> ScheduledRun:
+    """Alerts look across periods, since a change of the data or the code is what they are for."""
+    number = len(earlier) + 1
+    past: dict[tuple[str, int], list[Count]] = {}
+    for run in earlier:
+        for count in run.counts:
             past.setdefault((count.watch, count.n), []).append(count)
     watches = zip(series, _watches([each.jobs[0] for each in series]), strict=True)
     fresh = [(each.configuration, count) for each, watch in watches for count in _counts(each, watch)]
@@ -86,17 +96,21 @@ def next_firing(
         own = [*past.get((count.watch, count.n), ()), count]
         last_alert = {rate: row for row, each in enumerate(own) for rate in each.alerts}
         # Useful rates that were scored on other rows are no past of this one.
-        unlike = max(
-            (row + 1 for row, each in enumerate(own) if each.scored_on != count.scored_on), default=0
-        )
-        last_alert["useful_rate"] = max(unlike, last_alert.get("useful_rate", 0))
+        for row, each in enumerate(own):
+            if each.scored_on != count.scored_on:
+                last_alert["useful_rate"] = max(row + 1, last_alert.get("useful_rate", 0))
         outcomes = np.array([each.outcomes for each in own])
         found = alerts(outcomes, last_alert, configuration.delta, number, len(fresh))
         if "violation_rate" in found and not configuration.has_safety_test:
             found["violation_rate"] += ", though a baseline promises nothing"
         counts.append(replace(count, alerts=found))
-    stretch = earlier[-1].stretch + bool(change) if earlier else 1
-    return Firing(number, time, folder, first_trial, stretch, change, counts)
+    if not earlier:
+        period = 1
+    elif change:
+        period = earlier[-1].period + 1
+    else:
+        period = earlier[-1].period
+    return ScheduledRun(number, time, folder, first_trial, period, change, counts)
 
 
 def _counts(series: Series, watch: str) -> Iterator[Count]:
@@ -107,14 +121,18 @@ def _counts(series: Series, watch: str) -> Iterator[Count]:
         )
         outcomes = (len(done), len(done) - found, useful, violations)
         accuracy = float(done["accuracy"].mean()) if found else None
-        errors, scored_on = len(trials) - len(done), series.configuration.scored_on
-        yield Count(watch, series.label, int(n), errors, outcomes, accuracy, scored_on=scored_on)
+        errors = len(trials) - len(done)
+        yield Count(watch, series.label, int(n), errors, outcomes, accuracy, series.configuration.scored_on)
 
 
 def _watches(jobs: list[Configuration]) -> list[str]:
     """Files of one name in two folders must not be compared with each other's past."""
-    plain = Counter(map(_watch, jobs))
-    return [_watch(job) + (f" {job.label}" if plain[_watch(job)] > 1 else "") for job in jobs]
+    watches = [_watch(job) for job in jobs]
+    holders = Counter(watches)
+    for at, job in enumerate(jobs):
+        if holders[watches[at]] > 1:
+            watches[at] += f" {job.label}"
+    return watches
 
 
 def _watch(job: Configuration) -> str:
@@ -135,9 +153,11 @@ def what_changed(
     old_versions: dict[str, str],
     new_versions: dict[str, str],
 ) -> str:
-    """Empty only if the two firings' trials are draws of the same experiments."""
+    """Empty only if the two runs' trials are draws of the same experiments."""
     shared = old_versions.keys() & new_versions.keys()  # a library that only one uses goes with its settings
-    versions = _differences(*([{key: each[key] for key in shared}] for each in (old_versions, new_versions)))
+    versions = _differences(
+        [{key: old_versions[key] for key in shared}], [{key: new_versions[key] for key in shared}]
+    )
 
     def differ(fact: str) -> bool:
         return {getattr(job, fact) for job in old} != {getattr(job, fact) for job in new}
@@ -147,7 +167,8 @@ def what_changed(
     changes = []
     if {job.problem[0] for job in old} != {job.problem[0] for job in new}:
         rows = _differences(
-            *([{"rows": job.settings.get("data_rows", "")} for job in jobs] for jobs in (old, new))
+            [{"rows": job.settings.get("data_rows", "")} for job in old],
+            [{"rows": job.settings.get("data_rows", "")} for job in new],
         )
         changes.append(f"the data{rows}")
     if set(map(_watch, old)) != set(map(_watch, new)):
@@ -167,12 +188,15 @@ def _differences(old: list[dict[str, str]], new: list[dict[str, str]]) -> str:
         before, after = (sorted({each[key] for each in side if key in each}) for side in (old, new))
         if before != after:
             found.append(f"{key} from {', '.join(before) or 'none'} to {', '.join(after) or 'none'}")
-    more = ["and more"] * (len(found) > _CHANGES_NAMED)
-    return f" ({'; '.join([*found[:_CHANGES_NAMED], *more])})" if found else ""
+    if not found:
+        return ""
+    if len(found) > _CHANGES_NAMED:
+        found[_CHANGES_NAMED:] = ["and more"]
+    return f" ({'; '.join(found)})"
 
 
 def with_earlier(latest: Series, earlier: Series | None) -> Series:
-    """Its trials after those of the stretch so far. One job stands for each seed, however many firings ran it."""
+    """Its trials after those of the period so far. One job stands for each seed, however many runs had it."""
     parts = [latest] if earlier is None else [earlier, latest]
     jobs = {job.seed: _without_trial_numbers(job) for each in parts for job in each.jobs}
     trials = pd.concat([each.trials for each in parts]).sort_values("n", kind="stable", ignore_index=True)
@@ -184,17 +208,121 @@ def _without_trial_numbers(job: Configuration) -> Configuration:
     return replace(job, settings=kept)
 
 
-def history_table(firings: Sequence[Firing]) -> pd.DataFrame:
-    """A row for each firing, configuration and size. The rates are that firing's alone."""
+def history_table(runs: Sequence[ScheduledRun]) -> pd.DataFrame:
+    """A row for each run, configuration and size. The rates are that run's alone."""
     estimate = cache(rate_with_interval)
     rows = [
         (
-            *(firing.number, firing.time, firing.stretch, each.label, each.n, bool(each.alerts)),
+            *(run.number, run.time, run.period, each.label, each.n, bool(each.alerts)),
             *(each.outcomes[0] + each.errors, each.errors),
             *(figure for events in each.outcomes[1:] for figure in estimate(events, each.outcomes[0])),
-            *(each.accuracy, each.reason, firing.change, firing.first_trial, firing.folder, each.scored_on),
+            *(each.accuracy, each.reason, run.change, run.first_trial, run.folder, each.scored_on),
         )
-        for firing in firings
-        for each in firing.counts
+        for run in runs
+        for each in run.counts
     ]
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype({"accuracy": float})
+
+
+def alerts(
+    counts: np.ndarray, last_alert: Mapping[str, int], delta: float, run: int, watched: int
+) -> dict[str, str]:
+    """A sentence for each rate that alerts, at one configuration and size.
+
+    `counts` has a row for each scheduled run that had it, the latest last: its finished, NSF, useful and
+    violating trials. `last_alert` is the row at which each rate last alerted. `run` counts all the schedule's
+    runs from 1, and `watched` the configurations and sizes of this one.
+    """
+    done, nsf, useful, violations = counts.T
+    budget = FALSE_ALERTS / (len(_RATES) * watched)
+    found = {}
+    if len(counts) > 1:
+        level = budget * _share(run - 1)  # the first run has nothing to be compared with
+        for rate, verb, shown, bad in (
+            ("nsf_rate", "NSF rose", nsf, nsf),
+            ("useful_rate", "the useful rate fell", useful, done - useful),
+        ):
+            spans = _worsening(bad, done, level, last_alert.get(rate, 0))
+            if spans:
+                before, after = (_rate(shown, done, span) for span in spans)
+                found[rate] = f"{verb} from {before} to {after}"
+    start = _recovery(violations, done, delta, last_alert.get("violation_rate"))
+    span = _excess(violations, done, delta, budget * _share(run), start)
+    if span:
+        found["violation_rate"] = (
+            f"the violation rate is {_rate(violations, done, span)}, above δ = {delta:g}"
+        )
+    return found
+
+
+def _share(run: int) -> float:
+    """These sum to 1, and fall slowly enough to leave a long life its power."""
+    return run**-0.5 - (run + 1) ** -0.5
+
+
+def _lengths(most: int) -> list[int]:
+    """1, 2, 4 and so on, and `most` itself."""
+    return [*(2**power for power in range((most - 1).bit_length())), most]
+
+
+def _worsening(bad: np.ndarray, done: np.ndarray, level: float, start: int) -> tuple[slice, slice] | None:
+    """Fisher's one-sided test of the latest runs against those just before, over many lengths of each.
+
+    A test that reaches back before `start` keeps its share but is not heeded, so a change alerts once.
+    """
+    end = len(bad)
+    first, cut = np.array(
+        [
+            (end - recent - earlier, end - recent)
+            for recent in _lengths(end - 1)
+            for earlier in _lengths(end - recent)
+        ]
+    ).T
+    level /= len(cut)
+    events, trials = (np.r_[0, each.cumsum()] for each in (bad, done))
+    late, late_trials = events[end] - events[cut], trials[end] - trials[cut]
+    both, both_trials = events[end] - events[first], trials[end] - trials[first]
+    # A tail is no less than its first term, which is far quicker to compute.
+    term = _log_choose(both, late) + _log_choose(both_trials - both, late_trials - late)
+    is_rare = term - _log_choose(both_trials, late_trials) <= np.log(level)
+    heeded = np.flatnonzero(is_rare & (first >= start) & (late * both_trials > both * late_trials))
+    if len(heeded) == 0:
+        return None
+    chance = stats.hypergeom.sf(late[heeded] - 1, both_trials[heeded], both[heeded], late_trials[heeded])
+    best = heeded[chance.argmin()]
+    if chance.min() <= level:
+        return slice(first[best], cut[best]), slice(cut[best], end)
+    return None
+
+
+def _excess(bad: np.ndarray, done: np.ndarray, delta: float, level: float, start: int) -> slice | None:
+    """The exact binomial test of the latest runs, over many lengths, as far back as `start`."""
+    end = len(bad)
+    lengths = np.array(_lengths(end))
+    events, trials = (each[::-1].cumsum()[lengths - 1] for each in (bad, done))
+    is_heeded = (end - lengths >= start) & (events > 0)
+    chance = np.where(is_heeded, special.bdtrc(events - 1, trials, delta), 1)
+    if chance.min() <= level / len(lengths):
+        return slice(end - lengths[chance.argmin()], end)
+    return None
+
+
+def _recovery(bad: np.ndarray, done: np.ndarray, delta: float, last_alert: int | None) -> int:
+    """After an alert, the count starts again with the next run that kept within δ."""
+    if last_alert is None:
+        return 0
+    within = np.flatnonzero((bad <= delta * done) & (done > 0))
+    return int(min(within[within > last_alert], default=len(bad)))
+
+
+def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
+    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+
+
+def _rate(events: np.ndarray, done: np.ndarray, span: slice) -> str:
+    some, total = events[span].sum(), done[span].sum()
+    counted = f"{some:,} of {total:,}"
+    runs = span.stop - span.start
+    if runs > 1:
+        counted += f" in {runs:,} runs"
+    return f"{100 * some / total:.3g}% ({counted})"

@@ -13,9 +13,10 @@ from scipy.sparse.csgraph import connected_components
 
 from ..data.features import Feature
 from ..data.identifiers import is_numbering
-from ..data.people import row_hashes
+from ..data.independence import row_hashes
 from ..data.sample import Sample
 from ..errors import InputError
+from ..guarantee.means import cohort_of
 
 FOLDS = 5  # the last is the part that can be set aside
 _FEWEST_LEFT, _ENOUGH_LEFT = 20, 1000  # people; between these, a tenth of the table
@@ -29,11 +30,11 @@ class Holdout:
     """Of the labelled rows, which come first, or of all if none has a label."""
 
     def __init__(self, table: Sample) -> None:
-        rows = table.take(np.arange(table.roster.labelled or len(table)))
+        rows = table.take(np.arange(table.sampling_frame.labelled or len(table)))
         self._weights, self._person = person_weights(rows), _people(rows)
         self.fold = _folds(rows, self._person)[self._person]
         # The first of each group and class stays, or a measure might lose all its rows.
-        cohort = 2 * rows.stratum + rows.labels if rows.y_range is None else rows.stratum
+        cohort = cohort_of(rows.stratum, rows.labels) if rows.classes else rows.stratum
         stays = np.isin(self._person, self._person[np.unique(cohort, return_index=True)[1]])
         self.is_aside = (self.fold == FOLDS - 1) & ~stays
 
@@ -116,7 +117,7 @@ def _first_copies(rows: Sample) -> np.ndarray:
 
 
 def _is_row_id(feature: Feature) -> bool:
-    """Copies may have been numbered afresh."""
+    """Copies may have been renumbered."""
     if feature.levels is None:
         return feature.is_id or is_numbering(feature.name, feature.values)
     return feature.is_id or len(np.unique(feature.values)) == len(feature.values)

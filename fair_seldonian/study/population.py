@@ -1,182 +1,328 @@
-"""A classification's table as the whole population."""
+"""A table taken as the whole population: samples are drawn from it, and the truth about a model is counted on it."""
 
+import copy
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import logit
 
-from ..constraints.binding import requests_in
 from ..constraints.builders import Definition
+from ..constraints.formulas import group_text
+from ..constraints.resolution import requests_in
 from ..data.encoder import Encoder
 from ..data.sample import Sample
-from ..guarantee.cells import (
-    EVERY_CELL,
-    LABELLED_POSITIVE,
-    RIGHT,
-    cohort_of,
-    cohort_sizes,
-    counts_from,
-    indicator,
-)
+from ..data.sensitive import MAX_GROUPS
 from ..guarantee.expression import Expression, Operation, conjuncts
-from ..guarantee.measures import ROWS_AND_EVENT, reads_labels
+from ..guarantee.groups import Strata, applicant_strata, labelled_strata
+from ..guarantee.means import Group, cohort_of, counts_of
+from ..guarantee.measures import Ranges, Scale, reads_labels, scaled_mean
+from ..guarantee.rows import PredictionRows
 from ..guarantee.safety import Claim
-from ..guarantee.sources import applicant_strata, labelled_strata
-from ..guarantee.tally import Tally
-from ..selection.logistic import fit_logistic
-from ..selection.objective import Objective, cut_for_rate
-from ..settings import Settings
-from .sampling import Judged, Sampled, Weights, is_useful
+from ..guarantee.statistics import SufficientStatistics
+from ..options import Options
+from ..selection.linear_models import fit_least_squares, fit_logistic
+from ..selection.loss import Costs, Loss
+from ..selection.specification import ClassifierSpecification, RegressorSpecification
+from .holdout import Holdout, person_weights
 from .summary import OUTCOMES
-from .value_population import ValuePopulation
 
-_BY_LABEL = (LABELLED_POSITIVE, EVERY_CELL - LABELLED_POSITIVE)
+
+class Weights(NamedTuple):
+    """Of each row of the table, in one trial."""
+
+    population: np.ndarray  # for the true g
+    held_out: np.ndarray  # for accuracy, cost and usefulness
+
+
+class Judged(NamedTuple):
+    stats: SufficientStatistics
+    figures: dict[str, float]
+    is_good: bool  # enough to be useful, if it is fair
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    """The rule that a study's models are held against: the user's own, or else cross-validated logistic regression."""
+class ReferenceModel:
+    """What a study's models are held against: the user's own rule, or else the linear model, cross-validated."""
 
-    objective: Objective
-    decisions: np.ndarray
+    loss: Loss
+    outputs: np.ndarray
     cost: float
     blind_cost: float
     is_given: bool
 
     def describe(self) -> dict[str, Any] | None:
         """None for plain accuracy."""
-        if self.objective == Objective() and not self.is_given:
+        if self.loss == Costs() and not self.is_given:
             return None
-        return vars(self.objective) | {
+        return self.loss.describe() | {
             "cost": self.cost,
             "blind_cost": self.blind_cost,
             "is_given": self.is_given,
         }
 
 
-class Population(Sampled):
-    recorded = ("PR", "TPR", "FPR", "PPV", "ACC")
-    outcome_names = OUTCOMES
+class Population(ABC):
+    recorded: ClassVar[tuple[str, ...]]  # the measures that a trial keeps for each group
+    held_out_measures: ClassVar[tuple[str, ...]]  # those that would flatter a model on rows that it saw
+    outcome_names: ClassVar[tuple[str, ...]]
+    majority_accuracy = math.nan
 
-    def __init__(self, dataset: Sample) -> None:
-        super().__init__(dataset)
-        labelled = dataset.labelled_rows
-        self.majority_accuracy = self.reference_accuracy = math.nan
-        self._log_odds = np.zeros(0)
-        if len(labelled):
-            features = dataset.inputs(use_sensitive=False)
-            matrix = Encoder.fit(features).matrix(features, may_be_sparse=True)
-            self._log_odds = self.holdout.cross_fitted(
-                matrix, dataset.labels, lambda rows, labels: fit_logistic(rows, labels)[0]
+    def __init__(self, sample: Sample) -> None:
+        self.sample, groups = sample, _named_groups(sample.strata)
+        self.weights, self.holdout = person_weights(sample), Holdout(sample)
+        self.rate_names = [f"{measure}({name})" for name in groups for measure in self.recorded]
+        self._groups = list(groups.values())
+        self._references: dict[str, ReferenceModel] = {}
+
+    @staticmethod
+    @abstractmethod
+    def _fit_linear(matrix: Any, labels: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _reference_rule(self, specification: Any) -> tuple[Loss, np.ndarray]:
+        """The loss, and the reference model's outputs."""
+
+    def _scale(self, claim: Claim) -> Scale:
+        """What sets the ranges of the recorded measures."""
+        return ()
+
+    @abstractmethod
+    def _sums(self, outputs: np.ndarray, weights: np.ndarray, scale: Scale) -> np.ndarray:
+        """The sufficient statistics of every recorded measure."""
+
+    @abstractmethod
+    def _outcomes(
+        self, outputs: np.ndarray, reference: ReferenceModel, weights: Weights, cost: float
+    ) -> dict[str, float]: ...
+
+    def reference_model(self, options: Options) -> ReferenceModel:
+        if options.rule_key not in self._references:
+            loss, outputs = self._reference_rule(options.specification)
+            _, cost, blind = self._costs(loss, outputs, outputs, self.weights)
+            self._references[options.rule_key] = ReferenceModel(
+                loss, outputs, cost, blind, options.specification.is_given
             )
-            cells = self.cells(self.tally(self._log_odds > 0))
-            self.majority_accuracy = float(max(cells[list(each)].sum() for each in _BY_LABEL) / cells.sum())
-            self.reference_accuracy = _accuracy(cells)
+        return self._references[options.rule_key]
 
-    def _double(self) -> Self:
-        twin = super()._double()
-        twin._log_odds = np.tile(self._log_odds, 2)
+    def judged(self, options: Options, claim: Claim, outputs: np.ndarray, weights: Weights) -> Judged:
+        """From a model's output for every row of the table."""
+        reference = self.reference_model(options)
+        stats, held_out = (self._statistics(claim, outputs, each) for each in weights)
+        # The reference model is scored on the same rows, so that their luck cancels.
+        costs = self._costs(reference.loss, outputs, reference.outputs, weights.held_out)
+        figures = self._outcomes(outputs, reference, weights, costs[0])
+        figures |= self._by_group(stats, held_out, self._scale(claim))
+        return Judged(stats, figures, is_useful(*costs, is_given=reference.is_given))
+
+    def true_g(self, claim: Claim, outputs: np.ndarray) -> float:
+        """On the whole table; infinite where undefined."""
+        return float(self._statistics(claim, outputs, self.weights).value(claim.expression)[0])
+
+    def _statistics(self, claim: Claim, outputs: np.ndarray, weights: np.ndarray) -> SufficientStatistics:
+        """A fractional decision is a randomised one."""
+        return SufficientStatistics(self.sample.counted[1], self._sums(outputs, weights, self._scale(claim)))
+
+    def _costs(
+        self, loss: Loss, outputs: np.ndarray, reference: np.ndarray, weights: np.ndarray
+    ) -> tuple[float, float, float]:
+        """Of a model, of the reference model and of a rule that reads nothing. With no labels the second is the truth."""
+        labelled = self.sample.sampling_frame.labelled
+        rows = slice(labelled or None)
+        truth, weights = (self.sample.labels if labelled else reference)[rows], weights[rows]
+        own, theirs = (loss.mean(truth, each[rows], weights) for each in (outputs, reference))
+        return own, theirs, loss.blind(truth, weights)
+
+    def _by_group(
+        self, population: SufficientStatistics, held_out: SufficientStatistics, scale: Scale
+    ) -> dict[str, float]:
+        """Each group's measures, named as a constraint would name them."""
+        by_measure = []
+        for name in self.recorded:
+            stats = held_out if name in self.held_out_measures else population
+            table = labelled_strata if reads_labels(name) else applicant_strata
+            mean, low, high = scaled_mean(name, (), scale)
+            rows, totals, _ = mean.readings @ ((self._members * table(stats.strata)) @ stats.counts[0]).T
+            means = np.divide(totals, rows, out=np.full(rows.shape, np.nan), where=rows > 0)
+            by_measure.append(float(low) + float(high - low) * means)
+        return dict(zip(self.rate_names, np.ravel(by_measure, order="F").tolist(), strict=True))
+
+    @cached_property
+    def _linear_scores(self) -> np.ndarray:
+        features = self.sample.inputs(use_sensitive=False)
+        matrix = Encoder.fit(features).matrix(features, may_be_sparse=True)
+        return self.holdout.cross_fitted(matrix, self.sample.labels, self._fit_linear)
+
+    def trial_weights(self, n: int, drawn: np.ndarray) -> Weights:
+        held_out = self.holdout.scoring_weights(drawn)
+        return Weights(
+            self._drawable(n) * self.weights, np.pad(held_out, (0, len(self.sample) - len(held_out)))
+        )
+
+    def _drawable(self, n: int) -> np.ndarray:
+        """Which rows are the population at this size."""
+        is_aside = self.holdout.is_aside & (n >= self.holdout.set_aside_from)
+        return ~np.pad(is_aside, (0, len(self.sample) - len(is_aside)))
+
+    def serving(self, options: Options) -> Self:
+        """With unlabelled rows to draw, if the options ask for some and the table has none."""
+        if options.unlabeled_rows and self.sample.is_labelled is None:
+            return self._with_unlabelled_copy
+        return self
+
+    @cached_property
+    def _with_unlabelled_copy(self) -> Self:
+        table, twin = self.sample, copy.copy(self)
+        lowest_label = table.y_range[0] if table.y_range else 0
+        person = table.person
+        if person is not None:
+            person = np.r_[person, person + person.max() + 1]
+        twin.sample = replace(
+            table.take(np.tile(np.arange(len(table)), 2)),
+            labels=np.pad(table.labels, (0, len(table)), constant_values=lowest_label),
+            is_labelled=np.repeat([True, False], len(table)),
+            person=person,
+        )
+        twin.weights = np.tile(self.weights, 2)
+        twin._references = {}
+        for name in ("_people", "_members"):
+            vars(twin).pop(name, None)
+        twin._linear_scores = np.tile(self._linear_scores, 2)
         return twin
 
-    def judged(self, settings: Settings, claim: Claim, outputs: np.ndarray, weights: Weights) -> Judged:
-        yardstick = self.yardstick(settings)
-        tally, held_out = self.tally(outputs, weights.population), self.tally(outputs, weights.held_out)
-        changes = np.abs(outputs.astype(float) - yardstick.decisions)
-        figures = {"selection_rate": self.share(outputs, weights.population), **self._rates(tally, held_out)}
-        # The yardstick is scored on the same rows, so that their luck cancels.
-        reference = self._yardstick_cells(yardstick.decisions, weights.held_out)
-        if self.dataset.roster.labelled:
-            cells = self.cells(held_out)
-            cost = float(yardstick.objective.cost(cells))
-            changed = self.share(changes, weights.population)
-            figures |= {"accuracy": _accuracy(cells), "cost": cost, "changed": changed}
+    def draw(
+        self, random: np.random.Generator, count: int, *, n: int, labelled: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """For a trial of size n: the rows of people drawn with replacement from one table, and whose each row is."""
+        table, dtype = self.sample, np.min_scalar_type(len(self.sample))
+        is_labelled = np.arange(len(table)) < table.sampling_frame.labelled
+        frame = np.flatnonzero(self._drawable(n) & (is_labelled == labelled))
+        if table.person is None:
+            return frame[random.integers(len(frame), size=count)].astype(dtype), None
+        rows, starts, sizes = self._people
+        people = np.flatnonzero(np.bincount(table.person[frame]))
+        drawn = people[random.integers(len(people), size=count)]
+        person = np.repeat(np.arange(count), sizes[drawn])
+        within = np.arange(len(person)) - np.searchsorted(person, person)
+        return rows[starts[drawn][person] + within].astype(dtype), person
+
+    @cached_property
+    def _people(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        assert self.sample.person is not None
+        sizes = np.bincount(self.sample.person)
+        return np.argsort(self.sample.person, kind="stable"), np.cumsum(sizes) - sizes, sizes
+
+    @cached_property
+    def _members(self) -> np.ndarray:
+        return np.array([self.sample.counted[1].members(group) for group in self._groups], dtype=float)
+
+
+class ClassificationPopulation(Population):
+    recorded, held_out_measures = ("PR", "TPR", "FPR", "PPV", "ACC"), ("ACC",)
+    outcome_names = OUTCOMES
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self.reference_accuracy = math.nan
+        if sample.sampling_frame.labelled:
+            decisions = self._linear_scores > 0
+            _, errors, blind = self._costs(Costs(), decisions, decisions, self.weights)
+            self.reference_accuracy, self.majority_accuracy = 1 - errors, 1 - blind
+
+    @staticmethod
+    def _fit_linear(matrix: Any, labels: np.ndarray) -> np.ndarray:
+        return fit_logistic(matrix, labels)[0]
+
+    def _reference_rule(self, specification: ClassifierSpecification) -> tuple[Loss, np.ndarray]:
+        if specification.is_given:
+            rule = specification.rule(self.sample)
+            loss, decisions = rule.loss, rule.accepted
         else:
-            cost = figures["changed"] = self.share(changes, weights.held_out)
-        costs = float(yardstick.objective.cost(reference)), yardstick.objective.blind_cost(reference)
-        return Judged(tally, figures, is_useful(cost, *costs, is_given=yardstick.is_given))
+            loss, scores = specification.loss, self._linear_scores
+            decisions = scores > loss.log_odds_cut_off(scores[self.sample.applicant_rows])
+        if not self.sample.sampling_frame.labelled:  # a cost is then a changed decision
+            loss = Costs(selection_rate=loss.selection_rate)
+        return loss, decisions
 
-    def tally(self, decisions: np.ndarray, weights: np.ndarray | None = None) -> Tally:
-        """Of the whole table, unless `weights` say otherwise. A fractional decision is a randomised one."""
-        stratum, strata = self.dataset.counted
-        cohort, n_strata = cohort_of(stratum, self.dataset.labels), len(strata.values)
-        weights = self.weights if weights is None else weights
-        accepted = cohort_sizes(cohort, n_strata, decisions * weights)
-        return Tally(strata, counts_from(cohort_sizes(cohort, n_strata, weights), accepted[None]))
+    def _sums(self, outputs: np.ndarray, weights: np.ndarray, scale: Scale) -> np.ndarray:
+        stratum, strata = self.sample.counted
+        return counts_of(cohort_of(stratum, self.sample.labels), len(strata.values), outputs, weights)
 
-    def cells(self, tally: Tally) -> np.ndarray:
-        """The confusion counts of the labelled rows."""
-        return tally.counts[0, labelled_strata(tally.strata)].sum(axis=0)
+    def _outcomes(
+        self, outputs: np.ndarray, reference: ReferenceModel, weights: Weights, cost: float
+    ) -> dict[str, float]:
+        applicants, labelled = self.sample.applicant_rows, slice(self.sample.sampling_frame.labelled)
 
-    def truth(self, constraint: Expression, tally: Tally) -> tuple[float, float]:
-        """The g (infinite where undefined) and the accuracy of the rows that were tallied."""
-        return float(tally.value(constraint)[0]), _accuracy(self.cells(tally))
+        def share(values: np.ndarray) -> float:
+            return float(np.average(values[applicants], weights=weights.population[applicants]))
 
-    def share(self, values: np.ndarray, weights: np.ndarray) -> float:
-        """A mean over the applicants."""
-        rows = self.dataset.applicant_rows
-        return float(np.average(values[rows], weights=weights[rows]))
-
-    def _rates(self, population: Tally, held_out: Tally) -> dict[str, float]:
-        """Each group's, named as a constraint would name them."""
-        rates = []
-        for name in self.recorded:
-            tally = held_out if name == "ACC" else population
-            table = labelled_strata if reads_labels(name) else applicant_strata
-            cells = (self._members * table(tally.strata)) @ tally.counts[0]
-            rows, events = (cells @ indicator(each) for each in ROWS_AND_EVENT[name])
-            rates.append(np.divide(events, rows, out=np.full(rows.shape, np.nan), where=rows > 0))
-        return dict(zip(self.rate_names, np.ravel(rates, order="F").tolist(), strict=True))
-
-    def yardstick(self, settings: Settings) -> Yardstick:
-        if settings.rule_key not in self._yardsticks:
-            recipe, table = settings.recipe, self.dataset
-            if recipe.is_given:
-                rule = recipe.rule(table)
-                objective, decisions = rule.objective, rule.accepted
-            else:
-                objective = recipe.objective
-                rate, applicants = objective.selection_rate, self._log_odds[table.applicant_rows]
-                decisions = self._log_odds > (
-                    logit(objective.cut_off) if rate is None else cut_for_rate(applicants, rate)
-                )
-            if not table.roster.labelled:
-                objective = Objective(selection_rate=objective.selection_rate)
-            cells = self._yardstick_cells(decisions, self.weights)
-            self._yardsticks[settings.rule_key] = Yardstick(
-                objective,
-                decisions,
-                float(objective.cost(cells)),
-                objective.blind_cost(cells),
-                recipe.is_given,
-            )
-        return self._yardsticks[settings.rule_key]
-
-    def _yardstick_cells(self, decisions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """With no labels, the user's rule is the truth, and a cost is a changed decision."""
-        if self.dataset.roster.labelled:
-            return self.cells(self.tally(decisions, weights))
-        selected = self.share(decisions, weights)
-        return np.array([1 - selected, 0, 0, selected])
+        if not labelled.stop:
+            return {"selection_rate": share(outputs), "changed": cost}
+        errors = Costs().mean(self.sample.labels[labelled], outputs[labelled], weights.held_out[labelled])
+        changed = share(np.abs(outputs.astype(float) - reference.outputs))
+        return {"selection_rate": share(outputs), "changed": changed, "accuracy": 1 - errors, "cost": cost}
 
 
-def _accuracy(cells: np.ndarray) -> float:
-    return float(cells[list(RIGHT)].sum() / cells.sum()) if cells.any() else math.nan
+class RegressionPopulation(Population):
+    recorded, held_out_measures = ("MEAN", "ME", "MAE", "MSE"), ("MAE", "MSE")
+    outcome_names = ("mse",)
+
+    @staticmethod
+    def _fit_linear(matrix: Any, labels: np.ndarray) -> np.ndarray:
+        return fit_least_squares(matrix, labels)
+
+    def _reference_rule(self, specification: RegressorSpecification) -> tuple[Loss, np.ndarray]:
+        given = specification.outputs(self.sample)
+        predictions = self._linear_scores if given is None else given.values
+        return specification.loss, np.clip(predictions, *specification.y_range)
+
+    def _scale(self, claim: Claim) -> Scale:
+        return claim.ranges
+
+    def _sums(self, outputs: np.ndarray, weights: np.ndarray, scale: Scale) -> np.ndarray:
+        stratum, strata = self.sample.counted
+        return PredictionRows(stratum, self.sample.labels, [outputs], Ranges(*scale)).sums(
+            len(strata.values), weights
+        )
+
+    def _outcomes(
+        self, outputs: np.ndarray, reference: ReferenceModel, weights: Weights, cost: float
+    ) -> dict[str, float]:
+        return {"mse": cost if self.sample.sampling_frame.labelled else math.nan}
 
 
-def population_of(dataset: Sample) -> Sampled:
-    return Population(dataset) if dataset.y_range is None else ValuePopulation(dataset)
+def population_of(sample: Sample) -> Population:
+    return ClassificationPopulation(sample) if sample.classes else RegressionPopulation(sample)
 
 
-def true_gap(constraints: Any, constraint: Expression, tally: Tally) -> float:
+def true_gap(constraints: Any, constraint: Expression, stats: SufficientStatistics) -> float:
     """What one builder's tolerance limits, in its units: the largest difference or the smallest ratio."""
     request, *others = requests_in(constraints)
     if others or not isinstance(request, Definition):
         return math.nan
     if request.name != "disparate_impact":
-        return float(tally.value(constraint)[0]) + request.tolerance
+        return float(stats.value(constraint)[0]) + request.tolerance
     sides = [part.operands for part in conjuncts(constraint) if isinstance(part, Operation)]
     # Each part is tolerance * b <= a.
-    values = [(float(tally.value(scaled)[0]), float(tally.value(a)[0])) for scaled, a in sides]
+    values = [(float(stats.value(scaled)[0]), float(stats.value(a)[0])) for scaled, a in sides]
     return min((request.tolerance * a / scaled for scaled, a in values if scaled > 0), default=math.nan)
+
+
+def is_useful(cost: float, reference: float, blind: float, *, is_given: bool) -> bool:
+    """Whether it is at least halfway from a rule that reads nothing to the reference model. A user's own rule always is."""
+    limit = (min(reference, blind) + blind) / 2
+    if is_given:
+        limit = max(limit, reference)
+    return cost <= limit * (1 + 1e-12)
+
+
+def _named_groups(strata: Strata) -> dict[str, Group]:
+    if len(strata.columns) < 2:
+        groups = strata.groups(strata.columns)
+        return {group_text(tuple((None, value) for _, value in group)): group for group in groups}
+    groups = [group for column in strata.columns for group in strata.groups((column,))]
+    if len(strata.values) <= MAX_GROUPS:
+        groups += strata.groups(strata.columns)
+    return {group_text(group): group for group in groups}

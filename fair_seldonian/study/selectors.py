@@ -1,21 +1,30 @@
-"""A selector stands in for our search in a study. It may be anyone's code, so it is trusted with nothing.
+"""Selectors replace our search in a study: the baselines, and a user's own, which is trusted with nothing.
 
-It gets copies of the candidate rows. Its model is then asked once, about every row of the table, and
-those answers are both tested and judged. So it cannot tell which rows are the safety rows, and cannot
-show the test other decisions than the truth is counted on.
+One gets copies of the candidate rows. Its model is then asked once, about every row of the table, and those answers
+are both tested and judged. So it cannot tell which rows are the safety rows, and cannot show the test other
+decisions than the truth is counted on.
 """
 
 import copy
+import importlib.util
 import time
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from ..constraints.binding import DEFAULT_CONSTRAINT
-from ..data.sample import Sample
+from ..constraints.builders import BOTH, Definition
+from ..constraints.resolution import DEFAULT_CONSTRAINT, requests_in
+from ..data.encoder import Encoder
+from ..data.features import Features
+from ..data.identifiers import with_ids_marked
+from ..data.sample import Sample, with_groups
+from ..data.sensitive import KEEP, read_groups, sensitive_columns
 from ..errors import InputError
-from ..settings import Settings
+from ..options import Options
+from ..selection.linear_models import fit_logistic
 
 
 class Selector(Protocol):
@@ -33,7 +42,7 @@ class Selector(Protocol):
         """An object whose `predict(X)` gives 0/1 or a regression's numbers, or None for No Solution Found."""
 
 
-class Decisions:
+class PackedOutputs:
     """A model's output for each row of the table. Booleans take a bit each."""
 
     def __init__(self, values: np.ndarray) -> None:
@@ -42,42 +51,54 @@ class Decisions:
 
     @property
     def values(self) -> np.ndarray:
-        return self._stored if self._are_numbers else np.unpackbits(self._stored, count=self._count) > 0
+        if self._are_numbers:
+            return self._stored
+        return np.unpackbits(self._stored, count=self._count) > 0
 
 
 def run_selector(
-    selector: Selector, table: Sample, candidate: np.ndarray, n_safety: int, settings: Settings
-) -> tuple[Decisions | None, float]:
+    selector: Selector, table: Sample, candidate: np.ndarray, n_safety: int, options: Options
+) -> tuple[PackedOutputs | None, float]:
     """With the seconds that `select` took."""
     rows, start = table.take(candidate), time.perf_counter()
     groups = _group_frame(rows)
     # A copy for each trial, so that no result depends on which trials shared a worker.
     model = copy.deepcopy(selector).select(
-        _feature_frame(rows, settings.use_sensitive),
+        _feature_frame(rows, options.use_sensitive),
         pd.Series(rows.labels.astype(float if rows.y_range else int), name=rows.label_name),
         groups.iloc[:, 0] if groups.shape[1] == 1 else groups,
-        constraints=copy.deepcopy(settings.constraints or DEFAULT_CONSTRAINT),
-        delta=float(settings.delta),
+        constraints=copy.deepcopy(options.constraints or DEFAULT_CONSTRAINT),
+        delta=float(options.delta),
         n_safety=n_safety,
-        seed=int(settings.seed),
+        seed=options.seed,
     )
     seconds = time.perf_counter() - start
     if model is None:
         return None, seconds
-    values = np.array(model.predict(_feature_frame(table, settings.use_sensitive)))
+    values = np.array(model.predict(_feature_frame(table, options.use_sensitive)))
     if values.shape != (len(table),):
         raise InputError(
             f"predict must give one decision for each of {len(table):,} rows, not the shape {values.shape}."
         )
     if table.y_range is not None:
-        if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-            raise InputError("predict must give a finite number for every row.")
-        return Decisions(values.astype(float).clip(*table.y_range)), seconds
-    # With no safety test a model may be randomised, and then gives its chance of deciding 1.
-    is_chance = values.dtype.kind == "f" and ((values >= 0) & (values <= 1)).all()
-    if not (np.isin(values, (0, 1)).all() or (is_chance and not settings.has_safety_test)):
-        raise InputError(f"predict must give 0 or 1, not {values[~np.isin(values, (0, 1))].tolist()[0]!r}.")
-    return Decisions(values.astype(bool if np.isin(values, (0, 1)).all() else float)), seconds
+        return PackedOutputs(_checked_predictions(values, table.y_range)), seconds
+    return PackedOutputs(_checked_decisions(values, may_be_chances=not options.has_safety_test)), seconds
+
+
+def _checked_predictions(values: np.ndarray, y_range: tuple[float, float]) -> np.ndarray:
+    if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        raise InputError("predict must give a finite number for every row.")
+    return values.astype(float).clip(*y_range)
+
+
+def _checked_decisions(values: np.ndarray, *, may_be_chances: bool) -> np.ndarray:
+    """With no safety test a model may be randomised, and then gives its chance of deciding 1."""
+    is_decision = np.isin(values, (0, 1))
+    if is_decision.all():
+        return values.astype(bool)
+    if may_be_chances and values.dtype.kind == "f" and ((values >= 0) & (values <= 1)).all():
+        return values.astype(float)
+    raise InputError(f"predict must give 0 or 1, not {values[~is_decision].tolist()[0]!r}.")
 
 
 def _feature_frame(rows: Sample, use_sensitive: bool) -> pd.DataFrame:
@@ -90,3 +111,136 @@ def _feature_frame(rows: Sample, use_sensitive: bool) -> pd.DataFrame:
 def _group_frame(rows: Sample) -> pd.DataFrame:
     strata = pd.DataFrame(list(rows.strata.values), columns=list(rows.strata.columns))
     return strata.take(rows.stratum).reset_index(drop=True)
+
+
+_FAIRLEARN_MOMENTS = {
+    "demographic_parity": "DemographicParity",
+    "disparate_impact": "DemographicParity",
+    "equal_opportunity": "TruePositiveRateParity",
+    "predictive_equality": "FalsePositiveRateParity",
+    "equalized_odds": "EqualizedOdds",
+    "error_rate_parity": "ErrorRateParity",
+}
+
+
+@dataclass(frozen=True)
+class Unconstrained:
+    estimator: Any  # None for our logistic regression
+
+    def why_unfit(self, constraints: Any, sensitive_columns: int) -> str | None:
+        return None
+
+    def check_installed(self) -> None:
+        pass
+
+    def select(
+        self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, seed: int, **_: Any
+    ) -> "_Mixture":
+        mixture, matrix = _encoded(X, sensitive_features)
+        if self.estimator is None:
+            return mixture([(1.0, fit_logistic(matrix, y.to_numpy())[0])])
+        return mixture([(1.0, _seeded(self.estimator, seed).fit(matrix[:, 1:], y.to_numpy()))])
+
+
+@dataclass(frozen=True)
+class Fairlearn:
+    estimator: Any
+
+    def why_unfit(self, constraints: Any, sensitive_columns: int) -> str | None:
+        request, *others = requests_in(constraints)
+        if (
+            not others
+            and isinstance(request, Definition)
+            and request.name in _FAIRLEARN_MOMENTS
+            and request.groups is request.reference is None
+            and not request.min_share
+            and (request.intersect not in (False, BOTH) or sensitive_columns == 1)
+        ):
+            return None
+        return (
+            f"algorithm=fairlearn takes one of {', '.join(_FAIRLEARN_MOMENTS)}, over all groups of one "
+            "sensitive column (or all intersections), with no reference group and no min_share."
+        )
+
+    def check_installed(self) -> None:
+        if importlib.util.find_spec("fairlearn") is None:
+            raise InputError(
+                "algorithm=fairlearn needs the optional Fairlearn package: pip install fairlearn"
+            )
+
+    def select(
+        self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, constraints: Any, seed: int, **_: Any
+    ) -> "_Mixture":
+        from fairlearn.reductions import ExponentiatedGradient
+
+        mixture, matrix = _encoded(X, sensitive_features)
+        stratum = read_groups(sensitive_columns(sensitive_features), len(y), missing_groups=KEEP).stratum
+        labels = y.to_numpy()
+        moment = _moment(requests_in(constraints)[0], stratum, labels)
+        reduction = ExponentiatedGradient(_seeded(self.estimator, seed), moment)
+        reduction.fit(matrix[:, 1:], labels, sensitive_features=stratum)
+        weights = reduction.weights_[reduction.weights_ > 0]
+        return mixture([(float(weight), reduction.predictors_[at]) for at, weight in weights.items()])
+
+
+SELECTORS: dict[str, type[Unconstrained | Fairlearn]] = {
+    "unconstrained": Unconstrained,
+    "fairlearn": Fairlearn,
+}
+
+
+@dataclass(frozen=True)
+class _Mixture:
+    """Classifiers of the encoded columns, each used with some chance."""
+
+    encoder: Encoder
+    sensitive: list[str]  # the columns of X that hold groups
+    members: list[tuple[float, Any]]
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        features = _features(X, self.sensitive)
+        weights = self.members[0][1]
+        if isinstance(weights, np.ndarray):  # our logistic model needs no matrix of the whole table
+            return self.encoder.products(features, weights[None])[0] > 0
+        matrix = self.encoder.matrix(features)[:, 1:]
+        return np.sum([weight * member.predict(matrix) for weight, member in self.members], axis=0).clip(0, 1)
+
+
+def _encoded(X: pd.DataFrame, sensitive_features: Any) -> tuple[partial[_Mixture], np.ndarray]:
+    groups = sensitive_columns(sensitive_features)
+    sensitive = [name for name in groups if name in X]
+    stratum = read_groups(groups, len(X), missing_groups=KEEP).stratum
+    features = with_ids_marked(_features(X, sensitive), stratum, sensitive)
+    encoder = Encoder.fit(features)
+    return partial(_Mixture, encoder, sensitive), encoder.matrix(features)
+
+
+def _features(X: pd.DataFrame, sensitive: list[str]) -> Features:
+    """As our own models would read them."""
+    groups = read_groups({name: X[name] for name in sensitive}, len(X), missing_groups=KEEP)
+    return with_groups(Features.read(X), groups.stratum, groups.strata)
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    from sklearn.linear_model import LogisticRegression  # slow to import, and most studies never get here
+
+    from ..selection.estimator_family import seeded
+
+    return seeded(LogisticRegression(max_iter=1000) if estimator is None else estimator, seed)
+
+
+def _moment(definition: Any, stratum: np.ndarray, labels: np.ndarray) -> Any:
+    """Fairlearn limits each group's distance from the overall rate, so a limit on gaps is converted."""
+    from fairlearn import reductions
+
+    moment = getattr(reductions, _FAIRLEARN_MOMENTS[definition.name])
+    label = {"equal_opportunity": 1, "predictive_equality": 0}.get(definition.name)
+    counted = stratum if label is None else stratum[labels == label]
+    larger = 0.5
+    if (
+        stratum.max() == 1
+    ):  # of two groups, the smaller lies the larger's share of the gap from the overall rate
+        larger = np.bincount(counted, minlength=1).max() / max(1, len(counted))
+    if definition.name == "disparate_impact":
+        return moment(ratio_bound=definition.tolerance**larger, ratio_bound_slack=0.0)
+    return moment(difference_bound=definition.tolerance * larger)

@@ -1,12 +1,13 @@
-"""A configuration with its trials, and the tables made of several."""
+"""A configuration with its trials: how equal jobs are pooled into one, and the tables made of several."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from .configuration import Configuration, swept_value
+from .configuration import Configuration, label_of, only_adds_trials, shared_settings, swept_value
 from .rows_needed import RowsNeeded, UsefulCounts
 from .summary import finished, summarize
 
@@ -45,17 +46,13 @@ class Series:
     @cached_property
     def overall(self) -> dict[str, float]:
         """Figures that stand for all the sizes. Means give each size the same weight."""
-        summary, rows = self.summary, self.rows_needed
+        averaged = ("nsf_rate", "useful_rate", "accuracy", self.configuration.quality.column)
         return {
-            "rows_needed": rows.estimate,
-            "rows_needed_low": rows.low,
-            "rows_needed_high": rows.high,
-            **{
-                f"mean_{name}": float(summary[name].mean())
-                for name in ("nsf_rate", "useful_rate", "accuracy")
-            },
-            **({f"mean_{loss}": float(summary[loss].mean())} if (loss := self.configuration.loss) else {}),
-            "max_violation_rate": float(summary["violation_rate"].max()),
+            "rows_needed": self.rows_needed.estimate,
+            "rows_needed_low": self.rows_needed.low,
+            "rows_needed_high": self.rows_needed.high,
+            **{f"mean_{name}": float(self.summary[name].mean()) for name in averaged},
+            "max_violation_rate": float(self.summary["violation_rate"].max()),
         }
 
     @property
@@ -71,16 +68,87 @@ def grouped(series: Iterable[Series], key: Callable[[Configuration], Hashable]) 
     return list(groups.values())
 
 
+def pool(jobs: Sequence[Series]) -> tuple[list[Series], list[str]]:
+    """Joins the jobs that ran the same configuration, and counts each of their trials once.
+
+    Returns the series in the order of their first jobs, and what a reader should know of how they were made.
+    """
+    pooled = []
+    notes = []
+    for equal in grouped(jobs, lambda job: job.identity):
+        label = equal[0].configuration.algorithm
+        by_code = grouped(equal, lambda job: job.code)
+        groups = [equal]
+        if len(by_code) > 1 and _disagree([_joined(each) for each in by_code]):
+            notes.append(
+                f"{label} gave other results on the same samples under another version, so they stay apart."
+            )
+            groups = by_code
+        elif len(by_code) > 1:
+            notes.append(f"{label} pools trials that different versions of the library computed.")
+        for group in groups:
+            if _disagree(group):
+                notes.append(f"{label} gave different results for the same trial. The first given is kept.")
+            pooled.append(_joined(group))
+    repeats = sum(len(each.trials) for each in jobs) - sum(len(each.trials) for each in pooled)
+    if repeats:
+        notes.append(f"{repeats:,} trials were given more than once, and count once.")
+    return pooled, list(dict.fromkeys(notes))
+
+
+def _joined(equal: list[Series]) -> Series:
+    first = equal[0].configuration
+    swept = {key: value for key, value in first.swept.items() if not only_adds_trials(key)}
+    trials = pd.concat([each.trials for each in equal], ignore_index=True)
+    # Of a trial's copies, one that finished goes before one that raised, and then the fuller record.
+    order = np.lexsort((trials.isna().sum(axis=1), trials["error"].fillna("") != ""))
+    trials = trials.iloc[order].drop_duplicates(SAMPLE).sort_index()
+    label = first.label
+    if swept != first.swept:
+        label = label_of(first.algorithm, swept)
+    configuration = replace(
+        first,
+        label=label,
+        swept=swept,
+        settings=shared_settings([each.configuration for each in equal]),
+        code="+".join(sorted({part for each in equal for part in each.configuration.code.split("+")})),
+    )
+    jobs = tuple(job for each in equal for job in each.jobs)
+    return Series(configuration, trials.sort_values("n", kind="stable", ignore_index=True), jobs)
+
+
+def _disagree(equal: list[Series]) -> bool:
+    trials = finished(pd.concat([each.trials for each in equal], ignore_index=True))
+    compared = [*SAMPLE, "solution_found", "violation", "useful", "accuracy", "mse"]
+    outcomes = trials.reindex(columns=compared).round(9)
+    return bool(outcomes.drop_duplicates().duplicated(SAMPLE).any())
+
+
+def with_distinct_labels(series: Iterable[Series]) -> list[Series]:
+    distinct: dict[str, Series] = {}
+    for each in series:
+        label = each.label
+        number = 1
+        while label in distinct:
+            number += 1
+            label = f"{each.label} #{number}"
+        if label != each.label:
+            each = replace(each, configuration=replace(each.configuration, label=label))
+        distinct[label] = each
+    return list(distinct.values())
+
+
 def summary_table(series: Sequence[Series]) -> pd.DataFrame:
     return _stacked([each.summary for each in series], series)
 
 
 def trials_table(series: Sequence[Series], *, with_seed: bool) -> pd.DataFrame:
-    tables = [each.trials if with_seed else each.trials.drop(columns="seed") for each in series]
-    for at, each in enumerate(series):
-        tables[at] = pd.concat(
-            [pd.Series(each.label, each.trials.index, name="algorithm"), tables[at]], axis=1
-        )
+    tables = []
+    for each in series:
+        table = pd.concat([pd.Series(each.label, each.trials.index, name="algorithm"), each.trials], axis=1)
+        if not with_seed:
+            table = table.drop(columns="seed")
+        tables.append(table)
     return _stacked(tables, series)
 
 
@@ -92,9 +160,9 @@ def swept_columns(configurations: Iterable[Configuration]) -> pd.DataFrame:
         values = [swept_value(each.swept.get(key)) for each in given]
         kinds = set(map(type, values)) - {type(None)}
         if len(kinds) > 1 and kinds != {int, float}:  # such as 0.2 beside auto
-            values = [
-                None if value is None else each.swept[key] for value, each in zip(values, given, strict=True)
-            ]
+            for at, each in enumerate(given):
+                if values[at] is not None:
+                    values[at] = each.swept[key]
         columns[key] = pd.Series(values)
     if columns:  # `algorithm` holds the whole label
         columns["algorithm_name"] = pd.Series([each.algorithm for each in given])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..guarantee.inequalities.exact import clopper_pearson_upper
+from ..guarantee.inequalities import clopper_pearson_upper
 
 CONFIDENCE = 0.95
 
@@ -13,11 +13,12 @@ BOUNDS = ("predicted_bound", "actual_bound")
 FAVOURED = ("favoured_predicted_bound", "favoured_actual_bound")
 OUTCOMES = ("cost", "selection_rate", "changed")
 MEANS = (*BOUNDS, "true_g", "accuracy", *FAVOURED, "true_gap", *OUTCOMES)
+ENDS = ("", "_low", "_high")  # of the columns of a figure and of its interval
 _EVENTS = ("solution_found", "violation", "useful")
 
 
-def _with_ends(*names: str) -> list[str]:
-    return [name + suffix for name in names for suffix in ("", "_low", "_high")]
+def with_ends(*names: str) -> list[str]:
+    return [name + end for name in names for end in ENDS]
 
 
 # New columns go last, so that the earlier ones keep their places.
@@ -26,11 +27,11 @@ COLUMNS = (
     "n",
     "trials",
     "errors",
-    *_with_ends(*RATES, *BOUNDS, "true_g", "accuracy"),
+    *with_ends(*RATES, *BOUNDS, "true_g", "accuracy"),
     *(f"{name}_infinite" for name in BOUNDS),
-    *_with_ends(*FAVOURED, "true_gap"),
+    *with_ends(*FAVOURED, "true_gap"),
     *(f"{name}_infinite" for name in FAVOURED),
-    *_with_ends(*OUTCOMES),
+    *with_ends(*OUTCOMES),
 )
 
 Estimate = tuple[float, float, float]  # the figure, then the ends of its interval
@@ -41,18 +42,19 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     """Algorithms keep the order in which they first appear, and sizes rise.
 
     A trial that raised counts in `trials` and `errors` and in nothing else. Rates have exact
-    (Clopper-Pearson) intervals. Means are over finite values, with Student's t intervals.
+    (Clopper-Pearson) intervals. Means are over finite values, with Student's t intervals, and NaN
+    for a column that the trials lack.
     """
     trials = trials.reset_index(drop=True)
-    # As arrays, since a sweep has thousands of these groups. Studies of format 1 lack some of the columns.
     own = [name for name in ("mse",) if name in trials]  # a regression's
     table = finished(trials).reindex(columns=[*MEANS, *own, *_EVENTS]).astype(float)
-    values, rows = table.to_numpy(), []
+    values = table.to_numpy()  # a sweep has thousands of these groups, and arrays are quicker
+    rows = []
     for algorithm, sizes in trials["n"].groupby(trials["algorithm"], sort=False, observed=True):
         for n, at_size in sizes.groupby(sizes):
             done = dict(zip(table, values[table.index.isin(at_size.index)].T, strict=True))
             rows.append({"algorithm": algorithm, "n": n, **_figures(done, len(at_size))})
-    return pd.DataFrame(rows, columns=[*COLUMNS, *_with_ends(*own)])
+    return pd.DataFrame(rows, columns=[*COLUMNS, *with_ends(*own)])
 
 
 def finished(trials: pd.DataFrame) -> pd.DataFrame:
@@ -79,7 +81,8 @@ def mean_with_interval(values: np.ndarray, miss: float = 1 - CONFIDENCE) -> Esti
 
 
 def _figures(done: dict[str, np.ndarray], trials: int) -> dict[str, float]:
-    total, solutions = len(done["solution_found"]), int(done["solution_found"].sum())
+    total = len(done["solution_found"])
+    solutions = int(done["solution_found"].sum())
     estimates = {
         "nsf_rate": rate_with_interval(total - solutions, total),
         "solution_rate": rate_with_interval(solutions, total),

@@ -1,7 +1,8 @@
-"""Reading Parquet, once it is known to fit: a small file can hold any number of repeated values."""
+"""Parquet files and Arrow tables. A small file can hold any number of repeated values, so size comes first."""
 
 from collections.abc import Collection
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,15 +11,18 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from ..errors import InputError
-from .layout import Grid, check_first_row
+from ..files import replacing
+from .cells import as_text
+from .layout import RawTable, check_first_row
 from .limits import check_shape, check_text
 
+_DAMAGE = (pa.ArrowException, AttributeError, KeyError, OSError, OverflowError, TypeError, ValueError)
 _ROWS_AT_A_TIME = 64
 # Arrow cannot take rows from a view.
 _IN_PLACE_OF_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
-def read_parquet(content: bytes) -> Grid:
+def read_parquet(content: bytes) -> RawTable:
     try:
         table = _read(content)
         table.validate(full=True)
@@ -32,20 +36,12 @@ def read_parquet(content: bytes) -> Grid:
         table = _with_range_index(table, described.get("index_columns", []))
     except (InputError, MemoryError):
         raise
-    except (
-        pa.ArrowException,
-        AttributeError,
-        KeyError,
-        OSError,
-        OverflowError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"the Parquet file is damaged or cut short ({error}).") from None
     if table.num_rows == 0:
         raise InputError("there are columns but no rows of data.")
     kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    return arrow_grid(table.select(kept), categorical)
+    return from_arrow(table.select(kept), categorical)
 
 
 def _read(content: bytes) -> pa.Table:
@@ -57,7 +53,8 @@ def _read(content: bytes) -> pa.Table:
     table = file.read(use_threads=False)
     # An INT96 date has nanoseconds, but read in those it wraps around outside the years 1677 to 2262.
     for name in {column.path for column in file.schema if column.physical_type == "INT96"}:
-        if (at := table.schema.get_field_index(name)) >= 0:
+        at = table.schema.get_field_index(name)
+        if at >= 0:
             fine = open_file().read([name], use_threads=False)[name]
             if pc.floor_temporal(fine, unit="microsecond").cast(table[at].type, safe=False).equals(table[at]):
                 table = table.set_column(at, name, fine)
@@ -78,11 +75,13 @@ def _with_range_index(table: pa.Table, indexes: list[Any]) -> pa.Table:
     return table
 
 
-def arrow_grid(table: pa.Table, categorical: Collection[str] = ()) -> Grid:
+def from_arrow(table: pa.Table, categorical: Collection[str] = ()) -> RawTable:
     columns = {}
     for at, column in enumerate(table.columns):
-        plain = next((new for old, new in _IN_PLACE_OF_VIEWS.items() if old == column.type), None)
-        columns[at] = pd.arrays.ArrowExtensionArray(column if plain is None else column.cast(plain))
+        for view, plain in _IN_PLACE_OF_VIEWS.items():
+            if column.type == view:
+                column = column.cast(plain)
+        columns[at] = pd.arrays.ArrowExtensionArray(column)
     cells = pd.DataFrame(columns, index=range(1, table.num_rows + 1), copy=False)
     declared = {
         at
@@ -92,8 +91,8 @@ def arrow_grid(table: pa.Table, categorical: Collection[str] = ()) -> Grid:
     # A row of units that pandas took for data has made its columns text, and is empty in the others.
     texts = [at for at, field in enumerate(table.schema) if field.type in (pa.string(), pa.large_string())]
     if texts and not cells.iloc[:1].drop(columns=texts).notna().any(axis=None):
-        check_first_row(Grid([table.column_names[at] for at in texts], cells[texts], "row"))
-    return Grid(table.column_names, cells, "row", categorical=declared)
+        check_first_row(RawTable([table.column_names[at] for at in texts], cells[texts], "row"))
+    return RawTable(table.column_names, cells, "row", categorical=declared)
 
 
 def _check_size(content: bytes, metadata: pyarrow.parquet.FileMetaData) -> None:
@@ -114,7 +113,9 @@ def _check_size(content: bytes, metadata: pyarrow.parquet.FileMetaData) -> None:
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=list(coded))
     for at, group in enumerate(groups):
         for paths, rows in ((coded, max(1, group.num_rows)), (by_prefix, _ROWS_AT_A_TIME)):
-            for batch in file.iter_batches(rows, [at], list(paths), use_threads=False) if paths else ():
+            if not paths:
+                continue
+            for batch in file.iter_batches(rows, [at], list(paths), use_threads=False):
                 size += sum(map(_text_bytes, batch.columns))
                 check_text(size)
 
@@ -126,4 +127,21 @@ def _text_bytes(array: pa.Array) -> int:
         return sum(map(_text_bytes, array.flatten()))
     if isinstance(array, pa.ExtensionArray):
         return _text_bytes(array.storage)
-    return _text_bytes(array.values) if pa.types.is_nested(array.type) else array.nbytes
+    if pa.types.is_nested(array.type):
+        return _text_bytes(array.values)
+    return array.nbytes
+
+
+def to_arrow(frame: pd.DataFrame) -> pa.Table:
+    arrays = []
+    for _, column in frame.items():
+        try:
+            arrays.append(pa.array(column))
+        except (pa.ArrowException, OverflowError):  # a column may mix numbers and text
+            arrays.append(pa.array(column.astype(object).map(as_text)))
+    return pa.Table.from_arrays(arrays, names=list(map(str, frame.columns)))
+
+
+def write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        pyarrow.parquet.write_table(to_arrow(frame), draft)

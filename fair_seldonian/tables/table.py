@@ -1,8 +1,9 @@
-"""A user's file as named columns. What is in doubt is an error, and what was set aside is in `notes`."""
+"""A user's file as named columns, and back. What is in doubt is an error; what was set aside is in `notes`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +13,47 @@ import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions
 
 from ..errors import InputError
+from ..findings import finding
 from ..spelling import fold, listing, quote, tidy
-from .cell_text import as_text, fold_name
+from .cells import as_output_text, as_text, code_pattern, fold_name, output_values
 from .column import Column
-from .delimited import read_delimited
-from .layout import Grid
-from .likeness import Likeness
+from .csv import read_csv, write_csv
+from .file_content import ZIP_SIGNATURE, check_signature, read_bytes
+from .layout import ColumnProfile, RawTable
 from .limits import check_different_texts, check_shape
-from .packing import read_bytes
-from .parquet import arrow_grid, read_parquet
-from .signatures import check_signature
-from .writing import arrow_table
+from .parquet import from_arrow, read_parquet, to_arrow, write_parquet
 
 _COLUMNS_KEPT = 4  # one that is taken apart is several times its size in the file
-_MISSING_TO_PANDAS = (*ConvertOptions().null_values, "None", "<NA>")
+_PANDAS_NA_VALUES = (*ConvertOptions().null_values, "None", "<NA>")
+
+_ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".parquet", ".xlsx")
+_BATCH_ROWS = 100_000
 
 
 class Table:
     """`cells` holds the data rows as the file stores them; the methods interpret them, by position."""
 
     def __init__(
-        self, grid: Grid, *, separator: str | None = ",", encoding: str = "utf-8", decimal: str | None = None
+        self,
+        raw: RawTable,
+        *,
+        separator: str | None = ",",
+        encoding: str = "utf-8",
+        decimal: str | None = None,
     ) -> None:
-        self.header, self.cells, self.place, self.notes = grid.header, grid.cells, grid.place, grid.notes
-        self.categorical, self.formats = grid.categorical, grid.formats
-        self.names = [tidy(name) for name in grid.header]
-        self.separator, self.encoding, self.decimal = separator, encoding, decimal
+        self.header = raw.header
+        self.cells = raw.cells
+        self.place = raw.place
+        self.notes = raw.notes
+        self.categorical = raw.categorical
+        self.formats = raw.formats
+        self.names = [tidy(name) for name in raw.header]
+        self.separator = separator
+        self.encoding = encoding
+        self.decimal = decimal
         self._columns: dict[int, Column] = {}
-        self._different_texts: dict[int, tuple[int, int]] = {}
+        self._text_counts: dict[int, int] = {}
+        self._text_bytes: dict[int, int] = {}
         self._by_name: dict[str, list[int]] = {}
         self._by_loose_name: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
@@ -56,29 +70,32 @@ class Table:
         for level, name in enumerate(frame.index.names):
             if name is not None and name not in frame.columns:  # last, where Parquet has it
                 frame.insert(frame.shape[1], name, frame.index.get_level_values(level))
-        for position, dtype in enumerate(dtypes := frame.dtypes.tolist()):
+        categorical = set()
+        for position, dtype in enumerate(frame.dtypes.tolist()):
+            if isinstance(dtype, pd.CategoricalDtype):
+                categorical.add(position)
+                dtype = dtype.categories.dtype
             # Arrow would store bands, such as those of pd.cut, as records.
-            if isinstance(
-                dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype, pd.IntervalDtype
-            ):
+            if isinstance(dtype, pd.IntervalDtype):
                 frame.isetitem(position, frame.iloc[:, position].astype(object).map(as_text))
-        grid = arrow_grid(arrow_table(frame))
-        grid.categorical = {at for at, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)}
-        return cls(grid)
+        raw = from_arrow(to_arrow(frame))
+        raw.categorical = categorical
+        return cls(raw)
 
-    def sample(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> "Table":
         """A table of these rows alone, with notes of its own."""
-        grid = Grid(self.header, self._rows(np.sort(rows)), self.place, categorical=self.categorical)
-        return Table(grid, separator=self.separator, encoding=self.encoding, decimal=self.decimal)
+        raw = RawTable(self.header, self._rows(np.sort(rows)), self.place, categorical=self.categorical)
+        return Table(raw, separator=self.separator, encoding=self.encoding, decimal=self.decimal)
 
     def describe_columns(self) -> str:
         """For an error about a column that was not found."""
-        likeness = Likeness(self.cells) if self._is_typed_in else None
-        if likeness and likeness.is_data(self.header) and not likeness.is_header(self.header):
-            return (
-                f"The header seems to be missing: {listing(self.header, 5)} is like the rows of data. "
-                f"Name the file's {len(self.header):,} columns in order, as in data.columns=[age,sex,...]."
-            )
+        if self._is_csv_or_excel:
+            profile = ColumnProfile(self.cells)
+            if profile.is_data(self.header) and not profile.is_header(self.header):
+                return (
+                    f"The header seems to be missing: {listing(self.header, 5)} is like the rows of data. "
+                    f"Name the file's {len(self.header):,} columns in order, as in data.columns=[age,sex,...]."
+                )
         return f"The columns are {listing(name for name in self.names if name)}."
 
     def matching(self, name: str) -> list[int]:
@@ -88,20 +105,28 @@ class Table:
     def find(self, name: str, purpose: str) -> int:
         found = self.matching(name)
         if not found:
-            is_list = "," in name and all(map(self.matching, name.split(",")))
-            hint = f" Several go in brackets: [{name}]." if is_list else ""
-            raise InputError(f"there is no column {quote(name)} ({purpose}).{hint} {self.describe_columns()}")
+            fault = f"there is no column {quote(name)} ({purpose})."
+            if "," in name and all(map(self.matching, name.split(","))):
+                fault += f" Several go in brackets: [{name}]."
+            raise InputError(f"{fault} {self.describe_columns()}")
         if len(found) > 1:
-            places = " and ".join(str(position + 1) for position in found)
-            first, *others = (self.column(position) for position in found)
-            if line := next(filter(None, map(first.first_difference, others)), None):
+            self._check_duplicates(name, found)
+        return found[0]
+
+    def _check_duplicates(self, name: str, positions: list[int]) -> None:
+        """Columns of one name are one column if their values are equal."""
+        places = " and ".join(str(position + 1) for position in positions)
+        first, *others = (self.column(position) for position in positions)
+        for other in others:
+            line = first.first_difference(other)
+            if line:
                 raise InputError(
                     f"columns {places} are each named {quote(name)}, and differ in {self.place} {line}. "
                     "Rename or remove one."
                 )
-            note = f"Read columns {places}, each named {quote(first.name)} and with equal values, as one."
-            self.notes += [note] * (note not in self.notes)
-        return found[0]
+        note = finding("equal_columns", places=[at + 1 for at in positions], column=first.name)
+        if note not in self.notes:
+            self.notes.append(note)
 
     def column(self, position: int) -> Column:
         if position not in self._columns:
@@ -133,17 +158,22 @@ class Table:
         if position not in self.categorical:
             return False
         kind = self.cells.dtypes.iloc[position].pyarrow_dtype
-        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        if pa.types.is_dictionary(kind):
+            kind = kind.value_type
         return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
     def codes(self, position: int) -> pd.Series:
         """Plain numbers, each by its own cell. A `category` would number them by what the other rows hold."""
         column = self.column(position)
         numbers = column.numbers(self.decimal, lambda _: ".").tolist()
-        exact = [
-            int(text if text.removeprefix("-").isdecimal() else number) if number.is_integer() else number
-            for text, number in zip(column.texts.to_pylist(), numbers, strict=True)
-        ]
+        exact = []
+        for text, number in zip(column.texts.to_pylist(), numbers, strict=True):
+            if not number.is_integer():
+                exact.append(number)
+            elif text.removeprefix("-").isdecimal():
+                exact.append(int(text))  # a float would round a long code
+            else:
+                exact.append(int(number))
         return pd.Series(np.array(exact, dtype=object)[column.codes], dtype=object)
 
     def is_numeric(self, position: int) -> bool:
@@ -155,48 +185,50 @@ class Table:
         column = self.column(position)
         if numeric is None:
             numeric = self.is_numeric(position)
-            self.notes += [] if numeric else column.note_text_among_numbers()
-        if not numeric:
-            self._different_texts[position] = (
-                len(column.texts),
-                pc.sum(pc.binary_length(column.texts)).as_py(),
-            )
-            check_different_texts(*map(sum, zip(*self._different_texts.values(), strict=True)))
-        self.notes += column.remarks(numeric=numeric)
-        return (self.distinct_numbers(column) if numeric else column.text())[column.codes]
+            if not numeric:
+                self.notes += column.note_text_among_numbers()
+        if numeric:
+            self.notes += column.notes(numeric=True)
+            return self.unique_numbers(column)[column.codes]
+        self._text_counts[position] = len(column.texts)
+        self._text_bytes[position] = pc.sum(pc.binary_length(column.texts)).as_py()
+        check_different_texts(sum(self._text_counts.values()), sum(self._text_bytes.values()))
+        self.notes += column.notes(numeric=False)
+        return column.text()[column.codes]
 
     def written(self, position: int) -> np.ndarray:
         """The column's texts untidied, as pandas would read them, for a model that was trained elsewhere."""
         codes, cells = pd.factorize(self.cells.iloc[:, position].astype(object))
         texts = np.array([*map(as_text, cells), None], dtype=object)
-        if self._is_typed_in:
-            texts[pd.Series(texts).isin(_MISSING_TO_PANDAS)] = None
+        if self._is_csv_or_excel:
+            texts[pd.Series(texts).isin(_PANDAS_NA_VALUES)] = None
         return texts[codes]
 
     @property
-    def _is_typed_in(self) -> bool:
-        """Text or a workbook, where a header or a gap is a cell like any other."""
+    def _is_csv_or_excel(self) -> bool:
+        """Text or a workbook, where a header or a missing value is a cell like any other."""
         return self.place == "line" or self.separator is None
 
-    def distinct_numbers(self, column: Column) -> np.ndarray:
-        return column.numbers(self.decimal, lambda own: self.settle_decimal(own, own.decimal_marks()))
+    def unique_numbers(self, column: Column) -> np.ndarray:
+        return column.numbers(self.decimal, lambda own: self.infer_decimal(own, own.decimal_marks()))
 
-    def settle_decimal(self, column: Column, marks: set[str]) -> str:
+    def infer_decimal(self, column: Column, marks: set[str]) -> str:
         """The decimal mark for cells such as 1,234, from the `marks` that their column proves or the file's."""
-        numerals, ambiguous = column.numerals, column.numerals.is_ambiguous
+        numerals = column.numerals
+        ambiguous = numerals.is_ambiguous
         has_points = (np.abs(numerals.by_point) < np.abs(numerals.by_comma))[ambiguous]
         if self.separator == "," and has_points.all():
             # Between commas 1.234 is what programs write. Only a rival mark casts doubt on it.
             if not marks or marks == {"."}:
                 return "."
-            marks = set()
-        elif not marks:
+            raise column.ambiguity_error()
+        if not marks:
             marks = self._decimal_marks
             if not marks and set(numerals.units[ambiguous]) <= {"$", "£"} and self.separator == ",":
                 marks = {"."}
         if len(marks) == 1:
             return next(iter(marks))
-        raise column.doubt()
+        raise column.ambiguity_error()
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -204,7 +236,8 @@ class Table:
         for position in range(len(self.names)):
             with suppress(InputError):  # a column of lists, which the command may never read
                 column = self.column(position)
-                marks |= column.decimal_marks() if column.is_numeric else set()
+                if column.is_numeric:
+                    marks |= column.decimal_marks()
         return marks
 
 
@@ -229,10 +262,10 @@ def read_table(
 ) -> Table:
     """Read CSV, Parquet or xlsx. The `wanted` column names locate the sheet, separator and header."""
     content = read_bytes(path)
-    if content.startswith(b"PK\x03\x04"):
-        from .workbooks import read_workbook  # openpyxl is slow to import
+    if content.startswith(ZIP_SIGNATURE):
+        from .excel import read_excel  # openpyxl is slow to import
 
-        return Table(read_workbook(content, wanted, sheet, columns), separator=None, decimal=decimal)
+        return Table(read_excel(content, wanted, sheet, columns), separator=None, decimal=decimal)
     check_signature(content)
     if sheet is not None:
         raise InputError("data.sheet is set, but this is not an xlsx workbook.")
@@ -240,5 +273,67 @@ def read_table(
         if columns:
             raise InputError("data.columns is for a file with no header, but Parquet names its own columns.")
         return Table(read_parquet(content), decimal=decimal)
-    grid, separator, encoding = read_delimited(content, wanted, separator, encoding, columns)
-    return Table(grid, separator=separator, encoding=encoding, decimal=decimal)
+    raw, separator, encoding = read_csv(content, wanted, separator, encoding, columns)
+    return Table(raw, separator=separator, encoding=encoding, decimal=decimal)
+
+
+def check_ending(path: Path) -> None:
+    if not path.name.lower().endswith(_ENDINGS):
+        raise InputError(f"out={path} must be a file that ends in one of {listing(_ENDINGS)}.")
+
+
+def write_table(
+    frame: pd.DataFrame, path: Path, *, separator: str, bom: bool, formats: Mapping[int, pd.Series]
+) -> None:
+    """Write in the format that the name's ending asks for. `bom` adds the BOM that Excel looks for."""
+    ending = path.suffix.lower()
+    if ending == ".xlsx":
+        from .excel import write_excel  # openpyxl is slow to import
+
+        write_excel(frame, path, formats)
+    elif ending == ".parquet":
+        write_parquet(_with_texts(frame, formats, unless=_is_of_one_kind), path)
+    else:
+        if ending == ".tsv":
+            separator = "\t"
+        encoding = "utf-8-sig" if bom else "utf-8"
+        write_csv(_with_texts(frame, formats, unless=_is_text), path, separator=separator, encoding=encoding)
+
+
+def _with_texts(
+    frame: pd.DataFrame, formats: Mapping[int, pd.Series], *, unless: Callable[[pd.Series], bool]
+) -> pd.DataFrame:
+    """The columns as text, `unless` the format can hold one as it is. Codes such as 00501 are always text."""
+    frame = frame.copy(deep=False)
+    for position in range(frame.shape[1]):
+        column = frame.iloc[:, position]
+        styles = None
+        if position in formats:
+            styles = formats[position].loc[frame.index]
+        has_codes = styles is not None and any(map(code_pattern, styles.unique()))
+        if has_codes or not unless(column):
+            frame.isetitem(position, _as_texts(column, styles))
+    return frame
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype in (pd.ArrowDtype(pa.string()), pd.ArrowDtype(pa.large_string()))
+
+
+def _is_of_one_kind(column: pd.Series) -> bool:
+    """A sheet's column may mix kinds, and Arrow would make True beside 1.5 a number."""
+    if column.dtype != object:
+        return True
+    kinds = set(map(type, column)) - {type(None)}
+    return len(kinds) < 2 or kinds == {int, float}
+
+
+def _as_texts(column: pd.Series, styles: pd.Series | None) -> pd.Series:
+    batches = []
+    for start in range(0, len(column), _BATCH_ROWS):
+        rows = slice(start, start + _BATCH_ROWS)
+        values = output_values(column.iloc[rows])
+        batch_styles = repeat(None) if styles is None else styles.iloc[rows]
+        texts = map(as_output_text, values, batch_styles)
+        batches.append(pa.array([text or None for text in texts], pa.string()))
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(batches)), column.index)

@@ -1,10 +1,9 @@
 """The algorithms, each a `selection.variant.Variant`. A new one is registered here, and nowhere else."""
 
 from ..errors import InputError
-from ..guarantee.budgets import TreeRule
+from ..guarantee.rules import TreeRule
 from ..selection.variant import Variant
-from .affine import Affine
-from .published import Published
+from .published import Affine, Published
 from .tight import Tight
 
 _ALL: tuple[Variant, ...] = (

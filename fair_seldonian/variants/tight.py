@@ -1,29 +1,29 @@
-"""`tight`: a path of models goes to the safety rows, and chains of one-sided comparisons find its fair stretch."""
+"""`tight`: a path of models goes to the safety rows, where fixed-sequence tests find the fair ones."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from functools import cache
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from ..constraints.text import constraint_text
+from ..constraints.formulas import constraint_text
 from ..errors import InputError
-from ..guarantee.chains import ChainRule, piece_tests
-from ..guarantee.one_piece import PieceTest
+from ..findings import Finding, finding
+from ..guarantee.hypothesis_test import HypothesisTest
 from ..guarantee.reported_bound import least_passing_level
-from ..guarantee.safety import Claim, Procedure, Verdict
-from ..guarantee.tally import Tally
-from ..selection.forecast import SURELY, Forecast
+from ..guarantee.rules import FixedSequenceRule, hypothesis_tests
+from ..guarantee.safety import Claim, FixedSequence, Procedure, Verdict
+from ..guarantee.statistics import SufficientStatistics
+from ..selection.forecast import SURELY, ExpectedStatistics, Forecast, Sizes
 from ..selection.path import Path
-from ..selection.predicted import ExpectedTally, Sizes
-from ..selection.procedures import best_procedure
-from ..selection.variant import PUBLISHED_INFLATION, Comparison, Prospect
+from ..selection.variant import PUBLISHED_INFLATION, Prospect, TestedExpression
 
 
 @dataclass(frozen=True)
 class Tight:
     name: ClassVar[str] = "tight"
-    rule: ClassVar[ChainRule] = ChainRule()
+    rule: ClassVar[FixedSequenceRule] = FixedSequenceRule()
     default_inequality: ClassVar[str] = "exact"
     interval_sides: ClassVar[int] = 1
     has_joint_test: ClassVar[bool] = True
@@ -40,7 +40,7 @@ class Tight:
     def check(self, claim: Claim) -> None:
         pass
 
-    def stretch(self, survey: Path, forecast: Forecast) -> tuple[int, int]:
+    def span(self, survey: Path, forecast: Forecast) -> tuple[int, int]:
         """Around the most promising model, as far as a model might pass and none nearer surely does."""
         headroom = forecast.headroom(forecast.usual_share).min(axis=1)
         focus = int(np.argmax(log_ndtr(headroom) + 4 * np.log(survey.worth)))
@@ -59,51 +59,173 @@ class Tight:
     def prospect(self, path: Path, forecast: Forecast, slack: float = 0.0) -> Prospect:
         return best_procedure(path, forecast)
 
-    def predicted_bound(self, claim: Claim, procedure: Procedure, counted: Tally, sizes: Sizes) -> float:
-        expected = ExpectedTally(counted.strata, counted.counts, scale=sizes.safety)
-        return least_passing_level(piece_tests(claim, *procedure.chains), expected)
+    def predicted_bound(
+        self, claim: Claim, procedure: Procedure, counted: SufficientStatistics, sizes: Sizes
+    ) -> float:
+        expected = ExpectedStatistics(counted.strata, counted.counts, scale=sizes.safety)
+        return least_passing_level(hypothesis_tests(claim, *procedure.sequences), expected)
 
     def comparisons(
-        self, claim: Claim, procedure: Procedure, reported: Tally, passed: bool
-    ) -> list[Comparison]:
+        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, passed: bool
+    ) -> list[TestedExpression]:
         return [
-            Comparison(
-                test.piece,
+            TestedExpression(
+                test.hypothesis,
                 passed or bool(test.leading_passes(reported)),
                 test.share,
                 _method(test, reported),
             )
-            for test in piece_tests(claim, *procedure.chains)
+            for test in hypothesis_tests(claim, *procedure.sequences)
         ]
 
-    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, str]]:
+    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, Finding]]:
         spending = []
-        for chain, accepted in zip(procedure.chains, verdict.accepted, strict=True):
-            on = constraint_text(claim.pieces[chain.pieces[0]])
-            if len(chain.pieces) > 1:
-                on = f"{len(chain.pieces)} comparisons that must all pass, such as {on}"
-            if len(chain.order) > 1:
-                on += f", on {len(chain.order)} models in a fixed order ({accepted} accepted)"
-            spending.append((chain.share, on))
+        for sequence, accepted in zip(procedure.sequences, verdict.accepted, strict=True):
+            figures: dict[str, Any] = {"first": constraint_text(claim.hypotheses[sequence.hypotheses[0]])}
+            if len(sequence.hypotheses) > 1:
+                figures["count"] = len(sequence.hypotheses)
+            if len(sequence.order) > 1:
+                figures |= {"models": len(sequence.order), "accepted": accepted}
+            spending.append((sequence.share, finding("comparisons", **figures)))
         return spending
 
     def blame(
-        self, claim: Claim, procedure: Procedure, reported: Tally, bound: float
-    ) -> tuple[list[int], str]:
-        failed = [each for each in self.comparisons(claim, procedure, reported, False) if not each.passed]
-        return [claim.pieces.index(each.expression) for each in failed], (
-            "The model reported here passes by itself, but a model before it in the fixed testing order did not, "
-            "so it was never reached. The data is only just too thin."
+        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, bound: float
+    ) -> tuple[list[int], Finding]:
+        places = (at for sequence in procedure.sequences for at in sequence.hypotheses)
+        tests = zip(places, hypothesis_tests(claim, *procedure.sequences), strict=True)
+        return [at for at, test in tests if not test.leading_passes(reported)], finding("never_reached")
+
+
+def _method(test: HypothesisTest, reported: SufficientStatistics) -> Finding:
+    methods = [_case_method(case, reported) for case in test.cases(reported)]
+    if len(methods) == 1:
+        return methods[0]
+    return finding("against_the_rest", methods=list({each.code: each for each in methods}.values()))
+
+
+def _case_method(case: HypothesisTest, reported: SufficientStatistics) -> Finding:
+    if case.is_joint(reported):
+        return finding("joint_test")
+    if case.is_hedged(reported):
+        return finding("hedged_bet")
+    return finding("union_bound", inequality=case.inequality.name)
+
+
+_DRAWS = 128
+_MOST_SIMULATED = 40  # hypotheses; the safer rest are taken to pass
+_MOST_SEQUENCES = 8
+_OWN_NOISE = 0.08  # the part of a hypothesis's noise that does not move with the rest of the path
+_ROOM_TO_SPARE = 0.5  # standard deviations
+
+Layout = list[tuple[list[int], float]]  # each sequence's hypotheses and its part of delta
+
+
+def best_procedure(path: Path, forecast: Forecast) -> Prospect:
+    simulation = _Simulation(path, forecast)
+    sequences, returned = max(
+        map(simulation.run, _layouts(simulation.usual, simulation.centre)),
+        key=lambda run: _worth(path, run[1]),
+    )
+    found = returned[returned >= 0]
+    return Prospect(
+        Procedure(sequences, tuple(path.preference.tolist()), simulation.least_bound(sequences)),
+        _worth(path, returned),
+        len(found) / _DRAWS,
+        float(path.is_useful[found].sum()) / _DRAWS,
+    )
+
+
+def _worth(path: Path, returned: np.ndarray) -> float:
+    return float(((returned >= 0) * path.worth[returned]).mean())
+
+
+class _Simulation:
+    """Safety tests on made-up safety rows. A hypothesis passes if its noise is within its headroom."""
+
+    def __init__(self, path: Path, forecast: Forecast) -> None:
+        self.path, self.forecast, self.headroom = path, forecast, cache(forecast.headroom)
+        self.usual = self.headroom(forecast.usual_share)
+        self.centre = int(np.argmax(self.usual.min(axis=1)))  # the model likeliest to pass
+        self.riskiest = set(np.argsort(self.usual[self.centre], kind="stable")[:_MOST_SIMULATED].tolist())
+        self.noise = draw_noise(forecast, self.centre)
+
+    def run(self, layout: Layout) -> tuple[tuple[FixedSequence, ...], np.ndarray]:
+        """The layout's sequences, and the model that each draw returns, or -1 for none."""
+        sequences, preference = [], self.path.preference
+        accepted = np.ones((_DRAWS, len(preference)), dtype=bool)
+        for hypotheses, part in layout:
+            share = self.forecast.approximation.claim.delta * part
+            headroom = self.headroom(share)
+            order = _order(headroom[:, hypotheses].min(axis=1), self.path, is_alone=len(layout) == 1)
+            accepted &= self._accepted(hypotheses, order, headroom)
+            errors: tuple[float, ...] = ()
+            if self.forecast.approximation.may_bet[hypotheses].any():
+                errors = tuple(self.forecast.errors(self.centre)[hypotheses].tolist())
+            sequences.append(FixedSequence(tuple(hypotheses), tuple(order.tolist()), share, errors))
+        best = preference[accepted[:, preference].argmax(axis=1)]
+        return tuple(sequences), np.where(accepted.any(axis=1), best, -1)
+
+    def _accepted(self, hypotheses: list[int], order: np.ndarray, headroom: np.ndarray) -> np.ndarray:
+        """By draw and model. A sequence reaches a model only if all before it pass, and none outside its order."""
+        least_so_far = np.full(headroom.shape, -np.inf)
+        least_so_far[order] = np.minimum.accumulate(headroom[order], axis=0)
+        simulated = [hypothesis for hypothesis in hypotheses if hypothesis in self.riskiest] or hypotheses[:1]
+        return np.all(
+            [self.noise[:, [hypothesis]] <= least_so_far[:, hypothesis] for hypothesis in simulated], axis=0
         )
 
+    def least_bound(self, sequences: tuple[FixedSequence, ...]) -> int:
+        """The model whose worst hypothesis has the least predicted bound, in g's units."""
+        scale = self.forecast.noise / self.forecast.units
+        bounds = [
+            (-self.headroom(sequence.share) * scale)[:, list(sequence.hypotheses)] for sequence in sequences
+        ]
+        return int(np.argmin(np.hstack(bounds).max(axis=1)))
 
-def _method(test: PieceTest, reported: Tally) -> str:
-    names = [
-        "exact joint test"
-        if case.is_joint(reported)
-        else "hedged bet"
-        if case.is_hedged(reported)
-        else f"{case.inequality.name} bounds"
-        for case in test.cases(reported)
-    ]
-    return " and ".join(dict.fromkeys(names)) + ", against the other rows" * (len(names) > 1)
+
+def draw_noise(forecast: Forecast, model: int) -> np.ndarray:
+    """Standard normal draws by hypothesis, correlated through the rates that hypotheses share."""
+    random = np.random.default_rng(0)  # a fixed quadrature, not a source of randomness
+    by_rate = random.standard_normal((_DRAWS // 2, forecast.rates.shape[1]))
+    loadings = forecast.term_spread[model] / forecast.spread[model][:, None]
+    shared = (by_rate[:, forecast.approximation.term_rates] * loadings).sum(axis=2)
+    noise = np.sqrt(1 - _OWN_NOISE**2) * shared + _OWN_NOISE * random.standard_normal(shared.shape)
+    return np.vstack([noise, -noise])
+
+
+def _layouts(headroom: np.ndarray, centre: int) -> list[Layout]:
+    """One sequence; two from opposite ends; or one for each hypothesis at risk."""
+    everything = list(range(headroom.shape[1]))
+    layouts: list[Layout] = [[(everything, 1.0)]]
+    eases = headroom[-1] > headroom[0]
+    forward, backward = np.flatnonzero(eases).tolist(), np.flatnonzero(~eases).tolist()
+    if forward and backward:
+        parts = [0.5]
+        # Uneven shares buy a little accuracy but narrow the range that passes, so they need room to spare.
+        if headroom[centre].min() > _ROOM_TO_SPARE:
+            parts += [0.75, 0.25, 0.9375, 0.0625]
+        layouts += [[(forward, part), (backward, 1 - part)] for part in parts]
+    at_risk = np.flatnonzero(headroom[centre] < SURELY).tolist()
+    if 2 < len(at_risk) <= _MOST_SEQUENCES:
+        own = [[hypothesis] for hypothesis in at_risk]
+        for hypothesis in sorted(set(everything) - set(at_risk)):
+            alike = [sequence for sequence in own if eases[sequence[0]] == eases[hypothesis]]
+            (alike or own)[0].append(hypothesis)
+        layouts.append([(hypotheses, 1 / len(own)) for hypotheses in own])
+    return layouts
+
+
+def _order(headroom: np.ndarray, path: Path, is_alone: bool) -> np.ndarray:
+    """Safest first. Along a steady trend the path's own order is truer than the noisy estimates."""
+    models = np.arange(len(headroom))
+    if is_alone:
+        # Only models better than the first are worth the risk of a failure.
+        start, goal = int(np.argmax(headroom)), path.unconstrained
+        step = 1 if start <= goal else -1
+        return np.arange(start, goal + step, step)
+    for order in (models, models[::-1]):
+        setback = (headroom[order] - np.minimum.accumulate(headroom[order])).max()
+        if setback < 0.5 and headroom[order[0]] >= headroom[order[-1]]:
+            return order
+    return np.argsort(-headroom, kind="stable")

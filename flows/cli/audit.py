@@ -1,16 +1,17 @@
 """`fair-seldonian audit`: the safety test alone, for decisions made elsewhere."""
 
-from fair_seldonian.auditing import audit_log
+from fair_seldonian.audit import audit_sample
 from fair_seldonian.errors import InputError
+from fair_seldonian.tables.samples import read_log
 
 from ..config.composing import Request
-from ..config.logs import load_log, with_scores_as_decisions
-from ..results.certificate_files import write_certificate
+from ..results.certificate_files import about_file, write_certificate
 from ..results.folder import check_folder
 from ..runtime.home import attempt_ledger, check_writable
+from ..runtime.terminal import note
 from .usage import NOT_CERTIFIED
 
-_FILES = ("certificate.json", "report.html")
+_TABLES = ("groups.csv", "comparisons.csv")
 
 
 def run(request: Request) -> int:
@@ -23,18 +24,17 @@ def run(request: Request) -> int:
     config.refuse_training_keys(
         "audit", "it tests the decisions as they were made. To adjust them, use train."
     )
-    job = request.jobs[0].model_copy(update={"config": with_scores_as_decisions(config)})
-    settings, folder = job.settings(), request.maker.folder
-    check_folder(folder, "audit", _FILES)
+    job = request.jobs[0].model_copy(update={"config": config.with_scores_as_outputs(), "is_audit": True})
+    settings, folder = job.options(), request.maker.folder
+    check_folder(folder, "audit", ("certificate.json", "report.html", *_TABLES))
     check_writable(config.home, "home")
-    log = load_log(job.config.data_to_test, settings.recipe)
+    log = read_log(job.config.data, settings, note)
     config.require_constraint()
-    certificate = audit_log(log, settings, ledger=attempt_ledger(config.home), attempt=job.attempt())
-    certificate = certificate.about_file(config.data_name)
-    tables = [name for name in write_certificate(folder, "audit", certificate) if name not in _FILES]
+    certificate = audit_sample(log, settings, ledger=attempt_ledger(config.home), attempt=job.attempt())
+    certificate = about_file(certificate, config.data_name)
+    write_certificate(folder, "audit", certificate)
     print(f"{certificate.explain().rstrip()}\n")
     print(f"Certificate:    {folder / 'certificate.json'}")
     print(f"Report:         {folder / 'report.html'}")
-    if tables:
-        print(f"Tables:         {folder / ' and '.join(tables)}")
+    print(f"Tables:         {folder / ' and '.join(_TABLES)}")
     return 0 if certificate.passed else NOT_CERTIFIED

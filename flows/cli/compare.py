@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import check_axis
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 
 from ..config.composing import Request
@@ -23,7 +23,7 @@ def run(request: Request) -> int:
     check_folder(folder, "compare", STUDY_FILES)
     notes: list[str] = []
     jobs = [job for source in config.runs for job in _read(source, config.home, notes)]
-    findings = Findings.of(jobs, notes, relabel=True)
+    findings = StudyResults.of(jobs, notes, relabel=True)
     check_axis(config.report.x, [each.configuration.swept for each in findings.series])
     with publishing(folder, "compare") as draft:
         write_study_files(draft, findings, x=config.report.x)

@@ -1,12 +1,12 @@
 """`fair-seldonian plan`: the rows that a constraint needs, before any safety data is spent."""
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.planning import RowPlan, plan_from_pilot, plan_from_shares
-from fair_seldonian.selection.needs import TARGET_CHANCE
+from fair_seldonian.findings import sentences
+from fair_seldonian.plan import RowPlan, plan_from_pilot, plan_from_shares
+from fair_seldonian.selection.search import TARGET_CHANCE
 
 from ..config.composing import Request
 from ..config.jobs import Job
-from ..config.loading import describe_source
 from ..config.memory import check_pilot_memory
 from ..config.schema import PlanConfig
 from ..runtime.terminal import print_table
@@ -45,7 +45,7 @@ def _labelled_plan(job: Job) -> RowPlan:
 
 
 def _plan(job: Job) -> RowPlan:
-    config, given, settings = job.config, job.config.plan, job.settings()
+    config, given, settings = job.config, job.config.plan, job.options()
     config.refuse("plan", "it works out the rows itself.", "data.unlabeled_rows", "choose", "reasons")
     if given.shares is not None:
         config.refuse(
@@ -64,7 +64,7 @@ def _plan(job: Job) -> RowPlan:
         raise InputError(
             "plan.base_rate, plan.accuracy and plan.rmse go with plan.shares; a pilot file has its own."
         )
-    pilot = job.sample(config.data_to_test)
+    pilot = job.sample(is_tested=True)
     check_pilot_memory(pilot, config)
     return plan_from_pilot(pilot, settings)
 
@@ -72,5 +72,5 @@ def _plan(job: Job) -> RowPlan:
 def _on_pilot(job: Job) -> list[str]:
     if job.config.plan.shares is not None:
         return []
-    pilot = job.sample(job.config.data_to_test)
-    return [f"Pilot: {describe_source(job.config.data)}, {len(pilot):,} rows.", *pilot.notes]
+    pilot = job.sample(is_tested=True)
+    return [f"Pilot: {job.config.data.title}, {len(pilot):,} rows.", *sentences(pilot.notes)]

@@ -9,15 +9,12 @@ import pandas as pd
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.models.reasons import check_top, reasons
-from fair_seldonian.spelling import quote
+from fair_seldonian.spelling import count, quote
 from fair_seldonian.storage.model_folder import read_model
-from fair_seldonian.tables.cell_text import count, fold_name
-from fair_seldonian.tables.table import naming
-from fair_seldonian.tables.writing import check_ending, write_table
+from fair_seldonian.tables import check_ending, fold_name, naming, write_table
+from fair_seldonian.tables.model_inputs import model_columns, model_outputs
 
 from ..config.composing import Request
-from ..config.loading import describe_source, open_table
-from ..config.model_inputs import model_columns, model_outputs
 from ..runtime.home import check_writable
 
 
@@ -25,14 +22,10 @@ def run(request: Request) -> int:
     config = request.configs[0]
     if config.model is None:
         raise InputError("Set model= to the folder that train wrote, as in model=run1/model.")
-    if config.data.drop_missing or config.data.threshold is not None:
-        raise InputError(
-            "predict takes neither data.drop_missing nor data.threshold: it gives every row the certified "
-            "decision."
-        )
     config.refuse(
         "predict",
         "it gives every row the certified decision.",
+        "data.drop_missing",
         "threshold",
         "costs",
         "selection_rate",
@@ -50,8 +43,8 @@ def run(request: Request) -> int:
         print(f"Warning: {certificate.version_change}")
     _check_target(out, config.data.path, config.model)
     sensitive = model.sensitive_names if model.use_sensitive else ()
-    with naming(describe_source(config.data)):
-        table = open_table(config.data, [*model.needed_columns, *sensitive])
+    with naming(config.data.title):
+        table = config.data.open([*model.needed_columns, *sensitive], config.task)
         features, groups = model_columns(model, table)
         outputs = model_outputs(model, table, model.read(features, groups))
         why = pd.DataFrame() if config.reasons is None else reasons(model, features, groups, config.reasons)
@@ -63,7 +56,7 @@ def run(request: Request) -> int:
     for heading, column in why.items():
         scored.insert(scored.shape[1], _free_name(str(heading), table.names), column.fillna("").to_numpy())
     write_table(
-        scored, out, separator=table.separator or ",", marked=table.encoding != "utf-8", formats=table.formats
+        scored, out, separator=table.separator or ",", bom=table.encoding != "utf-8", formats=table.formats
     )
     for note in table.notes:
         print(f"Note: {note}")
@@ -75,7 +68,7 @@ def _as_decisions(model: Model, positive: np.ndarray) -> tuple[str, np.ndarray, 
     """The column's name, its values, and a few words on them."""
     negative_label, positive_label = (quote(str(label)) for label in model.classes)
     said = f"{positive.sum():,} {positive_label} and {(~positive).sum():,} {negative_label}"
-    return "decision", pd.Series(list(model.classes)).take(positive.astype(int)).to_numpy(), said
+    return "decision", model.as_labels(positive).to_numpy(), said
 
 
 def _as_predictions(model: Model, predictions: np.ndarray) -> tuple[str, np.ndarray, str]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fair_seldonian.certificate.record import FORMAT_VERSION, Certificate
+from fair_seldonian.certificate import Certificate
+from fair_seldonian.certificate.record import FORMAT_VERSION
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.series import Series
 
@@ -127,7 +128,7 @@ def _verdict(original: Original, replayed: Replayed) -> Iterator[str]:
     stored, differences, changes = original.result, replayed.differences, replayed.changes
     if not isinstance(stored, Certificate):
         same, differ = f"all {len(stored):,} trials gave the same results", "the trials differ in"
-    elif stored.format_version == FORMAT_VERSION:
+    elif stored.record.issued_in_format == FORMAT_VERSION:
         same, differ = "the certificate is the same", "the certificate differs in"
     else:
         same, differ = "the verdict, bounds and counts are the same", "the certificate differs in"

@@ -2,9 +2,13 @@
 
 import textwrap
 import warnings
+from contextlib import suppress
 from typing import NamedTuple
 
-from fair_seldonian.errors import InputError
+import yaml
+
+from fair_seldonian.errors import DAMAGE, InputError
+from fair_seldonian.migrations.configs import continues_schedule
 
 from ..config.cache_keys import digest
 from ..config.composing import Request
@@ -12,8 +16,9 @@ from ..config.jobs import Job
 from ..config.scheduled_jobs import ScheduledJobs
 from ..config.schema import Config
 from ..config.sweeps import is_basic
+from ..driver.checking import without_unfit_jobs
 from ..driver.services import services
-from ..driver.studying import check_clusters_reach_prefect, check_studies, without_unfit_jobs
+from ..driver.studying import check_clusters_reach_prefect, check_studies
 from ..driver.watching import check_monitor
 from ..results.history_store import HISTORY_FILE, history_folder, read_record
 from ..runtime.home import check_writable, scheduled_jobs
@@ -37,10 +42,10 @@ class _Deployment(NamedTuple):
 def run(request: Request) -> int:
     first = request.configs[0].with_absolute_paths()
     if any(config.schedule != first.schedule for config in request.configs):
-        raise InputError("A sweep has one schedule, and every firing runs all of its jobs.")
+        raise InputError("A sweep has one schedule, and every scheduled run covers all of its jobs.")
     if request.is_sweep and not (is_basic(request.hydra.sweeper) and is_basic(request.hydra.launcher)):
         raise InputError(
-            "A firing runs a fixed grid of jobs in turn, so it takes no other sweeper or launcher."
+            "A scheduled run works through a fixed grid of jobs, so it takes no other sweeper or launcher."
         )
     when = first.schedule
     with prefect_home(first.home), warnings.catch_warnings(action="ignore"):  # that home does not exist yet
@@ -62,7 +67,7 @@ def run(request: Request) -> int:
 
         flow, name = scheduled_monitor if is_monitor else scheduled_study, deployment.name
         jobs_file = scheduled_jobs(first.home, name)  # Prefect limits the size of a flow's parameters
-        ScheduledJobs(format_version=2, jobs=deployment.jobs, notes=deployment.notes).write(jobs_file)
+        ScheduledJobs(format_version=3, jobs=deployment.jobs, notes=deployment.notes).write(jobs_file)
 
         def announce() -> None:
             timing = describe_timing(when.cron, when.interval, when.timezone)  # dates may have passed since
@@ -92,30 +97,36 @@ def _study(request: Request, first: Config) -> _Deployment:
     check_studies(request.jobs)
     jobs = _for_firings(request)
     name = _study_name(jobs)
-    results = f"Results: a folder for each firing in {first.out or first.home / 'runs'}\n{_describe_history(first, name)}"
+    folder = first.out or first.home / "runs"
+    results = f"Results: a folder for each scheduled run in {folder}\n{_describe_history(first, name)}"
     labels = "; ".join(job.label for job in jobs)
     return _Deployment(name, f"{first.data_name}, {first.constraint.title}: {labels}", results, jobs, notes)
 
 
 def _study_name(jobs: list[Job]) -> str:
-    """A schedule of format 2 that named no constraint goes on as `constraint=default`."""
-    settings = [job.config.model_dump(mode="json", exclude_defaults=True) for job in jobs]
-    unnamed = [
-        {key: value for key, value in each.items() if value != {"name": "default"}} for each in settings
-    ]
-    name, earlier = (f"study-{digest(each)[:8]}" for each in (settings, unnamed))
-    return earlier if scheduled_jobs(jobs[0].config.home, earlier).exists() else name
+    """By its settings, unless a schedule in this home has those under another name."""
+    asked = [job.config.model_dump(mode="json", exclude_defaults=True) for job in jobs]
+    own = scheduled_jobs(jobs[0].config.home, f"study-{digest(asked)[:8]}")
+    for path in [] if own.exists() else sorted(own.parent.glob("study-*.yaml")):
+        with suppress(*DAMAGE, yaml.YAMLError):
+            stored = [
+                job.config.model_dump(mode="json", exclude_defaults=True)
+                for job in ScheduledJobs.read(path).jobs
+            ]
+            if continues_schedule(stored, asked):
+                return path.stem
+    return own.stem
 
 
 def _monitor(request: Request, first: Config) -> _Deployment:
     if request.is_sweep:
         raise InputError("data.path is a folder, so this schedules a monitor, which takes one configuration.")
-    feed = check_monitor(first)
+    inbox = check_monitor(first)
     jobs = _for_firings(request)
     jobs[0].config.model = first.model and first.model.absolute()
-    name = f"monitor-{digest(feed.name, str(feed.path), str(feed.folder))[:8]}"
-    results = f"Each new file in {feed.path} is a batch. Report: {feed.folder / 'report.html'}"
-    return _Deployment(name, f"A monitor of the files in {feed.path}", results, jobs, [])
+    name = f"monitor-{digest(inbox.name, str(inbox.path), str(inbox.folder))[:8]}"
+    results = f"Each new file in {inbox.path} is a batch. Report: {inbox.folder / 'report.html'}"
+    return _Deployment(name, f"A monitor of the files in {inbox.path}", results, jobs, [])
 
 
 def _for_firings(request: Request) -> list[Job]:
@@ -133,12 +144,16 @@ def _for_firings(request: Request) -> list[Job]:
 def _describe_history(config: Config, name: str) -> str:
     """Refuses a record that cannot be read."""
     folder = history_folder(config.home, config.out, name)
-    counted = len(read_record(folder).firings)
-    lines = [f"History: {folder / HISTORY_FILE}" + f", continued after firing {counted:,}" * bool(counted)]
+    counted = len(read_record(folder).runs)
+    lines = [
+        f"History: {folder / HISTORY_FILE}" + f", continued after scheduled run {counted:,}" * bool(counted)
+    ]
     if config.out is not None and folder != config.out:
         lines.append(
             f"Note: the history has a folder of its own, to leave other files in {config.out} alone."
         )
     if config.out is not None and not counted and any(config.out.glob("study-*/trials.parquet")):
-        lines.append(f"Note: the firings already in {config.out} are not counted. `compare` can pool them.")
+        lines.append(
+            f"Note: the scheduled runs already in {config.out} are not counted. `compare` can pool them."
+        )
     return "\n".join(lines)

@@ -1,9 +1,17 @@
-"""The commands and their help pages."""
+"""The commands and their help pages. The lines for the library's options come from their declarations."""
 
+import json
+import textwrap
 from typing import NamedTuple
+
+from fair_seldonian.options import AUDIT, CLASSIFIER, MONITOR, PLAN, REGRESSOR, STUDY
+
+from ..config.option_sections import keys_in
 
 FAILED, BAD_INPUT, NOT_CERTIFIED, INTERRUPTED = 1, 2, 3, 130
 ALARM = NOT_CERTIFIED
+
+_INDENT, _WIDTH = " " * 27, 108
 
 
 class Command(NamedTuple):
@@ -12,21 +20,65 @@ class Command(NamedTuple):
     sweeps: bool = False
 
 
-_DATA = """\
+def _options(section: str, *takers: str) -> str:
+    """The lines for the declared options in one section of the settings; "" is the top."""
+    lines = []
+    for option in keys_in(section).values():
+        if set(takers).isdisjoint(option.taken_by):
+            continue
+        value = option.example if option.default is None else _as_typed(option.default)
+        setting = f"  {option.command_line_key}={value} "
+        if len(setting) > len(_INDENT):
+            lines.append(setting.rstrip())
+            setting = ""
+        lines += textwrap.wrap(
+            _in_the_pages_style(option.help),
+            _WIDTH,
+            initial_indent=setting.ljust(len(_INDENT)),
+            subsequent_indent=_INDENT,
+            break_on_hyphens=False,
+        )
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str).replace('"', "")
+
+
+def _in_the_pages_style(sentences: str) -> str:
+    """With no capital at the start, unless it is an abbreviation's, and no full stop at the end."""
+    start = sentences[:2] if sentences[1:2].isupper() else sentences[:2].lower()
+    return start + sentences[2:].removesuffix(".")
+
+
+def _data(*takers: str) -> str:
+    return _TABLE + _options("data", *takers)
+
+
+def _test(*takers: str) -> str:
+    return _ALGORITHM + _options("algorithm", *takers) + _options("", *takers)
+
+
+def _training(*takers: str) -> str:
+    takers = (CLASSIFIER, REGRESSOR, *takers)
+    return _data(*takers) + _UNLABELLED + _CONSTRAINT + _ESTIMATOR + _test(*takers)
+
+
+_TABLE = """\
   data=adult|synthetic     a built-in table (default: adult)
   data.path=FILE           or your own: CSV, TSV, Parquet or xlsx
   data.label=COLUMN        the true outcome
-  data.positive=VALUE      the positive label, which is taken as the favourable decision (default: 1)
-  task=regression          for a numeric label, with the range of any label: data.range=[0,4]
+  task=regression          for a numeric label; it needs data.range
   data.sensitive=COLUMN    or several: [sex,race]
   data.columns=[NAME,...]  the columns' names, if the file has no header
   data.drop=[COLUMN,...]   columns to leave out
   data.drop_missing=true   leave out rows with no group, and from measures that read labels those with none
-  missing_groups=keep      or count rows with no group, and compare them in the other columns
-  data.unknown_groups=[A]  the words that mean no group (default: Unknown, Not stated and the like)
   data.cluster=COLUMN      whose each row is, if people have several; false if no column is a person
   data.count=COLUMN        how many people each row stands for; false if no column is a count
 """
+_UNLABELLED = "  data.unlabeled=FILE      more rows, with no labels, for constraints that need none\n"
 _CONSTRAINT = """\
   constraint=NAME          demographic_parity, equal_opportunity, predictive_equality,
                            equalized_odds, predictive_parity, error_rate_parity, error_rate,
@@ -38,32 +90,21 @@ _CONSTRAINT = """\
   constraint.min_share=.02 leave smaller groups out of the constraint
   constraint.expression=   or any formula: 'abs(TPR(Female) - TPR(Male)) <= 0.05'
 """
-_TEST = """\
-  delta=0.05               the largest chance of certifying what breaks the constraint
+_ALGORITHM = """\
   algorithm=tight          or base, mod, const, bound, opt, affine, or a file of yours in --config-dir
-  algorithm.inequality=    exact, hedged, hoeffding, empirical_bernstein, betting or t_test
+"""
+_ESTIMATOR = """\
+  estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
+                           trained: prefit=true estimator._target_=joblib.load estimator.filename=FILE
 """
 _LOG = """\
   data.prediction=COLUMN   the decisions; data.label is needed only if a constraint reads labels
   data.score=COLUMN        or scores, with their cut-off as threshold=NUMBER
-  low_is_positive=true     if a score below the cut-off is the favourable one, as with a risk
-"""
-_MODEL = """\
-  estimator=logistic       or boosting, forest; parameters as in estimator.max_depth=4
-  data.score=COLUMN        or the scores of a model that you have; data.label is then optional
-  prefit=true              or a trained one: estimator._target_=joblib.load estimator.filename=FILE
-  positive_class=VALUE     which of its classes is data.positive, if they are not the labels
-  low_is_positive=true     if a score below the cut-off is the favourable one, as with a risk
-  threshold=NUMBER         the cut-off; or costs={FP:5,FN:1}, or selection_rate=0.7
-  data.unlabeled=FILE      more rows, with no labels, for constraints that need none
-  use_sensitive=false      whether the model may read the sensitive columns
-  seed=0
 """
 _CHOOSE = "  choose=ROW               another certified row of alternatives.csv, as the same attempt\n"
 _STUDY = """\
   study.sizes=[2000,8000]  the sample sizes; or auto, to search for the rows needed
   study.trials=50          trials at each size
-  data.unlabeled_rows=N    unlabelled rows that each trial draws too
   algorithm=unconstrained  or fairlearn: baselines with no safety test
   study.objective=nsf_rate what a sweeper such as Optuna's tunes
   report.x=KEY             a swept number to draw against, in place of n
@@ -80,7 +121,7 @@ _OUT = "  out=FOLDER               where the results go (default: a new folder i
 COMMANDS = {
     "train": Command(
         "certify a model, or find no solution",
-        f"""{_DATA}{_CONSTRAINT}{_TEST}{_MODEL}{_CHOOSE}{_OUT}
+        f"""{_training()}{_CHOOSE}{_OUT}
 Writes certificate.json, report.html, alternatives.csv and, only when certified, model/.
 Exits 3 when not certified.
 
@@ -91,7 +132,7 @@ example:
     ),
     "study": Command(
         "measure an algorithm over many samples from a table",
-        f"""{_DATA}{_CONSTRAINT}{_TEST}{_MODEL}{_STUDY}{_OUT}
+        f"""{_training(STUDY)}{_STUDY}{_options("study", STUDY)}{_OUT}
 Writes report.html, study.png, ranking.csv, pairs.csv, summary.csv, summary.tex and trials.parquet.
 
 examples:
@@ -138,8 +179,8 @@ example:
     ),
     "audit": Command(
         "run the safety test on decisions made elsewhere",
-        f"""{_DATA}{_LOG}  threshold=median         the default for scores: shares above the median, with no test
-{_CONSTRAINT}{_TEST}{_OUT}
+        f"""{_data(AUDIT)}{_LOG}{_INDENT}(default: median, which gives the shares above it, with no test)
+{_CONSTRAINT}{_test(AUDIT)}{_OUT}
 Writes certificate.json, report.html, groups.csv and comparisons.csv. Exits 3 when not certified.
 
 example:
@@ -153,10 +194,10 @@ example:
   data.path=FILE           one batch; or a folder, whose new files are each a batch
   model=FOLDER             a certified model, which brings its constraints and decides the rows
 {_LOADING}or, for a log of decisions:
-  data.sensitive=COLUMN    or several; missing_groups=keep counts rows with none
-  data.label=COLUMN        the true outcome; for a regression, add task=regression data.range=[0,4]
-  data.positive=VALUE      the favourable decision (default: 1)
-{_LOG}{_CONSTRAINT}  alpha=0.05               the largest chance of ever raising a false alarm
+  data.sensitive=COLUMN    or several: [sex,race]
+  data.label=COLUMN        the true outcome; for a regression, add task=regression and data.range
+{_LOG}{_options("data", MONITOR)}{_CONSTRAINT}{_options("", MONITOR)}\
+  alpha=0.05               the largest chance of ever raising a false alarm
   out=FOLDER               the monitor, which the same out= continues (default: by its settings, in home)
 {_HOME}
 Writes monitor.json, report.html and history.csv. Exits 3 once the alarm is raised.
@@ -181,7 +222,7 @@ example:
   plan.shares={{A:0.3,B:0.7}}  each group's share; or give a pilot file as data.path=
   plan.base_rate=0.5       with shares: the share of positive labels, or one for each group
   plan.accuracy=0.85       with shares: the accuracy expected of the model
-{_DATA}{_CONSTRAINT}{_TEST}{_MODEL}
+{_training(PLAN)}
 example:
   fair-seldonian plan 'plan.shares={{Female:0.3,Male:0.7}}' constraint=equal_opportunity""",
         sweeps=True,
@@ -189,9 +230,9 @@ example:
     "schedule": Command(
         "repeat a study with fresh seeds, or watch a folder, on a schedule",
         """\
-  schedule.cron=LINE       when to fire, in schedule.timezone (default: UTC)
+  schedule.cron=LINE       when to run, in schedule.timezone (default: UTC)
   schedule.interval=N      or every N seconds
-  out=FOLDER               for a study: history.csv, a pooled report and a folder for each firing
+  out=FOLDER               for a study: history.csv, a pooled report and each scheduled run's folder
   ...and every setting of study; or, if data.path is a folder, of monitor. Runs until Ctrl-C.
 
 example:

@@ -2,23 +2,20 @@
 
 from pathlib import Path
 
-from fair_seldonian.certificate import wording
-from fair_seldonian.certificate.record import Certificate
-from fair_seldonian.certificate.verification import contradictions, verify_certificate
+from fair_seldonian.certificate import Certificate
+from fair_seldonian.certificate.verification import contradictions
+from fair_seldonian.certificate.wording import verdict_text
 from fair_seldonian.errors import InputError
+from fair_seldonian.migrations.certificates import unbound_estimator_warning
+from fair_seldonian.migrations.models import real_probes_warning
 from fair_seldonian.models.model import Model
 from fair_seldonian.spelling import listing, wrapped
 from fair_seldonian.storage.model_folder import outside_types, read_model
-from fair_seldonian.tables.table import naming
+from fair_seldonian.tables import naming
 
 from ..config.composing import Request
 
 _MOST_SHOWN = 20
-_LOGISTIC = "logistic regression on "
-_FORMAT_1 = (
-    "A format 1 certificate does not bind estimator.skops. Another estimator would pass this check if it scored "
-    "the model's 32 probe rows alike, or if there are none. Train again for a certificate that binds it."
-)
 _LIMITS = (
     "This does not show that the counts are true or that the procedure was fixed before they were seen. What the "
     "counts cannot show is taken as stated: the date, the file's name, the attempts, the number of candidate rows and "
@@ -40,7 +37,7 @@ def run(request: Request) -> int:
     certificate = _read(config.certificate) if config.certificate is not None else own
     assert certificate is not None
 
-    problems = verify_certificate(certificate)
+    problems = certificate.verify()
     if own is not None:
         stated, saved = certificate.to_dict(), own.to_dict()
         if differing := [
@@ -51,24 +48,21 @@ def run(request: Request) -> int:
                 f"they differ in {', '.join(differing)}"
             )
     if model is not None and not problems:
-        problems += contradictions(certificate, model)
+        problems += contradictions(certificate.record, model)
     if problems:
         lines = [f"  - {problem}" for problem in problems[:_MOST_SHOWN]]
         lines += [f"  and {len(problems) - _MOST_SHOWN:,} more"] if len(problems) > _MOST_SHOWN else []
         raise InputError("\n".join(["The certificate does not verify.", *lines]))
 
-    record = certificate.to_dict()
-    verdict = wording.verdict(record) if certificate.passed else "NOT certified"
-    if record["approximate"] and not certificate.passed:
+    record = certificate.record
+    verdict = verdict_text(record) if certificate.passed else "NOT certified"
+    if record.approximate and not certificate.passed:
         verdict += ", by an approximate test"
     print(f"The certificate is consistent: its procedure and counts give its verdict, which is {verdict}.")
-    # Format 1 bound all of a logistic model, which lies in model.json, and this is how it described one.
-    described = record["model"] if certificate.passed else None
-    is_unbound = certificate.format_version == 1 and not (described or _LOGISTIC).startswith(_LOGISTIC)
-    is_unbound |= certificate.format_version == 1 and model is not None and bool(model.scorer.file_names)
+    unbound = unbound_estimator_warning(record.issued_in_format, record.model if record.passed else None)
     if config.model is not None:
-        print(f"It describes {'model.json' if is_unbound else 'the model'} in {config.model}.")
-    warnings = [_FORMAT_1] * is_unbound + list(filter(None, [(own or certificate).version_change]))
+        print(f"It describes {'model.json' if unbound else 'the model'} in {config.model}.")
+    warnings = list(filter(None, [unbound, (own or certificate).version_change]))
     if model is not None and config.model is not None:
         warnings += _about_the_model(model, config.model, certificate)
     for text in [*(f"Warning: {each}" for each in warnings), _LIMITS]:
@@ -77,15 +71,12 @@ def run(request: Request) -> int:
 
 
 def _about_the_model(model: Model, folder: Path, certificate: Certificate) -> list[str]:
-    probes, warnings = model.scorer.definition().get("probes"), []
+    probes, warnings = model.definition.get("probes"), []
     if outside := outside_types(folder):
         checked = "It scored the probe rows as before" if probes else "There are no probe rows to check it on"
         warnings.append(f"No certificate binds the code behind {listing(outside)}. {checked}.")
-    if certificate.format_version == 1 and probes and probes["raw"]:
-        warnings.append(
-            "The probe rows in model.json hold values copied from people's rows. To remove them: "
-            "load_model(folder).save(new_folder, keep_probes=False)."
-        )
+    if real := real_probes_warning(model.definition, certificate.record.issued_in_format):
+        warnings.append(real)
     return warnings
 
 

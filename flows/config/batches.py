@@ -8,32 +8,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-from pandas.util import hash_pandas_object
-
-from fair_seldonian.data.logs import Log
-from fair_seldonian.data.sample import Outputs, Sample
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
-from fair_seldonian.monitor.counting import Arrival
-from fair_seldonian.monitor.drift import MOST_FEATURES, Profile, features_in
-from fair_seldonian.monitor.starting import for_model
-from fair_seldonian.monitor.state import State
+from fair_seldonian.monitor.batches import NewBatch
+from fair_seldonian.monitor.state import State, for_model
 from fair_seldonian.monitor.terms import Terms
-from fair_seldonian.selection.recipe import Recipe
-from fair_seldonian.settings import Settings
-from fair_seldonian.spelling import matching
+from fair_seldonian.options import Options
 from fair_seldonian.storage.model_folder import read_model
-from fair_seldonian.tables.cell_text import fold_name
-from fair_seldonian.tables.table import Table
+from fair_seldonian.tables import fold_name
+from fair_seldonian.tables.samples import read_batch
 
 from ..runtime.terminal import note
 from .cache_keys import digest
-from .logs import cut_off_of, log_in, open_sheet, rows_in, with_scores_as_decisions
-from .model_inputs import model_columns, model_outputs
 from .schema import AlgorithmConfig, Config
-from .sheets import Sheet, positions_of
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".gz", ".bz2", ".xz", ".zip")
 _SETTLING_SECONDS = 2
@@ -47,24 +34,23 @@ class Source(NamedTuple):
     stamp: int | None = None
 
 
-class Feed:
+class Inbox:
     """A monitor's first state, its folder, and the way to read each of its files."""
 
     def __init__(self, config: Config) -> None:
         _refuse_unused(config)
         self.model: Model | None = None
         if config.model is None:
-            config = with_scores_as_decisions(config)
-            terms = Terms.of(config.settings(), config.alpha, config.data.positive, cut_off_of(config.data))
+            config = config.with_scores_as_outputs()
+            terms = Terms.of(config.options(is_audit=True), config.alpha)
             self.start, self.data = State(terms), config.data
             config.require_constraint()
         else:
             self._watch_the_model(config, config.model)
-        self.data = self.data.tested_under(self.start.terms.settings.constraints)
         roles = self.data.model_dump(include={"label", "prediction", "cluster"})
         columns = {f"data.{key}": fold_name(name) if name else None for key, name in roles.items()}
         self.start = replace(self.start, terms=replace(self.start.terms, columns=columns))
-        # An unset list is left out, so that a monitor of format 2 keeps its folder.
+        # A monitor's folder is named by this, so a term that is unset by default counts only once it is set.
         named = {
             key: each
             for key, each in asdict(self.start.terms).items()
@@ -81,9 +67,7 @@ class Feed:
             "monitor",
             "the model brings its own.",
             "threshold",
-            "data.threshold",
             "low_is_positive",
-            "data.low_is_positive",
             "data.score",
             "data.range",
         )
@@ -92,29 +76,23 @@ class Feed:
         )
         if certificate.version_change:
             note(f"Warning: {certificate.version_change}")
-        options = Settings(
-            seed=config.seed,
-            costs=config.costs,
-            missing_groups=config.data.missing_groups,
-            unknown_groups=config.data.unknown_groups,
+        gaps = {"missing_groups": config.missing_groups, "unknown_groups": config.data.unknown_groups}
+        options = Options(random_state=config.seed, costs=config.costs, **gaps, is_audit=True)
+        self.model, self.start = (
+            model,
+            for_model(model, certificate.record, config.alpha, options, config.constraint.build()),
         )
-        asked = config.constraint.build()
-        self.model, self.start = model, for_model(model, certificate, config.alpha, options, asked)
         terms, scope, data = self.start.terms, self.start.scope, config.data
         if data.positive is not None and str(data.positive).casefold() != str(terms.pos_label).casefold():
             raise InputError(
                 f"data.positive={data.positive}, but the model's positive label is {terms.pos_label!r}."
             )
         needs_label = scope is not None and scope.reads_labels
-        own = {
-            "sensitive": data.sensitive or list(model.sensitive_names),
-            "label": data.label
-            or (certificate.to_dict().get("subject", {}).get("label") if needs_label else None),
-            "positive": terms.pos_label,
-            "range": terms.y_range,
-            "missing_groups": terms.missing_groups,
-        }
-        self.data = data.model_copy(update=own)
+        subject = certificate.record.subject
+        label = data.label or (subject.label if subject and needs_label else None)
+        self.data = data.model_copy(
+            update={"sensitive": data.sensitive or list(model.sensitive_names), "label": label}
+        )
 
     def files(self) -> list[Path]:
         """A folder's tables in the order of their names, week2 before week10. One still being written waits."""
@@ -130,43 +108,11 @@ class Feed:
             time.sleep(_SETTLING_SECONDS)
         return sorted((each for each, stamp in stamps.items() if _stamp(each) == stamp), key=_natural_order)
 
-    def read(self, path: Path, state: State, source: Source) -> Arrival:
-        data, recipe, model = (
-            self.data.model_copy(update={"path": path, "unknown_groups": state.unknown_groups}),
-            state.terms.settings.recipe,
-            self.model,
-        )
-        if model is None or data.prediction:
-            sheet = open_sheet(data, state.classes)
-            log = log_in(sheet, recipe, state.classes, is_later_batch=bool(state.batches))
-        else:
-            sheet = open_sheet(data, state.classes, [*model.needed_columns, *model.sensitive_names])
-            log = _decided_by(model, sheet, recipe, state)
-        kept, dropped = _other_columns(sheet, model, state.reference)
-        as_format_2 = kept[sorted(kept)].replace([np.inf, -np.inf], np.nan)  # stored marks hash these
-        return Arrival(
-            log,
-            features=features_in(kept),
-            others=None if kept.empty else hash_pandas_object(as_format_2, index=False).to_numpy(),
-            name=path.name,
-            source=source.digest,
-            stamp=source.stamp,
-            dropped=features_in(dropped),
-            may_have_ids=data.cluster is not False,
-        )
-
-
-def _decided_by(model: Model, sheet: Sheet, recipe: Recipe, state: State) -> Log:
-    def outputs(_: Sample) -> Outputs:
-        table, noted = sheet.table, len(sheet.table.notes)
-        decided = model_outputs(model, table, model.read(*model_columns(model, table)))
-        for remark in table.notes[noted:]:  # they may quote cells, and are not stored
-            note(f"Note on {Path(sheet.name).name}: {remark}")
-        return Outputs(decided, "")
-
-    rows = rows_in(sheet, recipe, state.classes, outputs)
-    assert rows.outputs is not None
-    return Log(rows, rows.outputs)
+    def read(self, path: Path, state: State, source: Source) -> NewBatch:
+        data = self.data.model_copy(update={"path": path})
+        options = data.for_a_test(replace(state.reading_options, missing_labels=data.missing_labels))
+        batch = read_batch(data, state, options, self.model, note)
+        return replace(batch, name=path.name, source=source.digest, stamp=source.stamp)
 
 
 def source_of(path: Path) -> Source:
@@ -176,38 +122,6 @@ def source_of(path: Path) -> Source:
             with path.open("rb") as file:
                 return Source(path.name, hashlib.file_digest(file, "sha256").hexdigest()[:16], stamp)
     return Source(path.name)
-
-
-def _other_columns(
-    sheet: Sheet, model: Model | None, reference: dict[str, Profile]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The features, for drift and to know the rows again; and the columns in `data.drop`."""
-    table, config = sheet.table, sheet.config
-    # Scores are kept, since they may drift themselves.
-    decisions = [config.prediction] if config.prediction and config.threshold is None else []
-    taken = {*sheet.positions, *positions_of(table, decisions, "data.prediction")}
-    unwanted = positions_of(table, config.drop, "data.drop")
-    needed = [at for name in (model.needed_columns if model else ()) for at in table.matching(name)]
-    kept, dropped = dict[str, np.ndarray](), dict[str, np.ndarray]()
-    for position in dict.fromkeys([*needed, *range(len(table.names))]):
-        name, columns = table.names[position], dropped if position in unwanted else kept
-        if position not in taken and name and len(columns) < MOST_FEATURES:
-            with suppress(InputError):  # lists, or more text than a table may hold
-                known = [reference[each] for each in matching(name, reference)]
-                is_numeric = "edges" in known[0] if known else table.is_numeric(position)
-                columns[name] = (
-                    _numbers(table, position) if is_numeric else table.values(position, numeric=False)
-                )
-    return pd.DataFrame(kept), pd.DataFrame(dropped)
-
-
-def _numbers(table: Table, position: int) -> np.ndarray:
-    """A cell that is no number stays text, and leaves the others numbers."""
-    with suppress(InputError):
-        return table.values(position, numeric=True)
-    column = table.column(position)
-    numbers = column.numerals.read_with(table.decimal or max(column.decimal_marks(), default="."))
-    return np.where(np.isnan(numbers), column.text(), numbers)[column.codes]
 
 
 def _refuse_unused(config: Config) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import fair_seldonian
+from fair_seldonian.findings import sentences
 
 from .jobs import Job
 
@@ -28,7 +29,7 @@ class StageKeys(NamedTuple):
 
 
 def stage_keys(command: str, job: Job) -> StageKeys:
-    config, settings, dataset = job.config, job.settings(), job.dataset
+    config, settings, dataset = job.config, job.options(), job.dataset
     split = _key(
         "split",
         command,
@@ -36,18 +37,19 @@ def stage_keys(command: str, job: Job) -> StageKeys:
         dataset.digest,
         dataset.shuffle_digests,
         settings.describe_split(),
-        settings.tested_tables(dataset.roster),
+        settings.tested_tables(dataset.sampling_frame),
         settings.unlabeled_rows,
     )
     selection = _key(
         "selection",
         split,
         settings.describe(),
+        settings.describe_rows(),  # in case one changes a part of the sample that its digest leaves out
         config.model_dump(include={"constraint", "estimator"}),
         [part for part in (config.algorithm.inequality, config.algorithm.selector) if isinstance(part, dict)],
         job.own_code.key,
         _version("fairlearn") if config.algorithm.name == "fairlearn" else None,
-        (dataset.label_name, dataset.notes),  # outside the digest, but on the certificate
+        (dataset.label_name, sentences(dataset.notes)),  # outside the digest, but on the certificate
     )
     return StageKeys(split, selection, _key("safety", selection))
 

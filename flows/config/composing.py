@@ -22,10 +22,13 @@ from . import refusals
 from .hydra_calls import composing
 from .jobs import Job, JobMaker, fresh_inputs
 from .naming import register_folder_names, typed_values
+from .option_keys import register_defaults
 from .origin import Origin
 from .quoting import quote_override
 from .schema import Config, fresh_name
 from .sweeps import is_basic, read_sweep
+
+register_defaults()
 
 _MANY_JOBS = 50  # which Hydra takes a noticeable time to compose
 

@@ -1,6 +1,5 @@
 """Composes with Hydra and calls its applications from Python, with its errors in plain words."""
 
-import difflib
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from fair_seldonian.errors import InputError
 
 from ..runtime.environment import exported
-from .schema import Config
+from .schema import unknown_setting
 
 
 class _ConfigDir(SearchPathPlugin):
@@ -81,14 +80,6 @@ def _plain_errors() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         unknown = re.match(r"Could not override '([^']+)'", str(error))
         if unknown:
-            raise InputError(_unknown_key(unknown[1])) from error
+            raise InputError(unknown_setting(unknown[1])) from error
         cause = f"\n{error.__cause__}" if error.__cause__ else ""
         raise InputError(f"{error}{cause}") from error
-
-
-def _unknown_key(key: str) -> str:
-    known = ["experiment"]
-    for name, value in Config().model_dump().items():
-        known += [name, *(f"{name}.{inner}" for inner in (value if isinstance(value, dict) else ()))]
-    close = [each for each in known if each.endswith(f".{key}")] or difflib.get_close_matches(key, known, n=1)
-    return f"Unknown setting {key}." + (f" Did you mean {close[0]}?" if close else "")

@@ -5,41 +5,31 @@ from contextlib import chdir, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import pandas as pd
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel
 
-from fair_seldonian.constraints.binding import tables_wanted
+from fair_seldonian.constraints.resolution import tables_wanted
 from fair_seldonian.data.sample import Sample
 from fair_seldonian.errors import InputError
-from fair_seldonian.settings import Settings
-from fair_seldonian.stages import split_data
+from fair_seldonian.options import Options
+from fair_seldonian.tables.samples import TrainingTables
+from fair_seldonian.tables.source import DataSource
 
-from .data import GIVEN_TABLE, DataConfig
-from .loading import Source
+from ..runtime.terminal import note
 from .naming import Naming, algorithm_label
 from .origin import Origin, commit_in
 from .own_code import OwnCode, importable
 from .schema import AlgorithmConfig, Config, parse_config
 
-_tables: list[pd.DataFrame | None] = [None]  # not in the job, whose fields Prefect records
+_given: list[pd.DataFrame | None] = [None]  # not in the job, whose fields Prefect records
 _CELLS_KEPT = 10_000_000  # of earlier jobs' tables, beside the present one
 
 
-class _Splitting(NamedTuple):
-    """All that a Sample for `train` depends on besides its table."""
-
-    candidate_ratio: float | str
-    seed: int
-    is_encoded: bool
-    tables: tuple[str, ...]  # that its constraints could be tested on
-    is_own: bool
-
-
-_sources: dict[tuple[str, bool], Source] = {}
-_datasets: dict[tuple[str, str, _Splitting | None], Sample] = {}
+_tables_read: dict[str, TrainingTables] = {}
+_samples: dict[str, Sample] = {}
 
 
 class Job(BaseModel):
@@ -52,7 +42,8 @@ class Job(BaseModel):
     tags: dict[str, str] = {}
     side_by_side: int = 1  # the jobs running at once, which share the cores
     certifies: bool = False  # so its safety rows may have no say in how the table is read
-    has_own_split: bool = True  # not so in the replay of format 1 or 2, whose split came from the seed alone
+    split_by_seed_alone: bool = False  # as in the run that it replays
+    is_audit: bool = False
     origin: Origin = Origin()
 
     @property
@@ -64,37 +55,45 @@ class Job(BaseModel):
     @property
     def dataset(self) -> Sample:
         """A study's population, or else the rows to certify on."""
-        return self.sample(self.config.data_to_test if self.certifies else self.config.data)
+        return self.sample(is_tested=self.certifies)
 
-    def sample(self, data: DataConfig) -> Sample:
-        config, settings, splitting = self.config, self.settings(), None
-        if self.certifies:
-            is_encoded = all(value is None for value in config.estimator.values())
-            tables = tuple(sorted(tables_wanted(settings.constraints)))
-            splitting = _Splitting(
-                config.algorithm.candidate_ratio, config.seed, is_encoded, tables, self.has_own_split
-            )
-        recipe = settings.recipe
+    def sample(self, *, is_tested: bool) -> Sample:
+        config, options = self.config, self.options()
+        if is_tested:
+            options = config.data.for_a_test(options)
+        specification = options.specification
+        opening = repr((config.data, options.describe_rows(), options.task, specification.is_given))
         # A trained model is given the sensitive columns too, and may name the classes.
-        rule = str((config.estimator if recipe.is_trained else None, recipe.direction))
-        if (key := (data.model_dump_json(), rule, splitting)) not in _datasets:
-            if sum(len(each) * len(each.features.columns) for each in _datasets.values()) > _CELLS_KEPT:
-                _datasets.clear()
-            _datasets[key] = _read(_source(data, needs_label=not recipe.is_given), data, settings, splitting)
+        reading: list[Any] = [
+            opening,
+            config.estimator if specification.is_trained else None,
+            specification.direction,
+        ]
+        if self.certifies:
+            tables = sorted(tables_wanted(options.constraints))
+            reading += [options.describe_split(), options.estimator is None, tables, self.split_by_seed_alone]
+        if (key := repr(reading)) not in _samples:
+            if sum(len(each) * len(each.features.columns) for each in _samples.values()) > _CELLS_KEPT:
+                _samples.clear()
+            opened = _opened(opening, config.data, options)
+            if self.certifies:
+                _samples[key] = opened.to_certify(options, split_by_seed_alone=self.split_by_seed_alone)
+            else:
+                _samples[key] = opened.whole(options)
         config.require_constraint()
-        return _datasets[key]
+        return _samples[key]
 
     @property
     def own_code(self) -> OwnCode:
         return _own_code(self.config.own_packages)
 
-    def settings(self) -> Settings:
+    def options(self) -> Options:
         self.own_code.refresh()
-        return self.config.settings()
+        return self.config.options(is_audit=self.is_audit)
 
     def attempt(self) -> dict[str, Any]:
         """What makes it another attempt on the same rows: other settings, or an edit to the user's code."""
-        return self.settings().describe() | ({"code": self.own_code.edits} if self.own_code.edits else {})
+        return self.options().describe() | ({"code": self.own_code.edits} if self.own_code.edits else {})
 
 
 @dataclass(frozen=True)
@@ -153,44 +152,30 @@ def fresh_inputs(code_folders: Iterable[Path], table: pd.DataFrame | None = None
     _forget_data()
     _own_code.cache_clear()
     commit_in.cache_clear()
-    _tables.append(table)
+    _given.append(table)
     try:
         with importable(code_folders):
             yield
     finally:
-        _tables.pop()
+        _given.pop()
         _forget_data()
 
 
 def given_table() -> pd.DataFrame | None:
-    return _tables[-1]
+    return _given[-1]
 
 
-def _read(source: Source, data: DataConfig, settings: Settings, splitting: _Splitting | None) -> Sample:
-    recipe = settings.recipe
-    if splitting is None:
-        return source.dataset(recipe=recipe)
-    roster, origin = source.roster(recipe)
-    roster = roster if splitting.is_own else replace(roster, digests=(0, 0))
-    # The columns of a built-in table have their kinds whatever the rows.
-    has_kinds = data.name not in (None, GIVEN_TABLE) and not data.unlabeled
-    candidates = None if has_kinds else split_data(roster, settings).candidate
-    dataset = source.dataset(candidates, is_encoded=splitting.is_encoded, recipe=recipe, origin=origin)
-    return replace(dataset, shuffle_digests=roster.digests)
-
-
-def _source(config: DataConfig, *, needs_label: bool) -> Source:
-    key = config.model_dump_json(), needs_label
-    if key not in _sources:
-        if sum(each.cells for each in _sources.values()) > _CELLS_KEPT:
+def _opened(key: str, source: DataSource, options: Options) -> TrainingTables:
+    if key not in _tables_read:
+        if sum(each.cells for each in _tables_read.values()) > _CELLS_KEPT:
             _forget_data()
-        _sources[key] = Source(config, given_table(), needs_label=needs_label)
-    return _sources[key]
+        _tables_read[key] = TrainingTables(source, options, given_table(), note)
+    return _tables_read[key]
 
 
 def _forget_data() -> None:
-    _sources.clear()
-    _datasets.clear()
+    _tables_read.clear()
+    _samples.clear()
 
 
 _own_code = cache(OwnCode)

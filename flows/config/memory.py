@@ -8,7 +8,7 @@ from fair_seldonian.data.encoder import MAX_CATEGORIES
 from fair_seldonian.data.features import Feature
 from fair_seldonian.data.sample import Sample
 from fair_seldonian.errors import InputError
-from fair_seldonian.settings import BASELINES, Settings
+from fair_seldonian.options import BASELINES, Options, candidate_share
 
 from .schema import Config
 
@@ -29,8 +29,8 @@ def check_pilot_memory(dataset: Sample, config: Config) -> None:
     _check(_COMMAND + _table(dataset) + _work(dataset, config, len(dataset), 0), "Use a smaller pilot.")
 
 
-def check_training_memory(dataset: Sample, config: Config, settings: Settings, side_by_side: int) -> None:
-    share = settings.candidate_share(len(dataset))
+def check_training_memory(dataset: Sample, config: Config, settings: Options, side_by_side: int) -> None:
+    share = candidate_share(settings.candidate_ratio, len(dataset))
     need = (
         _COMMAND + _table(dataset) + _work(dataset, config, len(dataset) * share, len(dataset) * (1 - share))
     )
@@ -38,14 +38,16 @@ def check_training_memory(dataset: Sample, config: Config, settings: Settings, s
     _check(need * side_by_side, f"Use fewer rows, or leave out columns with data.drop{fewer_jobs}.")
 
 
-def check_study_memory(dataset: Sample, config: Config, settings: Settings, side_by_side: int) -> None:
+def check_study_memory(dataset: Sample, config: Config, settings: Options, side_by_side: int) -> None:
     study, n = config.study, config.largest_size
     workers = config.executor.workers or max(1, cpu_count() // side_by_side)
     is_searched = isinstance(study.sizes, str)
     tasks = workers if is_searched else study.trials * len(study.sizes)
     workers = 1 if config.executor.name == "dask" else min(workers, tasks)
-    n += settings.unlabeled_rows or (dataset.roster.unlabelled if dataset.roster.labelled else 0)
-    fitted = n * settings.candidate_share(n) if settings.has_safety_test else n
+    n += settings.unlabeled_rows or (
+        dataset.sampling_frame.unlabelled if dataset.sampling_frame.labelled else 0
+    )
+    fitted = n * candidate_share(settings.candidate_ratio, n) if settings.has_safety_test else n
     trial = max(
         _work(dataset, config, fitted, n - fitted),
         len(dataset) * _DENSE_TESTED * _dense_width(dataset, config),  # the truth is counted on every row

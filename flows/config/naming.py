@@ -7,7 +7,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from fair_seldonian.settings import BASELINES
+from fair_seldonian.options import BASELINES
 from fair_seldonian.study.configuration import UNREAD_BY_BASELINES, label_of
 from fair_seldonian.variants import VARIANTS
 

@@ -7,6 +7,7 @@ import yaml
 from pydantic import BaseModel
 
 from fair_seldonian.files import write_text
+from fair_seldonian.migrations.configs import lift_schedule
 
 from .jobs import Job
 
@@ -19,7 +20,7 @@ _Dumper.add_multi_representer(PurePath, lambda dumper, path: dumper.represent_st
 
 
 class ScheduledJobs(BaseModel):
-    format_version: Literal[2]
+    format_version: Literal[3]
     jobs: list[Job]  # each one's folder is relative to the firing's
     notes: list[str]
 
@@ -28,4 +29,5 @@ class ScheduledJobs(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls.model_validate(yaml.safe_load(path.read_bytes()))
+        stored = yaml.safe_load(path.read_bytes())
+        return cls.model_validate(lift_schedule(stored) if stored["format_version"] < 3 else stored)

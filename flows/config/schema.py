@@ -1,5 +1,6 @@
 """The composed Hydra configuration, typed and checked."""
 
+import difflib
 import os
 import uuid
 from datetime import datetime
@@ -7,18 +8,27 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regression
 from fair_seldonian.data.builtin import SYNTHETIC_RANGE
-from fair_seldonian.data.sensitive import KEEP
+from fair_seldonian.data.outputs import MEDIAN
 from fair_seldonian.errors import InputError
-from fair_seldonian.settings import BASELINES, REGRESSION, Settings
-from fair_seldonian.study.size_search import SMALLEST_SIZE
+from fair_seldonian.options import AUDIT, BASELINES, OPTIONS, REGRESSION, Options
+from fair_seldonian.study.rows_needed import SMALLEST_SIZE
+from fair_seldonian.tables.source import DataSource
 from fair_seldonian.variants import VARIANTS
 
 from .constraint import ConstraintConfig
-from .data import DataConfig
+from .option_keys import fields_of
 from .own_code import named_packages
 from .parts import AS_REGRESSORS, build_estimator, build_part
 
@@ -35,11 +45,29 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class AlgorithmConfig(_Section):
-    name: str = "tight"
+_Scalar = bool | int | float | str
+_DataOptions: Any = fields_of("data")
+_AlgorithmOptions: Any = fields_of("algorithm")
+_StudyOptions: Any = fields_of("study")
+_TopOptions: Any = fields_of("")
+
+
+class DataConfig(DataSource, _DataOptions):
+    range: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
+    positive: _Scalar | None = None
+    score: str | None = None
+    unknown_groups: list[str] | None = None
+    unlabeled_rows: Annotated[int, Field(ge=0, le=MAX_SAMPLE_ROWS)] | None = None
+
+    @field_validator("unknown_groups", mode="before")
+    @classmethod
+    def _one_word_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str | int | float) else value
+
+
+class AlgorithmConfig(_Section, _AlgorithmOptions):
+    name: str = OPTIONS["variant"].default
     inequality: str | dict[str, Any] | None = None
-    candidate_ratio: float | Literal["auto"] = 0.4
-    inflation: float = 2.0
     selector: dict[str, Any] | None = None
 
     @field_validator("name", mode="before")
@@ -69,7 +97,7 @@ class ExecutorConfig(_Section):
         return self
 
 
-class StudyConfig(_Section):
+class StudyConfig(_Section, _StudyOptions):
     sizes: _Sizes | Literal["auto"] = [1000, 2000, 4000, 8000, 16000]
     max_size: int = Field(default=256_000, ge=SMALLEST_SIZE, le=MAX_SAMPLE_ROWS)
     trials: int = Field(default=50, ge=1, le=MAX_TRIALS)
@@ -116,7 +144,7 @@ class UiConfig(_Section):
     prefect_port: Port | None = None
 
 
-class Config(_Section):
+class Config(_Section, _TopOptions):
     data: DataConfig = DataConfig(name="adult")
     constraint: ConstraintConfig = ConstraintConfig()
     algorithm: AlgorithmConfig = AlgorithmConfig()
@@ -128,17 +156,10 @@ class Config(_Section):
     schedule: ScheduleConfig = ScheduleConfig()
     ui: UiConfig = UiConfig()
     task: Literal["classification", "regression"] = "classification"
-    delta: float = Field(default=0.05, gt=0, lt=1)
+    delta: float = Field(default=OPTIONS["delta"].default, gt=0, lt=1)
     alpha: float = Field(default=0.05, gt=0, lt=1)
-    seed: int = Field(default=0, ge=0)
-    use_sensitive: bool = False
-    prefit: bool = False
-    positive_class: bool | int | float | str | None = None
-    missing_groups: Literal["error", "keep"] = "error"
-    threshold: float | Literal["median"] | None = None
-    low_is_positive: bool = False
-    costs: dict[str, float] | None = None
-    selection_rate: float | None = None
+    seed: int = Field(default=OPTIONS["random_state"].default, ge=0)
+    positive_class: _Scalar | None = None
     choose: Annotated[int, Field(ge=0)] | None = None
     reasons: int | None = None
     out: Path | None = None
@@ -197,60 +218,57 @@ class Config(_Section):
             self.estimator = self.estimator | {"_target_": AS_REGRESSORS[str(target)]}
         return self
 
-    @model_validator(mode="after")
-    def _one_threshold(self) -> Self:
-        if (
-            None not in (self.threshold, self.data.threshold)
-            and self.threshold != self.data.threshold
-            and self.data.score
-        ):
-            raise ValueError("threshold and data.threshold differ. Give only one of them")
-        return self
-
-    @model_validator(mode="after")
-    def _gaps_are_read_with_the_data(self) -> Self:
-        if self.missing_groups == KEEP:
-            self.data = self.data.model_copy(update={"missing_groups": KEEP})
-        return self
-
     def refuse(self, command: str, why: str, *keys: str) -> None:
         """Keys that the command would otherwise drop without a word."""
-        if given := [
-            key for key in keys if (value := attrgetter(key)(self)) is not None and value is not False
-        ]:
+        defaults = {option.command_line_key: option.default for option in OPTIONS.values()}
+
+        def is_given(key: str) -> bool:
+            value = attrgetter(key)(self)
+            if key in defaults:
+                return bool(value != defaults[key])
+            return value is not None and value is not False
+
+        if given := list(filter(is_given, keys)):
             raise InputError(f"{command} takes no {' and no '.join(given)}: {why}")
 
     def refuse_training_keys(self, command: str, why: str) -> None:
-        keys = ("prefit", "positive_class", "selection_rate", "choose", "reasons")
-        self.refuse(command, why, *keys, "data.unlabeled", "data.unlabeled_rows")
-
-    def settings(self) -> Settings:
-        is_audited = self.data.prediction is not None and self.data.score is None
-        return Settings(
-            constraints=self.constraint.build(),
-            delta=self.delta,
-            variant=self.algorithm.name,
-            inequality=build_part("algorithm.inequality", self.algorithm.inequality),
-            candidate_ratio=self.algorithm.candidate_ratio,
-            estimator=build_estimator(self.estimator, self.task),
-            use_sensitive=self.use_sensitive,
-            seed=self.seed,
-            inflation=self.algorithm.inflation,
-            selector=build_part("algorithm.selector", self.algorithm.selector),
-            prefit=self.prefit,
-            score_column=self.data.score,
-            threshold=self.data.threshold if self.threshold is None and self.data.score else self.threshold,
-            costs=self.costs,
-            selection_rate=self.selection_rate,
-            unlabeled_rows=self.data.unlabeled_rows,
-            task=self.task,
-            y_range=self.data.range,
-            missing_groups=self.data.missing_groups,
-            unknown_groups=self.data.unknown_groups,
-            missing_labels=self.data.missing_labels,
-            low_is_positive=self.low_is_positive or (self.data.low_is_positive and not is_audited),
-            positive_class=self.positive_class,
+        """A config that also serves `train` may say how its model was found, which changes no audit."""
+        shared = (
+            "constraints",
+            "estimator",
+            "selector",
+            "score_column",
+            "use_sensitive",
+            "candidate_ratio",
+            "inflation",
         )
+        keys = [
+            option.command_line_key
+            for name, option in OPTIONS.items()
+            if AUDIT not in option.taken_by and name not in shared
+        ]
+        self.refuse(command, why, *keys, "choose", "reasons", "data.unlabeled")
+
+    def options(self, *, is_audit: bool = False) -> Options:
+        given = {name: attrgetter(each.command_line_key)(self) for name, each in OPTIONS.items()}
+        given["constraints"] = self.constraint.build()
+        given["inequality"] = build_part("algorithm.inequality", self.algorithm.inequality)
+        given["estimator"] = build_estimator(self.estimator, self.task)
+        given["selector"] = build_part("algorithm.selector", self.algorithm.selector)
+        return Options(**given, task=self.task, is_audit=is_audit)
+
+    def with_scores_as_outputs(self) -> Self:
+        """For an audit or a monitor, which take train's key for a column of scores too. Their default is the median."""
+        data = self.data
+        if data.score is None:
+            return self
+        if data.prediction not in (None, data.score):
+            raise InputError(
+                "data.score and data.prediction each name the column of outputs. Give only one of them."
+            )
+        threshold = MEDIAN if self.threshold is None and data.range is None else self.threshold
+        data = data.model_copy(update={"prediction": data.score, "score": None})
+        return self.model_copy(update={"threshold": threshold, "data": data})
 
     def require_constraint(self) -> None:
         """The framework's example formula is nobody's definition of fairness, so it is never assumed of their rows."""
@@ -262,10 +280,6 @@ class Config(_Section):
                 f"Choose a constraint, as in constraint={builders[0]}. The builders are {', '.join(builders)}. "
                 "Or write a formula as constraint.expression; constraint=default is the framework's example."
             )
-
-    @property
-    def data_to_test(self) -> DataConfig:
-        return self.data.tested_under(self.constraint.build())
 
     @property
     def is_baseline(self) -> bool:
@@ -313,6 +327,19 @@ def parse_config(values: object) -> Config:
         raise InputError(_in_plain_words(error, values)) from error
 
 
+def unknown_setting(key: str) -> str:
+    """The message, with the key that was probably meant: one of that name in another section, or one spelt alike."""
+    known = ["experiment"]
+    for name, value in Config().model_dump().items():
+        known += [name, *(f"{name}.{inner}" for inner in (value if isinstance(value, dict) else ()))]
+    name = key.rpartition(".")[2]
+    close = [each for each in known if each.rpartition(".")[2] == name]
+    if "." in key and len(close) > 1:  # the section is then the better clue
+        close = []
+    close = close or difflib.get_close_matches(key, known, n=1)
+    return f"Unknown setting {key}." + (f" Did you mean {close[0]}?" if close else "")
+
+
 def _in_plain_words(error: ValidationError, values: object) -> str:
     """One line for each bad key; pydantic reports one for each member of a union type."""
     lines: dict[str, str] = {}
@@ -326,7 +353,7 @@ def _in_plain_words(error: ValidationError, values: object) -> str:
         key = ".".join(path)
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if problem["type"] == "extra_forbidden" and len(path) == len(problem["loc"]):
-            lines[key] = f"Unknown setting {key}."
+            lines[key] = unknown_setting(key)
         elif problem["type"] == "extra_forbidden":
             lines[key] = f"Unknown setting {problem['loc'][-1]} in {key}."
         else:

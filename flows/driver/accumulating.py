@@ -9,13 +9,13 @@ from pathlib import Path
 from platform import python_version_tuple
 from zoneinfo import ZoneInfo
 
-from fair_seldonian.study.findings import Findings
-from fair_seldonian.study.history import Firing
+from fair_seldonian.study.history import ScheduledRun
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 
 from ..config.schema import Config
 from ..results.history_files import print_history, write_history
-from ..results.history_store import Record, add_firing, locked, save
+from ..results.history_store import Record, add_run, locked, save
 from ..results.outcomes import Studied
 from ..results.study_files import series_of
 from ..runtime.terminal import note, waiting
@@ -50,9 +50,9 @@ def start_firing(schedule: str, config: Config, history: Path, folder: Path, tri
 
 def count_firing(started: Started, studies: list[Studied], sweep_run: str | None, notes: list[str]) -> None:
     """The record is saved first. After that, no failure keeps an alert from the places that still work."""
-    findings, history = Findings.of([series_of(each) for each in studies], notes), started.history
+    findings, history = StudyResults.of([series_of(each) for each in studies], notes), started.history
     with locked(history) as record:
-        pooled = add_firing(
+        pooled = add_run(
             history,
             record,
             findings.series,
@@ -63,22 +63,22 @@ def count_firing(started: Started, studies: list[Studied], sweep_run: str | None
         )
         try:
             with _tolerating("MLflow did not get the alert's tag"):
-                alerts = _alerts_by_run(record.firings[-1], findings.series, studies, sweep_run)
+                alerts = _alerts_by_run(record.runs[-1], findings.series, studies, sweep_run)
                 tag_runs(started.config.home, alerts)
-            with waiting("Adding the firing to the history"):
-                write_history(history, record.firings, pooled, findings.notes, started.config.report.x)
-            print_history(history, record.firings, pooled)
+            with waiting("Adding the scheduled run to the history"):
+                write_history(history, record.runs, pooled, findings.notes, started.config.report.x)
+            print_history(history, record.runs, pooled)
         finally:
             _announce(started, record)
 
 
 def _announce(started: Started, record: Record) -> None:
     """Also those of earlier firings, which were killed or could not reach Prefect."""
-    owed = [firing for firing in record.firings[record.announced :] if firing.alerts]
+    owed = [firing for firing in record.runs[record.announced :] if firing.alerts]
     for firing in owed:
         for sentence in firing.alerts:
-            print(f"ALERT at firing {firing.number:,}: {sentence}", flush=True)
-    with _tolerating("Prefect did not get the alert's event, so the next firing will send it"):
+            print(f"ALERT at scheduled run {firing.number:,}: {sentence}", flush=True)
+    with _tolerating("Prefect did not get the alert's event, so the next scheduled run will send it"):
         for firing in owed:
             send_event(started.schedule, started.history, firing)
             record.announced = firing.number
@@ -86,7 +86,7 @@ def _announce(started: Started, record: Record) -> None:
 
 
 def _alerts_by_run(
-    firing: Firing, series: Sequence[Series], studies: list[Studied], sweep_run: str | None
+    firing: ScheduledRun, series: Sequence[Series], studies: list[Studied], sweep_run: str | None
 ) -> dict[str, list[str]]:
     runs, alerts = {each.configuration.label: each.run_id for each in studies}, {sweep_run: firing.alerts}
     for each in series:

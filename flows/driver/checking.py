@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fair_seldonian.data.sample import Sample
 from fair_seldonian.errors import InputError
-from fair_seldonian.settings import Settings
+from fair_seldonian.options import Options
 from fair_seldonian.study.trial import why_unfit
 
 from ..config.cache_keys import code_digest
@@ -34,21 +34,21 @@ def _why_skipped(job: Job) -> str | None:
     if not job.config.may_be_unfit or (job.certifies and job.config.is_baseline):
         return None
     try:
-        return why_unfit(job.dataset, job.settings())
+        return why_unfit(job.dataset, job.options())
     except InputError:  # no fault of the algorithm's; the checks name the job
         return None
 
 
 def check_jobs(
     jobs: list[Job],
-    check_problem: Callable[[Sample, Settings], None],
-    check_memory: Callable[[Sample, Config, Settings, int], None],
+    check_problem: Callable[[Sample, Options], None],
+    check_memory: Callable[[Sample, Config, Options, int], None],
 ) -> None:
     code_digest()  # taken now, while the source on disk is the source just imported
     check_home(jobs[0].config.home)
     for job in jobs:
         try:
-            settings = job.settings()
+            settings = job.options()
             check_problem(job.dataset, settings)
             check_memory(job.dataset, job.config, settings, job.side_by_side)
         except InputError as error:

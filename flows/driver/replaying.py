@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fair_seldonian import stages
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.models.model import Model
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 
 from ..config.describing import configuration_of
@@ -45,7 +45,7 @@ def replay_job(store: Store, original: Original, job: Job) -> Replayed:
         series = _study(job)
         return Replayed(job, series, trial_differences(stored, series.trials), changes, has_same_data)
     # An exact repeat adds nothing to the ledger, but this home's may not be the one that counted the run.
-    attempts = max(count_attempt(job), most_attempts(store, then.data_digest), stored.to_dict()["attempts"])
+    attempts = max(count_attempt(job), most_attempts(store, then.data_digest), stored.record.attempts)
     certificate, model = _train(job, attempts)
     as_stored = Certificate.from_json(certificate.to_json())
     differences = certificate_differences(stored, as_stored, [*then.data_notes, *now.data_notes])
@@ -57,9 +57,9 @@ def replay_job(store: Store, original: Original, job: Job) -> Replayed:
 
 
 def _train(job: Job, attempts: int) -> tuple[Certificate, Model | None]:
-    dataset, settings = job.dataset, job.settings()
+    dataset, settings = job.dataset, job.options()
     with waiting("Training again"):
-        split = stages.split_data(dataset.roster, settings)
+        split = stages.split_data(dataset.sampling_frame, settings)
         outcome = stages.run_safety_test(dataset, split, stages.select_candidate(dataset, split, settings))
     return as_asked(job, outcome, attempts)
 
@@ -77,4 +77,4 @@ def _study(job: Job) -> Series:
 
 def write_studies(folder: Path, jobs: list[Series], x: str | None = None) -> None:
     with publishing(folder, "replay") as draft:
-        write_study_files(draft, Findings.of(jobs), jobs=jobs, x=x)
+        write_study_files(draft, StudyResults.of(jobs), jobs=jobs, x=x)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.errors import InputError
 from fair_seldonian.stages import check_problem
 from fair_seldonian.study.trial import check_study
+from fair_seldonian.tables.source import GIVEN_TABLE
 
-from ..config.data import GIVEN_TABLE
 from ..config.jobs import Job
 from ..config.memory import check_study_memory, check_training_memory
 from ..config.recorded_code import require_trust
@@ -24,8 +24,7 @@ _NEVER_FROM_A_RECORD = {"home", "out", "executor", "trusted"}
 def restore_job(original: Original, asked: Job, folder: Path) -> Job:
     """`asked` holds the replay's own settings. Nothing that the record names is imported or opened yet."""
     record = original.record
-    recorded = {key: value for key, value in record.config.items() if key != "sort_classes"}  # of format 2
-    config = parse_config(recorded | asked.config.model_dump(include=_NEVER_FROM_A_RECORD))
+    config = parse_config(record.config | asked.config.model_dump(include=_NEVER_FROM_A_RECORD))
     if not config.constraint.chosen and config.data.name != "synthetic":
         config.constraint = config.constraint.model_copy(update={"name": "default"})
     if isinstance(original.result, pd.DataFrame) and (original.is_part or config.study.sizes == "auto"):
@@ -41,7 +40,8 @@ def restore_job(original: Original, asked: Job, folder: Path) -> Job:
         swept=record.swept,
         folder=folder,
         certifies=record.command == "train",
-        has_own_split=not (isinstance(original.result, Certificate) and original.result.format_version < 3),
+        split_by_seed_alone=isinstance(original.result, Certificate)
+        and original.result.record.split_by_seed_alone,
         origin=asked.origin,
     )
 

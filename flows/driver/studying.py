@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.study.configuration import check_axis
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.trial import check_study
 
 from ..config.composing import Request
@@ -23,7 +23,7 @@ from .concluding import track_and_show
 from .launching import launch
 from .services import services
 
-Report = Callable[[Path, list[Studied], Findings], None]
+Report = Callable[[Path, list[Studied], StudyResults], None]
 
 
 def run_studies(request: Request, report: Report | None = None) -> Concluded:
@@ -83,7 +83,7 @@ def conclude(
     labels = [each.job.label for each in tried]
     studies = [tried[labels.index(label)] for label in dict.fromkeys(labels)]
     jobs = [series_of(each) for each in studies]
-    findings, config = Findings.of(jobs, notes), studies[0].job.config
+    findings, config = StudyResults.of(jobs, notes), studies[0].job.config
     if is_sweep:
         with waiting("Combining the results"), publishing(folder, "study") as draft:
             write_study_files(draft, findings, jobs=jobs, x=config.report.x)

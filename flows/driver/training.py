@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fair_seldonian.certificate.record import Certificate
-from fair_seldonian.choosing import choose
+from fair_seldonian.certificate import Certificate
+from fair_seldonian.certificate.alternatives import choose
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.stages import Outcome, check_problem
@@ -15,9 +15,10 @@ from fair_seldonian.storage.attempts import record_training
 from ..config.composing import Request
 from ..config.jobs import Job
 from ..config.memory import check_training_memory
+from ..results.certificate_files import about_file
 from ..results.folder import TRAIN_FILES, check_folder
 from ..results.outcomes import Trained
-from ..results.train_summary import write_train_summary
+from ..results.train_summary import SUMMARY_FILE, write_train_summary
 from ..runtime.home import attempt_ledger
 from ..runtime.terminal import note
 from .checking import check_folders, check_jobs, without_unfit_jobs
@@ -48,6 +49,8 @@ def run_trainings(request: Request, report: Report | None = None) -> list[Traine
     for line in skipped:
         note(f"Note: {line}")
     check_folders(request, TRAIN_FILES)
+    if request.is_sweep:
+        check_folder(request.maker.folder, "train", [SUMMARY_FILE])
     check_jobs(request.jobs, check_problem, check_training_memory)
     with services(request.configs[0].home):
         for job in request.jobs if request.is_sweep else ():
@@ -73,19 +76,17 @@ def _conclude(folder: Path, results: list[Trained], is_sweep: bool, report: Repo
 
 
 def count_attempt(job: Job) -> int:
-    tested = job.settings().tested_tables(job.dataset.roster)
+    tested = job.options().tested_tables(job.dataset.sampling_frame)
     return record_training(job.dataset, job.attempt(), attempt_ledger(job.config.home), tested)
 
 
 def as_asked(job: Job, outcome: Outcome, attempts: int) -> tuple[Certificate, Model | None]:
     """What no stage depends on, so that changing it is neither a new attempt nor new work."""
-    certificate = outcome.certificate.with_attempts(attempts).about_file(job.config.data_name)
-    if outcome.model is None:
-        return certificate, None
-    model = outcome.model
-    if job.config.choose is not None:
-        model, certificate = choose(model, certificate, job.config.choose)
-    return certificate, model
+    certificate = about_file(outcome.certificate, job.config.data_name, attempts=attempts)
+    if outcome.model is None or job.config.choose is None:
+        return certificate, outcome.model
+    model, record = choose(outcome.model, certificate.record, job.config.choose)
+    return Certificate(record), model
 
 
 def _check_job(job: Job) -> None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.monitor.account import Account
-from fair_seldonian.monitor.counting import AlreadyCounted, with_batch
+from fair_seldonian.migrations.monitors import first_counts
+from fair_seldonian.monitor.batches import AlreadyCounted, with_batch
 from fair_seldonian.monitor.state import STATE_FILE, State, locked
-from fair_seldonian.tables.table import naming
+from fair_seldonian.monitor.summary import MonitorSummary
+from fair_seldonian.tables import naming
 
-from ..config.batches import Feed, Source, source_of
+from ..config.batches import Inbox, Source, source_of
 from ..config.cache_keys import digest
 from ..config.schema import Config
 from ..results.monitor_files import stored_state
@@ -30,17 +31,17 @@ class Round:
     run_id: str | None = None
 
 
-def check_monitor(config: Config) -> Feed:
+def check_monitor(config: Config) -> Inbox:
     """Refuses what it can before any server starts, and writes nothing. The flow gives the notes."""
     check_home(config.home)
     with redirect_stderr(io.StringIO()):
-        feed = Feed(config)
-        with locked(feed.folder / STATE_FILE) if feed.folder.is_dir() else nullcontext():
-            state = stored_state(feed.folder, feed.start)
-        if not feed.path.is_dir() and not counted_as(state, source := source_of(feed.path)):
+        inbox = Inbox(config)
+        with locked(inbox.folder / STATE_FILE) if inbox.folder.is_dir() else nullcontext():
+            state = stored_state(inbox.folder, inbox.start)
+        if not inbox.path.is_dir() and not counted_as(state, source := source_of(inbox.path)):
             with suppress(AlreadyCounted):
-                with_file(feed, state, feed.path, source)
-    return feed
+                with_file(inbox, state, inbox.path, source)
+    return inbox
 
 
 def counted_as(state: State, source: Source) -> int | None:
@@ -56,8 +57,8 @@ def counted_as(state: State, source: Source) -> int | None:
     return None
 
 
-def with_file(feed: Feed, state: State, path: Path, source: Source) -> State:
-    arrival = feed.read(path, state, source)
+def with_file(inbox: Inbox, state: State, path: Path, source: Source) -> State:
+    arrival = inbox.read(path, state, source)
     try:
         return with_batch(state, arrival)
     except AlreadyCounted:
@@ -70,12 +71,11 @@ def with_file(feed: Feed, state: State, path: Path, source: Source) -> State:
 def identity_of(folder: Path, state: State) -> str:
     """It tells this monitor from one that is started later in the same folder."""
     first = state.batches[0]
-    counts = first.marks.get("counts", first.marks.get("totals"))  # the former in format 2
-    return digest(str(folder.resolve()), counts, first.time)[:16]
+    return digest(str(folder.resolve()), first_counts(first.marks), first.time)[:16]
 
 
-def print_round(feed: Feed, found: Round) -> None:
-    print(f"{Account(found.state).explain()}\n")
+def print_round(inbox: Inbox, found: Round) -> None:
+    print(f"{MonitorSummary(found.state).explain()}\n")
     first = len(found.state.batches) - len(found.counted) + 1
     if names := found.counted:
         listed = (
@@ -90,7 +90,7 @@ def print_round(feed: Feed, found: Round) -> None:
     if not (found.counted or found.repeated):
         print("Counted:        no new file")
     if found.state.batches:
-        print(f"Monitor:        {feed.folder / STATE_FILE}")
-        print(f"Report:         {feed.folder / 'report.html'}")
+        print(f"Monitor:        {inbox.folder / STATE_FILE}")
+        print(f"Report:         {inbox.folder / 'report.html'}")
     if found.run_id:
         print(f"MLflow run:     {found.run_id}")

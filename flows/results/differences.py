@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 
 _TRIAL = ["n", "trial"]
 _NOT_RESULTS = ["algorithm", "fit_seconds"]
 _CIRCUMSTANCES = ("attempts", "versions", "issued", "subject")
-# A later format has more entries, other wording, and another digest of the model.
-_IN_EVERY_FORMAT = (
+# Another format has other entries besides, and another digest of the model.
+_OF_THE_TEST = (
     *("passed", "predicted_bound", "actual_bound", "delta", "variant", "inequality", "seed", "rows"),
     *("labels", "constraints", "measures", "groups", "comparisons", "accuracy"),
 )
@@ -19,7 +19,7 @@ _LONGEST_SHOWN = 70
 
 
 def trial_differences(then: pd.DataFrame, now: pd.DataFrame) -> list[str]:
-    """In the columns of `then`, since a later release has more. Equal means to the last bit."""
+    """In the columns of `then`, which may have fewer. Equal means to the last bit."""
     then, now = (each.set_index(_TRIAL).sort_index() for each in (then, now))
     if not then.index.equals(now.index):
         return [f"the run's {len(then):,} stored trials are not the {len(now):,} that its record describes"]
@@ -36,7 +36,7 @@ def trial_differences(then: pd.DataFrame, now: pd.DataFrame) -> list[str]:
             )
     if lines and "held_out_rows" in now and "held_out_rows" not in then:
         lines.append(
-            "the run's release measured accuracy, cost and usefulness on the whole table, and this one does on held-out rows"
+            "the run measured accuracy, cost and usefulness on the whole table, and this one does on held-out rows"
         )
     return lines
 
@@ -44,7 +44,7 @@ def trial_differences(then: pd.DataFrame, now: pd.DataFrame) -> list[str]:
 def certificate_differences(then: Certificate, now: Certificate, data_notes: Collection[str]) -> list[str]:
     """`data_notes` say how either table was read, which the same rows in another file may change."""
     old, new = (_results(each, data_notes) for each in (then, now))
-    names = old | new if then.format_version == now.format_version else _IN_EVERY_FORMAT
+    names = old | new if then.record.issued_in_format == now.record.issued_in_format else _OF_THE_TEST
     return [
         line for name in names if (line := _first_difference(name, old.get(name), new.get(name))) is not None
     ]
@@ -52,8 +52,8 @@ def certificate_differences(then: Certificate, now: Certificate, data_notes: Col
 
 def _results(certificate: Certificate, data_notes: Collection[str]) -> dict[str, Any]:
     results = {key: value for key, value in certificate.to_dict().items() if key not in _CIRCUMSTANCES}
-    if isinstance(results["notes"], list):
-        results["notes"] = [each for each in results["notes"] if each not in data_notes]
+    results["notes"] = [each for each in certificate.notes if each not in data_notes]
+    results["comparisons"] = [each | {"method": None} for each in results["comparisons"]]
     return results
 
 

@@ -1,6 +1,6 @@
 """A schedule's record: all that its history and pooled report are made from, whatever becomes of the rest.
 
-Replacing the JSON file is the one step that counts a firing, so a kill leaves it counted once or not at all.
+Replacing the JSON file is the one step that counts a scheduled run, so a kill leaves it counted once or not at all.
 """
 
 import hashlib
@@ -17,8 +17,9 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import replacing, write_text
-from fair_seldonian.study.configuration import WHOLE_TABLE, Configuration, swept_value
-from fair_seldonian.study.history import Firing, next_firing, what_changed, with_earlier
+from fair_seldonian.migrations.studies import lift_history
+from fair_seldonian.study.configuration import Configuration, swept_value
+from fair_seldonian.study.history import ScheduledRun, next_run, what_changed, with_earlier
 from fair_seldonian.study.series import Series
 
 from .folder import HYDRA_SWEEP_FILE, STUDY_FILES, check_folder
@@ -29,10 +30,10 @@ SCHEDULE_FILES = (HISTORY_FILE, *STUDY_FILES)
 
 class Record(BaseModel):
     format_version: Literal[3]
-    firings: list[Firing]
+    runs: list[ScheduledRun] = Field(alias="firings")
     next_trial: NonNegativeInt = 0
-    announced: NonNegativeInt = 0  # Prefect has the alerts of this many firings
-    # Of the present stretch:
+    announced: NonNegativeInt = 0  # Prefect has the alerts of this many runs
+    # Of the present period:
     versions: dict[str, str] = {}
     pooled_jobs: list[Annotated[list[Configuration], Field(min_length=1)]] = []
     trials_digest: str = ""
@@ -63,12 +64,8 @@ def read_record(folder: Path) -> Record:
     if not path.exists():
         return Record(format_version=3, firings=[])
     try:
-        content = json.loads(path.read_bytes())
+        content = lift_history(json.loads(path.read_bytes()))
         is_newer = content["format_version"] > 3
-        if content["format_version"] == 2:
-            content["format_version"] = 3
-            for jobs in content.get("pooled_jobs", []):
-                jobs[:] = [job | {"scored_on": WHOLE_TABLE} for job in jobs]
         if not is_newer:
             return Record.model_validate(content)
     except (ValueError, KeyError, TypeError):
@@ -85,10 +82,10 @@ def locked(folder: Path) -> Iterator[Record]:
 
 
 def save(folder: Path, record: Record) -> None:
-    write_text(folder / RECORD_FILE, record.model_dump_json())
+    write_text(folder / RECORD_FILE, record.model_dump_json(by_alias=True))
 
 
-def add_firing(
+def add_run(
     folder: Path,
     record: Record,
     series: Sequence[Series],
@@ -98,7 +95,7 @@ def add_firing(
     name: str,
     first_trial: int,
 ) -> list[Series]:
-    """Count a firing in the locked record, and save it. Returns the stretch's pooled series."""
+    """Count a scheduled run in the locked record, and save it. Returns the period's pooled series."""
     old, new = [jobs[0] for jobs in record.pooled_jobs], [each.jobs[0] for each in series]
     change = what_changed(old, new, record.versions, versions) if old else ""
     earlier = {} if change or not old else _read_pooled(folder, record)
@@ -106,8 +103,8 @@ def add_firing(
         change = f"the earlier trials, in {_trials_file(folder, record).name}, are missing or damaged"
     pooled = [with_earlier(each, earlier.get(each.configuration.identity)) for each in series]
 
-    firing = next_firing(record.firings, series, change, time=time, folder=name, first_trial=first_trial)
-    record.firings.append(firing)
+    run = next_run(record.runs, series, change, time=time, folder=name, first_trial=first_trial)
+    record.runs.append(run)
     record.versions, record.pooled_jobs = versions, [list(each.jobs) for each in pooled]
     path = _trials_file(folder, record)
     with replacing(path) as draft:
@@ -135,7 +132,7 @@ def _read_pooled(folder: Path, record: Record) -> dict[str, Series]:
 
 
 def _trials_file(folder: Path, record: Record) -> Path:
-    return folder / f".schedule-trials-{len(record.firings)}.parquet"
+    return folder / f".schedule-trials-{len(record.runs)}.parquet"
 
 
 def _digest(path: Path) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
-from fair_seldonian.monitor.account import Account
 from fair_seldonian.monitor.state import STATE_FILE, State, read_state
-from fair_seldonian.tables.writing import write_csv
+from fair_seldonian.monitor.summary import MonitorSummary
+from fair_seldonian.tables import write_csv
 
 from .folder import check_folder, publishing
 from .font_warning import warn_of_fonts
@@ -39,4 +39,4 @@ def write_views(folder: Path, state: State, refused: list[str]) -> None:
     warn_of_fonts(lacking, "a browser here shows them in report.html as boxes")
     with publishing(folder, "monitor") as draft:
         write_text(draft / "report.html", page)
-        write_csv(Account(state).history(), draft / "history.csv")
+        write_csv(MonitorSummary(state).history(), draft / "history.csv")

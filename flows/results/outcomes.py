@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fair_seldonian.certificate.record import Certificate
-from fair_seldonian.certificate.wording import is_regression, verdict
+from fair_seldonian.certificate import Certificate
+from fair_seldonian.certificate.record import DecisionOutcomes
+from fair_seldonian.certificate.wording import verdict_text
 from fair_seldonian.models.model import Model
 from fair_seldonian.study.configuration import Configuration
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 from fair_seldonian.study.summary import OUTCOMES
 
@@ -27,7 +28,7 @@ class Trained:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.certificate.to_dict())
+        return verdict_text(self.certificate.record)
 
     @property
     def accuracy(self) -> float:
@@ -36,26 +37,27 @@ class Trained:
 
 def accuracy_of(certificate: Certificate) -> float:
     """On the safety rows. NaN for a model that was not returned, or if they have no labels."""
-    accuracy = certificate.to_dict()["accuracy"]["model"]
+    accuracy = certificate.record.accuracy.model
     return accuracy if certificate.passed and accuracy is not None else math.nan
 
 
 def outcomes_of(certificate: Certificate) -> dict[str, float]:
     """The same for the cost, the selection rate and the decisions changed; or for a regressor's squared error."""
-    record = certificate.to_dict()
-    if is_regression(record):
-        mse = record["mse"]["model"]
-        return {"mse": mse if certificate.passed and mse is not None else math.nan}
-    found = record["outcomes"]
-    has_cost = found["labelled"] and found["labelled"]["rows"] == "safety"
-    figures = (
-        found["labelled"]["cost"]["model"] if has_cost else math.nan,
-        found["selection_rate"]["model"],
-        found["changed"],
-    )
+    record, found = certificate.record, certificate.record.outcomes
+    figures = {"mse": record.mse.model if record.mse else None}
+    if isinstance(found, DecisionOutcomes):
+        cost = found.labelled.cost.model if found.labelled and found.labelled.rows == "safety" else None
+        rate = found.selection_rate.model if found.selection_rate else None
+        figures = dict(
+            zip(
+                OUTCOMES,
+                (cost, rate, found.changed),
+                strict=True,
+            )
+        )
     return {
-        name: figure if certificate.passed else math.nan
-        for name, figure in zip(OUTCOMES, figures, strict=True)
+        name: figure if certificate.passed and figure is not None else math.nan
+        for name, figure in figures.items()
     }
 
 
@@ -74,8 +76,9 @@ class Studied:
         """`study.objective`, as a mean over the sizes. Where no model came back, a rule that reads nothing stands in."""
         name = self.job.config.study.objective
         measured = self.summary[self.summary["errors"] < self.summary["trials"]]
-        majority, yardstick = self.configuration.majority_accuracy or math.nan, self.configuration.yardstick
-        blind_cost = yardstick["blind_cost"] if yardstick else 1 - majority
+        majority = self.configuration.majority_accuracy or math.nan
+        reference = self.configuration.reference_model
+        blind_cost = reference["blind_cost"] if reference else 1 - majority
         return float(measured[name].fillna(blind_cost if name in ("cost", "mse") else majority).mean())
 
 
@@ -84,5 +87,5 @@ class Concluded:
     """A whole study or sweep."""
 
     jobs: list[Series]  # each study's trials
-    findings: Findings
+    findings: StudyResults
     run_id: str | None = None  # of a sweep's own MLflow run

@@ -6,13 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from fair_seldonian.report.verdict import bound_notes, contest_title, ranking_rows, verdict
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.configuration import MSE, Quality, shared_quality
+from fair_seldonian.study.results import StudyResults
 
 from ..runtime.terminal import figure, print_table
 from .outcomes import Studied
 
 
-def summary_rows(summary: pd.DataFrame, loss: str | None = None) -> list[dict[str, str]]:
+def summary_rows(summary: pd.DataFrame, quality: Quality) -> list[dict[str, str]]:
     return [
         {
             "algorithm": row["algorithm"],
@@ -24,7 +25,7 @@ def summary_rows(summary: pd.DataFrame, loss: str | None = None) -> list[dict[st
             "useful": figure(row["useful_rate"], ".0%"),
             **{
                 name.replace("_", " "): figure(row[name])
-                for name in (loss or "accuracy", "predicted_bound", "actual_bound")
+                for name in (quality.column, "predicted_bound", "actual_bound")
             },
         }
         for row in summary.to_dict("records")
@@ -36,10 +37,10 @@ def _with_interval(rate: float, low: float, high: float) -> str:
     return "-" if math.isnan(rate) else f"{rate:.1%} ({100 * low:.1f}-{100 * high:.1f})"
 
 
-def print_findings(findings: Findings) -> None:
-    losses = {each.configuration.loss for each in findings.series}
-    rows = summary_rows(findings.summary, next(iter(losses)) if len(losses) == 1 else None)
-    if "mse" in losses and len(losses) > 1:
+def print_findings(findings: StudyResults) -> None:
+    qualities = {each.configuration.quality for each in findings.series}
+    rows = summary_rows(findings.summary, shared_quality(qualities))
+    if MSE in qualities and len(qualities) > 1:
         rows = [row | {"mse": figure(mse)} for row, mse in zip(rows, findings.summary["mse"], strict=True)]
     print_table([heading.replace(" ", "\n", 1) for heading in rows[0]], (list(row.values()) for row in rows))
     for remark in bound_notes(findings.series):
@@ -64,7 +65,7 @@ def print_files(folder: Path) -> None:
     print(f"Tables: {folder / 'ranking.csv'}, pairs.csv, summary.csv, summary.tex and trials.parquet")
 
 
-def print_studies(folder: Path, studies: list[Studied], findings: Findings) -> None:
+def print_studies(folder: Path, studies: list[Studied], findings: StudyResults) -> None:
     print_findings(findings)
     total, errors = (int(sum(each.summary[name].sum() for each in studies)) for name in ("trials", "errors"))
     reused = sum(each.reused for each in studies)

@@ -2,20 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import TypeAdapter
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.study.configuration import WHOLE_TABLE, Configuration
+from fair_seldonian.migrations.studies import jobs_without_a_record, lift_study
 from fair_seldonian.study.series import Series
 from fair_seldonian.study.summary import FAVOURED, OUTCOMES
 
-from . import first_format
-from .study_files import FORMAT_VERSION
+from .study_files import FORMAT_VERSION, STORED_JOBS
 
 _KINDS = {
     **dict.fromkeys(("n", "trial"), "i"),
@@ -23,31 +20,23 @@ _KINDS = {
     **dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), "f"),
     **dict.fromkeys(("algorithm", "error"), "O"),
 }
-_LATER = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES, "held_out_rows")  # than format 1
+_OPTIONAL = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES, "held_out_rows")
 
 
 def read_study(folder: Path, notes: list[str]) -> list[Series]:
     """Its jobs. A folder of studies stands for them all. Adds to `notes` what a reader should know."""
     if not (folder / "trials.parquet").is_file():
         inside = sorted(path.parent for path in folder.glob("[!.]*/trials.parquet"))
+        if not inside and (folder / "certificate.json").exists():
+            raise InputError(f"{folder} holds a certificate, not a study: it has no trials.parquet.")
         if not inside:
-            is_certificate = (folder / "certificate.json").exists()
-            raise InputError(
-                f"{folder} holds {'a certificate, not a study' if is_certificate else 'no finished study'}: "
-                "it has no trials.parquet."
-            )
+            raise InputError(f"{folder} holds no finished study: it has no trials.parquet.")
         notes.append(f"{folder} stands for the {len(inside):,} finished studies inside it.")
         return [job for each in inside for job in read_study(each, notes)]
     trials = read_trials(folder / "trials.parquet")
     if (folder / "study.json").exists():
         return list(_recorded_jobs(folder, trials))
-    labels, inside = trials["algorithm"].nunique(), sorted(folder.glob("[0-9]*-*/trials.parquet"))
-    if labels > 1 and labels == len(inside):  # a sweep's page has only the settings that its jobs share
-        return [job for each in inside for job in read_study(each.parent, notes)]
-    try:
-        return first_format.read_jobs(folder, trials, notes)
-    except ValueError as error:
-        raise InputError(f"The settings in {folder / 'report.html'} are damaged.") from error
+    return jobs_without_a_record(folder, trials, notes, read_study)
 
 
 def read_trials(path: Path) -> pd.DataFrame:
@@ -55,7 +44,7 @@ def read_trials(path: Path) -> pd.DataFrame:
         trials = pd.read_parquet(path)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
-    for name, kind in (_KINDS | {name: "f" for name in _LATER if name in trials}).items():
+    for name, kind in (_KINDS | {name: "f" for name in _OPTIONAL if name in trials}).items():
         if name not in trials or trials[name].dtype.kind != kind or (kind in "ib" and trials[name].hasnans):
             raise InputError(
                 f"{path} does not hold a study's trials: its column {name} is missing or was changed."
@@ -68,23 +57,23 @@ def read_trials(path: Path) -> pd.DataFrame:
 def _recorded_jobs(folder: Path, trials: pd.DataFrame) -> Iterator[Series]:
     path = folder / "study.json"
     try:
-        record = json.loads(path.read_bytes())
+        record = lift_study(json.loads(path.read_bytes()))
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer release. Upgrade to read it.")
-        jobs = TypeAdapter(list[Configuration]).validate_python(record["jobs"])
-        if record["format_version"] < 3:
-            jobs = [replace(job, scored_on=WHOLE_TABLE) for job in jobs]
-        keys = [(job.label, str(job.seed) if "seed" in trials else "") for job in jobs]
+        jobs = STORED_JOBS.validate_python(record["jobs"])
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, so the study's settings are unknown.") from error
-    seeds = trials["seed"].astype(str) if "seed" in trials else pd.Series("", trials.index)
-    rows = dict(
-        list(trials.drop(columns="algorithm_name", errors="ignore").groupby([trials["algorithm"], seeds]))
-    )
+    if "seed" in trials:
+        seeds = trials["seed"].astype(str)
+        keys = [(job.label, str(job.seed)) for job in jobs]
+    else:
+        seeds = pd.Series("", trials.index)
+        keys = [(job.label, "") for job in jobs]
+    rows = dict(list(trials.groupby([trials["algorithm"], seeds])))
     if sorted(keys) != sorted(rows):
         raise InputError(f"{path} and trials.parquet beside it are not from the same study.")
     swept = {key for job in jobs for key in job.swept}
     for job, key in zip(jobs, keys, strict=True):
-        yield Series.of_job(job, rows[key].drop(columns=list(swept), errors="ignore"))
+        yield Series.of_job(job, rows[key].drop(columns=["algorithm_name", *swept], errors="ignore"))

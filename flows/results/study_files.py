@@ -2,27 +2,27 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
 from fair_seldonian.files import write_text
-from fair_seldonian.report.latex import latex_tables
-from fair_seldonian.report.study_page import write_study_report
-from fair_seldonian.study.configuration import Configuration
-from fair_seldonian.study.findings import Findings
-from fair_seldonian.study.pooling import shared_settings
+from fair_seldonian.report.study_report import latex_tables, write_study_report
+from fair_seldonian.study.configuration import Configuration, shared_settings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series, summary_table, trials_table
-from fair_seldonian.tables.writing import write_csv
+from fair_seldonian.tables import write_csv
 
 from .folder import publishing
 from .font_warning import warn_of_fonts
 from .outcomes import Studied
 
 FORMAT_VERSION = 3
+STORED_JOBS = TypeAdapter(list[Configuration])
 
 
 def write_job(folder: Path, configuration: Configuration, tables: Iterable[pa.Table]) -> Series:
@@ -30,7 +30,7 @@ def write_job(folder: Path, configuration: Configuration, tables: Iterable[pa.Ta
     alone = replace(configuration, label=configuration.algorithm, swept={})
     series = Series.of_job(alone, pa.concat_tables(tables).to_pandas())
     with publishing(folder, "study") as draft:
-        write_study_files(draft, Findings.of([series]), jobs=[series])
+        write_study_files(draft, StudyResults.of([series]), jobs=[series])
     return series
 
 
@@ -40,7 +40,7 @@ def series_of(studied: Studied) -> Series:
 
 def write_study_files(
     draft: Path,
-    findings: Findings,
+    findings: StudyResults,
     *,
     jobs: Sequence[Series] | None = None,
     x: str | None = None,
@@ -57,7 +57,7 @@ def write_study_files(
         if jobs
         else [job for each in findings.series for job in _by_seed(each)]
     )
-    record = {"format_version": FORMAT_VERSION, "jobs": list(map(asdict, listed))}
+    record = {"format_version": FORMAT_VERSION, "jobs": STORED_JOBS.dump_python(listed, by_alias=True)}
     write_text(draft / "study.json", json.dumps(record, indent=1))
     warn_of_fonts(write_study_report(findings, draft, x=x, history=history), "the figure shows their codes")
 

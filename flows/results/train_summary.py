@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from fair_seldonian.certificate.wording import bound_kind, is_regression, objective_text, verdict
-from fair_seldonian.errors import InputError
+from fair_seldonian.certificate.wording import bound_kind, costs_text, verdict_text
 from fair_seldonian.study.configuration import Configuration
 from fair_seldonian.study.series import swept_columns
-from fair_seldonian.tables.writing import write_csv
+from fair_seldonian.tables import write_csv
 
-from ..runtime.terminal import figure, note
-from .folder import check_folder, publishing
+from ..runtime.terminal import figure
+from .folder import publishing
 from .outcomes import Trained, outcomes_of
 
 SUMMARY_FILE = "summary.csv"
@@ -34,13 +33,13 @@ def train_summary(results: Sequence[Trained]) -> pd.DataFrame:
         }
         for each in results
     )
-    jobs, records = (each.job for each in results), [each.certificate.to_dict() for each in results]
+    jobs, records = (each.job for each in results), [each.certificate.record for each in results]
     swept = swept_columns(
         Configuration(job.label, job.algorithm, {}, "", "", swept=job.swept) for job in jobs
     )
     return (
         pd.concat([released, swept], axis=1)
-        .assign(verdict=list(map(verdict, records)), accuracy=[each.accuracy for each in results])
+        .assign(verdict=list(map(verdict_text, records)), accuracy=[each.accuracy for each in results])
         .assign(**pd.DataFrame(outcomes_of(each.certificate) for each in results))
         .assign(actual_bound_kind=list(map(bound_kind, records)))
     )
@@ -48,10 +47,10 @@ def train_summary(results: Sequence[Trained]) -> pd.DataFrame:
 
 def train_row(result: Trained, loss: str | None) -> dict[str, str]:
     """As the terminal and MLflow show it."""
-    record = result.certificate.to_dict()
+    record = result.certificate.record
     return {
         "configuration": result.job.label,
-        "verdict": verdict(record),
+        "verdict": verdict_text(record),
         "folder": result.job.folder.name,
         "predicted bound": figure(result.certificate.predicted_bound, ".4f"),
         "actual bound": f"{figure(result.certificate.actual_bound, '.4f')} ({bound_kind(record)})",
@@ -62,19 +61,13 @@ def train_row(result: Trained, loss: str | None) -> dict[str, str]:
 
 def loss_of(results: Sequence[Trained]) -> str | None:
     """The figure to compare them by, where less is better. None for accuracy."""
-    records = [each.certificate.to_dict() for each in results]
-    return (
-        "mse" if all(map(is_regression, records)) else "cost" if any(map(objective_text, records)) else None
-    )
+    records = [each.certificate.record for each in results]
+    if all(each.mse for each in records):
+        return "mse"
+    return "cost" if any(map(costs_text, records)) else None
 
 
-def write_train_summary(folder: Path, results: Sequence[Trained]) -> Path | None:
-    """None if the name is taken. That is no refusal, since older scripts may keep such a table of their own."""
-    try:
-        check_folder(folder, "train", [SUMMARY_FILE])
-    except InputError as error:
-        note(f"Warning: this sweep has no combined table. {error}")
-        return None
+def write_train_summary(folder: Path, results: Sequence[Trained]) -> Path:
     summary = train_summary(results)
     summary["folder"] = [each.relative_to(folder.absolute()).as_posix() for each in summary["folder"]]
     with publishing(folder, "train") as draft:

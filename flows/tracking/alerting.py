@@ -10,10 +10,10 @@ from prefect import get_client
 from prefect.events import Event
 from prefect.runtime import deployment, flow_run
 
-from fair_seldonian.constraints.text import constraint_text
-from fair_seldonian.monitor.account import Account
+from fair_seldonian.constraints.formulas import constraint_text
 from fair_seldonian.monitor.state import State
-from fair_seldonian.study.history import Firing
+from fair_seldonian.monitor.summary import MonitorSummary
+from fair_seldonian.study.history import ScheduledRun
 
 from .store import open_store
 
@@ -30,12 +30,12 @@ def tag_runs(home: Path, alerts: Mapping[str, list[str]]) -> None:
             open_store(home).client.set_tag(run_id, key, value)
 
 
-def send_event(schedule: str, folder: Path, firing: Firing) -> None:
+def send_event(schedule: str, folder: Path, firing: ScheduledRun) -> None:
     payload = {
         "reason": _reason(firing.alerts),
         "firing": firing.number,
         "time": firing.time,
-        "stretch": firing.stretch,
+        "stretch": firing.period,
         "change": firing.change,
         "report": str(folder / "report.html"),
         "alerts": [
@@ -51,7 +51,7 @@ def send_alarm(identity: str, folder: Path, state: State) -> None:
     assert state.scope is not None
     first = state.breaches[0]
     payload = {
-        "reason": _reason(Account(state).breaches),
+        "reason": _reason(MonitorSummary(state).breaches),
         "comparison": _reason([constraint_text(state.scope.comparisons[first.comparison])]),
         "batch": first.batch,
         "since": first.since,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mlflow.entities import Metric, RunTag
 
-from fair_seldonian.report.markdown import within
+from fair_seldonian.report.text import within
 
 from ..config.jobs import Job
 from .links import report_page

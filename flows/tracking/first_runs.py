@@ -7,6 +7,7 @@ from typing import Any
 from mlflow.entities import Run
 
 from fair_seldonian.errors import InputError
+from fair_seldonian.migrations.configs import lift_config
 
 from ..config.describing import parameters
 from ..config.jobs import Job
@@ -41,7 +42,7 @@ def rebuilt_record(run: Run, versions: dict[str, str]) -> RunRecord:
         return RunRecord.model_validate(
             {key: run.data.tags[key] for key in ("command", "code_digest")}
             | {key: params[key] for key in ("algorithm", "data_digest", "data_rows")}
-            | {"label": params["algorithm"], "versions": versions, "config": plain(config)}
+            | {"label": params["algorithm"], "versions": versions, "config": lift_config(plain(config))}
         )
     except InputError:
         raise
@@ -55,6 +56,8 @@ def check_rebuilt(run: Run, job: Job, command: str) -> None:
     for key, text in run.data.params.items():
         if key == "inequality" and job.config.is_baseline:
             continue  # it has none, and now says so
+        if key == "data.threshold":
+            continue  # only an audit read it then
         # An estimator's fingerprint changes with scikit-learn's version.
         stated, rebuilt = (each.partition(" #")[0] for each in (text, logged.get(key, "")))
         if stated != rebuilt and key not in _COMPARED_LATER:

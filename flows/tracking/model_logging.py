@@ -13,7 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 import fair_seldonian
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.models.model import Model
 from fair_seldonian.storage.model_folder import outside_types
 
@@ -30,11 +30,12 @@ REQUIREMENTS = (
     "narwhals",
     "numpy",
     "pandas",
+    "pydantic",
     "scikit-learn",
     "scipy",
     "skops",
 )
-_NOT_SHIPPED = ("conf", "flows", "report", "study", "tables")
+_NOT_SHIPPED = ("conf", "flows", "migrations/studies.py", "report", "study", "tables")
 _TAGGED = (
     "passed",
     "constraints",
@@ -83,7 +84,7 @@ def library_sources() -> dict[str, bytes]:
     return {
         path.relative_to(library.parent).as_posix(): path.read_bytes()
         for path in library.rglob("*.py")
-        if path.relative_to(library).parts[0] not in _NOT_SHIPPED
+        if not any(path.is_relative_to(library / each) for each in _NOT_SHIPPED)
     }
 
 
@@ -103,7 +104,7 @@ def _signature(model: Model) -> ModelSignature:
 
 
 def _tags(certificate: Certificate) -> dict[str, str]:
-    record = certificate.to_dict() | {"warnings": certificate.all_warnings()}
+    record = certificate.to_dict() | {"warnings": certificate.warnings}
     values = {key: record[key] for key in (*_TAGGED, "warnings")}
     return {
         f"certificate.{key}": (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from mlflow.entities import Metric, Param
 
-from fair_seldonian.monitor.account import Account
 from fair_seldonian.monitor.state import State
+from fair_seldonian.monitor.summary import MonitorSummary
 
 from ..results.monitor_files import VIEWS
 from .store import open_store
@@ -22,7 +22,7 @@ _METRICS_AT_ONCE, _LONGEST_NAME, _LONGEST_TEXT = 1000, 200, 4000  # MLflow's lim
 
 def track_monitor(home: Path, folder: Path, identity: str, state: State) -> str:
     """Returns the run's id. It is never left running, so a kill leaves nothing to close."""
-    store, account = open_store(home), Account(state)
+    store, account = open_store(home), MonitorSummary(state)
     client, history = store.client, account.history()
     runs = client.search_runs([store.experiment_id], f"tags.{_TAG} = '{identity}'", max_results=1)
     tags = {_TAG: identity, "command": "monitor", "folder": str(folder.absolute())}
@@ -35,7 +35,7 @@ def track_monitor(home: Path, folder: Path, identity: str, state: State) -> str:
     if logged >= len(history):
         return run_id
     client.set_terminated(run_id)
-    terms = asdict(state.terms) | {"constraints": "; ".join(map(str, state.terms.settings.constraints))}
+    terms = asdict(state.terms) | {"constraints": "; ".join(map(str, state.terms.options.constraints))}
     client.log_batch(
         run_id,
         params=[Param(key, str(value)[:_LONGEST_TEXT]) for key, value in terms.items() if value is not None],

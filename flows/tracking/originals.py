@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from mlflow.entities import Run, ViewType
 
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.errors import InputError
 
 from ..config import APPLICATIONS
@@ -57,7 +57,7 @@ def read_original(store: Store, run: Run) -> Original:
         if command == "study":
             return Original(run, record or rebuilt_record(run, {}), _trials(path, size), size is not None)
         certificate = _certificate(path)
-        return Original(run, record or rebuilt_record(run, certificate.to_dict()["versions"]), certificate)
+        return Original(run, record or rebuilt_record(run, certificate.record.versions), certificate)
 
 
 def _trials(path: Path, size: str | None) -> pd.DataFrame:
@@ -66,10 +66,7 @@ def _trials(path: Path, size: str | None) -> pd.DataFrame:
 
 
 def _certificate(path: Path) -> Certificate:
-    certificate = Certificate.from_json(path.read_text("utf-8", errors="replace"))
-    if not isinstance(certificate.to_dict()["attempts"], int):
-        raise InputError("its certificate is damaged: it does not count the attempts.")
-    return certificate
+    return Certificate.from_json(path.read_text("utf-8", errors="replace"))
 
 
 def _why_no_result(run: Run, name: str, record: RunRecord | None) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import mlflow
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.certificate.wording import headline
 from fair_seldonian.models.model import Model
 from fair_seldonian.report.verdict import bound_notes, rows_text
-from fair_seldonian.study.findings import scoring_notes
+from fair_seldonian.study.results import scoring_notes
 from fair_seldonian.study.series import Series
 
 from ..config.jobs import Job
@@ -29,7 +29,7 @@ _SCORING = "Accuracy, cost and usefulness come from the rows that each trial did
 def track_training(
     run: TrackedRun, job: Job, certificate: Certificate, model: Model | None, files: list[str]
 ) -> None:
-    verdict = headline(certificate.to_dict())
+    verdict = headline(certificate.record)
     # Indented as code, so that users' text stays text.
     create_markdown_artifact(textwrap.indent(certificate.explain(), "    "), "verdict", verdict)
     if run.error is not None:
@@ -42,7 +42,7 @@ def track_training(
         "actual_bound_infinite": float(math.isinf(certificate.actual_bound)),
         "nsf_rate": float(not certificate.passed),
         "solution_rate": float(certificate.passed),
-        "attempts": certificate.to_dict()["attempts"],
+        "attempts": certificate.record.attempts,
         **({"accuracy": accuracy_of(certificate), **outcomes_of(certificate)} if certificate.passed else {}),
     }
     with run.tolerating():
@@ -61,7 +61,7 @@ def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
     # Cells are Markdown, where a lone hyphen starts a list.
     rows = [
         {key: "–" if cell == "-" else cell for key, cell in row.items()}
-        for row in summary_rows(summary, series.configuration.loss)
+        for row in summary_rows(summary, series.configuration.quality)
     ]
     notes = bound_notes([series])
     cached = f"{total - reused:,} trials computed, {reused:,} from the cache"

@@ -10,13 +10,15 @@ import yaml
 from pydantic import BaseModel
 
 from fair_seldonian.errors import InputError
+from fair_seldonian.findings import sentences
+from fair_seldonian.migrations.configs import lift_config
 
 from ..config.cache_keys import code_digest
 from ..config.jobs import Job
 from ..config.origin import Commit, Origin, commit_in, without_secrets
 
 RECORD_FILE = "record.yaml"  # not JSON, which would turn the keys of class_weight={0:1,1:5} into text
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _DISTRIBUTIONS = (
     *("fair-seldonian-pipeline", "numpy", "scipy", "pandas", "scikit-learn", "pyarrow", "skops", "fairlearn"),
     *("prefect", "prefect-dask", "dask", "mlflow", "hydra-core", "omegaconf"),
@@ -51,7 +53,7 @@ class RunRecord(BaseModel):
                 "own_code": job.own_code.key,
                 "data_digest": job.dataset.digest,
                 "data_rows": len(job.dataset),
-                "data_notes": job.dataset.notes,
+                "data_notes": sentences(job.dataset.notes),
                 "config": plain(job.config.with_absolute_paths().model_dump()),
             }
         )
@@ -66,7 +68,7 @@ class RunRecord(BaseModel):
                 raise ValueError("We write no alias, and a few can stand for gigabytes.")
             stored = plain(yaml.safe_load(content))
             if stored["format_version"] <= _FORMAT_VERSION:
-                return cls.model_validate(stored)
+                return cls.model_validate(stored | {"config": lift_config(stored["config"])})
         except (yaml.YAMLError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"its {RECORD_FILE} is damaged.") from error
         raise InputError(f"its {RECORD_FILE} is from a newer release. Upgrade to read it.")
@@ -100,7 +102,7 @@ def plain(node: Any) -> Any:
     """Only dicts, lists and scalars, with no secrets."""
     if isinstance(node, dict):
         return {plain(key): plain(value) for key, value in node.items()}
-    if isinstance(node, list):
+    if isinstance(node, list | tuple):
         return list(map(plain, node))
     return node if node is None or type(node) in (bool, int, float) else without_secrets(str(node))
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fair_seldonian.report.markdown import escaped, table
-from fair_seldonian.report.palette import colours
-from fair_seldonian.report.study_plots import series_colours
+from fair_seldonian.options import REGRESSION
+from fair_seldonian.report.study_chart import series_colours
+from fair_seldonian.report.style import colours
+from fair_seldonian.report.text import markdown_escaped, markdown_table
 from fair_seldonian.report.verdict import contest_title, headline, ranking_rows, verdict
-from fair_seldonian.settings import REGRESSION
-from fair_seldonian.study.findings import Findings
-from fair_seldonian.study.ranking import Standing
+from fair_seldonian.study.results import Standing, StudyResults
 from fair_seldonian.study.rows_needed import GOAL
 
 from ..config.jobs import Job
@@ -50,7 +49,7 @@ _MEANING = (
 )
 
 
-def study_comparison(folder: Path, studies: Sequence[Studied], findings: Findings) -> Comparison:
+def study_comparison(folder: Path, studies: Sequence[Studied], findings: StudyResults) -> Comparison:
     colour = series_colours(findings, studies[0].job.config.report.x)
     placed = {
         job.label: (standing, row)
@@ -87,15 +86,20 @@ def _metrics(standing: Standing) -> dict[str, float]:
     return times | ({} if standing.rank is None else {"rank": standing.rank})
 
 
-def study_lines(findings: Findings) -> list[str]:
-    lines = [f"## {escaped(headline(findings))}"]
+def study_lines(findings: StudyResults) -> list[str]:
+    lines = [f"## {markdown_escaped(headline(findings))}"]
     for contest, sentences in zip(findings.contests, verdict(findings), strict=True):
         if len(findings.contests) > 1:
-            lines += ["", f"### {escaped(contest_title(contest))}"]
+            lines += ["", f"### {markdown_escaped(contest_title(contest))}"]
         # Before the table, so that a warning is never what gets cut.
-        lines += ["", *(f"- {escaped(each)}" for each in sentences), "", *_table(ranking_rows(contest))]
+        lines += [
+            "",
+            *(f"- {markdown_escaped(each)}" for each in sentences),
+            "",
+            *_table(ranking_rows(contest)),
+        ]
     for remark in (_MEANING, *findings.notes):
-        lines += ["", escaped(remark)]
+        lines += ["", markdown_escaped(remark)]
     return lines
 
 
@@ -115,11 +119,11 @@ def train_lines(results: Sequence[Trained]) -> list[str]:
         key=lambda each: outcomes_of(each.certificate).get(loss, 0.0) if loss else -each.accuracy,
     )
     ordered = certified + [each for each in results if not each.certificate.passed]
-    approximate = sum(each.certificate.to_dict()["approximate"] for each in certified)
+    approximate = sum(each.certificate.record.approximate for each in certified)
     remark = f", {approximate:,} of them only approximately" if approximate else ""
     lines = [f"## {len(certified):,} of {len(results):,} certified{remark}", ""]
     if len(results) > 1:
-        lines += [escaped(SEVERAL_ATTEMPTS), ""]
+        lines += [markdown_escaped(SEVERAL_ATTEMPTS), ""]
     if certified:
         best = "cheapest" if loss == "cost" else "most accurate"
         lines += [
@@ -130,6 +134,6 @@ def train_lines(results: Sequence[Trained]) -> list[str]:
 
 
 def _table(rows: list[dict[str, str]]) -> list[str]:
-    lines = table(list(rows[0]), (map(escaped, row.values()) for row in rows[:_MOST_ROWS]))
+    lines = markdown_table(list(rows[0]), (map(markdown_escaped, row.values()) for row in rows[:_MOST_ROWS]))
     more = len(rows) - _MOST_ROWS
     return [*lines, "", f"The sweep's files have the other {more:,}."] if more > 0 else lines

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pyarrow as pa
 from joblib import cpu_count
 
-from fair_seldonian.study.sampling import Sampled
+from fair_seldonian.study.population import Population
 
 from ..config.jobs import Job
 from ..runtime.terminal import trial_progress
@@ -15,8 +15,8 @@ from .local_workers import local_workers, stop_workers
 from .workload import Workload
 
 
-def compute_trials(job: Job, population: Sampled) -> pa.Table:
-    config, settings, sizes = job.config, Packed(job.settings()), job.config.study.sizes
+def compute_trials(job: Job, population: Population) -> pa.Table:
+    config, settings, sizes = job.config, Packed(job.options()), job.config.study.sizes
     assert not isinstance(sizes, str), "a replay takes the sizes that the search found"
     total = len(sizes) * config.study.trials
     count = min(config.executor.workers or cpu_count(), total)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from fair_seldonian.study.sampling import Sampled
+from fair_seldonian.study.population import Population
 from fair_seldonian.study.trial import judge_trial, select_trial, split_trial
 
 
@@ -35,16 +35,16 @@ class Workers(Protocol):
         """`stage(population, *arguments)`, with one BLAS thread."""
 
 
-def split_chunk(population: Sampled, chunk: Chunk) -> Packed:
+def split_chunk(population: Population, chunk: Chunk) -> Packed:
     settings = chunk.settings.open()
     return Packed([split_trial(population, settings, chunk.n, trial) for trial in chunk.trials])
 
 
-def select_chunk(population: Sampled, chunk: Chunk, splits: Packed) -> Packed:
+def select_chunk(population: Population, chunk: Chunk, splits: Packed) -> Packed:
     settings = chunk.settings.open()
     return Packed([select_trial(population, settings, split) for split in splits.open()])
 
 
-def judge_chunk(population: Sampled, chunk: Chunk, splits: Packed, selections: Packed) -> Packed:
+def judge_chunk(population: Population, chunk: Chunk, splits: Packed, selections: Packed) -> Packed:
     settings, pairs = chunk.settings.open(), zip(splits.open(), selections.open(), strict=True)
     return Packed([judge_trial(population, settings, split, selection) for split, selection in pairs])

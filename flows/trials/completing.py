@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 
-from fair_seldonian.study.sampling import Sampled
-from fair_seldonian.study.size_search import search_sizes
+from fair_seldonian.study.population import Population
+from fair_seldonian.study.rows_needed import search_sizes
 
 from ..config.cache_keys import stage_keys
 from ..config.jobs import Job
@@ -17,7 +17,7 @@ from .store import TrialStore
 
 
 class JobTrials:
-    def __init__(self, job: Job, population: Sampled) -> None:
+    def __init__(self, job: Job, population: Population) -> None:
         self._job, self._population, self._keys = job, population, stage_keys("study", job)
         self.store = TrialStore(trial_cache(job.config.home), self._keys.safety)
         if job.config.own_packages:

@@ -11,7 +11,7 @@ from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from fair_seldonian.study.sampling import Sampled
+from fair_seldonian.study.population import Population
 
 from ..config.cache_keys import StageKeys
 from ..config.jobs import Job
@@ -44,14 +44,14 @@ def _local_count(job: Job) -> int:
 
 
 def run_trials(
-    job: Job, population: Sampled, keys: StageKeys, missing: Mapping[int, list[range]], total: int
+    job: Job, population: Population, keys: StageKeys, missing: Mapping[int, list[range]], total: int
 ) -> Generator[tuple[Chunk, list[dict[str, Any]]], None, None]:
     """Yield chunks as they finish. Only a few are under way at a time, which bounds the memory.
 
     `total` counts the trials on disk too, so that the chunks are cut alike whatever is missing.
     """
     on_cluster = job.config.executor.name == "dask"
-    workload, settings = Workload(population, job.own_code), Packed(job.settings())
+    workload, settings = Workload(population, job.own_code), Packed(job.options())
     workers: Any
     if on_cluster:
         workers = share_table.submit(workload)

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from fair_seldonian.data.sample import Sample
 from fair_seldonian.study import population
-from fair_seldonian.study.sampling import Sampled
+from fair_seldonian.study.population import Population
 
 from ..config.cache_keys import code_digest
 from ..config.own_code import OwnCode
@@ -20,10 +20,10 @@ SAME_INSTALL = (
 )
 
 
-_populations: dict[tuple[object, ...], Sampled] = {}
+_populations: dict[tuple[object, ...], Population] = {}
 
 
-def population_of(dataset: Sample) -> Sampled:
+def population_of(dataset: Sample) -> Population:
     """Kept from one job of a sweep to the next, since it fits a model to the whole table."""
     key = dataset.digest, dataset.label_name, dataset.y_range
     if key not in _populations:
@@ -34,10 +34,10 @@ def population_of(dataset: Sample) -> Sampled:
 
 
 class Workload:
-    def __init__(self, population: Sampled, own_code: OwnCode) -> None:
-        self.identity = (population.dataset.digest, population.dataset.label_name, own_code.key)
+    def __init__(self, population: Population, own_code: OwnCode) -> None:
+        self.identity = (population.sample.digest, population.sample.label_name, own_code.key)
         self._packed, self._own_code, self._library = Packed(population), own_code, code_digest()
-        self._opened: Sampled | None = None
+        self._opened: Population | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opened": None}

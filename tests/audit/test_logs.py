@@ -8,7 +8,6 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError
-from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.flows.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -25,7 +24,7 @@ def audited(log, outputs="decision", constraints=RULE, labels=None, **options):
 
 
 def verified(certificate):
-    return verify_certificate(Certificate.from_json(certificate.to_json())) == []
+    return Certificate.from_json(certificate.to_json()).verify() == []
 
 
 def test_the_table_is_what_pandas_counts(log):
@@ -58,7 +57,7 @@ def test_a_tiny_group_blocks_the_verdict_only_without_min_share(log):
     assert set(table.verdict[~table.comparison.str.contains("Tiny")]) == {"met"}
 
 
-def test_a_left_out_group_is_not_the_yardstick(counted):
+def test_a_left_out_group_is_not_the_reference(counted):
     decisions, groups = counted(a=(500, 1000), b=(480, 1000), c=(5, 5))
     certificate = fs.audit(None, decisions, sensitive_features=groups, constraints=RULE)
     assert certificate.groups.impact_ratio.tolist() == [1, 0.96, 2]
@@ -79,7 +78,7 @@ def test_a_group_at_exactly_the_share_stays(counted, rows, is_covered):
 
 
 @pytest.mark.parametrize(
-    ("constraint", "families"),
+    ("constraint", "groupings"),
     [
         (RULE, 3),
         (fs.disparate_impact(min_share=0.02), 2),
@@ -88,21 +87,21 @@ def test_a_group_at_exactly_the_share_stays(counted, rows, is_covered):
         (fs.disparate_impact(groups=["F", "M", "Black", "White"]), 1),
     ],
 )
-def test_each_family_that_the_audited_rows_cut_takes_a_part_of_delta(log, constraint, families):
+def test_each_grouping_that_the_audited_rows_thin_takes_a_part_of_delta(log, constraint, groupings):
     certificate = audited(log, constraints=constraint)
     record = certificate.to_dict()
     assert record["delta"] == 0.05 and [each["share"] for each in record["evidence"]["chains"]] == [
-        0.05 / families
+        0.05 / groupings
     ]
     assert verified(certificate)
 
 
-def test_verify_catches_a_larger_share_of_delta_and_a_large_group_called_small(log):
+def test_verify_catches_a_larger_share_of_delta_and_a_large_group_called_small(log, problems_in):
     greedy, hiding = audited(log).to_dict(), audited(log).to_dict()
     greedy["evidence"]["chains"][0]["share"] = 0.05
-    assert "sum to at most delta" in verify_certificate(Certificate(greedy))[0]
+    assert "sum to at most delta" in problems_in(greedy)
     hiding["evidence"]["cuts"][0]["left_out"].append({"race": "Black"})
-    assert "race=Black is said to be under min_share" in verify_certificate(Certificate(hiding))[0]
+    assert "race=Black is said to be under min_share" in problems_in(hiding)
 
 
 def test_min_share_refuses_bounds_that_need_not_widen(log):
@@ -190,16 +189,16 @@ def test_a_column_with_no_recorded_group_is_refused(log):
 
 
 def test_decisions_given_as_labels_are_pointed_out(log):
-    assert "labels equal the outputs" in audited(log, labels=log.decision).to_dict()["notes"][-1]
+    assert "labels equal the outputs" in audited(log, labels=log.decision).notes[-1]
     reading_them = fs.equal_opportunity(min_share=0.02)
     perfect = audited(log, labels=log.decision.rename("good"), constraints=reading_them)
-    assert "labels equal the outputs" in perfect.all_warnings()[0]
+    assert "labels equal the outputs" in perfect.warnings[0]
     with pytest.raises(InputError, match=r"'decision' is given as both the labels and the outputs"):
         audited(log, labels=log.decision, constraints=reading_them)
     assert "labels equal" not in audited(log, labels=log.good).explain()
 
 
-def test_a_threshold_is_tested_and_a_median_only_described(log):
+def test_a_threshold_is_tested_and_a_median_only_described(log, problems_in):
     cut = audited(log, "score", threshold=60)
     assert cut.passed
     pd.testing.assert_frame_equal(cut.groups, audited(log).groups)
@@ -208,7 +207,7 @@ def test_a_threshold_is_tested_and_a_median_only_described(log):
     assert median.groups.set_index("group").rate["sex=F"] == above[log.sex == "F"].mean()
     assert not median.passed and set(median.comparisons.verdict) == {"undecided"} and verified(median)
     assert "Descriptive only" in median.explain() and "Not certified: descriptive only" in median.to_html()
-    assert verify_certificate(Certificate(median.to_dict() | {"passed": True}))
+    assert problems_in(median.to_dict() | {"passed": True})
 
 
 def test_a_risk_score_is_favourable_below_its_cut_off(log, tmp_path, capsys):
@@ -254,11 +253,11 @@ def test_a_risk_score_is_favourable_below_its_cut_off(log, tmp_path, capsys):
         lambda record: record["rows_to_decide"].update(overall="x"),
     ],
 )
-def test_verify_refuses_what_would_mislead_or_cannot_be_shown(log, forge):
+def test_verify_refuses_what_would_mislead_or_cannot_be_shown(log, forge, problems_in):
     record = audited(log[:600], constraints=fs.disparate_impact(min_share=0.02)).to_dict()
-    assert verify_certificate(Certificate(record)) == []
+    assert not problems_in(record)
     forge(record)
-    assert verify_certificate(Certificate(record))
+    assert problems_in(record)
 
 
 def test_a_regressors_audit_needs_no_labels_and_gives_shares_above_the_median(log):
@@ -290,7 +289,7 @@ def test_the_command_gives_the_same_tables(log, tmp_path, monkeypatch, capsys):
     expected = audited(log)
     for more in (
         ["data.prediction=decision", "missing_groups=keep"],
-        ["data.score=score", "threshold=60", "data.missing_groups=keep"],
+        ["data.score=score", "threshold=60", "missing_groups=keep"],
     ):
         assert main([*command, *more]) == 0
         groups = pd.read_csv("a/groups.csv")
@@ -305,7 +304,7 @@ def test_the_command_gives_the_same_tables(log, tmp_path, monkeypatch, capsys):
         "file": "log.csv",
         "label": None,
         "outputs": "score",
-        "cut_off": "at least 60",
+        "cut_off": {"threshold": 60, "low_is_positive": False},
     }
     assert main(["verify", "certificate=a"]) == 0
     assert main([*command, "data.score=score", "missing_groups=keep"]) == 3

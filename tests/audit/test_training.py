@@ -5,12 +5,9 @@ import pandas as pd
 import pytest
 
 import fair_seldonian as fs
-from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.data.sample import read_sample
 from fair_seldonian.flows.cli import main
-from fair_seldonian.guarantee.split import split_rows
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import run_trial
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -21,13 +18,19 @@ def fitted(log, constraint, **options):
     return model.fit(log[["score"]], log.good, log[["race", "sex"]])
 
 
-def test_the_candidate_rows_decide_and_delta_stays_whole(log, split_by_seed):
-    split, log = split_rows(len(log), 0.4, 0), log.copy()
+@pytest.fixture
+def safety_split(log, split_of, split_by_seed):
+    """It stays as it is when a test edits the rows."""
+    return split_of(log[["score"]], log.good, log[["race", "sex"]], pos_label="hired", missing_groups="keep")
+
+
+def test_the_candidate_rows_decide_and_delta_stays_whole(log, safety_split):
+    split, log = safety_split, log.copy()
     log.loc[split.safety[:2000], "race"] = "Late"
     log.loc[split.candidate[:3], "race"] = "Early"
     certificate = fitted(log, fs.demographic_parity(0.1, min_share=0.02)).certificate_
     record, table = certificate.to_dict(), certificate.groups.set_index("group")
-    assert certificate.passed and verify_certificate(certificate) == []
+    assert certificate.passed and certificate.verify() == []
     assert sum(each["share"] for each in record["spending"]) == pytest.approx(0.05)
     assert table.loc[["race=Late", "race=Early", "race=Tiny"]].covered.tolist() == [False] * 3
     assert table.rows[["race=Late", "race=Early"]].tolist() == [2000, 0]
@@ -37,9 +40,9 @@ def test_the_candidate_rows_decide_and_delta_stays_whole(log, split_by_seed):
     )
 
 
-def test_groups_that_no_candidate_row_has_are_never_certified(log, split_by_seed):
+def test_groups_that_no_candidate_row_has_are_never_certified(log, safety_split):
     log = log.copy()
-    log.loc[split_rows(len(log), 0.4, 0).candidate, "sex"] = None
+    log.loc[safety_split.candidate, "sex"] = None
     model = fitted(log, fs.demographic_parity(0.9))
     assert not model.solution_found_ and "occurs only in the safety rows" in model.certificate_.explain()
 
@@ -78,10 +81,10 @@ def test_unlabelled_rows_a_regressor_and_a_plan_take_gaps_too(log):
 
 @pytest.mark.parametrize("variant", ["tight", "unconstrained"])
 def test_a_study_covers_the_groups_that_are_large_in_its_table(log, variant):
-    table = read_sample(
-        log[["score"]], log.good, log[["race", "sex"]], pos_label="hired", missing_groups="keep"
+    table = Options(pos_label="hired", missing_groups="keep").read(
+        log[["score"]], log.good, log[["race", "sex"]]
     )
-    settings = Settings(fs.demographic_parity(0.2, min_share=0.02), variant=variant, missing_groups="keep")
-    trial = run_trial(Population(table), settings, 1500, 0)
+    settings = Options(fs.demographic_parity(0.2, min_share=0.02), variant=variant, missing_groups="keep")
+    trial = run_trial(ClassificationPopulation(table), settings, 1500, 0)
     assert trial["error"] == "" and trial["solution_found"] and not trial["violation"]
     assert trial["true_gap"] < 0.08  # the tiny race's is over 0.15

@@ -7,7 +7,6 @@ from scipy.stats import binom, binomtest
 import fair_seldonian as fs
 from fair_seldonian import Certificate
 from fair_seldonian.certificate.evidence import read_evidence
-from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.guarantee.joint import JointTest
 from fair_seldonian.guarantee.verdicts import shares_of
 
@@ -28,7 +27,7 @@ def audited(counted):
     [{}, {"inequality": "hedged"}, {"inequality": "betting"}, {"variant": "base"}, {"variant": "affine"}],
     ids=str,
 )
-def test_each_comparison_gets_its_verdict_and_verify_checks_it(audited, options):
+def test_each_comparison_gets_its_verdict_and_verify_checks_it(audited, options, problems_in):
     groups = {"a": (2500, 5000), "b": (2480, 5000), "c": (1000, 5000), "d": (5, 10)}
     certificate = audited(fs.demographic_parity(0.1, reference="a"), options, **groups)
     assert certificate.comparisons.verdict.tolist() == ["met", "violated", "undecided"]
@@ -38,10 +37,8 @@ def test_each_comparison_gets_its_verdict_and_verify_checks_it(audited, options)
         "Not certified. Shown unfair: of 3 comparisons, 1 violated, 1 met, 1 undecided"
     )
     record = Certificate.from_json(certificate.to_json()).to_dict()
-    assert verify_certificate(Certificate(record)) == []
-    assert (
-        "verdicts[2]" in verify_certificate(Certificate(record | {"verdicts": ["met", "violated", "met"]}))[0]
-    )
+    assert not problems_in(record)
+    assert "verdicts[2]" in problems_in(record | {"verdicts": ["met", "violated", "met"]})
 
 
 @pytest.mark.parametrize(
@@ -57,7 +54,7 @@ def test_each_comparison_gets_its_verdict_and_verify_checks_it(audited, options)
 def test_every_form_of_formula_can_be_shown_violated(audited, formula):
     certificate = audited(formula, a=(1000, 2000), b=(500, 2000))
     assert certificate.comparisons.verdict.tolist() == ["violated"]
-    assert verify_certificate(Certificate.from_json(certificate.to_json())) == []
+    assert Certificate.from_json(certificate.to_json()).verify() == []
     assert audited(formula, a=(4, 8), b=(2, 8)).comparisons.verdict.tolist() == ["undecided"]
 
 
@@ -104,10 +101,10 @@ def test_a_loosened_joint_test_passes_more_and_keeps_its_size():
     assert (sizes <= levels).all() and sizes[-1] > 0.03
 
 
-def test_families_that_an_audit_cut_have_lists_of_their_own(log):
+def test_groupings_that_an_audit_thinned_have_lists_of_their_own(log):
     rule = [fs.disparate_impact(min_share=0.02), "abs(PR(F) - PR) <= 0.001", "PR(F) <= 0.9"]
     options = {"pos_label": "hired", "missing_groups": "keep", "sensitive_features": log[["race", "sex"]]}
-    claim = read_evidence(fs.audit(None, log.decision, constraints=rule, **options).to_dict()).claim
+    claim = read_evidence(fs.audit(None, log.decision, constraints=rule, **options).record).claim
     found = shares_of(claim, is_audit=True)
     assert [places for _, places in found] == [[0, 1, 2, 3, 4, 5], [6, 7, 9], [8]]
     assert [share for share, _ in found] == pytest.approx([0.05 / 3] * 3)
@@ -156,7 +153,7 @@ def test_rounding_violates_nothing(audited, counted):
     assert perfect.comparisons.verdict.tolist() == ["undecided"]
 
 
-def test_a_violation_is_not_hidden_by_deleting_the_verdicts(audited):
+def test_a_violation_is_not_hidden_by_deleting_the_verdicts(audited, problems_in):
     record = audited(fs.disparate_impact(), a=(500, 1000), b=(200, 1000)).to_dict()
     del record["verdicts"]
-    assert "Shown unfair" in Certificate(record).explain()
+    assert "it lacks verdicts" in problems_in(record)

@@ -6,14 +6,18 @@ from hypothesis import strategies as st
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, parse_constraint
-from fair_seldonian.constraints.text import constraint_text, infix, postfix
-from fair_seldonian.guarantee.expression import Measure
+from fair_seldonian.constraints.formulas import constraint_text, infix, postfix
+from fair_seldonian.guarantee.expression import Estimand
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
 AWKWARD = ["Native American", "a, b", "(18-25]", 'say "hi"', "x=1;y", "<=50K", "O'Neil", "back\\slash", "é"]
-MEASURES = [Measure("PR"), Measure("TP", ((None, "1"),)), Measure("PPV", (("race", "Black"), ("sex", "F")))]
-MEASURES += [Measure("TPR", ((None, name),)) for name in AWKWARD]
+MEASURES = [
+    Estimand("PR"),
+    Estimand("TP", ((None, "1"),)),
+    Estimand("PPV", (("race", "Black"), ("sex", "F"))),
+]
+MEASURES += [Estimand("TPR", ((None, name),)) for name in AWKWARD]
 
 
 def as_parsed(constraints, groups):

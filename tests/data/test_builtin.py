@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from fair_seldonian.data.builtin import load_adult, make_synthetic
-from fair_seldonian.errors import InputError
+from fair_seldonian import InputError, load_adult, make_synthetic
 
 
 def test_adult_is_the_whole_table():

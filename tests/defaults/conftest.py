@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +30,6 @@ def command(tmp_path, capsys):
         if name != "audit" or status == 2:
             return printed.out + printed.err
         assert main(["verify", f"certificate={tmp_path / name}"]) == 0
-        return Certificate(json.loads((tmp_path / name / "certificate.json").read_text()))
+        return Certificate.from_json((tmp_path / name / "certificate.json").read_text())
 
     return run

@@ -67,7 +67,7 @@ def test_a_model_from_the_hireds_outcomes_is_fair_to_all_applicants(hiring, tmp_
     assert rates.min() / rates.max() >= 0.8
     model.save(tmp_path / "model")
     assert main(["verify", f"model={tmp_path / 'model'}"]) == 0
-    assert "unlabelled" not in model.certificate_.explain() + " ".join(model.certificate_.assumptions())
+    assert "unlabelled" not in model.certificate_.explain() + model.certificate_.to_html()
 
 
 @pytest.mark.parametrize("word", ["Unknown", "NOT STATED", "prefer_not_to_say", "Sex Not Available"])
@@ -152,7 +152,7 @@ def test_a_copy_of_the_group_is_found_by_its_values_and_not_read(hiring, tmp_pat
         return pd.DataFrame(X).add_prefix("x") if as_frame else X
 
     model.fit(features(group == "M"), y.astype(int), group).save(tmp_path / "model")
-    assert "'x1' was left out" in " ".join(model.certificate_.to_dict()["notes"])
+    assert "'x1' was left out" in " ".join(model.certificate_.notes)
     assert (
         fs.load_model(tmp_path / "model").predict(features(group != "M"))
         == model.predict(features(group == "M"))
@@ -163,7 +163,7 @@ def test_a_trained_model_that_is_given_a_copy_is_said_to_read_the_group(hiring, 
     X = np.c_[hiring.score, hiring.sex == "M"]
     bank = LogisticRegression().fit(X[:2000], hiring.hired[:2000])
     model = SeldonianClassifier(LOOSE, estimator=bank, prefit=True).fit(X[2000:], None, hiring.sex[2000:])
-    assert "The model reads the sensitive column(s) when it decides." in model.certificate_.to_dict()["notes"]
+    assert "The model reads the sensitive column(s) when it decides." in model.certificate_.notes
     model.save(tmp_path / "model")
     assert main(["verify", f"model={tmp_path / 'model'}"]) == 0
 
@@ -206,7 +206,7 @@ def test_a_copy_of_the_group_need_not_be_tidy(hiring, copy):
     model = SeldonianClassifier(LOOSE).fit(
         hiring[["score"]].assign(other=copy(hiring.sex)), hiring.hired, hiring.sex
     )
-    assert model.certificate_.to_dict()["model"].endswith("1 column(s): score")
+    assert str(model.certificate_.record.model).endswith("1 column(s): score")
 
 
 def test_sorted_samples_with_fixed_sizes_do_not_share_a_split(split_of):

@@ -96,7 +96,7 @@ def test_copied_rows_are_refused_but_draws_from_a_larger_table_are_about_that_ta
         assert fit(rows, cluster=False).solution_found_
     drawn = random.integers(6000, size=3000)
     for rows in (drawn, np.sort(drawn), drawn[np.argsort(y.iloc[drawn].to_numpy(), kind="stable")]):
-        assert "about that table" in " ".join(fit(rows).certificate_.to_dict()["notes"])
+        assert "about that table" in " ".join(fit(rows).certificate_.notes)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_quantity_that_is_named_as_an_id_is_not_left_out_unasked(make_loans, n
     sparse_ids = np.random.default_rng(5).choice(10**9, len(y), replace=False)
     in_the_labels_order = np.argsort(np.argsort(y.to_numpy(), kind="stable"))
     for ids in (sparse_ids, in_the_labels_order):
-        assert name not in model.fit(X.assign(**{name: ids}), y, sex).certificate_.to_dict()["model"]
+        assert name not in str(model.fit(X.assign(**{name: ids}), y, sex).certificate_.record.model)
 
 
 def test_ids_are_compared_as_written(command):

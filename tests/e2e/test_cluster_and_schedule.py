@@ -70,7 +70,9 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     post(f"{api}/automations/", home, yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1]))
     served.wait_for_output("0/10 trials")
     export(noise=20)
-    served.wait_for_output(r"ALERT at firing 2: tight at n = 1,000: NSF rose from 0% \(0 of 10\) to 100%")
+    served.wait_for_output(
+        r"ALERT at scheduled run 2: tight at n = 1,000: NSF rose from 0% \(0 of 10\) to 100%"
+    )
 
     def paused_deployment():
         (deployment,) = post(f"{api}/deployments/filter", home, {})
@@ -81,7 +83,7 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     served.press_ctrl_c()
     assert served.finish() == 0, served.output
     served.wait_for_helpers_to_end()
-    assert "Traceback" not in served.output and "starts stretch 2, because the data changed" in served.output
+    assert "Traceback" not in served.output and "starts period 2, because the data changed" in served.output
     # Prefect limits their size, so they hold nothing that grows with the jobs.
     assert set(deployment["parameters"]) == {"jobs_file", "code_folders", "name"}
 
@@ -101,7 +103,7 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
         shutil.rmtree(folder)
     stores = {"MLFLOW_TRACKING_URI": ui.store, "PREFECT_API_URL": ui.api}
     served = start(*schedule, "schedule.interval=3", "home=another", **stores)
-    served.wait_for_output("No new alert. The last was at firing 2")
+    served.wait_for_output("No new alert. The last was at scheduled run 2")
     served.press_ctrl_c()
     assert served.finish() == 0, served.output
     history, pooled = pd.read_csv("nightly/history.csv"), pd.read_parquet("nightly/trials.parquet")
@@ -139,7 +141,7 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
     with socket.socket() as silent:  # bound and not listening, so it refuses
         silent.bind(("127.0.0.1", 0))
         printed = fire("first", f"http://127.0.0.1:{silent.getsockname()[1]}/api")
-    assert "ALERT at firing 1: tight at n = 1,000: the violation rate is 100%" in printed.out
+    assert "ALERT at scheduled run 1: tight at n = 1,000: the violation rate is 100%" in printed.out
     assert "MLflow did not get" in printed.err and "Prefect did not get" in printed.err
 
     assert "Warning" not in fire("second", ui.api).err

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from fair_seldonian.flows.results.stored_studies import read_study
-from fair_seldonian.report.study_plots import series_colours
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.report.study_chart import series_colours
+from fair_seldonian.study.results import StudyResults
 
 SWEEP = (
     *("-m", "data=synthetic", "data.rows=5000", "constraint=demographic_parity", "executor.workers=1"),
@@ -23,7 +23,7 @@ def test_a_sweep_has_a_run_of_its_own_and_ranks_its_jobs_runs(run, tracked, ui):
     jobs, (own,) = tracked("s1"), tracked("s1", comparisons=True)
     client, own_id, experiment = tracked.client, own.info.run_id, own.info.experiment_id
     ranking = pd.read_csv("s1/ranking.csv").set_index("algorithm")
-    colours = series_colours(Findings.of(read_study(Path("s1"), [])), None)
+    colours = series_colours(StudyResults.of(read_study(Path("s1"), [])), None)
     assert len(set(colours.values())) == len(jobs) == 3
     for job in jobs:
         label, metrics = job.data.params["algorithm"], job.data.metrics

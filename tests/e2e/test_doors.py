@@ -130,7 +130,7 @@ def test_a_refused_cell_reaches_only_the_terminal_and_escaped(run, ui, tracked, 
     log.to_csv("inbox/1.csv", index=False)
     log.loc[7, "score"] = CELL
     log.to_csv("inbox/2\x1b[2J.csv", index=False)
-    watch = ("data.prediction=score", "data.threshold=0", "data.sensitive=group")
+    watch = ("data.prediction=score", "threshold=0", "data.sensitive=group")
     said = run("monitor", "data.path=inbox", *watch, "constraint=demographic_parity", "out=w", status=2)
     assert CELL in said.err and "2\\x1b[2J.csv" in said.err and "\x1b" not in said.out + said.err
 
@@ -148,7 +148,7 @@ def test_a_firing_prints_its_failure_and_stores_none_of_it(start, ui, tmp_path):
     served = start("schedule", *study, "schedule.interval=3", f"home={ui.home}", "out=nightly")
     served.wait_for_output("Ctrl-C")
     pd.concat([table, table[:1].assign(label=CELL)]).to_csv(tmp_path / "today.csv", index=False)
-    served.wait_for_output("This firing failed")
+    served.wait_for_output("This scheduled run failed")
     wanted = {
         "flows": {"name": {"any_": ["scheduled-study"]}},
         "flow_runs": {"state": {"type": {"any_": ["FAILED"]}}},

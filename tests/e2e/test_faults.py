@@ -145,7 +145,7 @@ def test_a_full_disk_is_named_and_costs_no_finished_trial(run, ui, small_disk, m
     with monkeypatch.context() as patch:
         patch.setattr(TrialStore, "add", lambda *chunk, add=TrialStore.add: (add(*chunk), fill()))
         assert is_named(*study)
-    assert is_named(*study) and is_named("audit", "data.prediction=age", "data.threshold=40")
+    assert is_named(*study) and is_named("audit", "data.prediction=age", "threshold=40")
 
     (small_disk / "filler").unlink()
     assert "2 computed, 2 from the cache" in run(*study, f"home={small_disk / 'home'}").out

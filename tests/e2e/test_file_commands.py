@@ -17,9 +17,11 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from fair_seldonian import InputError, SeldonianClassifier, audit, demographic_parity, load_model
+from fair_seldonian.findings import sentences
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import load_dataset
+from fair_seldonian.options import Options
+from fair_seldonian.tables.samples import TrainingTables
+from fair_seldonian.tables.source import DataSource
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
@@ -86,8 +88,13 @@ def certificate(path="audit/certificate.json"):
     return json.loads(Path(path).read_text(encoding="utf-8"))
 
 
+def whole_table(positive=None, **source):
+    options = Options(pos_label=positive)
+    return TrainingTables(DataSource(**source), options).whole(options)
+
+
 def load(path="loans.csv", **settings):
-    return load_dataset(DataConfig(path=path, **ROLES | settings))
+    return whole_table(path=path, **ROLES | settings)
 
 
 def test_every_format_gives_the_same_dataset(loans):
@@ -96,7 +103,7 @@ def test_every_format_gives_the_same_dataset(loans):
     untidy = loans.assign(sex=loans["sex"].mask(loans.index < 9, loans["sex"].str.upper() + " "))
     untidy.to_csv("german.csv", sep=";", decimal=",", encoding="cp1252", lineterminator="\r\n")
     assert {load(path).digest for path in ("loans.parquet", "loans.xlsx", "german.csv")} == {load().digest}
-    notes = " ".join(load("german.csv").notes)
+    notes = " ".join(sentences(load("german.csv").notes))
     assert all(
         part in notes for part in ("Windows-1252", "'FEMALE' as 'Female'", "column 1, which has no name")
     )
@@ -109,8 +116,8 @@ def test_dropped_rows_and_columns_are_noted(loans):
     dataset = load(drop_missing=True, drop=["Score"], prediction="approved")
     assert len(dataset) == len(loans) - 3
     assert [column.name for column in dataset.features.columns] == FEATURES
-    assert dataset.notes[0].startswith("Dropped 3 of 1,500 rows")
-    assert "'approved', 'score'" in dataset.notes[1]
+    assert sentences(dataset.notes)[0].startswith("Dropped 3 of 1,500 rows")
+    assert "'approved', 'score'" in sentences(dataset.notes)[1]
 
 
 @pytest.mark.parametrize(
@@ -132,9 +139,9 @@ def test_bad_data_settings_are_named(settings, cause):
 
 
 def test_built_in_data_bring_their_own_columns():
-    adult = load_dataset(DataConfig(name="adult", sensitive=["sex", "race"]))
+    adult = whole_table(name="adult", sensitive=["sex", "race"])
     assert (adult.classes, adult.strata.columns) == (("<=50K", ">50K"), ("sex", "race"))
-    synthetic = load_dataset(DataConfig(name="synthetic", rows=99))
+    synthetic = whole_table(name="synthetic", rows=99)
     assert (len(synthetic), synthetic.classes) == (99, (0, 1))
 
 
@@ -247,7 +254,7 @@ def test_predict_writes_workbooks_and_parquet(command, loans, model):
         ("out=scored.json", "must be a file that ends in"),
         ("model=null", "Set model="),
         ("model=.", "not a saved model"),
-        ("data.threshold=0.7", "certified decision"),
+        ("threshold=0.7", "certified decision"),
         ("data.path=null", "needs 2 more columns: 'branch', 'city'"),
     ],
 )
@@ -276,10 +283,10 @@ def test_audit_certifies_as_the_library_does(command, loans):
 
 def test_audit_of_a_biased_score_exits_3_and_counts_attempts(command, loans):
     women = loans[loans["sex"] == "Female"]
-    output = command(*AUDIT, "data.prediction=score", "data.threshold=5", status=3)
+    output = command(*AUDIT, "data.prediction=score", "threshold=5", status=3)
     assert f"({(women['score'] >= 5).sum()} of {len(women)})" in output
     assert (certificate()["passed"], certificate()["attempts"]) == (False, 1)
-    command(*AUDIT, "data.prediction=score", "data.threshold=6", status=3)
+    command(*AUDIT, "data.prediction=score", "threshold=6", status=3)
     assert certificate()["attempts"] == 2
 
 
@@ -295,7 +302,7 @@ def test_audit_with_false_as_the_positive_label(command, loans):
     ("settings", "cause"),
     [
         ([], "set data.prediction"),
-        (["data.prediction=score"], "data.threshold"),
+        (["data.prediction=score"], " threshold="),
         (["data.prediction=repaid"], "also the label"),
         (["data.prediction=approved", "algorithm=unconstrained"], "no safety test"),
         (["data.prediction=approved", "model=model"], "Run predict first"),
@@ -308,7 +315,7 @@ def test_audit_refuses(command, settings, cause):
 
 def test_verify_accepts_true_certificates_and_catches_an_edit(command):
     assert "describes the model" in command("verify", "certificate=model/certificate.json", "model=model")
-    command(*AUDIT, "data.prediction=score", "data.threshold=5", status=3)
+    command(*AUDIT, "data.prediction=score", "threshold=5", status=3)
     assert "NOT certified" in command("verify", "certificate=audit/certificate.json")
     Path("edited.json").write_text(json.dumps(certificate() | {"passed": True}))
     assert "passed is stated as True" in command("verify", "certificate=edited.json", status=2)

@@ -1,4 +1,7 @@
+import doctest
+import inspect
 import json
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -7,7 +10,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from fair_seldonian import GuaranteeWarning, InputError, load_model
+from fair_seldonian import GuaranteeWarning, InputError, flows, load_model
 from fair_seldonian.flows import run_study, run_train
 
 ROLES = ("data.label=repaid", "data.sensitive=sex", "constraint=demographic_parity")
@@ -52,6 +55,24 @@ def test_a_sweep_returns_its_tables(settings, loans):
     result = run_study(sweep, table=loans, multirun=True)
     assert result.trials.groupby("algorithm").size().to_dict() == {"base": 4, "tight": 4}
     assert_frame_equal(result.summary, pd.read_csv(result.folder / "summary.csv"))
+
+
+@pytest.mark.parametrize("name", flows.__all__)
+def test_a_docstring_covers_each_parameter(name):
+    function = getattr(flows, name)
+    section = inspect.getdoc(function).partition("Parameters\n----------\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^(\w+) : .*\n    \S", section, re.M) == list(inspect.signature(function).parameters)
+
+
+@pytest.mark.parametrize("name", flows.__all__)
+def test_a_docstrings_examples_run(name, run, ui, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", ui.api)
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", ui.password)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", ui.store)
+    examples = inspect.getdoc(getattr(flows, name)).partition("Examples\n--------\n")[2]
+    test, report = doctest.DocTestParser().get_doctest(examples, {}, name, None, 0), []
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(test, out=report.append)
+    assert attempted and not failed, "".join(report)
 
 
 def test_a_notebooks_own_mlflow_run_goes_on(settings, loans, tracked, ui, monkeypatch):

@@ -6,11 +6,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fair_seldonian import demographic_parity
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import load_dataset
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import run_trial
+from fair_seldonian.tables.samples import TrainingTables
+from fair_seldonian.tables.source import DataSource
 
 SMALL = (
     "data=synthetic",
@@ -55,8 +55,9 @@ def test_a_study_is_written_and_tracked_against_n(run, tracked):
 def test_results_are_the_bare_loops_for_any_workers_and_chunks(run):
     run("study", *SMALL, "seed=2", "executor.workers=2", "study.chunk_size=3", "out=s1")
 
-    population = Population(load_dataset(DataConfig(name="synthetic", rows=5000)))
-    settings = Settings(constraints=demographic_parity(0.1), seed=2)
+    settings = Options(constraints=demographic_parity(0.1), random_state=2)
+    tables = TrainingTables(DataSource(name="synthetic", rows=5000), settings)
+    population = ClassificationPopulation(tables.whole(settings))
     rows = [run_trial(population, settings, n, trial) for n in (400, 1500) for trial in range(4)]
     assert_frame_equal(trials("s1"), pd.DataFrame(rows).drop(columns="fit_seconds"))
 

@@ -14,7 +14,7 @@ ALGORITHMS = ["thomas2019/hoeffding", "thomas2019/t_test", "tight", "unconstrain
 
 def test_the_experiment_is_the_papers():
     jobs = compose(["experiment=thomas2019", "data.path=gpa.csv"]).jobs
-    settings = pd.DataFrame([job.config.settings().describe() for job in jobs])
+    settings = pd.DataFrame([job.config.options().describe() for job in jobs])
     assert [job.algorithm for job in jobs] == ALGORITHMS * 6
     assert settings[["variant", "inequality"]].to_numpy().tolist()[:3] == [
         ["base", "hoeffding"],
@@ -51,7 +51,7 @@ def test_it_draws_a_row_for_each_constraint(run, tmp_path):
         "predictive equality 0.2",
         "mean error parity 0.05",
     ]
-    assert [line.label for line in chart.lines] == ["thomas2019/t_test"]
+    assert [curve.label for curve in chart.curves] == ["thomas2019/t_test"]
     assert chart.points["solution_rate"].tolist() == [1] * 6
     assert (tmp_path / "paper" / "study.png").is_file()
 

@@ -279,9 +279,7 @@ def test_every_certificate_of_a_sweep_counts_all_its_attempts(run, tracked, loan
 
 
 @pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
-def test_a_sweep_from_python_keeps_the_users_table_and_logs_to_their_experiment(
-    run, ui, loans, monkeypatch, capsys
-):
+def test_a_sweep_from_python_keeps_the_users_table_and_logs_to_their_experiment(run, ui, loans, monkeypatch):
     from mlflow import MlflowClient
 
     from fair_seldonian.flows import run_train
@@ -291,9 +289,12 @@ def test_a_sweep_from_python_keeps_the_users_table_and_logs_to_their_experiment(
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "loans")
     Path("sweep").mkdir()
     Path("sweep/summary.csv").write_text("mine")
-    summary = run_train([*LOANS, f"home={ui.home}", "delta=0.05,0.1", "out=sweep"], multirun=True).summary
+    sweep = [*LOANS, f"home={ui.home}", "delta=0.05,0.1"]
+    with pytest.raises(InputError, match=r"summary\.csv was not written by"):
+        run_train([*sweep, "out=sweep"], multirun=True)
+    assert [(each.name, each.read_text()) for each in Path("sweep").iterdir()] == [("summary.csv", "mine")]
 
-    assert Path("sweep/summary.csv").read_text() == "mine" and "no combined table" in capsys.readouterr().err
+    summary = run_train([*sweep, "out=another"], multirun=True).summary
     assert list(summary)[:5] == ["algorithm", "solution_found", "predicted_bound", "actual_bound", "folder"]
     assert list(summary["delta"]) == [0.05, 0.1] and (summary["accuracy"] > 0.7).all()
     experiment = [client.get_experiment_by_name("loans-2").experiment_id]

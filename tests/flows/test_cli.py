@@ -9,6 +9,7 @@ from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.cli.usage import COMMANDS
 from fair_seldonian.flows.config.schema import Config
 from fair_seldonian.flows.trials.dask_cluster import is_this_machine
+from fair_seldonian.options import options_of
 
 FILE = ("data.path=loans.csv", "data.label=repaid", "data.sensitive=sex")
 
@@ -29,6 +30,11 @@ def folder(tmp_path, monkeypatch):
         (("train", "seed=-1"), "seed=-1"),
         (("train", "constraint.epsilom=0.1"), "Did you mean constraint.epsilon?"),
         (("train", "epsilon=0.1"), "Did you mean constraint.epsilon?"),
+        (("audit", "data.threshold=5"), "Unknown setting data.threshold. Did you mean threshold?"),
+        (("audit", "+data.threshold=5"), "Unknown setting data.threshold. Did you mean threshold?"),
+        (("audit", "data.low_is_positive=true"), "Did you mean low_is_positive?"),
+        (("monitor", "++data.low_is_positive=true"), "Did you mean low_is_positive?"),
+        (("train", "data.missing_groups=keep"), "Did you mean missing_groups?"),
         (("train", "+colour=red"), "Unknown setting colour"),
         (("train", "algorithm=best"), "Choose from: affine, base, bound"),
         (("train", "algorithm.inequality=markov"), "markov"),
@@ -118,6 +124,13 @@ def test_a_sweeper_replaces_no_file_of_the_users(name, settings, capsys):
     assert f"{name} was not written by" in capsys.readouterr().err
 
 
+def test_a_file_with_a_key_in_the_wrong_section_is_told_the_right_one(capsys):
+    Path("mine/data").mkdir(parents=True)
+    Path("mine/data/log.yaml").write_text("path: loans.csv\nmissing_groups: keep")
+    assert main(["audit", "--config-dir=mine", "data=log"]) == 2
+    assert "Unknown setting data.missing_groups. Did you mean missing_groups?" in capsys.readouterr().err
+
+
 def test_a_port_in_use_is_refused(capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["ui", f"ui.mlflow_port={taken.getsockname()[1]}"]) == 2
@@ -156,7 +169,25 @@ def test_help_names_only_real_keys(name, capsys):
     assert named - {"key", "experiment", *estimators_own} <= set(all_keys())
 
 
+@pytest.mark.parametrize(
+    ("name", "takers"),
+    [
+        ("train", ["classifier", "regressor"]),
+        ("study", ["classifier", "regressor", "study"]),
+        ("plan", ["plan"]),
+        ("audit", ["audit"]),
+        ("monitor", ["monitor"]),
+    ],
+)
+def test_help_names_each_option_that_the_command_takes(name, takers, capsys):
+    page = printed([name, "--help"], capsys)
+    keys = {each.command_line_key.removesuffix(".name") for taker in takers for each in options_of(taker)}
+    assert [key for key in keys if f"\n  {key}=" not in page] == []
+    assert max(map(len, page.splitlines())) <= 110
+
+
 def test_the_reference_lists_every_key():
-    reference = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    reference = "".join((docs / page).read_text() for page in ("command-line.md", "options.md"))
     # A group's `name` is set by choosing the group.
     assert [key for key in all_keys() if f"`{key}" not in reference and not key.endswith(".name")] == []

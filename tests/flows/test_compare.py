@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.results.stored_studies import read_study
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -24,13 +24,9 @@ def folder(tmp_path, monkeypatch):
 
 def findings_of(*folders):
     notes = []
-    return Findings.of(
+    return StudyResults.of(
         [job for each in folders for job in read_study(Path(each), notes)], notes, relabel=True
     )
-
-
-def counts(findings):
-    return findings.summary[["algorithm", "n", "trials"]].values.tolist()
 
 
 def test_the_first_releases_studies_are_pooled_and_ranked_and_the_result_reads_back(capsys):
@@ -50,12 +46,14 @@ def test_the_first_releases_studies_are_pooled_and_ranked_and_the_result_reads_b
 @pytest.mark.parametrize("job", ["old/single", "old/sweep/2-opt-seed-0"])
 def test_the_first_releases_figures_keep_their_values(job):
     stored = pd.read_csv(f"{job}/summary.csv")
-    assert_frame_equal(findings_of(job).summary[stored.columns], stored)
+    assert main(["compare", f"runs=[{job}]", "out=c"]) == 0
+    assert_frame_equal(pd.read_csv("c/summary.csv")[stored.columns], stored)
 
 
 def test_a_study_of_format_2_gives_the_ranking_that_it_stored():
     stored = pd.read_csv("new/ranking.csv")
-    assert_frame_equal(findings_of("new").ranking[stored.columns], stored, check_dtype=False)
+    assert main(["compare", "runs=[new]", "out=c"]) == 0
+    assert_frame_equal(pd.read_csv("c/ranking.csv")[stored.columns], stored)
 
 
 @pytest.mark.parametrize("old", ["old/single", "new"])
@@ -65,20 +63,19 @@ def test_whole_table_figures_are_neither_pooled_nor_ranked_with_held_out_ones(ol
     assert main(["compare", f"runs=[{old},today]", "out=c"]) == 0
     assert "never pooled or ranked" in capsys.readouterr().out
 
-    for findings in (findings_of(old, "today"), findings_of("c")):
-        assert len(findings.series) == 2 * len(findings_of(old).series)
-        scorings = [
-            {each.series.configuration.scored_on for each in contest} for contest in findings.contests
-        ]
+    for results in (findings_of(old, "today"), findings_of("c")):
+        assert len(results.series) == 2 * len(findings_of(old).series)
+        scorings = [{each.series.configuration.scored_on for each in contest} for contest in results.contests]
         assert scorings == [{"whole table"}, {"held-out rows"}]
-        assert len(findings.pairs) == 2 * len(findings_of(old).pairs)
+        assert len(results.pairs) == 2 * len(findings_of(old).pairs)
     assert set(pd.read_csv("c/ranking.csv")["scored_on"]) == {"whole table", "held-out rows"}
 
 
-def test_an_old_study_whose_settings_are_lost_pools_with_nothing():
+def test_an_old_study_whose_settings_are_lost_pools_with_nothing(capsys):
     Path("old/single/report.html").unlink()
-    findings = findings_of("old/single", "old/sweep/0-tight-seed-0")
-    assert [row[2] for row in counts(findings)] == [8, 8, 5, 5] and "not all known" in findings.notes[0]
+    assert main(["compare", "runs=[old/single,old/sweep/0-tight-seed-0]", "out=c"]) == 0
+    assert pd.read_csv("c/summary.csv")["trials"].tolist() == [8, 8, 5, 5]
+    assert "not all known" in capsys.readouterr().out
 
 
 def edit_record(**changes):

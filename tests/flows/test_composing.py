@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
@@ -11,8 +12,8 @@ from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regr
 from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.config.describing import configuration_of
 from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 
 CONF = Path(fair_seldonian.conf.__file__).parent
 OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONF.glob("*/*.yaml"))
@@ -28,7 +29,7 @@ def labels(request):
 
 
 def same_constraints(config, constraints):
-    return config.settings().describe() == Settings(constraints=constraints).describe()
+    return config.options().describe() == Options(constraints=constraints).describe()
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -37,7 +38,7 @@ def test_every_option_of_every_group_composes(option):
     if option.partition("constraint=")[2] in filter(is_for_regression, MEASURES_BY_BUILDER):
         extra = ["task=regression", "data=synthetic", "constraint.epsilon=0.1"]
     for config in compose([option, *extra]).configs:
-        assert config.settings().variant == config.algorithm.name
+        assert config.options().variant == config.algorithm.name
 
 
 def test_adult_brings_its_constraint_and_a_file_does_not():
@@ -122,10 +123,10 @@ def test_the_comparison_overlays_sweep_by_themselves_and_yield_to_the_command_li
 
 
 def test_estimator_parameters_are_open():
-    assert one().settings().estimator is None
-    boosting = one("estimator=boosting", "estimator.max_depth=3").settings().estimator
+    assert one().options().estimator is None
+    boosting = one("estimator=boosting", "estimator.max_depth=3").options().estimator
     assert isinstance(boosting, HistGradientBoostingClassifier) and boosting.max_depth == 3
-    logistic = one("estimator.C=0.1").settings().estimator
+    logistic = one("estimator.C=0.1").options().estimator
     assert isinstance(logistic, LogisticRegression) and logistic.C == 0.1
 
 
@@ -153,7 +154,7 @@ def test_a_users_own_files(tmp_path):
 
     listed = [demographic_parity(0.05, reference="Male"), "ERR(Female) <= 0.3"]
     assert same_constraints(one("constraint=lending", config_dir=tmp_path), listed)
-    assert isinstance(one("estimator=scaled", config_dir=tmp_path).settings().estimator, Pipeline)
+    assert isinstance(one("estimator=scaled", config_dir=tmp_path).options().estimator, Pipeline)
     assert one(config_dir=tmp_path, config_name="bank").delta == 0.01
 
     (tmp_path / "constraint/typo.yaml").write_text("all_of: [{name: error_rate, epsilom: 0.2}]")
@@ -189,7 +190,7 @@ def test_no_typed_constraint_is_dropped_in_silence(capsys):
     with pytest.raises(InputError, match="names a column twice"):
         one("constraint.groups=[{sex:Female,sex:Male}]")
     with pytest.raises(InputError, match="compares no groups"):
-        one("constraint=error_rate", "constraint.reference=Male").settings()
+        one("constraint=error_rate", "constraint.reference=Male").options()
     one("constraint=demographic_parity", "constraint=equal_opportunity")
     assert "only constraint=equal_opportunity is used" in capsys.readouterr().err
 
@@ -202,12 +203,21 @@ def test_only_code_from_outside_scikit_learn_counts_as_foreign():
 def test_a_firing_gets_the_jobs_as_they_were_composed(tmp_path):
     overrides = ["estimator=forest", "estimator.class_weight={0:1,1:5}", "seed=1,2", "out=no"]
     scheduled = ScheduledJobs(
-        format_version=2, jobs=compose(overrides, "schedule", multirun=True).jobs, notes=[]
+        format_version=3, jobs=compose(overrides, "schedule", multirun=True).jobs, notes=[]
     )
     scheduled.write(tmp_path / "jobs.yaml")
     read = ScheduledJobs.read(tmp_path / "jobs.yaml")
     assert read.model_dump() == scheduled.model_dump()
     assert read.jobs[1].config.estimator["class_weight"] == {0: 1, 1: 5}
+
+
+def test_a_stored_schedule_with_keys_that_have_left_data_opens(tmp_path):
+    moved = {"threshold": 5.0, "low_is_positive": True, "missing_groups": "keep"}
+    config = {"data": {"path": "/batches", "prediction": "risk", **moved}}
+    job = {"config": config, "algorithm": "tight", "label": "tight", "folder": "."}
+    (tmp_path / "jobs.yaml").write_text(yaml.safe_dump({"format_version": 2, "jobs": [job], "notes": []}))
+    (read,) = ScheduledJobs.read(tmp_path / "jobs.yaml").jobs
+    assert read.config.model_dump(include=set(moved)) == moved
 
 
 def test_a_swept_address_labels_a_job_without_its_password():
@@ -226,4 +236,12 @@ def test_two_functions_that_make_the_same_class_are_two_configurations(tmp_path,
         ["data=synthetic", "algorithm.selector._target_=factories.eager,factories.never"], multirun=True
     )
     with request.inputs():
-        assert len({configuration_of(job, Population(job.dataset)).identity for job in request.jobs}) == 2
+        assert (
+            len(
+                {
+                    configuration_of(job, ClassificationPopulation(job.dataset)).identity
+                    for job in request.jobs
+                }
+            )
+            == 2
+        )

@@ -40,7 +40,7 @@ def key_and_bound(*arguments):
     request = compose([*SMALL, "algorithm=mine", *arguments], config_dir=Path("my"))
     with request.inputs():
         (job,) = request.jobs
-        return stage_keys("study", job).safety, job.settings().chosen_inequality.given.upper(None, 0.05)
+        return stage_keys("study", job).safety, job.options().chosen_inequality.given.upper(None, 0.05)
 
 
 def test_the_key_and_the_running_code_follow_every_edit_and_nothing_else():

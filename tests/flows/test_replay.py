@@ -4,15 +4,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from mlflow.entities import Dataset, DatasetInput, Param, Run, RunData, RunInfo, RunInputs, RunTag
 
 from fair_seldonian import InputError, load_adult
-from fair_seldonian.certificate.record import Certificate
+from fair_seldonian.certificate import Certificate
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.config.describing import parameters
 from fair_seldonian.flows.config.jobs import Job, fresh_inputs
 from fair_seldonian.flows.config.origin import commit_in
+from fair_seldonian.flows.config.schema import parse_config
 from fair_seldonian.flows.driver.restoring import check_restored, restore_job
 from fair_seldonian.flows.results.differences import certificate_differences, trial_differences
 from fair_seldonian.flows.tracking.first_runs import rebuilt_record
@@ -88,9 +90,22 @@ def test_a_jobs_origin_reaches_a_firing():
     assert (origin.overrides, origin.multirun, origin.code_folders) == (["seed=1,2"], True, [Path.cwd()] * 2)
 
 
+def test_a_stored_record_with_keys_that_have_left_data_opens():
+    stored = yaml.safe_load(STORED)
+    stored["config"]["data"] |= {
+        "score": "risk",
+        "threshold": 5,
+        "low_is_positive": True,
+        "missing_groups": "keep",
+    }
+    record = RunRecord.from_yaml(yaml.safe_dump(stored).encode())
+    config = parse_config(record.config)
+    assert (config.threshold, config.low_is_positive, config.missing_groups) == (5, True, "keep")
+
+
 def test_a_stored_record_opens():
     job = restored()
-    assert job.settings().estimator.class_weight == {0: 1, 1: 2}
+    assert job.options().estimator.class_weight == {0: 1, 1: 2}
     assert job.config.constraint.epsilon == 0.3 and job.certifies
 
 
@@ -99,7 +114,7 @@ def test_a_stored_record_opens():
     [
         *((each, "damaged") for each in ("", "[1]", "{", STORED[:300], STORED + "a: &a [1]\nb: *a")),
         (STORED + "a: !!python/name:os.getcwd ''", "damaged"),
-        ("format_version: 3", "newer release"),
+        ("format_version: 4", "newer release"),
     ],
 )
 def test_other_content_is_refused(content, message):
@@ -185,12 +200,16 @@ def test_trials_differ_in_anything_but_time():
 
 
 def test_certificates_differ_in_anything_but_their_circumstances():
-    later = CERTIFICATE.to_dict() | {"attempts": 9, "versions": {}, "notes": ["Read as UTF-16."]}
-    assert certificate_differences(CERTIFICATE, Certificate(later), ["Read as UTF-16."]) == []
+    note = {"code": "sheet_read", "figures": {"sheet": "May"}}
+    later = CERTIFICATE.to_dict() | {"attempts": 9, "versions": {}, "notes": [note]}
+    assert (
+        certificate_differences(CERTIFICATE, Certificate.from_json(json.dumps(later)), ["Read sheet 'May'."])
+        == []
+    )
     later["evidence"]["counts"][1][0][2] += 1
-    differences = certificate_differences(CERTIFICATE, Certificate(later), [])
+    differences = certificate_differences(CERTIFICATE, Certificate.from_json(json.dumps(later)), [])
     assert differences == [
-        "notes: [] then, ['Read as UTF-16.'] now",
+        """notes: [] then, ["Read sheet 'May'."] now""",
         "evidence.counts[1][0][2]: 25 then, 26 now",
     ]
 
@@ -220,6 +239,7 @@ def test_a_run_of_the_first_release_is_rebuilt_from_its_parameters():
         ">50K",
         True,
     )
+    assert first_release_job(**{"data.threshold": "5.0"}).config == config
     with pytest.raises(InputError, match="which module has 'Own'"):
         first_release_job(estimator="Own() #0")
     with pytest.raises(InputError, match="constraints cannot be rebuilt"):

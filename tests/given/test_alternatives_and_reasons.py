@@ -1,4 +1,5 @@
 import copy
+import json
 
 import numpy as np
 import pandas as pd
@@ -7,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
-from fair_seldonian.certificate.verification import contradictions, verify_certificate
-from fair_seldonian.report.certificate_page import write_certificate_page
+from fair_seldonian.certificate.verification import contradictions
+from fair_seldonian.flows.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had")
 PARITY = fs.demographic_parity(0.1)
@@ -48,12 +49,8 @@ def test_a_chosen_model_is_its_row_and_the_same_attempt(options, make_scored, tm
         (decisions == y[safety]).mean() == pytest.approx(table.accuracy[row]) == record["accuracy"]["model"]
     )
     assert record["attempts"] == first.certificate_.to_dict()["attempts"]
-    assert (
-        verify_certificate(chosen.certificate_)
-        == list(contradictions(chosen.certificate_, chosen._model))
-        == []
-    )
-    assert "not the one of the path" in next(contradictions(first.certificate_, chosen._model))
+    assert chosen.certificate_.verify() == [] and main(["verify", f"model={tmp_path / 'chosen'}"]) == 0
+    assert "not the one of the path" in next(contradictions(first.certificate_.record, chosen._model))
     assert chosen.alternatives_.drop(columns="returned").equals(table.drop(columns="returned"))
     assert np.array_equal(chosen.choose(table.returned.idxmax()).predict(X), before)
     assert (first.choose(row).predict(X) != before).any()
@@ -70,8 +67,8 @@ def test_a_forged_list_of_certified_models_gives_no_model(model):
     record = model.certificate_.to_dict()
     record["certified_models"].append(record["evidence"]["unconstrained"])
     forged = model.choose(model.alternatives_.returned.idxmax())
-    forged.certificate_ = Certificate(record)
-    assert "certified_models" in verify_certificate(forged.certificate_)[0]
+    forged.certificate_ = Certificate.from_json(json.dumps(record))
+    assert "certified_models" in forged.certificate_.verify()[0]
     with pytest.raises(InputError, match="does not verify"):
         forged.choose(0)
 
@@ -90,14 +87,14 @@ def test_a_model_that_passes_easily_still_has_fairer_certified_ones(make_scored)
 def test_a_published_variant_certifies_one_row_and_nsf_none(make_scored):
     one = SeldonianClassifier(fs.demographic_parity(0.2), variant="opt").fit(*make_scored())
     assert one.alternatives_.certified.sum() == 1 < len(one.alternatives_)
-    assert verify_certificate(one.choose(one.alternatives_.certified.idxmax()).certificate_) == []
+    assert one.choose(one.alternatives_.certified.idxmax()).certificate_.verify() == []
     none = SeldonianClassifier(fs.demographic_parity(0.01)).fit(*make_scored(1000))
     assert not none.alternatives_.certified.any()
     with pytest.raises(fs.NoSolutionFound):
         none.choose(0)
 
 
-def test_the_disclosed_changes_are_the_real_ones(model, make_scored, tmp_path, split_of):
+def test_the_disclosed_changes_are_the_real_ones(model, make_scored, split_of):
     safety = split_of(*make_scored(), score_column="score").safety
     X, y, sex = (each.iloc[safety] for each in make_scored())
     own, decisions = X.score >= model._model.scorer.cut_off, model.predict(X) == 1
@@ -114,8 +111,7 @@ def test_the_disclosed_changes_are_the_real_ones(model, make_scored, tmp_path, s
     assert record["outcomes"]["labelled"]["cost"]["model"] == pytest.approx(
         2 * (decisions > y).mean() + (decisions < y).mean()
     )
-    write_certificate_page(model.certificate_, tmp_path / "page.html")
-    for text in (" ".join(model.certificate_.explain().split()), (tmp_path / "page.html").read_text()):
+    for text in (" ".join(model.certificate_.explain().split()), model.certificate_.to_html()):
         assert "learned from the groups" in text
         assert "through proxies" in text
         assert "laws" not in text
@@ -126,8 +122,7 @@ def test_the_disclosed_changes_are_the_real_ones(model, make_scored, tmp_path, s
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda record: record["disclosure"].pop(0),
-        lambda record: record.pop("disclosure"),
+        lambda record: record.pop("changes"),
         lambda record: record["changes"][1].update(to_negative=999),
         lambda record: record["outcomes"]["labelled"]["cost"].update(model=0.01),
         lambda record: record["evidence"].pop("path"),
@@ -135,10 +130,18 @@ def test_the_disclosed_changes_are_the_real_ones(model, make_scored, tmp_path, s
         lambda record: record["rows"].update(total=5000, unused=-1000),
     ],
 )
-def test_verify_catches_an_edit(edit, model):
+def test_verify_catches_an_edit(edit, model, problems_in):
     record = model.certificate_.to_dict()
     edit(record)
-    assert verify_certificate(Certificate(record))
+    assert problems_in(record)
+
+
+def test_a_certificate_cannot_hide_that_its_model_reads_the_groups(make_scored):
+    direct = SeldonianClassifier(PARITY, use_sensitive=True).fit(*make_scored())
+    record = direct.certificate_.to_dict()
+    record["evidence"]["path"]["reads_groups"] = False
+    forged = Certificate.from_json(json.dumps(record))
+    assert "whether the model reads the groups" in " ".join(contradictions(forged.record, direct._model))
 
 
 def test_the_linear_models_reasons_are_exact(make_rows, tmp_path, split_of):
@@ -192,8 +195,8 @@ def test_the_model_binds_its_certified_alternatives(model):
     record["evidence"]["path"]["multipliers"][
         record["certified_models"][len(record["certified_models"]) // 2]
     ] /= 100
-    forged.certificate_ = Certificate(record)
+    forged.certificate_ = Certificate.from_json(json.dumps(record))
     with pytest.raises(InputError, match="not those that the model was certified with"):
         forged.choose(model.alternatives_.returned.idxmax())
     del record["evidence"]["path"]
-    assert list(contradictions(Certificate(record), model._model))
+    assert list(contradictions(Certificate.from_json(json.dumps(record)).record, model._model))

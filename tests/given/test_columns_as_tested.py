@@ -21,10 +21,11 @@ from xgboost import XGBClassifier
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import Source, open_table
-from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.options import Options
 from fair_seldonian.storage.model_folder import outside_types
+from fair_seldonian.tables import read_table
+from fair_seldonian.tables.samples import TrainingTables
+from fair_seldonian.tables.source import DataSource
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had")
 LOOSE = fs.demographic_parity(0.5)
@@ -54,6 +55,11 @@ def certify(estimator, X, y, sex, prefit=True):
     return SeldonianClassifier(LOOSE, estimator=estimator, prefit=prefit).fit(X, y, sex)
 
 
+def read_for(trained, path):
+    options = Options(LOOSE, estimator=trained, prefit=True)
+    return TrainingTables(DataSource(path=path, label="y", sensitive="sex"), options).to_certify(options)
+
+
 def from_a_file(model, X, folder):
     model.save(folder / "model")
     X.to_csv(folder / "rows.csv", index=False)
@@ -79,11 +85,10 @@ def test_a_trained_model_gets_a_file_as_pandas_reads_it(rows, tmp_path):
     X, y, sex = rows
     X = X.replace({"own": "?", "rent": " rent", "family": "NA"}).assign(new=X.income > 0, rate=X.term * 1.0)
     X.assign(y=y, sex=sex).to_csv(tmp_path / "rows.csv", index=False)
-    source = Source(DataConfig(path=tmp_path / "rows.csv", label="y", sensitive="sex"))
-    dataset = source.dataset(np.arange(1000), recipe=Recipe(pipeline().fit(X, y), True))
+    dataset = read_for(pipeline().fit(X, y), tmp_path / "rows.csv")
     expected = pd.read_csv(tmp_path / "rows.csv")[list(X)]
     pd.testing.assert_frame_equal(dataset.features.given[list(X)], expected)
-    assert any("'home' as it is written" in note for note in dataset.notes)
+    assert any("'home' as it is written" in str(note) for note in dataset.notes)
 
 
 @pytest.mark.parametrize(("tested", "given"), [(int, float), (float, int)])
@@ -296,8 +301,7 @@ def test_a_model_certified_from_a_file_decides_that_file_and_its_frame_as_the_tr
     table.to_csv(path, index=False) if dtype is object else table.to_parquet(path)
     X = pd.read_csv(path)[list(X)] if dtype is object else X
     bank = pipeline().fit(X, y)
-    source = Source(DataConfig(path=path, label="y", sensitive="sex"))
-    features = source.dataset(np.arange(1000), recipe=Recipe(bank, True)).features
+    features = read_for(bank, path).features
     assert list(bank.predict(features.given[list(X)])) == list(bank.predict(X))
     model = SeldonianClassifier(LOOSE, estimator=bank, prefit=True).fit(features.given[list(X)], y, sex)
     assert list(model.predict(X)) == list(bank.predict(X))
@@ -307,7 +311,7 @@ def test_a_model_certified_from_a_file_decides_that_file_and_its_frame_as_the_tr
 def test_a_parquet_decimal_is_the_number_that_it_spells(tmp_path):
     amounts = pa.array([Decimal(each) / 10 for each in range(1, 10)], pa.decimal128(9, 6))
     pq.write_table(pa.table({"score": amounts}), tmp_path / "rows.parquet")
-    table = open_table(DataConfig(path=tmp_path / "rows.parquet"), ["score"])
+    table = read_table(tmp_path / "rows.parquet", ["score"])
     assert list(table.values(0)) == [each / 10 for each in range(1, 10)]
 
 

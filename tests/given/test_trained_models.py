@@ -20,7 +20,7 @@ from xgboost import XGBClassifier
 
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, SeldonianClassifier
-from fair_seldonian.certificate.verification import contradictions, verify_certificate
+from fair_seldonian.flows.cli import main
 from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.storage.model_folder import outside_types
 
@@ -31,8 +31,8 @@ PARITY, LOOSE = fs.demographic_parity(0.06), fs.demographic_parity(0.5)
 def round_trip(model, folder):
     model.save(folder)
     loaded = fs.load_model(folder, trusted=outside_types(folder))
-    assert verify_certificate(loaded.certificate_) == []
-    assert list(contradictions(loaded.certificate_, loaded._model)) == []
+    assert loaded.certificate_.verify() == []
+    assert main(["verify", f"model={folder}", f"trusted=[{','.join(outside_types(folder))}]"]) == 0
     return loaded
 
 
@@ -320,6 +320,6 @@ def test_the_adjustment_reads_a_trained_models_columns_or_says_which(bank, make_
     X["title"] = np.where((sex == "Male") & (X.index % 3 > 0), "Mr", "Dr")
     model = SeldonianClassifier(PARITY, estimator=bank, prefit=True).fit(X, y, sex)
     assert list(model.predict(X[["income", "years", "job"]])) == list(model.predict(X))
-    notes = SeldonianClassifier(PARITY, **SCORES).fit(X, None, sex).certificate_.to_dict()["notes"]
+    notes = SeldonianClassifier(PARITY, **SCORES).fit(X, None, sex).certificate_.notes
     assert "The adjustment reads the score and 'income', 'years', 'job', 'title'." in notes
     assert any("could not be checked" in each for each in notes)

@@ -6,11 +6,9 @@ from sklearn.linear_model import LogisticRegression
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
-from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.guarantee.measures import ROWS_AND_EVENT, reads_labels
-from fair_seldonian.guarantee.split import Roster
-from fair_seldonian.settings import Settings
+from fair_seldonian.guarantee.measures import MEASURES, PREDICTION_MEASURES, reads_labels
+from fair_seldonian.guarantee.split import SamplingFrame
+from fair_seldonian.options import Options
 from fair_seldonian.stages import select_candidate, split_data
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had")
@@ -24,7 +22,7 @@ def more(make_rows):
 
 
 def test_only_the_selection_rates_need_no_label():
-    assert {name for name in ROWS_AND_EVENT if not reads_labels(name)} == {"PR", "NR"}
+    assert {name for name in MEASURES.keys() - PREDICTION_MEASURES if not reads_labels(name)} == {"PR", "NR"}
 
 
 @pytest.mark.parametrize(
@@ -46,8 +44,8 @@ def test_a_few_labels_and_many_unlabelled_rows_give_a_fair_model(options, make_r
     assert (decisions == y).mean() > 0.68
     assert record["rows"] == {"total": 10_200, "candidate": 4200, "safety": 6000}
     assert record["accuracy"]["model"] is record["groups"][0]["tp"] is None
-    assert "population of the unlabelled rows" in loaded.certificate_.promise()
-    assert verify_certificate(loaded.certificate_) == []
+    assert "population of the unlabelled rows" in " ".join(loaded.certificate_.explain().split())
+    assert loaded.certificate_.verify() == []
 
 
 def test_the_promise_follows_the_unlabelled_population(make_rows, gap):
@@ -75,11 +73,11 @@ def test_each_constraint_is_tested_on_its_own_table(options, make_rows, more, sp
     assert rows == {"PR": 6000, "TPR": y[safety].sum()}
     assert record["tested_on"] == ["unlabelled", "labelled"]
     assert sum(each["share"] for each in record["spending"]) == pytest.approx(0.05)
-    assert verify_certificate(certificate) == []
+    assert certificate.verify() == []
     forged = Certificate.from_json(
         certificate.to_json().replace('"(table)": "labelled"', '"(table)": "unlabelled"')
     )
-    assert "must keep to one table" in verify_certificate(forged)[0]
+    assert "must keep to one table" in forged.verify()[0]
 
 
 def test_a_constraint_that_needs_labels_leaves_the_unlabelled_rows_alone(make_rows, more):
@@ -93,13 +91,13 @@ def test_a_constraint_that_needs_labels_leaves_the_unlabelled_rows_alone(make_ro
 
 def test_no_safety_row_of_either_table_shapes_the_candidate(make_scored):
     (X, y, sex), (extra, _, groups) = make_scored(2000), make_scored(3000, 3)
-    settings = Settings(MIXED, score_column="score", selection_rate=0.5)
-    split, found = split_data(Roster(2000, 3000), settings), []
+    settings = Options(MIXED, score_column="score", selection_rate=0.5)
+    split, found = split_data(SamplingFrame(2000, 3000), settings), []
     for spoil in (0, 1):
         is_safety = np.isin(np.arange(5000), split.safety) * spoil
         table = pd.concat([X, extra], ignore_index=True)
         table[["score", "income"]] += 40 * is_safety[:, None]
-        dataset = read_sample(
+        dataset = Options().read(
             table[:2000], y ^ is_safety[:2000], sex, unlabeled=(table[2000:], groups.to_numpy())
         )
         candidate = select_candidate(dataset, split, settings).candidate
@@ -119,7 +117,7 @@ def test_a_score_or_a_trained_model_needs_no_labels_at_all(bank, make_scored, ga
         assert gap(model.predict(new) == labels[1], new_sex) < 0.05
         assert model.alternatives_[["accuracy", "cost"]].isna().all(axis=None)
         assert "Accuracy" not in model.certificate_.explain()
-        assert verify_certificate(model.certificate_) == []
+        assert model.certificate_.verify() == []
     with pytest.raises(InputError, match="need labels for TPR"):
         SeldonianClassifier(MIXED, estimator=bank, prefit=True).fit(X, None, sex)
     with pytest.raises(InputError, match="requires y"):
@@ -135,12 +133,12 @@ def test_unlabelled_rows_that_repeat_labelled_ones_are_refused():
             table.iloc[each] if indexed else table.iloc[each].reset_index(drop=True)
             for each in (labelled, others)
         )
-        return read_sample(
+        return Options().read(
             X, y.to_numpy()[labelled], sex.to_numpy()[labelled], unlabeled=(rest, sex.to_numpy()[others])
         )
 
     every, random = np.arange(len(table)), np.random.default_rng(0)
-    assert read(every[:5000], every[5000:], indexed=True).roster.unlabelled == len(table) - 5000
+    assert read(every[:5000], every[5000:], indexed=True).sampling_frame.unlabelled == len(table) - 5000
     assert len(read(random.choice(every, 2000), random.choice(every, 100_000), indexed=True)) == 102_000
     for labelled, others in (
         (every[:200], every[::-1][-20_000:]),
@@ -196,7 +194,7 @@ def test_a_plan_counts_the_unlabelled_rows(make_rows, more):
 
 def test_nsf_advice_names_unlabelled_rows_and_the_split_and_both_help(make_rows):
     tight = fs.demographic_parity(0.03)
-    advice = " ".join(SeldonianClassifier(tight).fit(*make_rows(2000)).certificate_.to_dict()["advice"])
+    advice = " ".join(SeldonianClassifier(tight).fit(*make_rows(2000)).certificate_.advice)
     assert "What would help most: Unlabelled rows" in advice
     assert "candidate_ratio=auto would test 80%" in advice
     needed = int(advice.split("Roughly ")[1].split()[0].replace(",", ""))
@@ -211,7 +209,9 @@ def test_nsf_advice_names_unlabelled_rows_and_the_split_and_both_help(make_rows)
 
 def test_one_row_of_each_person_is_drawn_evenly_and_big_people_get_no_priority():
     person = np.repeat(np.arange(40), np.tile([1, 12], 20))
-    splits = [split_data(Roster(len(person), 0, person), Settings(seed=seed)) for seed in range(600)]
+    splits = [
+        split_data(SamplingFrame(len(person), 0, person), Options(random_state=seed)) for seed in range(600)
+    ]
     for split in splits:
         assert sorted(person[np.r_[split.candidate, split.safety]]) == list(range(40))
     tested = np.bincount(np.concatenate([each.safety for each in splits]))
@@ -223,7 +223,7 @@ def test_an_audit_counts_one_row_of_each_person(make_rows):
     certificate = fs.audit(y, y, sensitive_features=sex, constraints=PARITY, cluster=y.index)
     assert certificate.to_dict()["rows"] == {"total": 4800, "candidate": 0, "safety": 400, "unused": 4400}
     assert sum(each["events"] for each in certificate.to_dict()["measures"]) == y.sum() / 12
-    assert verify_certificate(certificate) == []
+    assert certificate.verify() == []
 
 
 @pytest.mark.filterwarnings("error")
@@ -233,7 +233,7 @@ def test_training_by_person_leaves_the_ids_out_and_does_not_warn_of_them(make_ro
     spelled = X.who.astype(str).mask(X.index % 3 == 0, X.who.astype(float).astype(str))
     model = SeldonianClassifier(PARITY).fit(X, y, sex, cluster=spelled)
     assert model.certificate_.to_dict()["people"] == 5000
-    assert "random row of a random person" in model.certificate_.promise()
+    assert "random row of a random person" in " ".join(model.certificate_.explain().split())
     assert len(model.predict(X.drop(columns="who"))) == 15_000
 
 
@@ -276,13 +276,13 @@ def test_rows_with_no_labels_are_recognised_under_other_groups_and_in_another_or
 def test_the_unlabelled_sensitive_columns_are_matched_by_name(make_rows, more):
     X, y, sex = make_rows(500)
     groups = {"group": X.job, "sex": sex}
-    dataset = read_sample(X, y, groups, unlabeled=(more[0], {"Sex": more[1], "group": more[0].job}))
+    dataset = Options().read(X, y, groups, unlabeled=(more[0], {"Sex": more[1], "group": more[0].job}))
     assert {sex for _, sex in dataset.strata.values} == {"Female", "Male"}
 
 
 def test_ids_that_floats_cannot_tell_apart_are_refused(make_rows):
     with pytest.raises(InputError, match="too large"):
-        read_sample(*make_rows(1000), cluster=1e18 + np.arange(1000))
+        Options().read(*make_rows(1000), cluster=1e18 + np.arange(1000))
 
 
 @pytest.mark.parametrize("names", [["group0", "group1"], ["group1", "group0"], ["sex", "race"]])

@@ -9,15 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fair_seldonian import parse_constraint
-from fair_seldonian.constraints.binding import DEFAULT_CONSTRAINT
-from fair_seldonian.guarantee.expression import Constant, Measure
+from fair_seldonian.constraints.resolution import DEFAULT_CONSTRAINT
+from fair_seldonian.guarantee.expression import Constant, Estimand
+from fair_seldonian.guarantee.hypotheses import hypotheses_of
+from fair_seldonian.guarantee.hypothesis_test import LOWER, UPPER, needed_sides
 from fair_seldonian.guarantee.intervals import enclose
 from fair_seldonian.guarantee.linear import linear_form
-from fair_seldonian.guarantee.one_piece import LOWER, UPPER, needed_sides
-from fair_seldonian.guarantee.pieces import pieces_of
 
 A, B = (("g", "a"),), (("g", "b"),)
-MEASURES = [Measure("PR", A), Measure("TP", A), Measure("FP", A), Measure("PR", B), Measure("TPR", B)]
+MEASURES = [Estimand("PR", A), Estimand("TP", A), Estimand("FP", A), Estimand("PR", B), Estimand("TPR", B)]
 FUNCTIONS = {
     "+": operator.add,
     "-": operator.sub,
@@ -36,7 +36,7 @@ def value(tree, point):
     """None where it is undefined."""
 
     def walk(node):
-        if isinstance(node, Constant | Measure):
+        if isinstance(node, Constant | Estimand):
             return node.value if isinstance(node, Constant) else point[node]
         return FUNCTIONS[node.operator](*map(walk, node.operands))
 
@@ -87,10 +87,10 @@ def test_pieces_and_their_linear_forms_keep_the_value(trees, data):
         return float(cells[rate.group][list(rate.event)].sum() / cells[rate.group][list(rate.rows)].sum())
 
     point = {measure: rate_value(measure.mean) for measure in MEASURES}
-    whole, parts = value(tree, point), [value(piece, point) for piece in pieces_of(tree)]
+    whole, parts = value(tree, point), [value(hypothesis, point) for hypothesis in hypotheses_of(tree)]
     assert None in parts if whole is None else max(parts) == pytest.approx(whole)
-    for piece, part in zip(pieces_of(tree), parts, strict=True):
-        form = linear_form(piece, 0.25)
+    for hypothesis, part in zip(hypotheses_of(tree), parts, strict=True):
+        form = linear_form(hypothesis, 0.25)
         if form is not None:
             total = form.constant + sum(weight * rate_value(rate) for rate, weight in form.terms)
             assert total / (rate_value(form.divisor.mean) if form.divisor else 1) == pytest.approx(
@@ -99,7 +99,7 @@ def test_pieces_and_their_linear_forms_keep_the_value(trees, data):
 
 
 def test_the_default_constraint_opens_into_two_differences():
-    forms = [linear_form(piece) for piece in pieces_of(tree_of(DEFAULT_CONSTRAINT))]
+    forms = [linear_form(hypothesis) for hypothesis in hypotheses_of(tree_of(DEFAULT_CONSTRAINT))]
     weights = [{rate.group[0][1]: weight for rate, weight in form.terms} for form in forms]
     assert weights == [{"1": 0.75, "0": -1}, {"0": 1, "1": -1.25}]
 

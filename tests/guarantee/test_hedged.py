@@ -1,4 +1,4 @@
-"""Which test a piece gets, what other wordings and `affine` give, and COST."""
+"""Which test a hypothesis gets, what other wordings and `affine` give, and COST."""
 
 import math
 
@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import fair_seldonian as fs
-from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.guarantee.hedging import round_lengths
+from fair_seldonian.guarantee.hedged_bet import round_lengths
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 SUMMED = "abs(TPR(a) - TPR(b)) + abs(FPR(a) - FPR(b)) <= {}"
@@ -22,12 +21,12 @@ def log(rows=(3000, 3000), rate=0.4, seed=0):
 def audited(constraints, rows=None, **options):
     y, decided, groups = rows or log()
     certificate = fs.audit(y, decided, sensitive_features=groups, constraints=constraints, **options)
-    assert verify_certificate(fs.Certificate.from_json(certificate.to_json())) == []
+    assert fs.Certificate.from_json(certificate.to_json()).verify() == []
     return certificate
 
 
 def methods(certificate):
-    return {each["method"] for each in certificate.to_dict()["comparisons"]}
+    return {str(each.method) for each in certificate.record.comparisons}
 
 
 @pytest.mark.parametrize(
@@ -153,7 +152,7 @@ def test_a_cost_constraint_steers_training(make_loans):
     model = fs.SeldonianClassifier(constraint, costs={"FP": 1, "FN": 6}).fit(X, y, sex)
     assert model.alternatives_.g[0] > 0 and model.solution_found_
     chosen = model.choose(model.alternatives_.query("certified").index[-1])
-    assert verify_certificate(chosen.certificate_) == []
+    assert chosen.certificate_.verify() == []
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fair_seldonian import audit, parse_constraint
-from fair_seldonian.constraints.binding import DEFAULT_CONSTRAINT
-from fair_seldonian.constraints.text import infix
+from fair_seldonian.constraints.formulas import infix
+from fair_seldonian.constraints.resolution import DEFAULT_CONSTRAINT
 from fair_seldonian.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")

@@ -6,8 +6,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian.flows.cli import main
-from fair_seldonian.guarantee.inequalities import bound_for
-from fair_seldonian.guarantee.inequalities.hoeffding import Hoeffding
+from fair_seldonian.guarantee.inequalities import Hoeffding, bound_for
 from fair_seldonian.report.certificate_page import write_certificate_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -97,15 +96,15 @@ def test_a_broken_one_is_named(inequality, message):
 def test_a_plainly_wrong_bound_is_called_so_and_passes_no_rows_that_plainly_fail(slip):
     unfair = fs.audit(y, group, sensitive_features=group, constraints=PARITY, inequality=Answering(slip))
     assert not unfair.passed
-    assert "is NOT valid" in " ".join(audit(Answering(slip)).all_warnings())
+    assert "is NOT valid" in " ".join(audit(Answering(slip)).warnings)
 
 
 def test_the_certificate_tells_it_from_others_of_its_name():
     own = OwnHoeffding()
     own.scale = 0.5
-    record = audit(own).to_dict()
-    assert "scale=0.5, a source file with the SHA-256" in record["notes"][0]
-    assert "NOT valid" not in str(record["warnings"])
+    certificate = audit(own)
+    assert "scale=0.5, a source file with the SHA-256" in certificate.notes[0]
+    assert "NOT valid" not in str(certificate.warnings)
 
 
 def test_it_cannot_pass_for_a_built_in_one():

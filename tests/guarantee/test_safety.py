@@ -9,54 +9,59 @@ from fair_seldonian import (
     equal_opportunity,
     parse_constraint,
 )
-from fair_seldonian.guarantee.chains import ChainRule
+from fair_seldonian.guarantee.groups import Strata
+from fair_seldonian.guarantee.hypothesis_test import HypothesisTest
 from fair_seldonian.guarantee.inequalities import bound_for
-from fair_seldonian.guarantee.one_piece import PieceTest
-from fair_seldonian.guarantee.safety import Chain, Claim, Procedure, safety_test
-from fair_seldonian.guarantee.tally import Strata, Tally
+from fair_seldonian.guarantee.rules import FixedSequenceRule
+from fair_seldonian.guarantee.safety import Claim, FixedSequence, Procedure, reported_bound, safety_test
+from fair_seldonian.guarantee.statistics import SufficientStatistics
 from fair_seldonian.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
 EXACT = bound_for("exact")
-GAP = Claim(parse_constraint("abs(PR(g=a) - PR(g=b)) <= 0.1").parts, 0.05, ChainRule(), EXACT)
+GAP = Claim(parse_constraint("abs(PR(g=a) - PR(g=b)) <= 0.1").parts, 0.05, FixedSequenceRule(), EXACT)
 
 
-def tally_of(accepted, n=1000):
+def statistics_of(accepted, n=1000):
     """Models that accept these many of group a's rows, and half of group b's."""
     counts = [[[n - count, count, 0, 0], [n // 2, n // 2, 0, 0]] for count in accepted]
-    return Tally(Strata(("g",), (("a",), ("b",))), np.array(counts))
+    return SufficientStatistics(Strata(("g",), (("a",), ("b",))), np.array(counts))
 
 
-def test_a_chain_stops_at_its_first_failure_and_skips_nothing():
-    procedure = Procedure((Chain((0, 1), (0, 1, 2, 3), 0.05),), (3, 2, 1, 0), 0)
-    verdict = safety_test(GAP, procedure, tally_of([500, 510, 700, 505]))
+def test_a_sequence_stops_at_its_first_failure_and_skips_nothing():
+    procedure = Procedure((FixedSequence((0, 1), (0, 1, 2, 3), 0.05),), (3, 2, 1, 0), 0)
+    verdict = safety_test(GAP, procedure, statistics_of([500, 510, 700, 505]))
     assert (verdict.passed, verdict.model, verdict.accepted) == (True, 1, (2,))
-    assert not safety_test(GAP, procedure, tally_of([700, 500, 500, 500])).passed
+    assert not safety_test(GAP, procedure, statistics_of([700, 500, 500, 500])).passed
 
 
-def test_a_model_must_be_accepted_by_every_chain():
-    procedure = Procedure((Chain((0,), (0, 1, 2), 0.025), Chain((1,), (2, 1, 0), 0.025)), (2, 1, 0), 0)
-    assert safety_test(GAP, procedure, tally_of([300, 500, 700])).model == 1
-    assert not safety_test(GAP, procedure, tally_of([300, 420, 700])).passed
+def test_a_model_must_be_accepted_by_every_sequence():
+    procedure = Procedure(
+        (FixedSequence((0,), (0, 1, 2), 0.025), FixedSequence((1,), (2, 1, 0), 0.025)), (2, 1, 0), 0
+    )
+    assert safety_test(GAP, procedure, statistics_of([300, 500, 700])).model == 1
+    assert not safety_test(GAP, procedure, statistics_of([300, 420, 700])).passed
 
 
 @pytest.mark.parametrize(
-    "chains",
+    "sequences",
     [[((0,), 0.05), ((1,), 0.05)], [((0,), 0.05)], [((0,), 0.06), ((1,), -0.01)], [((0, 1), np.nan)], []],
 )
-def test_a_procedure_that_overspends_or_leaves_out_a_piece_is_refused(chains):
-    procedure = Procedure(tuple(Chain(pieces, (0,), share) for pieces, share in chains), (0,), 0)
-    with pytest.raises(ValueError, match="chain"):
-        safety_test(GAP, procedure, tally_of([500]))
+def test_a_procedure_that_overspends_or_leaves_out_a_hypothesis_is_refused(sequences):
+    procedure = Procedure(
+        tuple(FixedSequence(hypotheses, (0,), share) for hypotheses, share in sequences), (0,), 0
+    )
+    with pytest.raises(ValueError, match="sequence"):
+        safety_test(GAP, procedure, statistics_of([500]))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_stretches_accept_what_single_models_do(seed):
+def test_models_tested_together_accept_what_single_models_do(seed):
     accepted = 450 + np.cumsum(np.random.default_rng(seed).integers(-2, 6, 120))
-    tally, test = tally_of(accepted), PieceTest(GAP.pieces[0], EXACT, 0.025)
-    one_by_one = [test.leading_passes(tally.only([model])) for model in range(120)]
-    assert test.leading_passes(tally) == one_by_one.index(0)
+    stats, test = statistics_of(accepted), HypothesisTest(GAP.hypotheses[0], EXACT, 0.025)
+    one_by_one = [test.leading_passes(stats.only([model])) for model in range(120)]
+    assert test.leading_passes(stats) == one_by_one.index(0)
 
 
 def test_the_reported_bound_is_the_least_tolerance_that_passes():
@@ -70,12 +75,13 @@ def test_the_reported_bound_is_the_least_tolerance_that_passes():
 
 
 def verdict_on(constraint, a, b, delta):
-    """`a` and `b` are each a group's accepted rows and all its rows."""
-    claim = Claim(parse_constraint(constraint).parts, delta, ChainRule(), EXACT)
+    """`a` and `b` are each a group's accepted rows and all its rows. Gives whether it passed, and the bound."""
+    claim = Claim(parse_constraint(constraint).parts, delta, FixedSequenceRule(), EXACT)
     counts = np.array([[[n - accepted, accepted, 0, 0] for accepted, n in (a, b)]])
-    return safety_test(
-        claim, claim.rule.for_one_model(claim), Tally(Strata(("g",), (("a",), ("b",))), counts)
-    )
+    stats = SufficientStatistics(Strata(("g",), (("a",), ("b",))), counts)
+    procedure = claim.rule.for_one_model(claim)
+    verdict = safety_test(claim, procedure, stats)
+    return verdict.passed, reported_bound(claim, procedure, stats, verdict)
 
 
 @pytest.mark.parametrize(
@@ -86,18 +92,18 @@ def verdict_on(constraint, a, b, delta):
     ],
 )
 def test_a_wrong_beta_quantile_certifies_nothing(constraint, a, b, delta):
-    assert not verdict_on(constraint, a, b, delta).passed
+    assert not verdict_on(constraint, a, b, delta)[0]
 
 
 def test_a_ratios_bound_is_on_the_side_of_its_verdict():
     for ratio in np.linspace(0.655, 0.67, 61):
-        verdict = verdict_on(f"PR(g=a) / PR(g=b) >= {ratio:.5f}", (20, 37), (45, 77), 0.05)
-        assert verdict.passed == (verdict.bound <= 0)
+        passed, bound = verdict_on(f"PR(g=a) / PR(g=b) >= {ratio:.5f}", (20, 37), (45, 77), 0.05)
+        assert passed == (bound <= 0)
 
 
 def test_millions_of_rows_pass_at_a_tiny_delta():
     half = (5 * 10**6, 10**7)
-    assert verdict_on("abs(PR(g=a) - PR(g=b)) <= 0.01", half, half, 1e-6).passed
+    assert verdict_on("abs(PR(g=a) - PR(g=b)) <= 0.01", half, half, 1e-6)[0]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -135,7 +141,7 @@ def test_nothing_undefined_certifies(variant, inequality, constraint):
     certificate = audit(y, y, **options)
     assert not certificate.passed
     assert certificate.actual_bound == np.inf
-    assert certificate.to_dict()["reasons"]
+    assert certificate.reasons
 
 
 @pytest.mark.parametrize("variant", ["base", "tight"])

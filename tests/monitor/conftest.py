@@ -19,7 +19,7 @@ def week():
 
 
 @pytest.fixture(scope="session")
-def feed():
+def updated():
     def update(monitor, *batches, **options):
         for batch in batches:
             monitor.update(None, batch.approved, sensitive_features=batch.sex, **options)

@@ -9,11 +9,13 @@ from scipy.stats import binom, binomtest
 
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, Monitor
-from fair_seldonian.constraints.binding import bind
-from fair_seldonian.data import logs
-from fair_seldonian.guarantee import watching
-from fair_seldonian.guarantee.rows import Rows, Strata
-from fair_seldonian.guarantee.tally import Tally
+from fair_seldonian.constraints.resolution import bind
+from fair_seldonian.data import sample
+from fair_seldonian.guarantee import sequential
+from fair_seldonian.guarantee.expression import estimands_in, worst_of
+from fair_seldonian.guarantee.groups import Strata
+from fair_seldonian.guarantee.rows import rows_for
+from fair_seldonian.guarantee.statistics import SufficientStatistics
 
 PARITY = fs.demographic_parity(0.05)
 
@@ -22,14 +24,14 @@ def words(monitor):
     return " ".join(monitor.explain().split())
 
 
-def test_a_jump_is_found_named_and_dated_and_the_alarm_stays(week, feed):
-    monitor = feed(Monitor(PARITY), *(week(seed, 0.01) for seed in range(6)))
+def test_a_jump_is_found_named_and_dated_and_the_alarm_stays(week, updated):
+    monitor = updated(Monitor(PARITY), *(week(seed, 0.01) for seed in range(6)))
     assert monitor.alarm is False
     assert "No alarm after 6 batches" in words(
         monitor
     ) and "does not show that the constraints hold" in words(monitor)
     assert "certif" not in (monitor.explain() + monitor.to_html()).lower()
-    feed(monitor, week(6, 0.2), *(week(seed) for seed in range(7, 20)))
+    updated(monitor, week(6, 0.2), *(week(seed) for seed in range(7, 20)))
     assert monitor.alarm is True and monitor.history.alarm.tolist() == [False] * 6 + [True] * 14
     assert monitor.history.log10_evidence.iloc[-1] < np.log10(20)
     assert "(abs(PR(sex=Female) - PR(sex=Male)) <= 0.05). It began about batch 7 " in words(monitor)
@@ -48,11 +50,13 @@ def test_only_the_broken_comparisons_are_named():
 def test_a_batchs_factor_has_a_mean_of_at_most_one_on_the_line(first, second):
     """Over every outcome of groups of six and five rows, for each stake."""
     comparison = bind("PR(a) - PR(b) <= 0.05", strata := Strata(("g",), (("a",), ("b",))), None)[0]
-    watched, stratum = watching.Watched.of(list(comparison), ()), np.repeat([0, 1], [6, 5])
+    watched, stratum = sequential.Watched.of(list(comparison), ()), np.repeat([0, 1], [6, 5])
+    measures = estimands_in(worst_of(list(comparison)))
     chances, mean = np.where(stratum, second, first), 0
     for outcome in range(2**11):
         decisions = (outcome >> np.arange(11)) % 2 == 1
-        gains = watched.gains(Tally.of(strata, Rows(stratum, np.zeros(11, dtype=int), decisions[None])))
+        rows = rows_for(measures, stratum, np.zeros(11, dtype=int), decisions[None])
+        gains = watched.gains(SufficientStatistics.of(strata, rows))
         mean = mean + binom.pmf(decisions, 1, chances).prod() * np.exp(gains)
     assert gains.all() and (mean <= 1).all() and mean.ravel() == pytest.approx(1)
 
@@ -60,21 +64,22 @@ def test_a_batchs_factor_has_a_mean_of_at_most_one_on_the_line(first, second):
 def test_beside_another_family_five_rows_of_each_group_have_no_say():
     strata = Strata(("g", "h"), (("a", "x"), ("b", "y")))
     comparisons = bind(["PR(g=a) - PR(g=b) <= 0.05", "PR(h=x) - PR(h=y) <= 0.05"], strata, None)[0]
-    watched, stratum = watching.Watched.of(list(comparisons), ()), np.repeat([0, 1], 30)
+    watched, stratum = sequential.Watched.of(list(comparisons), ()), np.repeat([0, 1], 30)
+    measures = estimands_in(worst_of(list(comparisons)))
 
     def gains(approved):
-        rows = Rows(stratum, np.zeros(60, dtype=int), (np.arange(60) == approved)[None])
-        return watched.gains(Tally.of(strata, rows))[:, 0]
+        rows = rows_for(measures, stratum, np.zeros(60, dtype=int), (np.arange(60) == approved)[None])
+        return watched.gains(SufficientStatistics.of(strata, rows))[:, 0]
 
     is_held_out = np.array([gains(row) == gains(None) for row in range(60)])
     assert is_held_out.reshape(2, 30, 2).sum(axis=1).tolist() == [[5, 5], [5, 5]]
     assert (is_held_out[:, 0] != is_held_out[:, 1]).sum() >= 5
 
 
-def test_the_weights_over_time_and_pieces_sum_to_at_most_one(week, feed):
+def test_the_weights_over_time_and_hypotheses_sum_to_at_most_one(week, updated):
     log_wealth = None
     for number in range(1, 400):
-        log_wealth = watching.advanced(log_wealth, np.zeros((1, 1)), number)
+        log_wealth = sequential.advanced(log_wealth, np.zeros((1, 1)), number)
         assert log_wealth[0, 0] < 0
     assert np.exp(log_wealth[0, 0]) > 0.75
     batch = week(0).assign(race=np.resize(["a", "b", "c"], 2000))
@@ -102,17 +107,17 @@ def false_alarms(runs):
 def test_false_alarms_stay_within_alpha(monkeypatch):
     assert binomtest(false_alarms(150), 150, 0.2, "greater").pvalue > 0.001
     # The check can fail: a monitor that leaves the rows in their order trips it.
-    monkeypatch.setattr(logs, "shuffled_order", lambda n, seed: np.arange(n))
+    monkeypatch.setattr(sample, "shuffled_order", lambda n, seed: np.arange(n))
     assert binomtest(false_alarms(40), 40, 0.2, "greater").pvalue < 0.001
 
 
-def test_the_order_of_a_batchs_rows_is_not_its_own(week, feed):
+def test_the_order_of_a_batchs_rows_is_not_its_own(week, updated):
     """Sorted in opposite ways, the blocks would be far too varied, and a plain breach would be missed."""
     batch = week(0, 0.13, 4000)
     ordered = batch.iloc[
         np.argsort(np.where(batch.sex == "Male", batch.approved, -batch.approved), kind="stable")
     ]
-    evidence = [feed(Monitor(PARITY), each).history.log10_evidence[0] for each in (batch, ordered)]
+    evidence = [updated(Monitor(PARITY), each).history.log10_evidence[0] for each in (batch, ordered)]
     assert evidence[0] > 3 and evidence[1] == pytest.approx(evidence[0], rel=0.15)
 
 
@@ -146,15 +151,15 @@ def test_bad_settings_are_refused_at_the_start(options, cause):
         Monitor(**{"constraints": PARITY} | options)
 
 
-def test_a_refused_batch_changes_nothing(week, feed):
+def test_a_refused_batch_changes_nothing(week, updated):
     batch = week(0).assign(race=np.resize(["a", "b"], 2000))
     overlapping = Monitor("PR(Female) - PR(a) <= 0.1")
     with pytest.raises(InputError, match="rows overlap"):
         overlapping.update(None, batch.approved, sensitive_features=batch[["sex", "race"]])
     with pytest.raises(InputError, match="labels for TPR"):
-        feed(Monitor(fs.equal_opportunity()), batch)
+        updated(Monitor(fs.equal_opportunity()), batch)
     assert overlapping.explain().startswith("No batch yet") and "No batch yet" in overlapping.to_html()
-    monitor, later = feed(Monitor(PARITY), batch), week(1)
+    monitor, later = updated(Monitor(PARITY), batch), week(1)
     before = monitor.explain()
     for decisions, groups, cause in (
         (later.approved * 2, later.sex, "3 classes"),
@@ -169,16 +174,16 @@ def test_a_refused_batch_changes_nothing(week, feed):
     assert monitor.explain() == before
 
 
-def test_a_new_group_is_reported_and_a_new_spelling_is_not(week, feed):
-    monitor, later = feed(Monitor(PARITY, missing_groups="keep"), week(0)), week(1)
-    feed(monitor, later.assign(sex=later.sex.str.upper()))
+def test_a_new_group_is_reported_and_a_new_spelling_is_not(week, updated):
+    monitor, later = updated(Monitor(PARITY, missing_groups="keep"), week(0)), week(1)
+    updated(monitor, later.assign(sex=later.sex.str.upper()))
     assert monitor.history["PR(sex=Male)"][1] == pytest.approx(
         later.approved[later.sex == "Male"].mean(), abs=1e-4
     )
     third = week(2)
     third.loc[:99, "sex"], third.loc[100:109, "sex"] = "Other", None
     with pytest.warns(GuaranteeWarning, match=r"New, and so in no comparison: sex=Other \(from batch 3\)"):
-        feed(monitor, third)
+        updated(monitor, third)
     assert "sex=Other" in monitor.to_html() and "10 of 2,000 rows have no sex recorded" in words(monitor)
     assert monitor.history["share:sex=Other"].tolist() == [0, 0, 0.05]
 

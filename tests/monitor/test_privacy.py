@@ -8,7 +8,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, Monitor, load_monitor
-from fair_seldonian.data import logs
+from fair_seldonian.data import sample
 from fair_seldonian.monitor import hashes
 
 PARITY = fs.demographic_parity(0.05)
@@ -30,35 +30,35 @@ def all_that_is_kept(monitor, folder):
         ("0770{}", 12, 24),
     ],
 )
-def test_slipped_columns_are_refused(week, feed, is_first, form, slipped, rows):
-    monitor, batch = feed(Monitor(PARITY), *[week(0)][is_first:]), week(1, rows=rows)
+def test_slipped_columns_are_refused(week, updated, is_first, form, slipped, rows):
+    monitor, batch = updated(Monitor(PARITY), *[week(0)][is_first:]), week(1, rows=rows)
     batch.loc[: slipped - 1, "sex"] = [form.format(number) for number in range(slipped)]
     with pytest.raises(InputError, match=r"'sex' .* columns have slipped") as refusal:
-        feed(monitor, batch)
+        updated(monitor, batch)
     assert form.format(0) not in str(refusal.value) and len(monitor.history) == (not is_first)
 
 
-def test_a_batch_with_no_known_group_is_refused(week, feed):
+def test_a_batch_with_no_known_group_is_refused(week, updated):
     with pytest.raises(InputError, match="none of the groups"):
-        feed(Monitor(PARITY), week(0), week(1).assign(sex=np.resize(["Leeds", "York"], 2000)))
+        updated(Monitor(PARITY), week(0), week(1).assign(sex=np.resize(["Leeds", "York"], 2000)))
 
 
-def test_a_rare_new_group_is_counted_and_not_named(week, feed, tmp_path):
-    monitor, batch = feed(Monitor(PARITY), week(0)), week(1, rows=24)
+def test_a_rare_new_group_is_counted_and_not_named(week, updated, tmp_path):
+    monitor, batch = updated(Monitor(PARITY), week(0)), week(1, rows=24)
     batch.loc[:2, "sex"] = ["Rare", "Rare", "RARE"]
     with pytest.warns(GuaranteeWarning) as warned:
-        feed(monitor, batch)
+        updated(monitor, batch)
     assert "New, and so in no comparison: sex=unnamed 1" in str(warned[0].message)
     assert monitor.history.rows.tolist() == [2000, 24] and monitor.history["share:sex=unnamed 1"][1] == 0.125
     assert "rare" not in all_that_is_kept(monitor, tmp_path).lower()
 
 
-def test_a_group_that_is_rare_at_first_is_watched_and_named_from_its_fifth_person(week, feed, tmp_path):
+def test_a_group_that_is_rare_at_first_is_watched_and_named_from_its_fifth_person(week, updated, tmp_path):
     first, later = week(0, rows=40), week(1)
     first.loc[:2, "sex"] = "Rare"
     later.loc[:499, ["sex", "approved"]] = "rare", 1
-    assert "Rare" not in all_that_is_kept(feed(Monitor(PARITY), first), tmp_path)
-    monitor = feed(load_monitor(tmp_path / "m.json"), later)
+    assert "Rare" not in all_that_is_kept(updated(Monitor(PARITY), first), tmp_path)
+    monitor = updated(load_monitor(tmp_path / "m.json"), later)
     assert monitor.alarm and "PR(sex=rare) = 1.0" in " ".join(monitor.explain().split())
     assert monitor.history["share:sex=rare"].tolist() == [0.075, 0.25]
 
@@ -88,7 +88,7 @@ def test_nothing_that_could_be_solved_for_depends_on_a_lone_persons_decision(
     week, constraint, monkeypatch, tmp_path
 ):
     # Her decision also seeds the shuffle, which only someone who has every other row can repeat.
-    monkeypatch.setattr(logs, "digest_of", lambda *_: 0)
+    monkeypatch.setattr(sample, "digest_of", lambda *_: 0)
     first = week(0, gap=0.3, rows=600).assign(
         race=np.resize(["a", "b", "c"], 600), good=np.resize([1, 0], 600)
     )
@@ -121,11 +121,11 @@ def test_a_quiet_batchs_totals_leave_out_a_lone_person():
     assert len(totals) == 1 and "totals" in totals.pop()
 
 
-def test_a_group_that_small_batches_leave_unwatched_is_named(week, feed):
-    monitor = feed(Monitor(PARITY), week(0, rows=400))
+def test_a_group_that_small_batches_leave_unwatched_is_named(week, updated):
+    monitor = updated(Monitor(PARITY), week(0, rows=400))
     assert "no evidence" not in monitor.explain()
     for day in range(1, 4):
-        feed(monitor, week(day, rows=52).assign(sex=["Female"] * 2 + ["Male"] * 50))
+        updated(monitor, week(day, rows=52).assign(sex=["Female"] * 2 + ["Male"] * 50))
     said = " ".join(monitor.explain().split())
     assert "no evidence about it: PR(sex=Female) in 3 of 4 batches" in said and "larger batches" in said
 
@@ -138,10 +138,10 @@ def test_a_few_rows_with_no_race_hide_no_breach_by_sex(week):
     assert monitor.alarm and "Broken: sex=Female and sex=Male" in monitor.explain()
 
 
-def test_the_marks_of_a_growing_log_do_not_give_its_new_rows(week, feed):
+def test_the_marks_of_a_growing_log_do_not_give_its_new_rows(week, updated):
     """Linear hashes of two windows that overlap differ by the few rows that only one of them has."""
     log = week(0, gap=0.3, rows=506)
-    marks = [each.marks["ends"][1] for each in feed(Monitor(PARITY), log[:500], log)._state.batches]
+    marks = [each.marks["ends"][1] for each in updated(Monitor(PARITY), log[:500], log)._state.batches]
     keys = hashes.Keys(np.random.default_rng(0).integers(2**63, size=100, dtype=np.uint64))
     linear = keys._hashes(64)
     assert all(len(text) == 12 for _, text in marks)
@@ -155,21 +155,23 @@ ODD_CELLS = ["unknown", np.inf, -np.inf, [1, 2], {"a": 1}, 1j, 10**400, pd.NA, p
 
 @pytest.mark.parametrize("cell", ODD_CELLS, ids=lambda cell: str(cell)[:10])
 @pytest.mark.parametrize("odd_batch", [0, 1])
-def test_one_odd_cell_neither_moves_drift_nor_holds_up_an_alarm(week, feed, cell, odd_batch):
+def test_one_odd_cell_neither_moves_drift_nor_holds_up_an_alarm(week, updated, cell, odd_batch):
     monitor = Monitor(PARITY)
     for number, batch in enumerate([week(0), week(1, gap=0.3)]):
         X = pd.DataFrame({"income": batch.income, "as text": batch.income.map(str), "up": batch.income})
         X["up"] += 9000 * number
         if number == odd_batch:
             X = X.apply(lambda column: pd.Series([cell, *column[1:]]))
-        feed(monitor, batch, X=X)
+        updated(monitor, batch, X=X)
     drift = monitor.history.filter(like="feature_drift").iloc[1]
     assert monitor.alarm and drift.tolist() == pytest.approx([0.03, 0.03, 0.383], abs=0.04)
 
 
-def test_codes_stay_categories_in_a_batch_that_has_only_numbers(week, feed):
-    monitor = feed(Monitor(PARITY), week(0), X=pd.DataFrame({"grade": np.resize(["1", "A", "B", "C"], 2000)}))
-    feed(monitor, week(1), X=pd.DataFrame({"grade": np.ones(2000)}))
+def test_codes_stay_categories_in_a_batch_that_has_only_numbers(week, updated):
+    monitor = updated(
+        Monitor(PARITY), week(0), X=pd.DataFrame({"grade": np.resize(["1", "A", "B", "C"], 2000)})
+    )
+    updated(monitor, week(1), X=pd.DataFrame({"grade": np.ones(2000)}))
     assert monitor.history["feature_drift:grade"].tolist() == [0, 0.75]
 
 

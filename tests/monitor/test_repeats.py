@@ -41,60 +41,60 @@ def test_large_sorted_batches_with_equal_counts_are_counted():
     assert monitor.history.rows.tolist() == [1500] * 3
 
 
-def test_a_quiet_batch_is_known_again_by_its_name_or_its_features_but_not_its_groups(week, feed):
+def test_a_quiet_batch_is_known_again_by_its_name_or_its_features_but_not_its_groups(week, updated):
     day, long_day = week(0, rows=24).assign(approved=0), week(1, rows=200).assign(approved=0)
     for options in ({"name": "Monday"}, {"X": day[["income"]]}):
-        monitor = feed(Monitor(PARITY), day, **options)
+        monitor = updated(Monitor(PARITY), day, **options)
         with pytest.raises(InputError, match="already counted"):
-            feed(monitor, day, **options)
-    assert feed(Monitor(PARITY), long_day, long_day).history.rows.tolist() == [200, 200]  # as on a rota
-    assert len(feed(feed(Monitor(PARITY), day, name="Monday"), day, name="Tuesday").history) == 2
+            updated(monitor, day, **options)
+    assert updated(Monitor(PARITY), long_day, long_day).history.rows.tolist() == [200, 200]  # as on a rota
+    assert len(updated(updated(Monitor(PARITY), day, name="Monday"), day, name="Tuesday").history) == 2
 
 
 @pytest.mark.parametrize(("overlap", "columns"), [(55, []), (63, []), (5, ["income"]), (20, ["income"])])
-def test_a_short_overlap_is_counted_once(week, feed, overlap, columns):
+def test_a_short_overlap_is_counted_once(week, updated, overlap, columns):
     log = week(0, rows=3000)
     for spans in ([(0, 1000), (1000 - overlap, 3000)], [(2000, 3000), (0, 2000 + overlap)]):
         monitor = Monitor(PARITY)
         for start, stop in spans:
-            feed(monitor, log[start:stop], X=log[columns][start:stop] if columns else None)
+            updated(monitor, log[start:stop], X=log[columns][start:stop] if columns else None)
         assert monitor.history.rows.tolist() == [1000, 2000]
 
 
 @pytest.mark.parametrize("span", [(700, 1300), (300, 450), (1, 1999)])
-def test_a_part_from_the_middle_is_not_counted(week, feed, span):
+def test_a_part_from_the_middle_is_not_counted(week, updated, span):
     with pytest.raises(InputError, match="already counted"):
-        feed(Monitor(PARITY), week(0), week(0)[slice(*span)])
+        updated(Monitor(PARITY), week(0), week(0)[slice(*span)])
 
 
 @pytest.mark.parametrize("by", ["income", "approved", ["sex", "approved"]])
 @pytest.mark.parametrize("rows", [2000, 3000])
-def test_a_log_that_is_sorted_anew_is_not_counted_again(week, feed, by, rows):
+def test_a_log_that_is_sorted_anew_is_not_counted_again(week, updated, by, rows):
     log = week(0, rows=3000)
-    monitor = feed(Monitor(PARITY), log[:2000], X=log[["income"]][:2000])
+    monitor = updated(Monitor(PARITY), log[:2000], X=log[["income"]][:2000])
     again = log[:rows].sort_values(by, ignore_index=True)
     with pytest.raises(InputError, match=r"already counted|mixed with others"):
-        feed(monitor, again, X=again[["income"]])
+        updated(monitor, again, X=again[["income"]])
 
 
-def test_the_same_features_with_new_outcomes_and_draws_from_one_table_are_counted(week, feed):
+def test_the_same_features_with_new_outcomes_and_draws_from_one_table_are_counted(week, updated):
     table, monitor = week(0, rows=30_000), Monitor(PARITY)
     for seed in range(1, 9):
-        feed(monitor, week(seed), X=table[["income"]][:2000])
-        feed(monitor, drawn := table.sample(2000, random_state=seed), X=drawn[["income"]])
+        updated(monitor, week(seed), X=table[["income"]][:2000])
+        updated(monitor, drawn := table.sample(2000, random_state=seed), X=drawn[["income"]])
     assert monitor.history.rows.tolist() == [2000] * 16
 
 
-def test_each_person_counts_at_first_sight(week, feed, tmp_path):
+def test_each_person_counts_at_first_sight(week, updated, tmp_path):
     path, ids = tmp_path / "m.json", pd.Series([f"C-{number:05}" for number in range(3000)])
-    feed(Monitor(PARITY), week(0), cluster=ids[:2000]).save(path)
+    updated(Monitor(PARITY), week(0), cluster=ids[:2000]).save(path)
     later = week(1).assign(approved=lambda batch: batch.approved.mask(batch.index < 1000, 1))
-    monitor = feed(load_monitor(path), later, week(2, gap=0.8), cluster=ids[1000:].to_numpy())
+    monitor = updated(load_monitor(path), later, week(2, gap=0.8), cluster=ids[1000:].to_numpy())
     assert monitor.history.rows.tolist() == [2000, 1000, 0] and not monitor.alarm
     new_men = later.approved[1000:][later.sex == "Male"]
     assert monitor.history["PR(sex=Male)"][1] == pytest.approx(new_men.mean(), abs=1e-4)
     with pytest.raises(InputError, match="already counted"):
-        feed(monitor, week(0), cluster=ids[:2000])
+        updated(monitor, week(0), cluster=ids[:2000])
     monitor.save(path)
     state = json.loads(path.read_text())["state"]
     told = monitor.to_html() + monitor.explain() + monitor.history.to_csv()
@@ -104,36 +104,36 @@ def test_each_person_counts_at_first_sight(week, feed, tmp_path):
     assert "2,000 of its rows are of people who were counted before" in told
 
 
-def test_the_salt_changes_the_digests_and_no_result(week, feed):
+def test_the_salt_changes_the_digests_and_no_result(week, updated):
     first, second = (Monitor(PARITY) for _ in range(2))
     for monitor in (first, second):
         for seed in range(3):
-            feed(monitor, week(seed), cluster=500 * seed + np.arange(2000) // 2)
+            updated(monitor, week(seed), cluster=500 * seed + np.arange(2000) // 2)
     pd.testing.assert_frame_equal(first.history.drop(columns="time"), second.history.drop(columns="time"))
     assert first._state.people != second._state.people
 
 
 @pytest.mark.parametrize("rows", [12, 2000])
 @pytest.mark.parametrize(("column", "form"), [("customer_id", int), ("contact", "p{}@x.org".format)])
-def test_returning_people_with_no_cluster_are_refused(week, feed, rows, column, form):
+def test_returning_people_with_no_cluster_are_refused(week, updated, rows, column, form):
     def people(first):
         return pd.DataFrame({column: map(form, range(first, first + rows))})
 
-    monitor = feed(Monitor(PARITY), week(0, rows=rows), X=people(7000))
-    feed(monitor, week(1, rows=rows), X=people(20_000))
+    monitor = updated(Monitor(PARITY), week(0, rows=rows), X=people(7000))
+    updated(monitor, week(1, rows=rows), X=people(20_000))
     returning = people(7000 + rows // 2)
     with pytest.raises(InputError, match=f"'{column}' looks like a person's id.* cluster"):
-        feed(monitor, week(2, rows=rows), X=returning)
-    feed(monitor, week(2, rows=rows), X=returning, cluster=returning[column])
-    feed(monitor, week(3, rows=rows), X=returning, cluster=False)
+        updated(monitor, week(2, rows=rows), X=returning)
+    updated(monitor, week(2, rows=rows), X=returning, cluster=returning[column])
+    updated(monitor, week(3, rows=rows), X=returning, cluster=False)
     assert monitor.history.rows.tolist() == [rows, rows, rows // 2, rows]
 
 
-def test_a_log_that_grows_by_one_row_leaves_nothing_of_its_outcome(week, feed, tmp_path):
+def test_a_log_that_grows_by_one_row_leaves_nothing_of_its_outcome(week, updated, tmp_path):
     log, stored = week(0), []
     for decision in (0, 1):
         log.loc[1999, "approved"] = decision
-        feed(Monitor(PARITY), log[:1999], log).save(path := tmp_path / f"{decision}.json")
+        updated(Monitor(PARITY), log[:1999], log).save(path := tmp_path / f"{decision}.json")
         stored.append(re.sub(r'"(time|salt|digest)":"[^"]*"', "", path.read_text()))
     assert stored[0] == stored[1]
 

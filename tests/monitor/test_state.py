@@ -10,7 +10,7 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, Monitor, load_monitor
-from fair_seldonian.data import logs
+from fair_seldonian.data import sample
 
 PARITY = fs.demographic_parity(0.05)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-2"
@@ -28,23 +28,23 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-2"
     ],
     ids=["as it was", "respelled", "shuffled", "its start", "its end", "one row corrected"],
 )
-def test_a_batch_is_not_counted_again(week, feed, tmp_path, again):
-    feed(Monitor(PARITY), week(0), week(1), week(2)).save(tmp_path / "m.json")
+def test_a_batch_is_not_counted_again(week, updated, tmp_path, again):
+    updated(Monitor(PARITY), week(0), week(1), week(2)).save(tmp_path / "m.json")
     monitor = load_monitor(tmp_path / "m.json")
     with pytest.raises(InputError, match="already counted, in batch 2"):
-        feed(monitor, again(week(1)))
+        updated(monitor, again(week(1)))
     assert len(monitor.history) == 3
 
 
-def test_other_columns_show_a_shuffled_batch_and_tell_small_ones_apart(week, feed):
+def test_other_columns_show_a_shuffled_batch_and_tell_small_ones_apart(week, updated):
     batch, monitor = week(0), Monitor(PARITY)
     shuffled = batch.sample(frac=1, random_state=0, ignore_index=True)
-    feed(monitor, batch, X=batch[["income"]])
+    updated(monitor, batch, X=batch[["income"]])
     with pytest.raises(InputError, match="already counted"):
-        feed(monitor, shuffled, X=shuffled[["income"]])
-    assert "It has the counts of batch 1" in feed(monitor, shuffled).explain()
+        updated(monitor, shuffled, X=shuffled[["income"]])
+    assert "It has the counts of batch 1" in updated(monitor, shuffled).explain()
     for number in (1, 2):
-        feed(monitor, batch[:8], X=pd.DataFrame({"id": 8 * number + np.arange(8)}))
+        updated(monitor, batch[:8], X=pd.DataFrame({"id": 8 * number + np.arange(8)}))
     assert len(monitor.history) == 4
 
 
@@ -58,9 +58,9 @@ def test_other_columns_show_a_shuffled_batch_and_tell_small_ones_apart(week, fee
     ],
     ids=["growing", "sliding", "the latest first", "from a few rows"],
 )
-def test_a_log_that_holds_earlier_rows_is_counted_from_its_new_ones(week, feed, spans, counted):
+def test_a_log_that_holds_earlier_rows_is_counted_from_its_new_ones(week, updated, spans, counted):
     log = week(0, rows=4000)
-    monitor = feed(Monitor(PARITY), *(log[start:stop] for start, stop in spans))
+    monitor = updated(Monitor(PARITY), *(log[start:stop] for start, stop in spans))
     assert monitor.history.rows.tolist() == counted and "are not counted again" in monitor.explain()
 
 
@@ -68,7 +68,7 @@ def test_a_log_that_holds_earlier_rows_is_counted_from_its_new_ones(week, feed, 
     ("rate", "order", "has_ids"),
     [(0.02, [], False), (0.04, ["sex"], False), (0.004, [], True), (0.3, ["sex", "approved"], True)],
 )
-def test_a_growing_log_of_rare_or_sorted_decisions_is_counted_once(feed, rate, order, has_ids):
+def test_a_growing_log_of_rare_or_sorted_decisions_is_counted_once(updated, rate, order, has_ids):
     random, monitor, log = np.random.default_rng(0), Monitor(PARITY), pd.DataFrame()
     for number in range(8):
         rows = {
@@ -77,15 +77,15 @@ def test_a_growing_log_of_rare_or_sorted_decisions_is_counted_once(feed, rate, o
         }
         new = pd.DataFrame(rows).assign(id=1500 * number + np.arange(1500))
         log = pd.concat([log, new.sort_values(order, kind="stable")], ignore_index=True)
-        feed(monitor, log, X=log[["id"]] if has_ids else None)
+        updated(monitor, log, X=log[["id"]] if has_ids else None)
     assert monitor.history.rows.tolist() == [1500] * 8
 
 
-def test_a_log_whose_new_rows_lie_among_the_old_is_refused(week, feed):
+def test_a_log_whose_new_rows_lie_among_the_old_is_refused(week, updated):
     log = week(0, rows=4000)
-    monitor = feed(Monitor(PARITY), log[:2000].sort_values("sex", kind="stable"))
+    monitor = updated(Monitor(PARITY), log[:2000].sort_values("sex", kind="stable"))
     with pytest.raises(InputError, match="those of batch 1 mixed with others"):
-        feed(monitor, log.sort_values("sex", kind="stable"))
+        updated(monitor, log.sort_values("sex", kind="stable"))
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.05])
@@ -96,19 +96,19 @@ def test_fresh_batches_of_paired_rows_are_all_counted(rate):
     assert monitor.history.rows.tolist() == [1000] * 52
 
 
-def test_a_tiny_batch_leaves_no_digest_and_adds_no_evidence(week, feed):
-    monitors = [feed(Monitor(PARITY), week(0)) for _ in range(2)]
+def test_a_tiny_batch_leaves_no_digest_and_adds_no_evidence(week, updated):
+    monitors = [updated(Monitor(PARITY), week(0)) for _ in range(2)]
     for monitor, decisions in zip(monitors, ([1, 0], [0, 0]), strict=True):
         monitor.update(None, decisions, sensitive_features=["Male", "Female"])
     first, second = (each._state.batches[-1] for each in monitors)
     assert (first.marks, first.log_evidence) == (second.marks, second.log_evidence)
 
 
-def test_a_tiny_batch_has_no_drift_that_could_show_its_values(week, feed):
+def test_a_tiny_batch_has_no_drift_that_could_show_its_values(week, updated):
     first, later = week(0), week(1)
-    monitor = feed(Monitor(PARITY), first, X=first[["income"]])
+    monitor = updated(Monitor(PARITY), first, X=first[["income"]])
     for batch in (later[:1], later[10:30]):
-        feed(monitor, batch, X=batch[["income"]])
+        updated(monitor, batch, X=batch[["income"]])
     assert monitor.history["feature_drift:income"].isna().tolist() == [False, True, False]
 
 
@@ -135,20 +135,20 @@ def test_batches_with_a_regular_pattern_are_not_taken_for_each_other():
         "PR(Female) / PR(Male) >= 0.9; PR <= 0.5",
     ],
 )
-def test_a_saved_monitor_goes_on_as_if_it_never_stopped(week, feed, tmp_path, constraints):
+def test_a_saved_monitor_goes_on_as_if_it_never_stopped(week, updated, tmp_path, constraints):
     batches, path = [week(seed, 0.08) for seed in range(5)], tmp_path / "new folder" / "m.json"
     Monitor(constraints, random_state=3).save(path)
     for batch in batches:
-        feed(load_monitor(path), batch).save(path)
-    whole, resumed = feed(Monitor(constraints, random_state=3), *batches), load_monitor(path)
+        updated(load_monitor(path), batch).save(path)
+    whole, resumed = updated(Monitor(constraints, random_state=3), *batches), load_monitor(path)
     pd.testing.assert_frame_equal(resumed.history.drop(columns="time"), whole.history.drop(columns="time"))
     assert resumed.alarm and resumed._state.breaches == whole._state.breaches
 
 
-def test_saving_never_loses_another_monitors_batches_or_a_users_file(week, feed, tmp_path):
+def test_saving_never_loses_another_monitors_batches_or_a_users_file(week, updated, tmp_path):
     path = tmp_path / "m.json"
-    feed(Monitor(PARITY), week(0)).save(path)
-    first, second = feed(load_monitor(path), week(1)), feed(load_monitor(path), week(2))
+    updated(Monitor(PARITY), week(0)).save(path)
+    first, second = updated(load_monitor(path), week(1)), updated(load_monitor(path), week(2))
     first.save(path)
     for other in (second, Monitor(PARITY)):
         with pytest.raises(InputError, match="would be lost"):
@@ -169,8 +169,8 @@ def test_saving_never_loses_another_monitors_batches_or_a_users_file(week, feed,
         (lambda text: "[]", "not a monitor's file"),
     ],
 )
-def test_a_damaged_file_is_refused(week, feed, tmp_path, damage, cause):
-    feed(Monitor(PARITY), week(0)).save(path := tmp_path / "m.json")
+def test_a_damaged_file_is_refused(week, updated, tmp_path, damage, cause):
+    updated(Monitor(PARITY), week(0)).save(path := tmp_path / "m.json")
     path.write_text(damage(path.read_text()))
     with pytest.raises(InputError, match=cause):
         load_monitor(path)
@@ -197,7 +197,7 @@ def test_the_state_is_small_and_holds_nobodys_values(week, tmp_path):
 
 def test_a_stored_monitor_of_format_2_goes_on(monkeypatch):
     """Every later release must open this fixture: never regenerate it."""
-    monkeypatch.setattr(logs, "digest_of", lambda *_: 0)  # the shuffle under which its history was written
+    monkeypatch.setattr(sample, "digest_of", lambda *_: 0)  # the shuffle under which its history was written
     monitor, rows = load_monitor(FIXTURE), pd.read_csv(FIXTURE / "rows.csv")
     assert json.loads((FIXTURE / "monitor.json").read_text())["format_version"] == 2
     assert not monitor.alarm and monitor.history.name.tolist() == ["week 1", "week 2"]

@@ -8,11 +8,8 @@ import numpy as np
 import pytest
 
 import fair_seldonian as fs
-from fair_seldonian.certificate.verification import verify_certificate
-from fair_seldonian.data import logs
-from fair_seldonian.guarantee.hedging import COLUMNS, COUNT, GAIN, PEAK, STAKE, TOTAL
-from fair_seldonian.guarantee.split import split_rows
-from fair_seldonian.report.certificate_page import write_certificate_page
+from fair_seldonian.data import sample
+from fair_seldonian.guarantee.hedged_bet import COLUMNS, COUNT, GAIN, PEAK, STAKE, TOTAL
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
@@ -26,10 +23,14 @@ def audit(make_grades):
     )
 
 
-def problems(certificate, forge):
-    record = certificate.to_dict()
-    forge(record)
-    return " ".join(verify_certificate(fs.Certificate(record)))
+@pytest.fixture
+def problems(problems_in):
+    def after(certificate, forge):
+        record = certificate.to_dict()
+        forge(record)
+        return problems_in(record)
+
+    return after
 
 
 def in_the_rounds(change):
@@ -77,13 +78,13 @@ def setting(row, column, change):
         lambda record: record.update(labels={"negative": "0", "positive": "1"}),
     ],
 )
-def test_verify_notices_an_edit(audit, forge):
+def test_verify_notices_an_edit(audit, problems, forge):
     certificate = audit("ME(Male) - ME(Female) <= 0.12")
-    assert certificate.passed and verify_certificate(certificate) == []
+    assert certificate.passed and certificate.verify() == []
     assert problems(certificate, forge)
 
 
-def test_a_stated_bound_cannot_go_below_the_normal_one(audit):
+def test_a_stated_bound_cannot_go_below_the_normal_one(audit, problems):
     def forge(record):
         for by_model in record["evidence"]["transcript"]["bounds"].values():
             by_model["0"] = 0.0
@@ -99,10 +100,10 @@ def test_a_group_of_a_few_is_unknown_and_leaves_no_sums(audit, make_grades, ineq
     sex = make_grades(3000)[2].mask(lambda each: each.index < 4, "Other")
     certificate = audit(fs.mean_error_parity(8), sex, inequality=inequality)
     record = certificate.to_dict()
-    assert not certificate.passed and "fewer than 5 tested rows" in record["reasons"][0]
+    assert not certificate.passed and "fewer than 5 tested rows" in certificate.reasons[0]
     assert [each["group"]["sex"] for each in record["evidence"]["sums"]] == ["Female", "Male"]
     assert record["measures"][2]["rate"] is None and "sequence" not in record["evidence"]
-    assert verify_certificate(certificate) == []
+    assert certificate.verify() == []
 
 
 def test_stored_files_hold_no_label_or_prediction(make_grades, tmp_path):
@@ -139,14 +140,14 @@ def test_nor_does_it_in_a_range_so_wide_that_the_spread_is_lost(top):
         assert abs(2 - (every - own) - labels[-1]) > 1e-4
 
 
-def test_nor_does_averaging_that_difference_over_a_path(make_grades):
+def test_nor_does_averaging_that_difference_over_a_path(make_grades, split_of, split_by_seed):
     X, y, sex = make_grades(3000)
-    person, misses = split_rows(len(y), 0.4, 0).safety[0], []
+    person, misses = split_of(X, y, sex, y_range=(0, 4)).safety[0], []
     constraints = "abs(ME(Female) - ME) <= 0.06; abs(ME(Male) - ME) <= 0.06"
     for label in np.linspace(1, 3, 9):
         model = fs.SeldonianRegressor(constraints, y_range=(0, 4))
         record = model.fit(X, y.mask(y.index == person, label), sex.mask(y.index == person, "X")).certificate_
-        assert verify_certificate(record) == []
+        assert record.verify() == []
         record = record.to_dict()
         sums = {"".join(each["group"].values()): np.array(each["ME"]) for each in record["evidence"]["sums"]}
         low, high = record["range"]["predictions"]
@@ -158,11 +159,13 @@ def test_nor_does_averaging_that_difference_over_a_path(make_grades):
 def test_an_audit_rounds_sums_that_a_small_group_could_be_solved_from(audit, few, is_rounded):
     certificate = audit("MAE(b) + MSE(b) + ME(b) <= 9", ["b"] * few + ["a"] * (3000 - few))
     assert certificate.to_dict()["evidence"]["rounded"] is is_rounded
-    assert verify_certificate(certificate) == []
+    assert certificate.verify() == []
 
 
 @pytest.mark.parametrize("options", [{}, {"inequality": "hoeffding"}, {"variant": "affine"}], ids=str)
-def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_grades, options, split_by_seed):
+def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(
+    make_grades, options, split_of, split_by_seed
+):
     X, y, sex = make_grades(6000)
 
     def numbers(labels):
@@ -180,14 +183,16 @@ def test_nothing_stored_along_a_path_follows_a_small_change_in_one_label(make_gr
         sums = [each[name] for each in evidence["sums"] for name in ("ME", "ME ME")]
         return np.concatenate([*rounds, *bounds, *sums, evidence["errors"]["models"]])
 
-    person = split_rows(len(y), 0.4, 0).safety[0]
+    person = split_of(X, y, sex, y_range=(0, 4)).safety[0]
     assert (numbers(y) != numbers(y.mask(y.index == person, y - 1e-4))).mean() < 0.01
 
 
 @pytest.mark.parametrize("variant", ["opt", "affine"])
 @pytest.mark.parametrize("inequality", ["hoeffding", "empirical_bernstein", "exact"])
 def test_rounded_sums_can_only_raise_a_bound(make_grades, variant, inequality, monkeypatch):
-    monkeypatch.setattr(logs, "digest_of", lambda *_: 0)  # the two tables differ, and must be shuffled alike
+    monkeypatch.setattr(
+        sample, "digest_of", lambda *_: 0
+    )  # the two tables differ, and must be shuffled alike
     for seed in range(8):
         _, y, sex = make_grades(300, seed)
         options = {"constraints": "ME(Male) - ME(Female) <= 0", "variant": variant, "inequality": inequality}
@@ -203,10 +208,10 @@ def test_rounded_sums_can_only_raise_a_bound(make_grades, variant, inequality, m
         )
         assert [each.to_dict()["evidence"]["rounded"] for each in (exact, rounded)] == [False, True]
         assert exact.actual_bound - 1e-12 <= rounded.actual_bound < exact.actual_bound + 0.12
-        assert verify_certificate(rounded) == []
+        assert rounded.verify() == []
 
 
-def test_a_path_that_is_not_numbers_is_noticed(make_grades, make_loans):
+def test_a_path_that_is_not_numbers_is_noticed(make_grades, make_loans, problems):
     regressor = fs.SeldonianRegressor("MSE <= 1", y_range=(0, 4)).fit(*make_grades(2000))
     for model in (regressor, fs.SeldonianClassifier("ERR <= 0.4").fit(*make_loans())):
         at = model.certificate_.to_dict()["evidence"]["unconstrained"] - 1
@@ -226,9 +231,8 @@ def test_a_model_with_another_clip_is_refused(make_grades, tmp_path):
 
 
 @pytest.mark.parametrize("epsilon", [0.001, 0.3])
-def test_the_page_speaks_of_predictions_and_ranges(make_grades, tmp_path, epsilon):
+def test_the_page_speaks_of_predictions_and_ranges(make_grades, epsilon):
     model = fs.SeldonianRegressor(fs.mean_error_parity(epsilon), y_range=(0, 4)).fit(*make_grades(3000))
-    write_certificate_page(model.certificate_, tmp_path / "report.html")
-    page = re.sub(r"<style.*</style>|src=\"[^\"]*\"", "", (tmp_path / "report.html").read_text(), flags=re.S)
+    page = re.sub(r"<style.*</style>|src=\"[^\"]*\"", "", model.certificate_.to_html(), flags=re.S)
     assert all(each in page for each in ("from 0 to 4", "Mean error (ME)", "The best constant", "hedged bet"))
     assert not re.search("ccuracy|positive label|decisions", page)

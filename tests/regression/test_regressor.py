@@ -10,10 +10,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianRegressor
-from fair_seldonian.certificate.verification import contradictions, verify_certificate
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
-from fair_seldonian.stages import select_candidate, split_data
+from fair_seldonian.flows.cli import main
+from fair_seldonian.options import Options
+from fair_seldonian.stages import select_candidate
 from fair_seldonian.study.population import population_of
 from fair_seldonian.study.trial import run_trial, split_trial
 from fair_seldonian.variants import VARIANTS
@@ -26,8 +25,8 @@ def regressor(constraints=PARITY, **options):
     return SeldonianRegressor(constraints, **{"y_range": RANGE} | options)
 
 
-def settings(constraints=PARITY, **options):
-    return Settings(constraints, task="regression", y_range=RANGE, **options)
+def options_for(constraints=PARITY, **options):
+    return Options(constraints, y_range=RANGE, **options)
 
 
 def pipeline():
@@ -42,7 +41,7 @@ def gap(model, X, y, sex):
 
 @pytest.fixture(scope="module")
 def population(make_grades):
-    return population_of(read_sample(*make_grades(40_000), y_range=RANGE))
+    return population_of(Options(y_range=RANGE).read(*make_grades(40_000)))
 
 
 @pytest.mark.parametrize(
@@ -69,12 +68,8 @@ def test_each_source_is_made_fair_stored_and_deployed_as_tested(make_grades, sou
 
     model.save(tmp_path / "model")
     loaded, record = fs.load_model(tmp_path / "model"), model.certificate_.to_dict()
-    assert (
-        verify_certificate(loaded.certificate_)
-        == []
-        == list(contradictions(loaded.certificate_, loaded._model))
-    )
-    safety = split_of(X, y, sex, constraints=PARITY, task="regression", y_range=RANGE, **options).safety
+    assert loaded.certificate_.verify() == [] and main(["verify", f"model={tmp_path / 'model'}"]) == 0
+    safety = split_of(X, y, sex, constraints=PARITY, y_range=RANGE, **options).safety
     errors = (loaded.predict(X.iloc[safety], sex.iloc[safety]) - y.iloc[safety]).groupby(sex).mean()
     # The tolerance is σ / n.
     assert [each["rate"] for each in record["measures"]] == pytest.approx(errors.tolist(), abs=0.7 / 2000)
@@ -96,12 +91,10 @@ def test_a_given_model_that_passes_comes_back_unchanged(make_grades):
     assert np.array_equal(model.predict(X), trained.predict(X).clip(*RANGE))
 
 
-def test_least_squares_agrees_with_scikit_learn(make_grades):
+def test_least_squares_agrees_with_scikit_learn(make_grades, split_of):
     X, y, sex = make_grades()
-    X, rows = (
-        X.drop(columns="school"),
-        split_data(read_sample(X, y, sex, y_range=RANGE).roster, settings()).candidate,
-    )
+    X = X.drop(columns="school")
+    rows = split_of(X, y, sex, y_range=RANGE).candidate
     expected = LinearRegression().fit(X.iloc[rows], y.iloc[rows]).predict(X).clip(*RANGE)
     assert regressor("MSE <= 2").fit(X, y, sex).predict(X) == pytest.approx(expected, abs=0.002)
 
@@ -113,7 +106,7 @@ def test_the_labels_unit_changes_nothing(make_grades, factor, offset):
     scaled = regressor(constraints, y_range=(offset, offset + 4 * factor)).fit(X, offset + factor * y, sex)
     plain = regressor([PARITY, fs.bounded_mse(0.5)]).fit(X, y, sex)
     assert (scaled.predict(X) - offset) / factor == pytest.approx(plain.predict(X), abs=0.05)
-    assert verify_certificate(scaled.certificate_) == []
+    assert scaled.certificate_.verify() == []
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -126,7 +119,7 @@ def test_every_variant_with_every_inequality(make_grades, variant, inequality):
     )
     assert model.solution_found_ and gap(model, *rows) <= 0.35 and not failed.solution_found_
     for each in (model, failed):
-        assert verify_certificate(fs.Certificate.from_json(each.certificate_.to_json())) == []
+        assert fs.Certificate.from_json(each.certificate_.to_json()).verify() == []
 
 
 @pytest.mark.parametrize(
@@ -144,19 +137,20 @@ def test_every_variant_with_every_inequality(make_grades, variant, inequality):
     ids=str,
 )
 def test_the_search_meets_constraints_that_bind(population, constraint):
-    assert run_trial(population, settings(constraint, variant="unconstrained"), 20_000, 0)["violation"]
+    assert run_trial(population, options_for(constraint, variant="unconstrained"), 20_000, 0)["violation"]
     assert (
-        sum(run_trial(population, settings(constraint), 20_000, trial)["useful"] for trial in range(5)) >= 4
+        sum(run_trial(population, options_for(constraint), 20_000, trial)["useful"] for trial in range(5))
+        >= 4
     )
 
 
-def test_changing_safety_rows_changes_neither_the_candidate_nor_its_range(make_grades):
+def test_changing_safety_rows_changes_neither_the_candidate_nor_its_range(make_grades, split_of):
     X, y, sex = make_grades(3000)
-    split = split_data(read_sample(X, y, sex, y_range=RANGE).roster, settings())
+    split = split_of(X, y, sex, y_range=RANGE)
     X2, y2 = X.copy(), y.copy()
     X2.loc[split.safety, "x1"], y2[split.safety] = 1e6, 4.0
     first, second = (
-        select_candidate(read_sample(*rows, sex, y_range=RANGE), split, settings()).candidate
+        select_candidate(Options(y_range=RANGE).read(*rows, sex), split, options_for()).candidate
         for rows in ((X, y), (X2, y2))
     )
     assert (first.claim, first.procedure) == (second.claim, second.procedure)
@@ -174,8 +168,8 @@ def test_a_trial_is_fair_on_the_whole_table_and_scored_on_the_undrawn_rows(make_
 
     X, y, sex = make_grades(40_000)
     errors = (2 + X.x1).clip(*RANGE) - y
-    row = run_trial(population, settings("ME(Male) - ME(Female) <= 2", selector=Fixed()), 2000, 0)
-    undrawn = errors.drop(split_trial(population, settings(), 2000, 0).drawn)
+    row = run_trial(population, options_for("ME(Male) - ME(Female) <= 2", selector=Fixed()), 2000, 0)
+    undrawn = errors.drop(split_trial(population, options_for(), 2000, 0).drawn)
     assert row["mse"] == pytest.approx((undrawn**2).mean())
     assert row["MAE(Male)"] == pytest.approx(undrawn[sex == "Male"].abs().mean())
     assert row["true_g"] == pytest.approx(errors[sex == "Male"].mean() - errors[sex == "Female"].mean() - 2)
@@ -190,8 +184,8 @@ def test_unlabelled_rows_serve_mean_predictions(make_grades, population):
     assert model.certificate_.to_dict()["tested_on"] == ["unlabelled"]
     assert np.ptp(pd.Series(model.predict(more)).groupby(others).mean()) <= 0.05
     alone = regressor(parity, score_column="own").fit(more.assign(own=2 + more.x0 / 4), None, others)
-    assert alone.solution_found_ and verify_certificate(alone.certificate_) == []
-    assert run_trial(population, settings(parity, unlabeled_rows=20_000), 300, 0)["solution_found"]
+    assert alone.solution_found_ and alone.certificate_.verify() == []
+    assert run_trial(population, options_for(parity, unlabeled_rows=20_000), 300, 0)["solution_found"]
 
 
 def test_people_count_once(make_grades):
@@ -211,7 +205,7 @@ def test_another_certified_model_can_be_chosen(make_grades):
         > model.certificate_.to_dict()["mse"]["model"]
     )
     assert not np.allclose(chosen.predict(rows[0]), model.predict(rows[0]))
-    assert verify_certificate(chosen.certificate_) == []
+    assert chosen.certificate_.verify() == []
 
 
 def test_a_model_no_better_than_a_constant_is_called_so(make_grades):
@@ -237,12 +231,11 @@ def test_an_estimator_that_reads_its_batch_is_refused(make_grades, offset):
 @pytest.mark.parametrize("unit", [1e-5, 1, 1e7])
 def test_a_study_sees_a_violation_in_any_unit(make_grades, unit):
     X, y, sex = make_grades()
-    population = population_of(read_sample(X, y * unit, sex, y_range=(0, 4 * unit)))
+    population = population_of(Options(y_range=(0, 4 * unit)).read(X, y * unit, sex))
     for limit, is_broken in ((0.9, True), (1.2, False)):
-        own = Settings(
+        own = Options(
             f"MSE(Male) / MSE(Female) <= {limit}",
             variant="unconstrained",
-            task="regression",
             y_range=(0, 4 * unit),
         )
         assert run_trial(population, own, 2000, 0)["violation"] == is_broken
@@ -288,7 +281,7 @@ def test_bad_input_names_its_cause(make_grades, options, label, message):
 )
 def test_advice_names_what_stands_in_the_way(make_grades, constraint, y_range, advice):
     model = regressor(constraint, y_range=y_range, use_sensitive=True).fit(*make_grades(3000))
-    assert advice in " ".join(model.certificate_.to_dict()["advice"])
+    assert advice in " ".join(model.certificate_.advice)
 
 
 def test_a_classifier_is_pointed_to_the_regressor(make_loans):
@@ -305,7 +298,7 @@ def test_an_audit_of_predictions(make_grades):
 
     assert audit(noisy, y_range=RANGE).passed
     unfair = audit((noisy - 0.3 * (sex == "Female")).clip(*RANGE), y_range=RANGE)
-    assert "looks unfair" in unfair.explain() and verify_certificate(unfair) == []
+    assert "looks unfair" in unfair.explain() and unfair.verify() == []
     with pytest.raises(InputError, match="needs the range"):
         audit(noisy)
     with pytest.raises(InputError, match="clip them in the deployed model"):
@@ -320,7 +313,7 @@ def test_plan_foretells_the_rows_that_trials_need(make_grades, population):
     assert from_shares == pytest.approx(from_pilot, rel=0.25)
     few, many = (
         sum(
-            run_trial(population, settings(constraint), round(from_pilot * each), trial)["solution_found"]
+            run_trial(population, options_for(constraint), round(from_pilot * each), trial)["solution_found"]
             for trial in range(20)
         )
         for each in (0.6, 1.4)

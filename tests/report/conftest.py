@@ -1,7 +1,10 @@
 import base64
+import json
 from html.parser import HTMLParser
 
 import pytest
+
+from fair_seldonian import Certificate
 
 
 class Page(HTMLParser):
@@ -37,3 +40,13 @@ class Page(HTMLParser):
 @pytest.fixture(scope="session")
 def read_page():
     return Page
+
+
+@pytest.fixture(scope="session")
+def restated():
+    """A certificate with other facts. By default as a first attempt, since tests share their rows."""
+
+    def restate(certificate, attempts=1, **facts):
+        return Certificate.from_json(json.dumps(certificate.to_dict() | {"attempts": attempts, **facts}))
+
+    return restate

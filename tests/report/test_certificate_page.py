@@ -5,19 +5,19 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import Certificate, SeldonianClassifier, audit, demographic_parity, equal_opportunity
-from fair_seldonian.guarantee.measures import ROWS_AND_EVENT
-from fair_seldonian.report.certificate_page import MEASURES, write_certificate_page
-from fair_seldonian.report.drawing import plot_style
-from fair_seldonian.report.rates_figure import GroupRate, rates_figures
+from fair_seldonian.certificate import wording
+from fair_seldonian.guarantee.measures import MEASURES
+from fair_seldonian.report.plots import GroupRate, rates_figures
+from fair_seldonian.report.style import plot_style
 
 # Other tests may have made attempts on the same rows in this process.
 pytestmark = pytest.mark.filterwarnings("error", "ignore::fair_seldonian.GuaranteeWarning")
 
 
 @pytest.fixture
-def page_of(tmp_path, read_page):
+def page_of(tmp_path, read_page, restated):
     def write_and_read(certificate, attempts=1):
-        write_certificate_page(certificate.with_attempts(attempts), tmp_path / "report.html")
+        (tmp_path / "report.html").write_text(restated(certificate, attempts).to_html(), encoding="utf-8")
         return read_page(tmp_path / "report.html")
 
     return write_and_read
@@ -54,16 +54,16 @@ def plot_texts(page):
 TWO_GROUPS = {"a": (400, 100, 1300, 200), "b": (200, 60, 700, 40)}
 
 
-def test_a_certified_model_has_all_that_an_auditor_needs(page_of):
-    certificate = trained(3000, 0.2).with_attempts(1)
+def test_a_certified_model_has_all_that_an_auditor_needs(page_of, restated):
+    certificate = restated(trained(3000, 0.2))
     record, page = certificate.to_dict(), page_of(certificate)
     assert certificate.passed
     expected = [
         "Fair-Seldonian: Certified",
-        certificate.promise().removeprefix("Certified. "),
+        wording.promise(certificate.record),
         *record["constraints"],
-        *certificate.assumptions(),
-        *(each["on"] for each in record["spending"]),
+        *wording.assumptions(certificate.record),
+        *(str(each.on) for each in certificate.record.spending),
         record["digests"]["data"],
         record["digests"]["model"],
         f"numpy {np.__version__}",
@@ -80,11 +80,11 @@ def test_a_certified_model_has_all_that_an_auditor_needs(page_of):
 
 def test_no_solution_found_never_reads_as_a_certificate(page_of):
     certificate = trained(300, 0.001)
-    record, page = certificate.to_dict(), page_of(certificate)
+    page = page_of(certificate)
     assert "Fair-Seldonian: No Solution Found" in page.text
     assert "Certified" not in page.text
     assert "certified model" not in page.text
-    for sentence in (record["reasons"][0], record["advice"][0]):
+    for sentence in (certificate.reasons[0], certificate.advice[0]):
         assert sentence in page.text
 
 
@@ -147,12 +147,10 @@ def test_groups_past_a_printed_page_go_in_another_plot_on_the_same_scale():
     assert second.collections[0].get_segments()[0][:, 0].tolist() == [0.205, 0.82]
 
 
-def test_a_stored_certificate_gives_the_same_page(tmp_path):
+def test_a_stored_certificate_gives_the_same_page():
     certificate = audited(TWO_GROUPS, "ERR <= 0.3")
-    write_certificate_page(certificate, tmp_path / "first.html")
-    write_certificate_page(Certificate.from_json(certificate.to_json()), tmp_path / "again.html")
-    assert (tmp_path / "first.html").read_bytes() == (tmp_path / "again.html").read_bytes()
+    assert certificate.to_html() == Certificate.from_json(certificate.to_json()).to_html()
 
 
 def test_every_measure_has_its_words():
-    assert MEASURES.keys() == ROWS_AND_EVENT.keys()
+    assert all(each.title and each.meaning for each in MEASURES.values())

@@ -1,5 +1,6 @@
 """What a certificate says to someone who is no statistician."""
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,9 +24,9 @@ ROWS = pd.DataFrame(
 
 
 @pytest.fixture
-def front(tmp_path, read_page):
+def front(tmp_path, read_page, restated):
     def read(certificate):
-        (tmp_path / "page.html").write_text(certificate.with_attempts(1).to_html(), encoding="utf-8")
+        (tmp_path / "page.html").write_text(restated(certificate).to_html(), encoding="utf-8")
         return (
             read_page(tmp_path / "page.html")
             .text.partition("Fair-Seldonian · ")[2]
@@ -41,9 +42,10 @@ def audited(constraints, rows=ROWS, columns=("race",), **options):
     )
 
 
-def test_it_says_what_was_tested_on_what_and_when_with_no_formula(front):
+def test_it_says_what_was_tested_on_what_and_when_with_no_formula(front, restated):
     before = datetime.now(UTC).date().isoformat()
-    certificate = audited(fs.disparate_impact()).about_file("<hires>.csv")
+    certificate = audited(fs.disparate_impact())
+    certificate = restated(certificate, subject=certificate.to_dict()["subject"] | {"file": "<hires>.csv"})
     text, issued = front(certificate), certificate.to_dict()["issued"]
     assert before <= issued <= datetime.now(UTC).date().isoformat()
     for said in (
@@ -56,7 +58,7 @@ def test_it_says_what_was_tested_on_what_and_when_with_no_formula(front):
         assert said in text
     assert "No group in these rows is left out" in text and "not for everyone" not in text
     assert not [symbol for symbol in ("δ", "<=", "PR(", " g ") if symbol in text]
-    assert '<h1 class="good">Certified</h1>' in certificate.with_attempts(1).to_html()
+    assert '<h1 class="good">Certified</h1>' in restated(certificate).to_html()
 
 
 @pytest.mark.parametrize(
@@ -127,8 +129,6 @@ def test_a_failure_names_its_worst_comparison_with_the_figure(front):
 
 
 def test_dropped_rows_are_on_the_first_screen(front, tmp_path):
-    from fair_seldonian.flows.cli import main
-
     ROWS.assign(race=ROWS.race.where(ROWS.index >= 6)).to_csv(tmp_path / "log.csv", index=False)
     roles = [
         f"data.path={tmp_path / 'log.csv'}",
@@ -201,7 +201,7 @@ def test_forty_four_groups_are_all_in_the_table_and_the_rest_folds(tmp_path, rea
 )
 def test_a_stored_certificate_has_the_tables_and_the_page(path):
     certificate = Certificate.from_json(path.read_text())
-    record, groups = certificate.to_dict(), certificate.groups.set_index("group")
+    record, groups = json.loads(path.read_text()), certificate.groups.set_index("group")
     assert certificate.comparisons.comparison.tolist() == record["constraints"]
     assert not certificate.passed or set(certificate.comparisons.verdict) == {"met"}
     for stated in record["groups"]:
@@ -219,7 +219,6 @@ def test_every_headline_of_a_t_test_says_that_it_is_approximate(rows, tmp_path, 
     page = certificate.to_html()
     for headline in (
         certificate.explain().partition(".")[0],
-        certificate.promise().partition(".")[0],
         repr(certificate).partition("actual bound")[0],
         page.partition("</title>")[0].partition("<title>")[2],
         page.partition("</h1>")[0].partition("<h1")[2],

@@ -6,10 +6,10 @@ from matplotlib.font_manager import fontManager
 
 from fair_seldonian import audit, demographic_parity
 from fair_seldonian.flows.results.certificate_files import write_certificate
-from fair_seldonian.report import fonts
-from fair_seldonian.report.study_page import write_study_report
+from fair_seldonian.report import style
+from fair_seldonian.report.study_report import write_study_report
 from fair_seldonian.study.configuration import Configuration
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 
 # Unassigned code points, so that no machine has a font for them.
@@ -37,11 +37,11 @@ def has_font(request, tmp_path, monkeypatch):
     builder.setupOS2()
     builder.setupPost()
     builder.save(tmp_path / "triangles.ttf")
-    monkeypatch.setattr(fonts, "findSystemFonts", lambda: [str(tmp_path / "triangles.ttf")] * request.param)
+    monkeypatch.setattr(style, "findSystemFonts", lambda: [str(tmp_path / "triangles.ttf")] * request.param)
     monkeypatch.setattr(fontManager, "ttflist", list(fontManager.ttflist))
-    fonts._fonts_for.cache_clear()
+    style._fonts_for.cache_clear()
     yield request.param
-    fonts._fonts_for.cache_clear()
+    style._fonts_for.cache_clear()
 
 
 def test_labels_in_any_script_differ_in_the_study_figure(has_font, tmp_path, caplog):
@@ -50,7 +50,7 @@ def test_labels_in_any_script_differ_in_the_study_figure(has_font, tmp_path, cap
 
     def drawn(label):
         job = Series.of_job(Configuration(label, label, {}, ONE, ""), pd.DataFrame([trial | {"trial": 0}]))
-        lacking = write_study_report(Findings.of([job]), tmp_path)
+        lacking = write_study_report(StudyResults.of([job]), tmp_path)
         assert set(lacking) == (set() if has_font else {ONE, label})
         return (tmp_path / "study.png").read_bytes()
 
@@ -69,4 +69,4 @@ def test_a_certificates_figure_names_the_font_or_warns(has_font, tmp_path, capsy
 
 
 def test_ordinary_text_needs_no_other_font():
-    assert fonts.fonts_for(["δ ≤ 0.05", "Ελληνικά,\nрусский\u200d", "\x00"]) == fonts.Fonts()
+    assert style.fonts_for(["δ ≤ 0.05", "Ελληνικά,\nрусский\u200d", "\x00"]) == style.Fonts()

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from fair_seldonian.report.markdown import escaped, table, within
+from fair_seldonian.report.text import markdown_escaped, markdown_table, within
 
 
 @pytest.mark.parametrize(
@@ -15,18 +15,18 @@ from fair_seldonian.report.markdown import escaped, table, within
     ],
 )
 def test_escaped_text_has_no_markup_and_reads_the_same(text):
-    assert html.unescape(escaped(text)) == text
-    assert re.fullmatch(r"[A-Za-z\d =().]*", re.sub(r"&#\d+;", "", escaped(text)))
-    assert not re.search(r"\.[a-z]", escaped(text))
+    assert html.unescape(markdown_escaped(text)) == text
+    assert re.fullmatch(r"[A-Za-z\d =().]*", re.sub(r"&#\d+;", "", markdown_escaped(text)))
+    assert not re.search(r"\.[a-z]", markdown_escaped(text))
 
 
 def test_a_plain_sentence_is_left_readable():
     sentence = "tight, epsilon=0.05 needs 3,030 rows for 80% (δ)."
-    assert escaped(sentence) == sentence
+    assert markdown_escaped(sentence) == sentence
 
 
 def test_a_cell_stays_in_its_row_and_column():
-    assert table(["a"], [[escaped("b|c\n\nd")]]) == ["| a |", "| :-- |", "| b&#124;c d |"]
+    assert markdown_table(["a"], [[markdown_escaped("b|c\n\nd")]]) == ["| a |", "| :-- |", "| b&#124;c d |"]
 
 
 def test_only_whole_lines_are_kept_and_a_cut_is_stated():

@@ -38,3 +38,8 @@ def test_names_that_shorten_alike_are_numbered():
     assert fitted_labels(["a", "b"], width=20) == ["a", "b"]
     labels = fitted_labels([f"{'x' * 50}{middle}{'x' * 50}" for middle in "ab"], width=20)
     assert [label[:2] for label in labels] == ["1.", "2."]
+
+
+def test_a_wide_character_takes_the_room_of_two():
+    assert fitted("女性" * 5, width=20) == "女性" * 5
+    assert fitted("女性" * 10, width=20) == "女性女性…女性女性"

@@ -7,15 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import fair_seldonian as fs
-from fair_seldonian.certificate.verification import verify_certificate
 from fair_seldonian.data import encoder as encoding
 from fair_seldonian.data.features import Features
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.guarantee.split import Roster
-from fair_seldonian.selection.logistic import fit_logistic
-from fair_seldonian.settings import Settings
+from fair_seldonian.guarantee.split import SamplingFrame
+from fair_seldonian.options import Options
+from fair_seldonian.selection.linear_models import fit_logistic
 from fair_seldonian.stages import judge, select_candidate, split_data
-from fair_seldonian.study.population import Population
+from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import run_trial
 from fair_seldonian.variants import VARIANTS
 
@@ -28,24 +26,24 @@ pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning
 )
 def test_changing_safety_rows_never_changes_the_candidate(make_loans, options):
     X, y, sex = make_loans(1500)
-    settings = Settings(fs.equalized_odds(0.15), **options)
-    split = split_data(Roster(len(y)), settings)
+    settings = Options(fs.equalized_odds(0.15), **options)
+    split = split_data(SamplingFrame(len(y)), settings)
     X2, y2, sex2 = X.copy(), y.copy(), sex.copy()
     X2.loc[split.safety, ["income", "years", "job"]] = [1e9, np.nan, "Astronaut"]
     y2[split.safety], sex2[split.safety] = 1 - y[split.safety], "Another"
     first, second = (
-        select_candidate(read_sample(*rows), split, settings).candidate
+        select_candidate(Options().read(*rows), split, settings).candidate
         for rows in ((X, y, sex), (X2, y2, sex2))
     )
     assert (first.claim, first.procedure) == (second.claim, second.procedure)
     assert np.array_equal(first.path.multipliers, second.path.multipliers)
-    probe = read_sample(X, y, sex).inputs(settings.use_sensitive)
+    probe = Options().read(X, y, sex).inputs(settings.use_sensitive)
     assert np.array_equal(first.scorer.scores(probe), second.scorer.scores(probe))
 
 
 def test_the_path_is_judged_on_real_decisions(make_loans):
-    dataset, settings = read_sample(*make_loans()), Settings(fs.demographic_parity(0.08))
-    split = split_data(dataset.roster, settings)
+    dataset, settings = Options().read(*make_loans()), Options(fs.demographic_parity(0.08))
+    split = split_data(dataset.sampling_frame, settings)
     candidate = select_candidate(dataset, split, settings).candidate
     rows = dataset.take(split.candidate)
     base, tilt = candidate.scorer.scores(rows.features)
@@ -59,13 +57,13 @@ def test_the_path_is_judged_on_real_decisions(make_loans):
 def population(make_loans):
     X, y, sex = make_loans(40_000)
     region = np.random.default_rng(1).choice(list("NSW"), len(y))
-    return Population(read_sample(X, y, pd.DataFrame({"sex": sex, "region": region})))
+    return ClassificationPopulation(Options().read(X, y, pd.DataFrame({"sex": sex, "region": region})))
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("inequality", list(fs.Inequality))
 def test_every_variant_with_every_inequality(population, variant, inequality):
-    settings = Settings("abs(PR(Male) - PR(Female)) <= 0.15", variant=variant, inequality=inequality)
+    settings = Options("abs(PR(Male) - PR(Female)) <= 0.15", variant=variant, inequality=inequality)
     row = run_trial(population, settings, 15_000, 0)
     assert row["useful"]
     assert row["actual_bound"] <= 0
@@ -86,18 +84,16 @@ def test_every_variant_with_every_inequality(population, variant, inequality):
     ids=str,
 )
 def test_the_search_meets_constraints_that_bind(population, constraint):
-    assert run_trial(population, Settings(constraint, variant="unconstrained"), 20_000, 0)["violation"]
-    assert (
-        sum(run_trial(population, Settings(constraint), 20_000, trial)["useful"] for trial in range(5)) >= 4
-    )
+    assert run_trial(population, Options(constraint, variant="unconstrained"), 20_000, 0)["violation"]
+    assert sum(run_trial(population, Options(constraint), 20_000, trial)["useful"] for trial in range(5)) >= 4
 
 
 @pytest.mark.parametrize("inflation", [2, 0, 3.5])
 def test_predicted_widths_of_base_and_mod(make_loans, inflation):
-    dataset = read_sample(*make_loans(5000))
+    dataset = Options().read(*make_loans(5000))
     for variant, scales in (("base", (3000, 3000)), ("mod", (2000, 3000))):
-        settings = Settings("PR <= 0.9", variant=variant, inflation=inflation)
-        split = split_data(Roster(5000), settings)
+        settings = Options("PR <= 0.9", variant=variant, inflation=inflation)
+        split = split_data(SamplingFrame(5000), settings)
         selection = select_candidate(dataset, split, settings)
         verdict, _, model = judge(dataset, split, selection)
         rate = (model.score(dataset.take(split.candidate).features) > 0).mean()
@@ -111,7 +107,7 @@ def test_a_new_variant_needs_only_its_registration(make_loans, monkeypatch):
         fs.SeldonianClassifier("ERR <= 0.4", variant=name).fit(*make_loans()) for name in ("cautious", "opt")
     )
     assert new.certificate_.actual_bound == old.certificate_.actual_bound
-    assert "(cautious, hoeffding" in new.certificate_.explain() and verify_certificate(new.certificate_) == []
+    assert "(cautious, hoeffding" in new.certificate_.explain() and new.certificate_.verify() == []
 
 
 def test_logistic_regression_agrees_with_scikit_learn_dense_or_sparse(make_loans, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 
 
 @pytest.fixture(scope="module")
@@ -11,4 +11,4 @@ def loans(make_loans):
 
 @pytest.fixture(scope="module")
 def population(loans):
-    return Population(read_sample(*loans))
+    return ClassificationPopulation(Options().read(*loans))

@@ -6,10 +6,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fair_seldonian as fs
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.findings import Findings
-from fair_seldonian.study.population import Population, population_of
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation, population_of
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.trial import check_study, run_trial, split_trial
 
 PEOPLE, PARITY = 3000, fs.demographic_parity(0.3)
@@ -51,7 +50,7 @@ class Memoriser:
     ids=["tight", "base", "unconstrained", "fairlearn", "unlabelled", "selector"],
 )
 def test_a_memoriser_has_the_accuracy_of_a_coin(options, n):
-    rows = trials(Population(read_sample(*coin_flips())), Settings(PARITY, **options), n)
+    rows = trials(ClassificationPopulation(Options().read(*coin_flips())), Options(PARITY, **options), n)
     assert rows[["accuracy", "cost", "ACC(F)", "ACC(M)"]].mean().tolist() == pytest.approx(
         [0.5] * 4, abs=0.07
     )
@@ -67,23 +66,21 @@ def test_nor_does_it_gain_from_a_persons_other_rows(kind, n):
         X, cluster = X + np.random.default_rng(1).normal(0, 1e-6, X.shape), np.arange(len(X)) // 4
     if kind == "numbered copies":
         X["row_id"] = np.arange(len(X))
-    population = Population(read_sample(X, y, sex, cluster=cluster))
-    accuracy = trials(
-        population, Settings(PARITY, variant="unconstrained", estimator=TREE), n
-    ).accuracy.mean()
+    population = ClassificationPopulation(Options().read(X, y, sex, cluster=cluster))
+    accuracy = trials(population, Options(PARITY, variant="unconstrained", estimator=TREE), n).accuracy.mean()
     assert 0.43 < accuracy < population.majority_accuracy + 0.06
 
 
 def test_copies_are_found_where_no_one_column_tells_people_apart():
     X, y, sex = coin_flips(columns=8)
-    population = Population(read_sample(*copied(((1.2 * X).round(), y, sex), 3)))
-    rows = trials(population, Settings(PARITY, variant="unconstrained", estimator=TREE), PEOPLE)
+    population = ClassificationPopulation(Options().read(*copied(((1.2 * X).round(), y, sex), 3)))
+    rows = trials(population, Options(PARITY, variant="unconstrained", estimator=TREE), PEOPLE)
     assert rows.accuracy.mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_equal_rows_of_common_values_are_different_people():
     X, y, sex = coin_flips()
-    population, settings = Population(read_sample(X.round(), y, sex)), Settings(PARITY)
+    population, settings = ClassificationPopulation(Options().read(X.round(), y, sex)), Options(PARITY)
     drawn = set(split_trial(population, settings, 1000, 0).drawn)
     assert run_trial(population, settings, 1000, 0)["held_out_rows"] == PEOPLE - len(drawn)
 
@@ -92,29 +89,31 @@ def test_equal_rows_of_common_values_are_different_people():
 def test_a_regressor_that_memorises_is_worse_than_a_constant(n):
     X, _, sex = coin_flips()
     y = np.random.default_rng(1).random(PEOPLE)
-    options = {"task": "regression", "y_range": (0, 1), "estimator": DecisionTreeRegressor(random_state=0)}
-    settings = Settings(fs.mean_error_parity(0.3), variant="unconstrained", **options)
-    rows = trials(population_of(read_sample(X, y, sex, y_range=(0, 1))), settings, n)
+    options = {"y_range": (0, 1), "estimator": DecisionTreeRegressor(random_state=0)}
+    settings = Options(fs.mean_error_parity(0.3), variant="unconstrained", **options)
+    rows = trials(population_of(Options(y_range=(0, 1)).read(X, y, sex)), settings, n)
     assert rows[["mse", "MSE(F)"]].mean().tolist() == pytest.approx([2 * y.var()] * 2, rel=0.2)
     assert not rows.useful.any()
 
 
 def test_the_reference_models_are_not_scored_on_their_own_rows():
     X, y, sex = coin_flips(600, columns=200)
-    assert Population(read_sample(X, y, sex)).reference_accuracy == pytest.approx(0.5, abs=0.06)
-    settings = Settings(fs.mean_error_parity(0.3), task="regression", y_range=(0, 1))
-    yardstick = population_of(read_sample(X, y * 1.0, sex, y_range=(0, 1))).yardstick(settings)
-    assert yardstick.mse > yardstick.constant_mse
+    assert ClassificationPopulation(Options().read(X, y, sex)).reference_accuracy == pytest.approx(
+        0.5, abs=0.06
+    )
+    settings = Options(fs.mean_error_parity(0.3), y_range=(0, 1))
+    reference = population_of(Options(y_range=(0, 1)).read(X, y * 1.0, sex)).reference_model(settings)
+    assert reference.cost > reference.blind_cost
 
 
 def test_large_samples_share_one_population_and_the_true_g_is_its_own(make_job):
     X, y, sex = coin_flips()
     sex[7] = "Rare"
-    population = Population(read_sample(X, y, sex))
-    settings = Settings("PR(F) <= 0.9", variant="unconstrained", score_column="x0", threshold=0)
+    population = ClassificationPopulation(Options().read(X, y, sex))
+    settings = Options("PR(F) <= 0.9", variant="unconstrained", score_column="x0", threshold=0)
 
     def drawn(n, seed):
-        return set(split_trial(population, Settings(PARITY, seed=seed), n, 0).drawn)
+        return set(split_trial(population, Options(PARITY, random_state=seed), n, 0).drawn)
 
     members = drawn(60_000, 0)
     assert members == drawn(90_000, 1) and len(members) == pytest.approx(0.8 * PEOPLE, abs=3) and 7 in members
@@ -124,11 +123,11 @@ def test_large_samples_share_one_population_and_the_true_g_is_its_own(make_job):
     large = run_trial(population, settings, 60_000, 0)
     assert large["true_g"] == pytest.approx(accepted[accepted.index.isin(members)].mean() - 0.9)
     assert large["accuracy"] == pytest.approx((y == (X.x0 >= 0)).drop(list(members)).mean())
-    assert "From n = 2,000" in Findings.of([make_job(set_aside_from=2000)]).notes[0]
-    assert not Findings.of([make_job(set_aside_from=2001)]).notes
+    assert "From n = 2,000" in StudyResults.of([make_job(set_aside_from=2000)]).notes[0]
+    assert not StudyResults.of([make_job(set_aside_from=2001)]).notes
 
 
 def test_a_table_with_no_one_to_hold_out_is_refused():
-    table = read_sample(np.arange(4.0)[:, None], [0, 1, 0, 1], ["F", "F", "M", "M"], count=False)
+    table = Options().read(np.arange(4.0)[:, None], [0, 1, 0, 1], ["F", "F", "M", "M"], count=False)
     with pytest.raises(fs.InputError, match="too few people"):
-        check_study(table, Settings(PARITY))
+        check_study(table, Options(PARITY))

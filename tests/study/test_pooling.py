@@ -1,39 +1,39 @@
 import pytest
 
-from fair_seldonian.study.findings import Findings
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import summary_table, trials_table
 
 
 def labels(*jobs):
-    return [each.label for each in Findings.of(jobs, relabel=True).series]
+    return [each.label for each in StudyResults.of(jobs, relabel=True).series]
 
 
 def test_swept_seeds_pool_into_one_series(make_job):
     jobs = [
         make_job(useful={1000: 10 * seed}, swept={"delta": "0.1", "seed": str(seed)}) for seed in range(3)
     ]
-    findings = Findings.of(jobs)
-    assert findings.summary[["algorithm", "trials", "useful_rate", "delta"]].values.tolist() == [
+    results = StudyResults.of(jobs)
+    assert results.summary[["algorithm", "trials", "useful_rate", "delta"]].values.tolist() == [
         ["tight, delta=0.1", 150, 0.2, 0.1]
     ]
-    assert findings.notes == [] and summary_table(jobs)["seed"].tolist() == [0, 1, 2]
+    assert results.notes == [] and summary_table(jobs)["seed"].tolist() == [0, 1, 2]
 
 
 def test_a_trial_given_twice_counts_once(make_job):
     short = make_job(useful={1000: 5}, trials=20, settings={"study.trials": "20"})
-    findings = Findings.of([short, make_job(useful={1000: 5, 2000: 50}), short])
-    assert findings.summary["trials"].tolist() == [50, 50]
-    assert findings.notes == ["40 trials were given more than once, and count once."]
+    results = StudyResults.of([short, make_job(useful={1000: 5, 2000: 50}), short])
+    assert results.summary["trials"].tolist() == [50, 50]
+    assert results.notes == ["40 trials were given more than once, and count once."]
 
 
 def test_so_does_one_that_a_file_holds_twice(make_job):
     doubled = make_job(useful={1000: 50}, columns={"trial": [*range(25)] * 2})
-    assert Findings.of([doubled]).summary["trials"].tolist() == [25]
+    assert StudyResults.of([doubled]).summary["trials"].tolist() == [25]
 
 
 def test_a_finished_copy_of_a_trial_goes_before_one_that_raised(make_job):
     raised = make_job(useful={1000: 0}, columns={"error": "Oops"})
-    summary = Findings.of([raised, make_job(useful={1000: 50})]).summary
+    summary = StudyResults.of([raised, make_job(useful={1000: 50})]).summary
     assert summary[["trials", "errors", "useful_rate"]].values.tolist() == [[50, 0, 1]]
 
 
@@ -67,7 +67,7 @@ def test_an_edit_to_the_users_code_makes_another_configuration(make_job):
 
 def test_two_versions_of_the_library_pool_unless_they_disagree(make_job):
     old = make_job(useful={1000: 20}, code="old")
-    agreeing = Findings.of([old, make_job(useful={1000: 20}, code="new")], relabel=True)
+    agreeing = StudyResults.of([old, make_job(useful={1000: 20}, code="new")], relabel=True)
     assert len(agreeing.series) == 1 and "different versions" in agreeing.notes[0]
     assert labels(old, make_job(useful={1000: 21}, code="new")) == ["tight, code=old", "tight, code=new"]
 

@@ -6,14 +6,13 @@ from intervals import CURVES, differences_hold, ratios_hold
 from scipy.stats import binom, multinomial
 
 from fair_seldonian.report.verdict import contest_title, headline, ranking_rows, times_text, verdict
-from fair_seldonian.study.findings import Findings
-from fair_seldonian.study.pairs import mean_difference, rate_difference
+from fair_seldonian.study.results import StudyResults, mean_difference, rate_difference
 
 TIGHT, BASE = {1000: 0, 1100: 50, 2000: 50}, {5000: 0, 10_000: 0, 12_000: 50}
 
 
 def test_the_one_that_needs_the_fewest_rows_leads_and_a_baseline_has_no_rank(make_job):
-    findings = Findings.of(
+    findings = StudyResults.of(
         [make_job("unconstrained", {500: 50}), make_job("base", BASE), make_job("tight", TIGHT)]
     )
     ranking = findings.ranking
@@ -36,15 +35,15 @@ def test_the_one_that_needs_the_fewest_rows_leads_and_a_baseline_has_no_rank(mak
     ],
 )
 def test_a_sentence_claims_only_what_the_intervals_show(make_job, tight, base, sentence):
-    (sentences,) = verdict(Findings.of([make_job("base", base), make_job("tight", tight)]))
+    (sentences,) = verdict(StudyResults.of([make_job("base", base), make_job("tight", tight)]))
     assert sentence in " ".join(sentences)
 
 
 def test_equal_results_have_no_winner(make_job):
-    findings = Findings.of([make_job(name, {1000: 0}) for name in ("base", "tight")])
+    findings = StudyResults.of([make_job(name, {1000: 0}) for name in ("base", "tight")])
     assert findings.ranking["rank"].tolist() == [1, 1] and "first" not in " ".join(verdict(findings)[0])
     jobs = [make_job(name, {1000: 0}, data=table) for name in ("base", "tight") for table in "ab"]
-    assert headline(Findings.of(jobs)) == "None of the 2 problems has a clear winner."
+    assert headline(StudyResults.of(jobs)) == "None of the 2 problems has a clear winner."
 
 
 def test_the_headline_counts_only_wins_that_are_shown(make_job):
@@ -54,23 +53,23 @@ def test_the_headline_counts_only_wins_that_are_shown(make_job):
         for table, both in results.items()
         for name, useful in zip(("tight", "base"), both, strict=True)
     ]
-    assert headline(Findings.of(jobs)) == "Of the 3 problems, shown to need the fewest rows: tight on 1."
+    assert headline(StudyResults.of(jobs)) == "Of the 3 problems, shown to need the fewest rows: tight on 1."
 
 
 def test_crashing_on_the_hard_samples_does_not_win(make_job):
     crashy = make_job("mine", {1000: 15}, columns={"error": [""] * 15 + ["Oops"] * 35})
-    findings = Findings.of([crashy, make_job("base", {1000: 44})])
+    findings = StudyResults.of([crashy, make_job("base", {1000: 44})])
     assert findings.ranking[["algorithm", "errors"]].values.tolist() == [["base", 0], ["mine", 35]]
     assert verdict(findings)[0][-1] == "Beware: mine raised an error in 35 of 50 trials."
 
 
 def test_a_useful_rate_that_falls_is_called_out(make_job):
-    assert "falls as n grows" in headline(Findings.of([make_job(useful={1000: 45, 2000: 45, 4000: 0})]))
+    assert "falls as n grows" in headline(StudyResults.of([make_job(useful={1000: 45, 2000: 45, 4000: 0})]))
 
 
 def test_one_that_tried_no_small_size_is_not_ranked_behind_a_worse_one(make_job):
     jobs = [make_job("base", {8000: 0, 16_000: 41}), make_job("tight", {16_000: 50})]
-    (contest,) = Findings.of(jobs).contests
+    (contest,) = StudyResults.of(jobs).contests
     assert [(row["algorithm"], row["mean NSF"]) for row in ranking_rows(contest)] == [
         ("tight", "-"),
         ("base", "-"),
@@ -87,7 +86,7 @@ def test_each_table_has_a_ranking_of_its_own(make_job):
         for table, order in (("a", (TIGHT, BASE)), ("b", (BASE, TIGHT)))
         for name, useful in zip(("tight", "base"), order, strict=True)
     ]
-    findings = Findings.of(jobs)
+    findings = StudyResults.of(jobs)
     assert contest_title(findings.contests[1]) == "b, parity (data=b)"
     assert verdict(findings)[1][1].startswith("base needs 9 to 12 times fewer rows than tight.")
     ranking = findings.ranking
@@ -103,17 +102,19 @@ def test_one_algorithm_under_several_tolerances_is_set_against_itself(make_job):
         for epsilon, useful in (("0.02", BASE), ("0.1", TIGHT))
         for name in ("tight", "unconstrained")
     ]
-    assert "9 to 12 times fewer rows than tight, epsilon=0.02." in headline(Findings.of(jobs))
+    assert "9 to 12 times fewer rows than tight, epsilon=0.02." in headline(StudyResults.of(jobs))
 
 
 def test_a_winner_that_breaks_its_promise_is_called_out(make_job):
     cheat = make_job("mine", {1000: 42}, columns={"violation": np.arange(50) >= 38})
-    (sentences,) = verdict(Findings.of([cheat, make_job("tight", {1000: 10})]))
+    (sentences,) = verdict(StudyResults.of([cheat, make_job("tight", {1000: 10})]))
     assert sentences[-1].startswith("Beware: mine") and "tight" not in sentences[-1]
 
 
 def test_so_is_a_baseline_that_is_unfair(make_job):
-    (sentences,) = verdict(Findings.of([make_job(), make_job("unconstrained", columns={"violation": True})]))
+    (sentences,) = verdict(
+        StudyResults.of([make_job(), make_job("unconstrained", columns={"violation": True})])
+    )
     assert (
         sentences[-1] == "With no safety test, these returned unfair models more often than δ: unconstrained."
     )
@@ -123,7 +124,7 @@ def test_differences_are_on_the_samples_that_both_met(make_job):
     tight = make_job("tight", {1000: 40, 2000: 50}, columns={"accuracy": 0.81 + np.arange(100) % 2 / 50})
     base = make_job("base", {1000: 10, 4000: 20}, trials=20)
     other_seed = make_job("opt", {1000: 0}, settings={"seed": "1"})
-    (pair,) = Findings.of([tight, base, other_seed]).pairs.to_dict("records")
+    (pair,) = StudyResults.of([tight, base, other_seed]).pairs.to_dict("records")
     assert [pair[name] for name in ("algorithm", "versus", "n", "shared_trials", "shared_solutions")] == [
         *("tight", "base", 1000, 20, 10)
     ]
@@ -133,7 +134,7 @@ def test_differences_are_on_the_samples_that_both_met(make_job):
 
 def test_more_comparisons_widen_each_interval(make_job):
     jobs = [make_job(f"v{number}", {1000: 45 - 5 * number}) for number in range(6)]
-    few, many = (Findings.of(jobs[:count]).pairs.iloc[0] for count in (2, 6))
+    few, many = (StudyResults.of(jobs[:count]).pairs.iloc[0] for count in (2, 6))
     assert few["useful_rate_difference"] == many["useful_rate_difference"]
     assert many["useful_rate_difference_low"] < few["useful_rate_difference_low"]
     assert many["useful_rate_difference_high"] > few["useful_rate_difference_high"]

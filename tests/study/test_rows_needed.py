@@ -6,7 +6,7 @@ from intervals import CURVES, holds_the_rows, measured_rows
 from scipy.stats import binom
 
 from fair_seldonian.study import rows_needed
-from fair_seldonian.study.size_search import FIRST_SCOUT, search_sizes
+from fair_seldonian.study.rows_needed import FIRST_SCOUT, search_sizes
 
 STUDIES = 400
 MOST_MISSES = binom.isf(0.001, STUDIES, 0.05)

@@ -7,9 +7,8 @@ from scipy.stats import binom
 from sklearn.tree import DecisionTreeClassifier
 
 import fair_seldonian as fs
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
-from fair_seldonian.study.population import Population
+from fair_seldonian.options import Options
+from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import check_study, run_trial, split_trial
 
 TRIALS = 200
@@ -21,7 +20,9 @@ def population():
     """`proxy` gives the group away, and accepting where `merit` is positive is just over the line."""
     male, merit = np.repeat([0, 1], 5000), np.r_[np.arange(5000) - 2750, np.arange(5000) - 2240] + 0.5
     X = pd.DataFrame({"merit": merit, "proxy": male, "row": np.arange(10_000), "sex": male})
-    return Population(read_sample(X, merit > 0, pd.Series(np.where(male, "Male", "Female"), name="sex")))
+    return ClassificationPopulation(
+        Options().read(X, merit > 0, pd.Series(np.where(male, "Male", "Female"), name="sex"))
+    )
 
 
 class Returning:
@@ -62,7 +63,7 @@ class Tampering:
 
 
 def trials(population, selector, count=TRIALS, **options):
-    settings = Settings(PARITY, selector=selector, **options)
+    settings = Options(PARITY, selector=selector, **options)
     rows = pd.DataFrame([run_trial(population, settings, 2000, trial) for trial in range(count)])
     assert set(rows.error) == {""}
     return rows
@@ -98,9 +99,9 @@ def test_the_decisions_that_are_tested_are_the_ones_that_are_judged(population):
 
 
 def test_an_honest_selector_gets_the_bound_of_an_audit_of_its_safety_rows(population):
-    table = population.dataset.features.given
+    table = population.sample.features.given
     selector = Returning(lambda X: X.merit > 510 * X.proxy)
-    safety = table.iloc[split_trial(population, Settings(PARITY), 2000, 0).rows.safety]
+    safety = table.iloc[split_trial(population, Options(PARITY), 2000, 0).rows.safety]
     audited = fs.audit(
         safety.merit > 0, selector.predict(safety), sensitive_features=safety.sex, constraints=PARITY
     )
@@ -119,7 +120,7 @@ def test_a_selector_sees_the_candidate_rows_and_no_others(population, variant, u
         def select(self, X, y, sensitive_features, **given):
             seen.update(given, X=X, y=y, groups=sensitive_features)
 
-    settings = Settings(PARITY, 0.1, variant, use_sensitive=use_sensitive, selector=Recording())
+    settings = Options(PARITY, 0.1, variant, use_sensitive=use_sensitive, selector=Recording())
     row, split = run_trial(population, settings, 1000, 0), split_trial(population, settings, 1000, 0)
     expected = [*split.rows.candidate, *(split.rows.safety if variant == "unconstrained" else ())]
     assert (row["solution_found"], row["error"]) == (False, "")
@@ -142,7 +143,7 @@ def test_a_selector_sees_the_candidate_rows_and_no_others(population, variant, u
     ],
 )
 def test_bad_decisions_are_errors_and_never_nsf(population, predict, message):
-    assert message in run_trial(population, Settings(PARITY, selector=Returning(predict)), 500, 0)["error"]
+    assert message in run_trial(population, Options(PARITY, selector=Returning(predict)), 500, 0)["error"]
 
 
 def test_with_no_safety_test_a_model_may_be_randomised(population):
@@ -160,4 +161,4 @@ def test_with_no_safety_test_a_model_may_be_randomised(population):
 )
 def test_what_cannot_work_is_refused_before_any_trial(population, options, message):
     with pytest.raises(fs.InputError, match=message):
-        check_study(population.dataset, Settings(PARITY, **options))
+        check_study(population.sample, Options(PARITY, **options))

@@ -4,10 +4,9 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 import fair_seldonian as fs
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.settings import Settings
+from fair_seldonian.options import Options
 from fair_seldonian.stages import judge
-from fair_seldonian.study.population import Population
+from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import check_study, run_trial, select_trial, split_trial
 
 PARITY = fs.demographic_parity(0.1)
@@ -15,18 +14,18 @@ PARITY = fs.demographic_parity(0.1)
 
 def test_samples_depend_on_seed_size_and_trial_alone(population):
     def sample(trial, **options):
-        rows = split_trial(population, Settings(PARITY, **options), 500, trial).rows
+        rows = split_trial(population, Options(PARITY, **options), 500, trial).rows
         return [*rows.candidate, *rows.safety]
 
     assert sample(3) == sample(3, variant="base", delta=0.2, candidate_ratio=0.2)
-    assert sample(3) != sample(4) != sample(4, seed=1)
+    assert sample(3) != sample(4) != sample(4, random_state=1)
 
 
 def test_the_truth_is_counted_on_the_whole_table_and_accuracy_on_the_undrawn_rows(loans, population):
     X, y, sex = loans
-    settings = Settings(PARITY)
+    settings = Options(PARITY)
     split = split_trial(population, settings, 3000, 0)
-    model = judge(population.dataset, split.rows, select_trial(population, settings, split).choice)[2]
+    model = judge(population.sample, split.rows, select_trial(population, settings, split).choice)[2]
     decisions = model.score(model.read(X, None)) > 0
     row = run_trial(population, settings, 3000, 0)
     assert row["true_g"] == pytest.approx(
@@ -38,9 +37,9 @@ def test_the_truth_is_counted_on_the_whole_table_and_accuracy_on_the_undrawn_row
 @pytest.mark.parametrize("builder", [fs.equal_opportunity(0.2), fs.disparate_impact(0.7)])
 def test_a_trial_records_each_groups_rates_and_the_gap_in_the_tolerances_units(loans, population, builder):
     X, y, sex = loans
-    settings = Settings(builder)
+    settings = Options(builder)
     split = split_trial(population, settings, 4000, 0)
-    model = judge(population.dataset, split.rows, select_trial(population, settings, split).choice)[2]
+    model = judge(population.sample, split.rows, select_trial(population, settings, split).choice)[2]
     decisions = model.score(model.read(X, None)) > 0
     row = run_trial(population, settings, 4000, 0)
     for group in ("Female", "Male"):
@@ -63,36 +62,36 @@ def test_a_trial_records_each_groups_rates_and_the_gap_in_the_tolerances_units(l
 
 
 def test_the_favoured_models_bounds_test_the_forecast(population):
-    settings = Settings(PARITY)
+    settings = Options(PARITY)
     for trial in range(5):
         split = split_trial(population, settings, 4000, trial)
         selection = select_trial(population, settings, split).choice
         candidate, row = selection.candidate, run_trial(population, settings, 4000, trial)
         favoured = candidate.procedure.fallback
-        on_safety = judge(population.dataset, split.rows, selection)[1].only([favoured])
+        on_safety = judge(population.sample, split.rows, selection)[1].only([favoured])
         noise = 0.5 * np.sqrt(1 / 960 + 1 / 1440)  # of a gap between rates near a half, on the safety rows
-        for name, tally in (("predicted", candidate.counted(favoured)), ("actual", on_safety)):
+        for name, stats in (("predicted", candidate.counted(favoured)), ("actual", on_safety)):
             normal = max(
-                tally.value(candidate.claim.pieces[piece])[0] + norm.isf(chain.share) * noise
-                for chain in candidate.procedure.chains
-                for piece in chain.pieces
+                stats.value(candidate.claim.hypotheses[at])[0] + norm.isf(sequence.share) * noise
+                for sequence in candidate.procedure.sequences
+                for at in sequence.hypotheses
             )
             assert row[f"favoured_{name}_bound"] == pytest.approx(normal, abs=0.003)
         assert row["actual_bound"] == pytest.approx(0, abs=0.005)
-    base = run_trial(population, Settings(PARITY, variant="base"), 4000, 0)
+    base = run_trial(population, Options(PARITY, variant="base"), 4000, 0)
     for name in ("predicted_bound", "actual_bound"):
         assert base[f"favoured_{name}"] == base[name]
 
 
 def test_a_sample_that_lacks_a_group_is_nsf(loans):
     X, y, sex = loans
-    population = Population(read_sample(X, y, sex.mask(sex.index == 0, "Rare")))
-    row = run_trial(population, Settings(fs.demographic_parity(0.9)), 300, 0)
+    population = ClassificationPopulation(Options().read(X, y, sex.mask(sex.index == 0, "Rare")))
+    row = run_trial(population, Options(fs.demographic_parity(0.9)), 300, 0)
     assert (row["solution_found"], row["error"], row["actual_bound"]) == (False, "", np.inf)
 
 
 def test_a_trial_that_raises_is_an_error(population):
-    row = run_trial(population, Settings(PARITY, estimator=LogisticRegression(C=-1)), 500, 0)
+    row = run_trial(population, Options(PARITY, estimator=LogisticRegression(C=-1)), 500, 0)
     assert "could not be fitted" in row["error"]
     assert not row["solution_found"]
 
@@ -101,14 +100,14 @@ def test_a_trial_that_raises_is_an_error(population):
     "constraint", [PARITY, fs.equal_opportunity(0.03), fs.disparate_impact(0.8)], ids=str
 )
 def test_fairlearn_lands_near_the_converted_tolerance(population, constraint):
-    unconstrained = run_trial(population, Settings(constraint, variant="unconstrained"), 8000, 0)
-    reduced = run_trial(population, Settings(constraint, variant="fairlearn"), 8000, 0)
+    unconstrained = run_trial(population, Options(constraint, variant="unconstrained"), 8000, 0)
+    reduced = run_trial(population, Options(constraint, variant="fairlearn"), 8000, 0)
     assert abs(reduced["true_g"]) < 0.03 < unconstrained["true_g"]
 
 
 def test_fairlearn_refuses_what_it_cannot_express(population):
     with pytest.raises(fs.InputError, match="takes one of"):
-        check_study(population.dataset, Settings(fs.predictive_parity(), variant="fairlearn"))
+        check_study(population.sample, Options(fs.predictive_parity(), variant="fairlearn"))
 
 
 @pytest.mark.parametrize("variant", ["tight", "opt"])
@@ -116,7 +115,7 @@ def test_plan_is_within_a_factor_of_the_study(loans, population, variant):
     pilot = tuple(each[:4000] for each in loans)
     from_pilot = fs.plan(PARITY, pilot=pilot, variant=variant).rows
     from_shares = fs.plan(PARITY, shares={"F": 0.4, "M": 0.6}, accuracy=0.8, variant=variant).rows
-    settings = Settings(PARITY, variant=variant)
+    settings = Options(PARITY, variant=variant)
 
     def solution_rate(rows):
         return np.mean(

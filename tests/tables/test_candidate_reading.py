@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
+from fair_seldonian import InputError
 from fair_seldonian.data.encoder import Category, Encoder
-from fair_seldonian.data.sample import read_sample
-from fair_seldonian.errors import InputError
+from fair_seldonian.findings import sentences
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config import loading
 from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import Source, load_dataset
-from fair_seldonian.flows.config.logs import load_log
 from fair_seldonian.guarantee.split import split_rows
-from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian.options import Options
+from fair_seldonian.tables import source
+from fair_seldonian.tables.samples import TrainingTables, read_log
+from fair_seldonian.tables.source import DataSource
 
 N = 200
 SPLIT = split_rows(N, 0.4, 0)
@@ -34,11 +34,16 @@ def write(changes=(), separator=",", **columns):
     for row, name, cell in changes:
         frame.loc[row, name] = cell
     frame.to_csv("t.csv", index=False, sep=separator)
-    return DataConfig(path="t.csv", **ROLES)
+    return DataSource(path="t.csv", **ROLES)
 
 
-def for_training(config, **options):
-    return Source(config).dataset(SPLIT.candidate, **options)
+def for_training(config, frame=None, **options):
+    options = Options(candidate_ratio=0.4, **options)
+    return TrainingTables(config, options, frame).to_certify(options, split_by_seed_alone=True)
+
+
+def as_a_whole(config, frame=None):
+    return TrainingTables(config, Options(), frame).whole(Options())
 
 
 def test_train_names_a_safety_cell_that_does_not_fit(capsys, split_by_seed):
@@ -51,7 +56,7 @@ def test_train_names_a_safety_cell_that_does_not_fit(capsys, split_by_seed):
 def test_where_the_readings_agree_so_do_the_digests():
     columns = {"a": ["1,234", "5.5"], "b": ["true", "false"], "c": ["7%", ""], "d": [""], "e": ["u", "v"]}
     config = write([(CANDIDATE, "x", "5+"), (SAFETY, "g", "A")], **columns)
-    own, whole = for_training(config), load_dataset(config)
+    own, whole = for_training(config), as_a_whole(config)
     assert (own.digest, own.notes, own.merged_spellings) == (
         whole.digest,
         whole.notes,
@@ -90,18 +95,18 @@ def test_safety_rows_do_not_make_a_few_amounts_a_quantity():
 
 def test_text_in_a_column_that_the_candidates_leave_empty():
     config = write([(SAFETY, "remark", "late")], remark=[""])
-    assert for_training(config).digest == load_dataset(config).digest
+    assert for_training(config).digest == as_a_whole(config).digest
     with pytest.raises(InputError, match=r"'late' in line.*data\.drop"):
-        for_training(config, is_encoded=False)
+        for_training(config, estimator=LogisticRegression())
 
 
 def test_the_candidates_spell_the_groups():
     config = write([(row, "g", "female") for row in SPLIT.safety], g=["Female", "Male"])
-    assert load_dataset(config).strata.values == (("Male",), ("female",))
+    assert as_a_whole(config).strata.values == (("Male",), ("female",))
     dataset = for_training(config)
     assert dataset.strata.values == (("Female",), ("Male",))
     assert dataset.merged_spellings == (frozenset({"Female", "female"}),)
-    assert dataset.notes == ("In 'g', read 'female' as 'Female'.",)
+    assert sentences(dataset.notes) == ["In 'g', read 'female' as 'Female'."]
 
 
 def test_a_safety_cell_does_not_part_two_spellings_of_a_number():
@@ -119,8 +124,8 @@ def test_a_safety_byte_does_not_change_the_encoding():
 def test_each_seed_of_a_sweep_has_its_own_reading_of_one_opening(monkeypatch, split_by_seed):
     write([(CANDIDATE, "x", "5+")])
     other = next(seed for seed in range(50) if CANDIDATE in split_rows(N, 0.4, seed).safety)
-    opened, read_table = [], loading.read_table
-    monkeypatch.setattr(loading, "read_table", lambda *a, **k: opened.append(a) or read_table(*a, **k))
+    opened, read_table = [], source.read_table
+    monkeypatch.setattr(source, "read_table", lambda *a, **k: opened.append(a) or read_table(*a, **k))
     request = compose([*SETTINGS, f"seed=0,{other}"], "train", multirun=True)
     first, second = (job.model_copy(update={"certifies": True}) for job in request.jobs)
     with request.inputs():
@@ -134,13 +139,10 @@ def test_each_seed_of_a_sweep_has_its_own_reading_of_one_opening(monkeypatch, sp
 def test_declared_categories_are_never_a_quantity(codes):
     frame = pd.DataFrame({"x": pd.Categorical(codes * 50), "g": ["a", "b"] * 100, "y": [0, 1, 1, 0] * 50})
     frame.to_parquet("t.parquet")
-    in_python = Encoder.fit(read_sample(frame[["x"]], frame["y"], frame["g"]).features)
+    in_python = Encoder.fit(Options().read(frame[["x"]], frame["y"], frame["g"]).features)
     assert isinstance(in_python.parts[0], Category)
-    for source in (
-        Source(DataConfig(name="table", **ROLES), frame),
-        Source(DataConfig(path="t.parquet", **ROLES)),
-    ):
-        for dataset in (source.dataset(), source.dataset(SPLIT.candidate)):
+    for given in ((DataSource(name="table", **ROLES), frame), (DataSource(path="t.parquet", **ROLES),)):
+        for dataset in (as_a_whole(*given), for_training(*given)):
             assert Encoder.fit(dataset.features) == in_python
             assert dataset.features.given["x"].head(3).tolist() == codes[:3]
 
@@ -149,8 +151,11 @@ def test_stored_notes_quote_no_cell_but_the_terminal_does(capsys):
     config = write([(3, "x", "5+"), (4, "city", "Müller")], city=["Leeds"], p=[0, 1])
     text = f"Ann Smith,1970\n{config.path.read_text(encoding='utf-8')}Signed by Bob Jones\n"
     config.path.write_bytes(text.encode("cp1252"))
-    datasets = load_dataset(config), load_log(config.model_copy(update={"prediction": "p"}), Recipe()).dataset
-    stored, shown = " ".join(note for each in datasets for note in each.notes), capsys.readouterr().err
+    assert main(["plan", *SETTINGS]) == 0
+    shown = capsys.readouterr().err
+    log = read_log(config.model_copy(update={"prediction": "p"}), Options(is_audit=True))
+    notes = [*as_a_whole(config).notes, *log.notes]
+    stored = " ".join([*sentences(notes), *map(repr, notes)])
     for cell in ("Ann Smith", "Bob Jones", "Müller", "5+"):
         assert cell in shown and cell not in stored
     assert all(part in stored for part in ("Windows-1252", "above the header", "line 203", "text in line 6"))
@@ -159,16 +164,17 @@ def test_stored_notes_quote_no_cell_but_the_terminal_does(capsys):
 def test_a_word_of_the_header_may_show_the_encoding():
     config = write(Größe=[1, 2])
     config.path.write_bytes(config.path.read_text(encoding="utf-8").encode("cp1252"))
-    assert "gives 'Größe'" in load_dataset(config).notes[0]
+    assert "gives 'Größe'" in str(as_a_whole(config).notes[0])
 
 
 @pytest.mark.parametrize("stranger", [5, 2.5, 2.0**60])
 def test_a_safety_code_does_not_change_what_a_pipeline_gets(stranger):
-    candidates, given = np.arange(100), []
-    for last in (20, stranger):
-        codes = pd.Categorical([10, 20, 30, 20] * 49 + [10, 20, 30, last])
-        frame = pd.DataFrame({"x": codes, "g": ["a", "b"] * 100, "y": [0, 1, 1, 0] * 50})
-        dataset = Source(DataConfig(name="table", **ROLES), frame).dataset(candidates)
-        column = dataset.take(candidates).features.as_given()["x"]
+    given = []
+    for code in (20, stranger):
+        codes = [10, 20, 30, 20] * 50
+        codes[SAFETY] = code
+        frame = pd.DataFrame({"x": pd.Categorical(codes), "g": ["a", "b"] * 100, "y": [0, 1, 1, 0] * 50})
+        dataset = for_training(DataSource(name="table", **ROLES), frame)
+        column = dataset.take(SPLIT.candidate).features.as_given()["x"]
         given.append((repr(column.dtype), list(map(repr, column))))
     assert given[0] == given[1]

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.tables.table import Table, read_table
+from fair_seldonian import InputError
+from fair_seldonian.tables import Table, read_table
 
 FRAME = pd.DataFrame({"sex": ["F", "M"] * 20, "hired": [0, 1, 1, 0] * 10})
 

@@ -3,12 +3,12 @@
 import pandas as pd
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.loading import load_dataset
-from fair_seldonian.flows.config.logs import load_log
-from fair_seldonian.selection.recipe import Recipe
+from fair_seldonian import InputError
+from fair_seldonian.findings import sentences
+from fair_seldonian.flows.cli import main
+from fair_seldonian.options import Options
+from fair_seldonian.tables.samples import TrainingTables, read_log
+from fair_seldonian.tables.source import DataSource
 
 FRAME = pd.DataFrame(
     {
@@ -30,6 +30,10 @@ FORMS = {
 }
 
 
+def read_whole(**settings):
+    return TrainingTables(DataSource(**settings), Options()).whole(Options())
+
+
 @pytest.fixture
 def load(tmp_path):
     def load(form="commas", header=False, frame=FRAME, **settings):
@@ -38,7 +42,7 @@ def load(tmp_path):
             frame.to_excel(path, index=False, header=header, startrow=1, startcol=1)
         else:
             path.write_text(FORMS[form](frame.to_csv(index=False, header=header, lineterminator="\n")))
-        return load_dataset(DataConfig(path=path, **{"label": "paid", "sensitive": "sex"} | settings))
+        return read_whole(path=path, **{"label": "paid", "sensitive": "sex"} | settings)
 
     return load
 
@@ -61,10 +65,27 @@ def test_the_names_must_be_as_many_as_the_columns(load, form, names):
 @pytest.mark.parametrize("form", ["commas", "xlsx"])
 def test_a_header_never_becomes_a_row(load, form):
     dataset = load(form, header=True, columns=NAMES)
-    assert len(dataset) == len(FRAME) and "a header with the names in data.columns" in dataset.notes[0]
+    assert len(dataset) == len(FRAME) and "a header with the names in data.columns" in str(dataset.notes[0])
     for header in (["Alter", "Beruf", "Geschlecht", "Bezahlt"], ["age", "x", "y", "z"], list("0123")):
         with pytest.raises(InputError, match="looks like one"):
             load(form, header=header, columns=NAMES)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\n1\n2\n", "header seems to be missing"),
+        (b"\r\n\r\n1,2\r\n3,4\r\n", "header seems to be missing"),
+        (b" \n1 2\n3 4\n", "header seems to be missing"),
+        (b"\n" * 100 + b"sex,paid\nF,1\n", "no table starts above line 101"),
+    ],
+    ids=["one column", "commas", "spaces", "far down"],
+)
+def test_a_blank_line_is_never_the_header(tmp_path, capsys, content, cause):
+    (tmp_path / "a").write_bytes(content)
+    roles = ["data.label=paid", "data.sensitive=sex", "constraint=demographic_parity"]
+    assert main(["plan", f"data.path={tmp_path / 'a'}", *roles]) == 2
+    assert cause in capsys.readouterr().err
 
 
 def test_a_misspelt_name_is_not_blamed_on_the_header(load):
@@ -76,12 +97,14 @@ def test_only_a_file_without_names_takes_them(tmp_path):
     FRAME.to_parquet(tmp_path / "a")
     for source in ({"path": tmp_path / "a"}, {"name": "adult"}):
         with pytest.raises(InputError, match="no header"):
-            load_dataset(DataConfig(**source, columns=NAMES))
+            read_whole(**source, columns=NAMES)
 
 
-def test_names_need_no_quotes_on_the_command_line():
-    request = compose(["data.path=a", "data.columns=[age (years), 2024,né]"], "audit")
-    assert request.configs[0].data.columns == ["age (years)", "2024", "né"]
+def test_names_need_no_quotes_on_the_command_line(tmp_path, capsys):
+    FRAME[["age", "sex", "paid"]].to_csv(tmp_path / "a", index=False, header=False)
+    names = "data.columns=[age (years), 2024,né]"
+    assert main(["plan", f"data.path={tmp_path / 'a'}", names, "constraint=demographic_parity"]) == 2
+    assert "The columns are 'age (years)', '2024', 'né'." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -89,9 +112,9 @@ def test_equal_twins_are_one_column_and_unequal_ones_an_error(load, name):
     twins = pd.concat([FRAME, FRAME[[name]]], axis=1)
     dataset = load(header=True, frame=twins)
     assert dataset.digest == load(header=True).digest
-    assert dataset.notes == (
-        f"Read columns {NAMES.index(name) + 1} and 5, each named '{name}' and with equal values, as one.",
-    )
+    assert sentences(dataset.notes) == [
+        f"Read columns {NAMES.index(name) + 1} and 5, each named '{name}' and with equal values, as one."
+    ]
     twins.iloc[7, 4] = twins.iloc[0, 4]
     with pytest.raises(InputError, match=f"each named '{name}', and differ in line 9"):
         load(header=True, frame=twins)
@@ -99,5 +122,5 @@ def test_equal_twins_are_one_column_and_unequal_ones_an_error(load, name):
 
 def test_the_audited_column_may_be_there_twice(tmp_path):
     FRAME[[*NAMES, "age"]].to_csv(tmp_path / "a", index=False)
-    config = DataConfig(path=tmp_path / "a", label="paid", sensitive="sex", prediction="age", threshold=50)
-    assert load_log(config, Recipe()).outputs.sum() == 10
+    source = DataSource(path=tmp_path / "a", label="paid", sensitive="sex", prediction="age")
+    assert read_log(source, Options(threshold=50, is_audit=True)).outputs.sum() == 10

@@ -5,8 +5,8 @@ import io
 import pandas as pd
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.tables.table import Table, read_table
+from fair_seldonian import InputError
+from fair_seldonian.tables import Table, read_table
 
 HEADER = "name,age,income,sex\n"
 ROWS = "Ann,31,1200,F\nBob,45,900,M\nCat,28,1500,F\n"

@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from fair_seldonian.errors import InputError
+from fair_seldonian import InputError
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config import memory
 from fair_seldonian.flows.config.composing import compose
 from fair_seldonian.flows.driver.studying import check_studies
-from fair_seldonian.tables import limits
-from fair_seldonian.tables.table import read_table
+from fair_seldonian.tables import limits, read_table
 
 
 @pytest.fixture

@@ -3,13 +3,12 @@
 import pandas as pd
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.flows.config.data import DataConfig
-from fair_seldonian.flows.config.logs import log_in
-from fair_seldonian.flows.config.sheets import Sheet
-from fair_seldonian.selection.recipe import Recipe
-from fair_seldonian.tables.roles import find_positive, read_categories, require_complete
-from fair_seldonian.tables.table import Table
+from fair_seldonian import InputError
+from fair_seldonian.findings import sentences
+from fair_seldonian.options import Options
+from fair_seldonian.tables import Table, find_positive, read_categories, require_complete
+from fair_seldonian.tables.samples import read_log
+from fair_seldonian.tables.source import DataSource
 
 
 def table_of(**columns):
@@ -19,7 +18,7 @@ def table_of(**columns):
 def test_spellings_merge_into_the_commonest_and_are_noted():
     table = table_of(sex=["male", "Male", " Male ", "MALE.", "Female"])
     assert read_categories(table, 0).tolist() == ["Male"] * 4 + ["Female"]
-    assert table.notes == ["In 'sex', read 'MALE.', 'male' as 'Male'."]
+    assert sentences(table.notes) == ["In 'sex', read 'MALE.', 'male' as 'Male'."]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_missing_values_are_an_error_unless_dropping_is_asked_for():
     require_complete(table, [0, 1], drop=True)
     assert read_categories(table, 0).tolist() == ["F", "M"]
     assert read_categories(table, 1).tolist() == [1, 0]
-    assert table.notes[0].startswith("Dropped 3 of 5 rows")
+    assert str(table.notes[0]).startswith("Dropped 3 of 5 rows")
 
 
 @pytest.mark.parametrize(
@@ -96,10 +95,16 @@ def test_positive_label_is_never_guessed(classes, given, cause):
         find_positive(classes, "y", given)
 
 
-def decisions_in(cells, positive, threshold):
-    table = table_of(p=cells, y=["yes", "no", "no"][: len(cells)], g=["a"] * len(cells))
-    config = DataConfig(label="y", sensitive="g", prediction="p", positive=positive, threshold=threshold)
-    return log_in(Sheet("log", table, config), Recipe()).outputs
+@pytest.fixture
+def decisions_in(tmp_path):
+    def read(cells, positive, threshold):
+        pd.DataFrame({"p": cells, "y": ["yes", "no", "no"][: len(cells)], "g": "a"}).to_parquet(
+            tmp_path / "log"
+        )
+        source = DataSource(path=tmp_path / "log", label="y", sensitive="g", prediction="p")
+        return read_log(source, Options(pos_label=positive, threshold=threshold, is_audit=True)).outputs
+
+    return read
 
 
 @pytest.mark.parametrize(
@@ -112,20 +117,20 @@ def decisions_in(cells, positive, threshold):
         (["0,5", "0,49"], "yes", 0.5, [True, False]),
     ],
 )
-def test_decisions(cells, positive, threshold, expected):
+def test_decisions(decisions_in, cells, positive, threshold, expected):
     assert decisions_in(cells, positive, threshold).tolist() == expected
 
 
 @pytest.mark.parametrize(
     ("cells", "positive", "threshold", "cause"),
     [
-        ([0.2, 0.7], "yes", None, "data.threshold"),
+        ([0.2, 0.7], "yes", None, "set threshold"),
         (["approved", "denied"], "yes", None, "'approved', 'denied'.*'no', 'yes'"),
-        ([1, 0], "no", None, "data.threshold"),
+        ([1, 0], "no", None, "set threshold"),
         ([0.2, 0.7], "yes", 50, "same decision"),
         (["1", "-", "9"], "yes", 5, "no score in row 2"),
     ],
 )
-def test_doubtful_decisions_are_refused(cells, positive, threshold, cause):
+def test_doubtful_decisions_are_refused(decisions_in, cells, positive, threshold, cause):
     with pytest.raises(InputError, match=cause):
         decisions_in(cells, positive, threshold)

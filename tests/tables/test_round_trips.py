@@ -12,9 +12,8 @@ import pyarrow.parquet
 import pytest
 from openpyxl.chart import BarChart, Reference
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.tables.table import read_table
-from fair_seldonian.tables.writing import write_table
+from fair_seldonian import InputError
+from fair_seldonian.tables import read_table, write_table
 
 KEY = uuid.UUID(int=2**127 + 5)
 MOMENT = datetime(2024, 1, 31, 12, 30)
@@ -78,7 +77,7 @@ def source(tmp_path):
 def copied(source, ending):
     table, out = read_table(source, ["g"]), source.with_name(f"out.{ending}")
     frame = table.cells.set_axis(table.header, axis="columns")
-    write_table(frame, out, separator=",", marked=False, formats=table.formats)
+    write_table(frame, out, separator=",", bom=False, formats=table.formats)
     if ending == "parquet":
         return pyarrow.parquet.read_table(out)["x"]
     if ending == "xlsx":
@@ -104,7 +103,7 @@ def test_parquet_to_every_format(source, kind):
 @pytest.mark.parametrize("kind", [pa.string_view(), pa.binary_view()])
 def test_views_are_read_as_what_they_show(source, kind):
     pyarrow.parquet.write_table(pa.table({"x": pa.array(["a", "b"], kind), "g": ["a", "b"]}), source)
-    assert len(read_table(source, []).sample([1]).values(0)) == 1
+    assert len(read_table(source, []).take([1]).values(0)) == 1
     assert copied(source, "csv") == ["a", "b"]
 
 
@@ -114,7 +113,7 @@ def test_odd_values_give_no_traceback(source, kind):
     table = read_table(source, [])
     for work in (
         lambda: table.values(0),
-        lambda: table.sample([1]).values(0),
+        lambda: table.take([1]).values(0),
         lambda: copied(source, "csv"),
         lambda: copied(source, "xlsx"),
     ):

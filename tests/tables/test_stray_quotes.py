@@ -4,8 +4,9 @@ import csv
 
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.tables.table import read_table
+from fair_seldonian import InputError
+from fair_seldonian.findings import sentences
+from fair_seldonian.tables import read_table
 
 NAMES = ["note", "g", "y", "p"]
 
@@ -83,7 +84,7 @@ def test_an_honest_cell_of_several_lines_is_read_and_counted(read, column, cell)
     lines[5][column] = lines[9][column] = f'"{cell}"'
     table = read(lines)
     assert (len(table.cells), table.cells.iloc[4, column]) == (60, cell)
-    assert table.notes == ["Read 2 cells of several lines (first: line 6)."]
+    assert sentences(table.notes) == ["Read 2 cells of several lines (first: line 6)."]
     assert csv.field_size_limit() == limit
 
 

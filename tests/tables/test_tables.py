@@ -11,9 +11,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.tables import packing
-from fair_seldonian.tables.table import read_table
+from fair_seldonian import InputError
+from fair_seldonian.findings import sentences
+from fair_seldonian.tables import file_content, read_table
 
 HEADER = "income,city,sex,repaid\n"
 ROWS = "1200.5,Zürich,Female,yes\n300,São Paulo,Male,no\n,Leeds,Male,yes\n"
@@ -168,7 +168,7 @@ def test_names_the_cause(read, form):
     ],
 )
 def test_a_guess_of_windows_1252_is_shown_with_its_remedy(read, content, example):
-    (note,) = read(content).notes
+    (note,) = sentences(read(content).notes)
     assert all(part in note for part in ("Windows-1252", repr(example), "data.encoding="))
 
 
@@ -197,7 +197,7 @@ def test_bad_options_are_named(read, option):
 
 
 def test_what_is_skipped_is_noted(read):
-    notes = read("Report\n" + CLEAN + "Total,,,2\n").notes
+    notes = sentences(read("Report\n" + CLEAN + "Total,,,2\n").notes)
     assert notes == [
         "Skipped 1 line above the header, starting 'Report'.",
         "Skipped line 6 below the data: 'Total'.",
@@ -210,7 +210,7 @@ def test_a_last_row_that_resembles_a_footer_is_kept(read, last):
 
 
 def test_unpacked_size_is_limited(read, monkeypatch):
-    monkeypatch.setattr(packing, "MAX_BYTES", 1000)
+    monkeypatch.setattr(file_content, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="limit"):
         read(gzip.compress((CLEAN * 100).encode()))
 
@@ -302,7 +302,7 @@ def test_a_known_kind_overrides_what_one_row_suggests(read_column):
 def test_a_reading_that_may_surprise_is_noted(read, cells, first, remark):
     table = read("x,sex\n" + "".join(f"{cell},F\n" for cell in cells))
     assert table.values(0)[0] == first
-    assert remark in table.notes[0]
+    assert remark in str(table.notes[0])
 
 
 def test_a_few_values_with_a_unit_are_categories(read_column):

@@ -8,9 +8,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from fair_seldonian.errors import InputError
-from fair_seldonian.tables.table import read_table
-from fair_seldonian.tables.writing import write_table
+from fair_seldonian import InputError
+from fair_seldonian.tables import read_table, write_table
 
 SHEET, BOOK = "xl/worksheets/sheet1.xml", "xl/workbook.xml"
 FORMULAS = [["sex", "score", "hired"], ["F", 70, "=IF(B2>=60,1,0)"], ["M", 50, "=IF(B3>=60,1,0)"]]
@@ -131,5 +130,5 @@ def test_escapes_are_undone_once(read, edit, stored, text):
 
 def test_a_written_sheet_reads_back(tmp_path):
     texts = ["a\r\nb", "_x000D_", "_x0041\r", "_x005F_x0041_", "bell\a", "=1+1"]
-    write_table(pd.DataFrame({"sex": texts}), tmp_path / "a.xlsx", separator=",", marked=False, formats={})
+    write_table(pd.DataFrame({"sex": texts}), tmp_path / "a.xlsx", separator=",", bom=False, formats={})
     assert read_table(tmp_path / "a.xlsx", ["sex"]).cells[0].tolist() == texts

@@ -3,7 +3,7 @@ import csv
 import pandas as pd
 import pytest
 
-from fair_seldonian.tables.writing import write_csv
+from fair_seldonian.tables import write_csv
 
 
 def written(frame, path):

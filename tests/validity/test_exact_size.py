@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
-from exact_size import PIECES, passing_counts, size
+from exact_size import HYPOTHESES, passing_counts, size
 from scipy.stats import beta, binom, norm
 
 from fair_seldonian.guarantee.joint import JointTest
 
 
-@pytest.mark.parametrize("kind", PIECES)
+@pytest.mark.parametrize("kind", HYPOTHESES)
 @pytest.mark.parametrize("counts", [(22, 18), (3, 90), (70, 6)])
 def test_size_is_at_most_delta(kind, counts):
-    sizes = [size(passing_counts(*piece, *counts, 0.05), *piece) for piece in PIECES[kind]]
+    sizes = [size(passing_counts(*hypothesis, *counts, 0.05), *hypothesis) for hypothesis in HYPOTHESES[kind]]
     assert 0.01 < max(sizes) <= 0.05
 
 

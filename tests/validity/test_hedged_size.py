@@ -4,9 +4,9 @@ from hedged_size import NULLS, enumerated_size, passes
 from scipy.stats import binom
 
 from fair_seldonian import confidence_interval
-from fair_seldonian.data import logs
-from fair_seldonian.guarantee import hedging
-from fair_seldonian.guarantee.hedging import Hedge
+from fair_seldonian.data import sample
+from fair_seldonian.guarantee import hedged_bet
+from fair_seldonian.guarantee.hedged_bet import Hedge
 from fair_seldonian.guarantee.inequalities import bound_for
 
 TRIALS = 200
@@ -24,7 +24,7 @@ def test_size_over_every_sequence(n, spread):
 
 
 def test_size_over_every_sequence_when_the_stake_changes_at_every_value(monkeypatch):
-    monkeypatch.setattr(hedging, "round_lengths", lambda count: (1,) * count)
+    monkeypatch.setattr(hedged_bet, "round_lengths", lambda count: (1,) * count)
     assert 0.03 < max(enumerated_size(14, level, 0.05, 0.4) for level in (0.3, 0.5, 0.7)) <= 0.05
 
 
@@ -72,7 +72,7 @@ def test_the_t_test_exceeds_delta_on_rare_extremes():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_an_uncapped_bet_trips_the_checks(monkeypatch):
-    monkeypatch.setattr(hedging, "LARGEST_STAKE", 1e9)
+    monkeypatch.setattr(hedged_bet, "LARGEST_STAKE", 1e9)
     assert enumerated_size(11, 0.1, 0.05, 0.001) > 0.05
     assert false_passes("rare extremes") > MOST_PASSES
 
@@ -88,5 +88,5 @@ def test_a_range_read_from_the_safety_rows_trips_the_check(monkeypatch):
 
 @pytest.mark.slow
 def test_sorted_rows_trip_the_check(monkeypatch):
-    monkeypatch.setattr(logs, "shuffled_order", lambda n, seed: np.arange(n))
+    monkeypatch.setattr(sample, "shuffled_order", lambda n, seed: np.arange(n))
     assert false_passes("even") > MOST_PASSES

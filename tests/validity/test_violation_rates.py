@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
+from borderline import CLASSIFICATIONS, REGRESSIONS, ROUTES, borderline, unfair_audit, worst_choice
 from scipy.stats import binom
-from tempting import REGRESSIONS, ROUTES, TEMPTATIONS, tempting, unfair_audit, worst_choice
 
 from fair_seldonian import stages
+from fair_seldonian.guarantee.hypothesis_test import HypothesisTest
 from fair_seldonian.guarantee.joint import JointTest
-from fair_seldonian.guarantee.one_piece import PieceTest
-from fair_seldonian.guarantee.split import Roster
+from fair_seldonian.guarantee.split import SamplingFrame
 from fair_seldonian.study.trial import run_trial
 
 pytestmark = pytest.mark.slow
@@ -17,14 +17,14 @@ TRIALS = 60
 MOST_VIOLATIONS = binom.isf(0.001, TRIALS, 0.05)  # a valid algorithm exceeds this once in a thousand
 
 
-def run(name, **options):
-    population, settings, n = tempting(name)
-    rows = [run_trial(population, replace(settings, **options), n, trial) for trial in range(TRIALS)]
+def run(name, **changes):
+    population, options, n = borderline(name)
+    rows = [run_trial(population, replace(options, **changes), n, trial) for trial in range(TRIALS)]
     assert not any(row["error"] for row in rows)
     return sum(row["solution_found"] for row in rows), sum(row["violation"] for row in rows)
 
 
-@pytest.mark.parametrize("name", TEMPTATIONS | ROUTES | REGRESSIONS)
+@pytest.mark.parametrize("name", CLASSIFICATIONS | ROUTES | REGRESSIONS)
 def test_violations_stay_within_delta(name):
     solutions, violations = run(name)
     assert solutions > TRIALS / 2
@@ -40,14 +40,14 @@ def test_an_unsound_safety_test_trips_the_check(monkeypatch):
 
 
 def test_an_unsound_fallback_trips_the_check(monkeypatch):
-    sound = PieceTest.upper
-    monkeypatch.setattr(PieceTest, "upper", lambda test, tally: sound(test, tally) - 0.07)
+    sound = HypothesisTest.upper
+    monkeypatch.setattr(HypothesisTest, "upper", lambda test, stats: sound(test, stats) - 0.07)
     assert run("overlapping groups")[1] > MOST_VIOLATIONS
 
 
 def test_every_certified_alternative_is_covered_at_once():
     found, unfair = np.sum(
-        [worst_choice(*tempting("a trained model"), trial) for trial in range(TRIALS)], axis=0
+        [worst_choice(*borderline("a trained model"), trial) for trial in range(TRIALS)], axis=0
     )
     assert found > TRIALS / 2
     assert unfair <= MOST_VIOLATIONS
@@ -61,9 +61,11 @@ def test_unfair_decisions_with_twelve_rows_a_person_pass_at_most_delta_of_audits
 
 
 def test_counting_every_row_of_a_person_trips_the_check(monkeypatch):
-    sound = Roster.independent_rows
+    sound = SamplingFrame.independent_rows
     monkeypatch.setattr(
-        Roster, "independent_rows", lambda roster, seed: sound(replace(roster, person=None), seed)
+        SamplingFrame,
+        "independent_rows",
+        lambda sampling_frame, seed: sound(replace(sampling_frame, person=None), seed),
     )
     assert run("several rows for one person")[1] > MOST_VIOLATIONS
 

@@ -1,0 +1,160 @@
+"""Which rows a measure is about: strata, the two tables, and the small groups that are excluded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .expression import Estimand, Expression, leaves, with_estimands
+from .means import Group
+from .measures import reads_labels
+
+UNKNOWN = ""  # a row's value in a sensitive column where none is recorded. It names no group.
+
+
+@dataclass(frozen=True)
+class Strata:
+    """The combinations of sensitive values that occur. Every group is a union of them."""
+
+    columns: tuple[str, ...]
+    values: tuple[tuple[str, ...], ...]
+
+    def members(self, group: Group, without: Group | None = None) -> np.ndarray:
+        """Which strata are in the group, and not in `without`."""
+        found = np.ones(len(self.values), dtype=bool)
+        for column, value in group:
+            found &= self._table[:, self.columns.index(column)] == value
+        if without is not None:
+            found &= ~self.members(without)
+        return found
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return np.array(self.values, dtype=object).reshape(len(self.values), len(self.columns))
+
+    def groups(self, columns: tuple[str, ...]) -> list[Group]:
+        """The groups that these columns form together."""
+        positions = {column: self.columns.index(column) for column in sorted(columns)}
+        recorded = (row for row in self.values if all(row[at] != UNKNOWN for at in positions.values()))
+        return sorted({tuple((column, row[at]) for column, at in positions.items()) for row in recorded})
+
+    def recorded(self, column: str) -> list[str]:
+        return [value for ((_, value),) in self.groups((column,))]
+
+
+# Labelled and unlabelled rows are two samples, perhaps of two populations.
+#
+# Where there are unlabelled rows, the strata get one more column that says which table a row is from, and
+# every measure is confined to one table. An unlabelled row is given the lowest label, which no measure
+# that is allowed to read it can tell from any other.
+#
+# One table with gaps in its labels is one sample. Having a label is then a trait of a row, as its group is: a measure
+# that reads labels is about the rows that have one, and any other is about them all.
+
+SOURCE = "(table)"
+LABELLED, UNLABELLED = "labelled", "unlabelled"
+LABEL_MISSING = "label missing"
+
+
+def on_its_table(constraint: Expression) -> Expression:
+    """On the labelled rows if any of its measures reads a label, and otherwise on the unlabelled ones."""
+    needs_labels = any(reads_labels(each.name) for each in leaves(constraint))
+    condition = (SOURCE, LABELLED if needs_labels else UNLABELLED)
+    return with_estimands(
+        constraint, lambda each: replace(each, group=tuple(sorted((*each.group, condition))))
+    )
+
+
+def on_known_labels(constraint: Expression) -> Expression:
+    """For one table with gaps in its labels."""
+
+    def confined(measure: Estimand) -> Estimand:
+        if not reads_labels(measure.name):
+            return measure
+        return replace(measure, group=tuple(sorted((*measure.group, (SOURCE, LABELLED)))))
+
+    return with_estimands(constraint, confined)
+
+
+def check_sources(expression: Expression, strata: Strata) -> None:
+    if SOURCE not in strata.columns:
+        return
+    is_one_table = not strata.members(((SOURCE, UNLABELLED),)).any()
+    anywhere = (LABELLED, UNLABELLED, None) if is_one_table else (LABELLED, UNLABELLED)
+    for measure in leaves(expression):
+        if source_of(measure.group) not in ((LABELLED,) if reads_labels(measure.name) else anywhere):
+            raise ValueError(
+                f"{measure.name} must keep to one table, and to the labelled one if it reads labels"
+            )
+
+
+def source_of(group: Group) -> str | None:
+    return dict(group).get(SOURCE)
+
+
+def without_source(group: Group) -> Group:
+    return tuple(condition for condition in group if condition[0] != SOURCE)
+
+
+def sensitive_strata(strata: Strata) -> Strata:
+    if SOURCE not in strata.columns:
+        return strata
+    return Strata(strata.columns[:-1], tuple(dict.fromkeys(values[:-1] for values in strata.values)))
+
+
+def labelled_strata(strata: Strata) -> np.ndarray:
+    return strata.members(((SOURCE, LABELLED),) if SOURCE in strata.columns else ())
+
+
+def applicant_strata(strata: Strata) -> np.ndarray:
+    """Those whose decisions are reported: the unlabelled ones, if there are any."""
+    unlabelled = strata.members(((SOURCE, UNLABELLED),) if SOURCE in strata.columns else ())
+    return unlabelled if unlabelled.any() else ~unlabelled
+
+
+# Leaving small groups out of the constraints.
+#
+# In training the candidate rows decide, so the constraints are fixed before the test. In an audit the tested rows do.
+# A grouping is the groups that some columns form together. Given one grouping's counts, its excluded groups are fixed and
+# its tests are valid. Another's counts say something about its events, so each grouping with exclusions gets its own
+# part of delta.
+
+Grouping = tuple[str, ...]  # its columns, sorted
+
+
+def grouping_of(group: Group) -> Grouping:
+    return tuple(str(column) for column, _ in group)
+
+
+def only_grouping(measures: Iterable[Estimand]) -> Grouping | None:
+    """None if their groups are of several."""
+    groupings = {grouping_of(without_source(measure.group)) for measure in measures}
+    return groupings.pop() if len(groupings) == 1 else None
+
+
+class GroupCounts(NamedTuple):
+    strata: Strata
+    sizes: np.ndarray
+
+    def rows_of(self, group: Group) -> int:
+        return int(self.sizes[self.strata.members(group)].sum())
+
+    def small(self, grouping: Grouping, groups: Iterable[Group], min_share: float) -> tuple[Group, ...]:
+        """Those with less than this share of the rows whose group is recorded."""
+        least = Fraction(repr(min_share)) * sum(map(self.rows_of, self.strata.groups(grouping)))
+        return tuple(group for group in groups if self.rows_of(group) < max(least, Fraction(1)))
+
+
+@dataclass(frozen=True)
+class ExcludedGroups:
+    grouping: Grouping
+    min_share: float
+    left_out: tuple[Group, ...]
+
+
+def audited_delta(delta: float, exclusions: Iterable[ExcludedGroups]) -> float:
+    """What the test of an audit runs at, so that the promise holds at `delta`."""
+    return delta / max(1, len({excluded.grouping for excluded in exclusions}))

@@ -1,0 +1,435 @@
+"""The scorers that hold a user's estimator."""
+
+import copy
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ..data.encoder import Encoder
+from ..data.features import Feature, Features, with_values
+from ..errors import InputError, estimator_faults
+from ..findings import Finding, finding
+from ..spelling import estimator_text
+from .column_forms import Forms, forms_of
+from .probes import make_probes, probe_scores
+from .responses import decides_positive, gives_chances, positive_score, predictions_of
+from .scorers import (
+    Adjustment,
+    LeastSquaresScorer,
+    LogisticScorer,
+    PredictionColumnScorer,
+    ScoreColumnScorer,
+    Scorer,
+    Shift,
+    Stored,
+    recentred,
+)
+
+ESTIMATOR_FILE = "estimator.skops"
+_LOSSY = (
+    "skops cannot store all of this estimator, such as pandas objects in it: read back, it no longer worked."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimatorScorer(Scorer):
+    """It holds a user's estimator, stores it, and shows that it still scores alike.
+
+    These fields are set once it is sealed or loaded.
+    """
+
+    file_names = (ESTIMATOR_FILE,)
+    is_row_by_row = False
+    held: ClassVar[tuple[str, ...]]  # the fields that go into the file
+
+    probes: dict[str, Any] | None = None
+    scikit_learn: str | None = None
+    content: bytes | None = None
+    why_unstorable: str | None = None
+    raw_kinds: dict[str, str] | None = None  # how to read a file's columns for it: numbers, texts or codes
+    raw_forms: Forms | None = None
+
+    @property
+    def given_options(self) -> dict[str, Any]:
+        return {"estimator": getattr(self, self.held[0]), "prefit": bool(self.passed_on)}
+
+    @property
+    def origin(self) -> float:
+        """From which its bases are compared: six digits of a number far from 0 say nothing."""
+        return 0.0
+
+    @property
+    def version_change(self) -> dict[str, str] | None:
+        if self.scikit_learn is None or self.scikit_learn == _installed():
+            return None
+        return {"certified": self.scikit_learn, "loaded": _installed()}
+
+    def sealed_on(self, encoder: Encoder, features: Features, raw: Features | None) -> Self:
+        """`raw` holds the columns that the estimator gets as they were given, if it does."""
+        from .skops_file import read_back  # slow to import
+
+        def scores_alike(columns: dict[Any, pd.Series]) -> bool:
+            try:
+                return self._agree(self.scores(features.with_given(columns)), tested)
+            except InputError:
+                return False
+
+        tested, content = self.scores(features), None
+        own = replace(self, raw_forms=forms_of(raw, features, scores_alike) if raw else None)
+        try:
+            content = self._dumped()
+            if not self._agree(self._with_estimators(read_back(content)).scores(features), tested):
+                raise InputError("It gave other scores.")
+        except InputError as error:  # it can still decide in this process
+            return replace(own, why_unstorable=f"{_LOSSY} {error}" if content else str(error))
+        kinds = None
+        if raw:
+            kinds = {each.name: _kind(each) for each in raw.columns if not each.is_date}
+        return replace(
+            own,
+            raw_kinds=kinds,
+            probes=make_probes(self.scores, encoder, raw or features, raw is not None),
+            scikit_learn=_installed(),
+            content=content,
+        )
+
+    def seal(self) -> dict[str, Any]:
+        """Its part of the definition."""
+        sealed = {"scikit_learn": self.scikit_learn or _installed(), "probes": self.probes}
+        sealed |= _if_set(raw_kinds=self.raw_kinds, raw_forms=self.raw_forms)
+        return sealed | _if_set(estimator_sha256=self.content and _sha256(self.content))
+
+    def files(self) -> dict[str, bytes]:
+        if self.content is None:
+            raise InputError(self.why_unstorable)
+        return {ESTIMATOR_FILE: self.content}
+
+    def refilled(self, stored: Stored) -> Self:
+        """With the estimators of the stored file, if they are the certified ones."""
+        from .skops_file import load_estimators
+
+        definition, content = stored.definition, stored.read(ESTIMATOR_FILE)
+        if definition["estimator_sha256"] != _sha256(content):
+            raise InputError(f"{ESTIMATOR_FILE} is not the estimator that its certificate describes.")
+        recorded, probes = definition["scikit_learn"], definition["probes"]
+        if recorded != _installed() and not (stored.allow_other_version and probes):
+            if probes:
+                instead = ", or set allow_other_version to load it if it scores its probe rows as before"
+            else:
+                instead = ": it has no probe rows to check another version with"
+            raise InputError(
+                f"it was certified under scikit-learn {recorded}, and {_installed()} may decide differently. "
+                f"Install scikit-learn=={recorded}{instead}."
+            )
+        scorer = replace(
+            self._with_estimators(load_estimators(content, stored.trusted)),
+            probes=probes,
+            scikit_learn=recorded,
+            content=content,
+            raw_kinds=definition.get("raw_kinds"),
+            raw_forms=definition.get("raw_forms"),
+        )
+        with estimator_faults("score its probe rows"):
+            if probes is not None and not self._agree(probe_scores(scorer.scores, probes), probes["scores"]):
+                raise InputError("it no longer scores its probe rows as it did when it was certified.")
+        return scorer
+
+    def _agree(self, scores: Any, others: Any) -> bool:
+        start = np.array([[self.origin], [0]])
+        return bool(np.allclose(np.subtract(scores, start), np.subtract(others, start), rtol=1e-6, atol=1e-9))
+
+    def _with_estimators(self, estimators: list[Any]) -> Self:
+        return replace(self, **dict(zip(self.held, estimators, strict=True)))
+
+    def _dumped(self) -> bytes:
+        from .skops_file import dump_estimators
+
+        return dump_estimators([getattr(self, name) for name in self.held])
+
+
+def _kind(feature: Feature) -> str:
+    if feature.levels is None or all(isinstance(level, Real | np.bool_) for level in feature.levels):
+        # Read as floats, whole numbers this large would merge.
+        is_huge = feature.levels is None and (np.abs(feature.values) >= 2**53).any()
+        return "codes" if feature.is_coded or is_huge else "numbers"
+    return "texts"
+
+
+def _installed() -> str:
+    return import_module("sklearn").__version__
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _if_set(**entries: Any) -> dict[str, Any]:
+    return {name: value for name, value in entries.items() if value}
+
+
+_WORD_BINS = 256
+
+
+@dataclass(frozen=True)
+class FittedClassifierScorer(EstimatorScorer):
+    """A classifier that was fitted here, with a second model of the group that gives the tilt."""
+
+    marker, held = "reads_raw_columns", ("estimator", "group_model")
+
+    encoder: Encoder
+    estimator: Any
+    reads_raw_columns: bool
+    group_model: Any
+    costs: np.ndarray  # [group pattern, label, ...]
+    reads_texts: bool = False  # its one raw column, as a Series
+    cut_off: float = 0.5
+    positive: int = 1  # the positive label's position in the estimator's `classes_`
+    constants: Mapping[str, Any] = field(default_factory=dict)  # that it gets in place of raw columns
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        matrix = self.encoder.matrix(features)
+        positive = self.chance(features, matrix)
+        matrix = self.group_inputs(features, matrix)
+        tilt = np.zeros((features.n_rows, *self.costs.shape[2:]))
+        for label, chance in enumerate((1 - positive, positive)):
+            matrix[:, 0] = label  # the constant column makes room for the label
+            shares = self.group_model.predict_proba(matrix) * chance[:, None]
+            for share, pattern in zip(shares.T, self.group_model.classes_, strict=True):
+                tilt += np.multiply.outer(share, self.costs[pattern, label])
+        return positive - self.cut_off, tilt
+
+    def chance(self, features: Features, matrix: np.ndarray) -> np.ndarray:
+        score = positive_score(self.estimator, self.inputs(features, matrix), features.n_rows, self.positive)
+        return score if gives_chances(self.estimator) else expit(score)
+
+    def inputs(self, features: Features, matrix: np.ndarray) -> Any:
+        """What the user's estimator is given."""
+        if not self.reads_raw_columns:
+            return matrix[:, 1:].copy()
+        table = with_values(features.as_given(), self.constants)
+        return table.iloc[:, 0] if self.reads_texts else table
+
+    def group_inputs(self, features: Features, matrix: np.ndarray) -> np.ndarray:
+        """The encoder leaves free text out, and the group model would then have nothing to go by."""
+        if not self.reads_texts:
+            return matrix
+        from sklearn.feature_extraction.text import HashingVectorizer  # which keeps no word
+
+        words = HashingVectorizer(n_features=_WORD_BINS, binary=True, norm=None)
+        return np.hstack([matrix, words.transform(map(str, self.inputs(features, matrix))).toarray()])
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return recentred(score, self.cut_off)
+
+    @property
+    def columns(self) -> list[str] | None:
+        return None if self.reads_raw_columns else super().columns
+
+    @property
+    def description(self) -> Finding:
+        return finding("classifier", estimator=estimator_text(self.estimator), columns=self.columns)
+
+    def sealed(self, features: Features) -> Self:
+        return self.sealed_on(self.encoder, features, features if self.reads_raw_columns else None)
+
+    def definition(self) -> dict[str, Any]:
+        own = {"costs": self.costs.tolist(), "reads_raw_columns": self.reads_raw_columns}
+        own |= {"reads_texts": self.reads_texts, "cut_off": self.cut_off, "positive": self.positive}
+        return own | {"constants": self.constants} | self.seal()
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        definition = stored.definition
+        return cls(
+            stored.encoder,
+            None,
+            definition["reads_raw_columns"],
+            None,
+            np.array(definition["costs"]),
+            definition.get("reads_texts", False),
+            definition.get("cut_off", 0.5),
+            definition.get("positive", 1),
+            definition.get("constants", {}),
+        ).refilled(stored)
+
+
+@dataclass(frozen=True)
+class EstimatorInputs:
+    """How the estimator is asked."""
+
+    columns: Sequence[str]  # of X, in its order
+    names: Sequence[str] | None  # by which it knows them, if those are spelled otherwise
+    categorical: Sequence[str]  # those that it takes with the dtype `category`, which a file cannot hold
+    positive: int  # the positive label's position in its `classes_`
+    reads_texts: bool = False  # its one column, as a Series
+    group_copies: Sequence[str] = ()  # those that are a sensitive column under another name
+    constants: Mapping[str, Any] = field(default_factory=dict)  # that a model fitted here gets in their place
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: each
+            for name, each in vars(self).items()
+            if each or name not in ("group_copies", "constants")
+        }
+
+    def inputs(self, features: Features) -> Any:
+        table = with_values(features.as_whole(), self.constants)
+        if not isinstance(table, pd.DataFrame):
+            return table
+        labels = {str(label): label for label in table.columns}
+        if list(labels) != list(self.columns):
+            table = table[[labels[name] for name in self.columns]]
+        if self.categorical:
+            table = table.astype({labels[name]: "category" for name in self.categorical})
+        if self.reads_texts:
+            return table.iloc[:, 0]
+        if self.names is None:
+            return table
+        return table.set_axis(list(self.names), axis=1)
+
+    def read(self, features: Features) -> Features:
+        """The columns that it is given, under X's names."""
+        raw = Features.read(replace(self, names=None, reads_texts=False, constants={}).inputs(features))
+        return raw.with_codes([column.name for column in features.columns if column.is_coded])
+
+
+def with_own_copy(scorer: Any) -> Any:
+    """The user may go on to train theirs again."""
+    with estimator_faults("be copied"):
+        return replace(scorer, estimator=copy.deepcopy(scorer.estimator))
+
+
+@dataclass(frozen=True)
+class TrainedScorer(EstimatorScorer):
+    """A classifier that was trained elsewhere. It gets the user's columns as they are."""
+
+    marker, held = "wiring", ("estimator",)
+
+    estimator: Any
+    asked: EstimatorInputs
+    cut_off: float | None  # None leaves the decision to its `predict`
+    adjustment: Adjustment
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.adjustment.encoder
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        question = self.estimator, self.asked.inputs(features), features.n_rows, self.asked.positive
+        score = positive_score(*question)
+        if self.cut_off is None:
+            accepted = decides_positive(*question)
+        else:
+            accepted = score >= self.cut_off
+        return self.adjustment.scores(features, score, accepted)
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return recentred(score, self.adjustment.centre)
+
+    @property
+    def passed_on(self) -> tuple[str, ...]:
+        return tuple(self.asked.columns)
+
+    def reads_groups(self, sensitive: Iterable[str]) -> bool:
+        return bool(self.asked.group_copies) or super().reads_groups(sensitive)
+
+    @property
+    def description(self) -> Finding:
+        estimator = estimator_text(self.estimator)
+        return finding("trained_classifier", estimator=estimator, cut_off=self.cut_off, columns=self.columns)
+
+    def sealed(self, features: Features) -> Self:
+        return with_own_copy(self).sealed_on(self.encoder, features, self.asked.read(features))
+
+    def definition(self) -> dict[str, Any]:
+        asked = {name: value for name, value in self.asked.to_dict().items() if value is not False}
+        own = {"wiring": asked, "cut_off": self.cut_off, "adjustment": self.adjustment.to_dict()}
+        return own | self.seal()
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        definition = stored.definition
+        adjustment = Adjustment.from_dict(stored.encoder, definition["adjustment"])
+        asked = EstimatorInputs(**definition["wiring"])
+        return cls(None, asked, definition["cut_off"], adjustment).refilled(stored)
+
+
+@dataclass(frozen=True)
+class RegressorScorer(EstimatorScorer):
+    """A regressor that was fitted here or trained elsewhere."""
+
+    marker, held = "regressor", ("estimator",)
+
+    estimator: Any
+    asked: EstimatorInputs | None  # None if it gets the encoded columns
+    is_given: bool
+    shift: Shift
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.shift.encoder
+
+    @property
+    def origin(self) -> float:
+        return self.shift.y_range[0]
+
+    def inputs(self, features: Features) -> Any:
+        if self.asked:
+            return self.asked.inputs(features)
+        return self.encoder.matrix(features)[:, 1:]
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        return self.shift.scores(
+            features, predictions_of(self.estimator, self.inputs(features), features.n_rows)
+        )
+
+    @property
+    def passed_on(self) -> tuple[str, ...]:
+        return tuple(self.asked.columns) if self.asked and self.is_given else ()
+
+    @property
+    def columns(self) -> list[str] | None:
+        if self.asked and not self.is_given:
+            return None
+        return super().columns
+
+    def reads_groups(self, sensitive: Iterable[str]) -> bool:
+        return bool(self.asked and self.asked.group_copies) or super().reads_groups(sensitive)
+
+    @property
+    def description(self) -> Finding:
+        code = "trained_regressor" if self.is_given else "regressor"
+        return finding(code, estimator=estimator_text(self.estimator), columns=self.columns)
+
+    def sealed(self, features: Features) -> Self:
+        return with_own_copy(self).sealed_on(self.encoder, features, self.asked and self.asked.read(features))
+
+    def definition(self) -> dict[str, Any]:
+        own = {"wiring": self.asked and self.asked.to_dict(), "is_given": self.is_given}
+        return {"regressor": own, "shift": self.shift.to_dict(), **self.seal()}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        own = stored.definition["regressor"]
+        asked = own["wiring"] and EstimatorInputs(**own["wiring"])
+        shift = Shift.from_dict(stored.encoder, stored.definition["shift"])
+        return cls(None, asked, own["is_given"], shift).refilled(stored)
+
+
+# Every scorer that a saved model may hold. A new one is registered here.
+SCORERS: tuple[type[Scorer], ...] = (
+    LogisticScorer,
+    FittedClassifierScorer,
+    ScoreColumnScorer,
+    TrainedScorer,
+    LeastSquaresScorer,
+    RegressorScorer,
+    PredictionColumnScorer,
+)

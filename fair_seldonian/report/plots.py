@@ -1,0 +1,233 @@
+"""The plots of a certificate's page and of a monitor's. Draw inside `plot_style`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..study.summary import CONFIDENCE
+from .style import INK, MUTED, WIDTH, add_legend, colours, percent_tick
+from .text import fitted_labels, percent, significant
+
+_GROUPS_ON_A_PAGE = 40
+_MOST_NAMED_GROUPS = 10  # along the alternatives; past it, all are grey
+_MOST_NAMED_LINES = 8  # in a monitor's panel; the rest are grey
+_DECADES_SHOWN = 6  # of evidence, above the alarm's line and below 1
+_G_TITLE = "g on the safety rows (the limit is 0)"
+_RATE = "#0072B2"
+_CERTIFIED = "#cfe9d8"
+_RETURNED = "#14663a"
+_ALARM = "#a4261d"
+
+
+@dataclass(frozen=True)
+class GroupRate:
+    """The rate and its interval are NaN for a group with no rows to count."""
+
+    group: str
+    events: int | None  # None for a mean in units of its own
+    rows: int
+    rate: float
+    low: float
+    high: float
+
+
+def rates_figures(rates: list[GroupRate], axis_label: str) -> list[Figure]:
+    """One measure in each group: a figure for each printed page of groups, all on the same scale."""
+    lines = 2 if len(rates) <= _GROUPS_ON_A_PAGE // 2 else 1
+    labels = fitted_labels([each.group for each in rates], width=48, lines=lines)
+    ends = [end for each in rates for end in (each.low, each.high) if not math.isnan(end)] or [1.0]
+    # From zero, so that the eye judges ratios and gaps at their true size.
+    left = 1.1 * min(0, *ends)
+    right = 1.1 * max(0, *ends) or 1e-9
+    if rates[0].events is not None:
+        right = min(right, 1)
+    pages = [slice(start, start + _GROUPS_ON_A_PAGE) for start in range(0, len(rates), _GROUPS_ON_A_PAGE)]
+    return [_rates_figure(rates[page], labels[page], axis_label, (left, right)) for page in pages]
+
+
+def _rates_figure(
+    rates: list[GroupRate], labels: list[str], axis_label: str, limits: tuple[float, float]
+) -> Figure:
+    row_height = 0.2
+    if any("\n" in label for label in labels):
+        row_height = 0.32
+    figure = Figure(figsize=(WIDTH, 0.55 + row_height * (len(rates) + 0.4)), layout="constrained")
+    axes = figure.subplots()
+    places = range(len(rates))
+    axes.hlines(places, [each.low for each in rates], [each.high for each in rates], _RATE, linewidth=1.2)
+    axes.plot([each.rate for each in rates], places, "o", color=_RATE, markersize=4.5, clip_on=False)
+
+    if rates[0].events is None:
+        shown = significant
+        axes.xaxis.set_major_formatter(lambda value, _: significant(value))
+    else:
+        shown = percent
+        axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    axes.set_xlim(*limits)
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    axes.set_xlabel(f"{axis_label}, with descriptive {CONFIDENCE:.0%} intervals")
+    axes.set_ylim(len(rates) - 0.3, -0.7)
+    axes.set_yticks(places, labels)
+    axes.tick_params(axis="y", length=0, pad=6)
+    axes.grid()
+    for place, each in enumerate(rates):
+        axes.annotate(
+            shown(each.rate) if each.rows else "unknown",
+            (1, place),
+            xycoords=axes.get_yaxis_transform(),
+            xytext=(40, 0),
+            textcoords="offset points",
+            ha="right",
+            va="center",
+            color=MUTED,
+        )
+    return figure
+
+
+def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str) -> Figure:
+    """A classifier's alternatives. `groups` names the columns of their selection rates, and `start` the first row."""
+    figure = Figure(figsize=(WIDTH, 4.4), layout="constrained")
+    (rates, gap), (cost, accuracy) = figure.subplots(2, 2, sharex=True)
+    x = table["changed"]
+    named = []
+    if len(groups) <= _MOST_NAMED_GROUPS:
+        labels = fitted_labels(list(groups.values()), width=30)
+        for column, label, colour in zip(groups, labels, colours(len(groups)), strict=True):
+            named += rates.plot(x, table[column], color=colour, lw=1.2, label=label)
+    else:
+        rates.plot(x, table[list(groups)], color=MUTED, lw=0.5)
+    named += rates.plot(x, table["selection_rate"], color=INK, lw=1, ls="--", label="all rows")
+    gap.axhline(0, color=MUTED, lw=0.8, ls=":")
+    _trace(gap, table, x, "g", start, if_empty="Undefined")
+    _trace(cost, table, x, "cost", start)
+    _trace(accuracy, table, x, "accuracy", start)
+    titles = ("Selection rate", _G_TITLE, "Cost for a row", "Accuracy")
+    for axes, title in zip(figure.axes, titles, strict=True):
+        _mark_certified(axes, table["certified"], x)
+        axes.set_title(title)
+        axes.grid(axis="y")
+    for axis in (rates.yaxis, accuracy.yaxis, cost.xaxis):
+        axis.set_major_formatter(percent_tick)
+    for axes in (cost, accuracy):
+        axes.set_xlabel("Decisions changed")
+    named += gap.get_legend_handles_labels()[0]
+    add_legend(figure, named, [each.get_label() for each in named])
+    return figure
+
+
+def shift_figure(table: pd.DataFrame, start: str) -> Figure:
+    """A regressor's alternatives."""
+    figure = Figure(figsize=(WIDTH, 2.6), layout="constrained")
+    gap, error = figure.subplots(1, 2)
+    x = table["shift"]
+    gap.axhline(0, color=MUTED, lw=0.8, ls=":")
+    _trace(gap, table, x, "g", start, if_empty="Undefined")
+    _trace(error, table, x, "mse", start)
+    for axes, title in ((gap, _G_TITLE), (error, "Mean squared error")):
+        _mark_certified(axes, table["certified"], x)
+        axes.set(title=title, xlabel="Mean shift of a prediction")
+        axes.grid(axis="y")
+    add_legend(figure, *gap.get_legend_handles_labels())
+    return figure
+
+
+def _trace(
+    axes: Axes, table: pd.DataFrame, x: pd.Series, column: str, start: str, if_empty: str = "No labels"
+) -> None:
+    values = table[column].replace(np.inf, np.nan)
+    returned = table["returned"]
+    axes.plot(x, values, color=INK, lw=1.2)
+    axes.plot(x[:1], values[:1], "o", mfc="white", color=INK, ms=5, label=start)
+    if returned.any():
+        axes.plot(x[returned], values[returned], "o", color=_RETURNED, ms=4, label="this model")
+    if values.isna().all():
+        axes.text(0.5, 0.5, if_empty, transform=axes.transAxes, ha="center", color=MUTED)
+        axes.set_yticks([])
+
+
+def _mark_certified(axes: Axes, certified: pd.Series, x: pd.Series) -> None:
+    label: str | None = "certified"
+    failures_so_far = (~certified).cumsum()
+    for _, span in x[certified].groupby(failures_so_far):
+        axes.axvspan(span.min(), span.max(), color=_CERTIFIED, lw=3, zorder=0, label=label)
+        label = None
+
+
+class Panel(NamedTuple):
+    title: str
+    lines: dict[str, str]  # the history's columns and their names, the most important first
+    is_share: bool
+    limit: float | None = None
+
+
+def monitor_figure(
+    history: pd.DataFrame, panels: list[Panel], alpha: float, alarm: tuple[int, int] | None
+) -> Figure:
+    """`alarm` is the batch at which the breach began, and the one that raised it."""
+    figure = Figure(figsize=(WIDTH, 1.75 * (len(panels) + 1) + 0.4), layout="constrained")
+    every = figure.subplots(len(panels) + 1, sharex=True, squeeze=False)[:, 0]
+    style: dict[str, Any] = {"linewidth": 1.1}
+    if len(history) <= 60:
+        style |= {"marker": "o", "markersize": 2.5}
+    _draw_evidence(every[0], history, alpha, style)
+    for axes, panel in zip(every[1:], panels, strict=True):
+        _draw_panel(axes, history, panel, style)
+    if alarm is not None:
+        spans = [
+            axes.axvspan(alarm[0] - 0.5, alarm[1] + 0.5, color=_ALARM, alpha=0.1, lw=0) for axes in every
+        ]
+        spans[0].set_label("from the estimated start\nto the alarm")
+    for axes in every:
+        axes.grid(axis="y")
+        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, fontsize=7, labelspacing=0.3)
+    every[-1].set_xlabel("Batch")
+    every[-1].set_xlim(0.5, len(history) + 0.5)
+    every[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def _draw_evidence(axes: Axes, history: pd.DataFrame, alpha: float, style: dict[str, Any]) -> None:
+    threshold = -math.log10(alpha)
+    shown = history["log10_evidence"].clip(-_DECADES_SHOWN, threshold + _DECADES_SHOWN)
+    axes.plot(history["batch"], shown, color=INK, label="evidence", **style)
+    axes.axhline(threshold, color=_ALARM, lw=0.9, ls="--", label=f"alarm at {1 / alpha:,.4g}")
+    title = "Evidence that a constraint is broken"
+    if (shown != history["log10_evidence"]).any():
+        title += " (cut off at the edge)"
+    axes.set_title(title)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_formatter(_power_of_ten)
+
+
+def _power_of_ten(power: float, _position: float) -> str:
+    if abs(power) < 5:
+        return f"{10**power:,.9g}"
+    return f"{10**power:.0e}"
+
+
+def _draw_panel(axes: Axes, history: pd.DataFrame, panel: Panel, style: dict[str, Any]) -> None:
+    named = list(panel.lines)[:_MOST_NAMED_LINES]
+    rest = list(panel.lines)[_MOST_NAMED_LINES:]
+    for column in rest:
+        axes.plot(history["batch"], history[column], color=MUTED, lw=0.4, alpha=0.5)
+    # A name that starts with an underscore would be left out of the legend.
+    labels = [f" {each}" for each in fitted_labels([panel.lines[column] for column in named], width=32)]
+    for column, label, colour in zip(named, labels, colours(len(named)), strict=True):
+        axes.plot(history["batch"], history[column], color=colour, label=label, **style)
+    if panel.limit is not None:
+        axes.axhline(panel.limit, color=_ALARM, lw=0.9, ls="--", label=" the limit")
+    title = panel.title
+    if rest:
+        title += f" ({len(rest)} more in grey)"
+    axes.set_title(title)
+    if panel.is_share:
+        axes.yaxis.set_major_formatter(percent_tick)
+        axes.set_ylim(0, 1.06 * axes.get_ylim()[1])
+    else:
+        axes.yaxis.set_major_formatter(lambda value, _: significant(value))

@@ -1,0 +1,379 @@
+"""The family around any scikit-learn estimator that is fitted here. This module is slow to import.
+
+For a classifier, base = P(Y = 1 | x) - the cut-off, and tilt = E[cost | x]. A row's cost depends on its label and
+group. The user's estimator gives P(label | x) and a second model P(group | x, label), so prediction needs
+no sensitive column.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+
+from ..data.encoder import Encoder, copy_notes
+from ..data.features import Features
+from ..data.labels import in_sorted_order, position_of
+from ..data.sample import Sample
+from ..errors import InputError, estimator_faults
+from ..findings import finding
+from ..guarantee.means import by_label
+from ..guarantee.safety import Claim
+from ..models.estimator_scorers import EstimatorInputs, FittedClassifierScorer, RegressorScorer
+from ..models.responses import decides_positive, deciding_search, frozen_parts, own_cut_off, predictions_of
+from ..models.scorers import Shift
+from ..models.skops_file import parts_of
+from ..spelling import listing
+from .family import DecisionFamily, ModelFamily, shifted_family
+from .loss import Costs, OperatingPoint, cut_for_rate
+
+_TIE = 1e-12
+# Settings that are about one class by its number or its place, in scikit-learn, XGBoost, LightGBM and CatBoost.
+_ABOUT_A_CLASS = (
+    "class_weight",
+    "class_weights",
+    "monotonic_cst",
+    "monotone_constraints",
+    "scale_pos_weight",
+)
+
+
+_Family = TypeVar("_Family", bound=ModelFamily)
+
+
+class InputForm(NamedTuple):
+    """A form in which an estimator may want the rows."""
+
+    name: str
+    raw: bool
+    texts: bool
+
+
+_AS_GIVEN = InputForm("the columns as given", raw=True, texts=False)
+_AS_TEXTS = InputForm("the one column's texts", raw=True, texts=True)
+_ENCODED = InputForm("the columns encoded as numbers", raw=False, texts=False)
+
+
+def classifier_family(
+    estimator: Any, rows: Sample, features: Features, costs: np.ndarray, point: OperatingPoint, seed: int
+) -> DecisionFamily:
+    """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
+    failures = []
+    for classes in _classes_to_fit_on(estimator, rows.classes):
+        try:
+            fitting = _CrossFitting(estimator, classes, rows, features, costs, point, seed)
+            return fitted_on_any_form(fitting.estimator, features, fitting.family)
+        except InputError as error:
+            failures.append((classes, error))
+    classes, failure = failures[0]
+    raise InputError(
+        f"{failure}\nIt was given the labels as {listing(classes)} (positive)."
+    ) from failure.__cause__
+
+
+def _classes_to_fit_on(estimator: Any, classes: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """An estimator's settings are in terms of the user's labels. Some take only 0 and 1, where that means the same."""
+    if set(classes) == {0, 1}:
+        return [tuple(map(int, classes))]
+    if in_sorted_order(classes) == list(classes):
+        # A setting that names a text fails on numbers, but one that names a number could be misread.
+        if isinstance(classes[0], str):
+            return [(0, 1), classes]
+        return [classes, (0, 1)]
+    options = [each for name, each in estimator.get_params().items() if name.endswith(_ABOUT_A_CLASS)]
+    is_ambiguous = any(
+        each is not None and str(each) not in ("balanced", "balanced_subsample") for each in options
+    )
+    return [classes] if is_ambiguous else [classes, (0, 1)]
+
+
+class _CrossFitting:
+    """In-sample scores flatter a flexible classifier, so the path is ordered by scores from held-out folds.
+
+    In its methods, `own` holds the positions of the rows to fit on, and `part` their features.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        classes: tuple[Any, ...],
+        rows: Sample,
+        features: Features,
+        costs: np.ndarray,
+        point: OperatingPoint,
+        seed: int,
+    ) -> None:
+        self.classes, self.rows, self.features, self.point = classes, rows, features, point
+        self.seed = seed % 2**32
+        self.estimator = seeded(estimator, seed)
+        self.draws = np.random.default_rng(self.seed).random(len(rows))
+        # Strata that cost the same need not be told apart.
+        self.pattern_costs, pattern_of = np.unique(by_label(costs), axis=0, return_inverse=True)
+        self.pattern = pattern_of.ravel()[rows.counted[0]]
+        self.n_tilts = costs.shape[1]
+        self.is_labelled = np.isin(np.arange(len(rows)), rows.labelled_rows)
+        # The labelled rows teach the groups only if a constraint is tested on their table.
+        are_tested = self.is_labelled.all() or self.pattern_costs[self.pattern[self.is_labelled]].any()
+        self.teaches = ~self.is_labelled | are_tested
+
+    def family(self, form: InputForm) -> DecisionFamily:
+        every_row, source = np.arange(len(self.rows)), self.features
+        final = self._fit(source, every_row, form, is_stored=True)
+        if form.raw and (masked := without_singletons(source, final.estimator)) is not None:
+            source = masked
+            final = self._fit(source, every_row, form, is_stored=True)
+        chance, tilts = self._held_out_scores(final, source, form)
+        loss, cut_off = self._loss_and_cut_off(final, chance)
+        pattern_costs = self.pattern_costs
+        return DecisionFamily(
+            chance - cut_off,
+            tilts,
+            lambda mix: replace(final, costs=pattern_costs @ mix, cut_off=cut_off),
+            copy_notes(self.features) if form.raw else final.encoder.notes,
+            loss,
+            confidence=2 * np.abs(chance - cut_off),
+            margin=2 * abs(self.rows.labels[self.is_labelled].mean() - cut_off),
+        )
+
+    def _held_out_scores(
+        self, final: FittedClassifierScorer, source: Features, form: InputForm
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's chance of the positive label, and its tilts."""
+        features, is_labelled, n = self.features, self.is_labelled, len(self.rows)
+        folds, fold = _fold_count(n), np.empty(n, dtype=int)
+        fold[np.lexsort([self.rows.labels, is_labelled])] = np.arange(n) % folds
+        chance, tilts = np.empty(n), np.empty((n, self.n_tilts))
+        for index in range(folds):
+            others, held_out = np.flatnonzero(fold != index), np.flatnonzero(fold == index)
+            if is_labelled.all():
+                scorer = self._fit(source, others, form)
+            else:  # to the final estimator, the unlabelled rows are held out already
+                part = features.take(others)
+                scorer = self._with_group_model(final, part, final.encoder.matrix(part), others)
+            chance[held_out], tilts[held_out] = replace(scorer, cut_off=0.0).scores(features.take(held_out))
+            if not is_labelled.all():
+                others, held_out = others[is_labelled[others]], held_out[is_labelled[held_out]]
+                scorer, _ = self._fit_labels(source.take(others), others, form)
+                part = features.take(held_out)
+                chance[held_out] = scorer.chance(part, scorer.encoder.matrix(part))
+        return chance, tilts
+
+    def _loss_and_cut_off(self, final: FittedClassifierScorer, chance: np.ndarray) -> tuple[Costs, float]:
+        own, tie = _own_cut_off(final, self.features, self.classes)
+        loss = self.point.loss if own is None else Costs.at(own)
+        if loss.selection_rate is None:
+            cut_off = loss.cut_off
+        else:
+            cut_off = cut_for_rate(chance[self.rows.applicant_rows], loss.selection_rate)
+        if self.point.describe() or own is not None:
+            cut_off += tie
+        return loss, cut_off
+
+    def _fit(
+        self, source: Features, own: np.ndarray, form: InputForm, *, is_stored: bool = False
+    ) -> FittedClassifierScorer:
+        part = source.take(own)
+        scorer, matrix = self._fit_labels(part, own, form)
+        return self._with_group_model(scorer, part, matrix, own, is_stored=is_stored)
+
+    def _fit_labels(
+        self, part: Features, own: np.ndarray, form: InputForm
+    ) -> tuple[FittedClassifierScorer, np.ndarray]:
+        """With no model of the groups yet, and the encoded rows."""
+        constants = self.features.group_copies if form.raw else {}
+        scorer = FittedClassifierScorer(
+            Encoder.fit(part), None, form.raw, None, self.pattern_costs, form.texts, constants=constants
+        )
+        matrix, known = scorer.encoder.matrix(part), np.flatnonzero(self.is_labelled[own])
+        inputs = scorer.inputs(part.take(known), matrix if len(known) == len(own) else matrix[known])
+        fitted = clone(self.estimator).fit(inputs, np.array(self.classes)[self.rows.labels[own][known]])
+        if np.isnan(getattr(deciding_search(fitted), "best_score_", 0.0)):
+            raise ValueError("its search could score none of its candidates")
+        order = list(getattr(fitted, "classes_", in_sorted_order(self.classes)))
+        positive = int(position_of(self.classes[1], order) == 1)
+        return replace(scorer, estimator=fitted, positive=positive), matrix
+
+    def _with_group_model(
+        self,
+        scorer: FittedClassifierScorer,
+        part: Features,
+        matrix: np.ndarray,
+        own: np.ndarray,
+        *,
+        is_stored: bool = False,
+    ) -> FittedClassifierScorer:
+        label = self.rows.labels[own]
+        if not self.is_labelled.all():  # a label drawn from the model's own chance averages out in the tilt
+            label = np.where(self.is_labelled[own], label, self.draws[own] < scorer.chance(part, matrix))
+        matrix = scorer.group_inputs(part, blurred(matrix) if is_stored else matrix)
+        matrix[:, 0] = label
+        pattern = self.pattern[own]
+        if not self.teaches.all():
+            matrix, pattern = matrix[self.teaches[own]], pattern[self.teaches[own]]
+        return replace(scorer, group_model=_group_model(pattern, self.seed).fit(matrix, pattern))
+
+
+def _fold_count(rows: int) -> int:
+    return 3 if rows > 5000 else 5
+
+
+def _own_cut_off(
+    scorer: FittedClassifierScorer, rows: Features, classes: tuple[Any, ...]
+) -> tuple[float | None, float]:
+    """The estimator's threshold, if it has one, and what to add to a cut-off so that a tie goes as it should."""
+    if (cut_off := own_cut_off(scorer.estimator, classes)) is None:
+        return None, -_TIE
+    # A tuned threshold is on the label of its scoring, which only its decisions show.
+    matrix = scorer.encoder.matrix(rows)
+    chance = scorer.chance(rows, matrix)
+    decided = decides_positive(scorer.estimator, scorer.inputs(rows, matrix), rows.n_rows, scorer.positive)
+    readings = [(each, tie) for each in (cut_off, 1 - cut_off) for tie in (-_TIE, _TIE)]
+    return max(readings, key=lambda each: np.count_nonzero((chance > sum(each)) == decided))
+
+
+def _group_model(pattern: np.ndarray, seed: int) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+
+    if np.ptp(pattern) == 0:
+        return DummyClassifier()
+    return HistGradientBoostingClassifier(
+        max_iter=60, max_leaf_nodes=15, l2_regularization=5.0, early_stopping=False, random_state=seed
+    )
+
+
+def regressor_family(
+    estimator: Any, rows: Sample, features: Features, claim: Claim, seed: int
+) -> ModelFamily:
+    estimator, labelled = seeded(estimator, seed), rows.labelled_rows
+
+    def fit(source: Features, own: np.ndarray, form: InputForm) -> RegressorScorer:
+        part = source.take(own)
+        asked = None
+        if form.raw:
+            given = map(str, getattr(source.given, "columns", ()))
+            names = [name for name in given if name not in source.set_aside]
+            asked = EstimatorInputs(names, None, [], 0, form.texts, constants=features.group_copies)
+        scorer = RegressorScorer(None, asked, False, Shift(Encoder.fit(part), claim.ranges[:2], np.zeros(0)))
+        return replace(scorer, estimator=clone(estimator).fit(scorer.inputs(part), rows.labels[own]))
+
+    def predict(scorer: RegressorScorer, own: np.ndarray) -> np.ndarray:
+        return predictions_of(scorer.estimator, scorer.inputs(features.take(own)), len(own))
+
+    def cross_fit(form: InputForm) -> ModelFamily:
+        """In-sample errors flatter a flexible model, so the path is judged on held-out folds."""
+        source = features
+        final = fit(source, labelled, form)
+        if form.raw and (masked := without_singletons(source, final.estimator)) is not None:
+            source = masked
+            final = fit(source, labelled, form)
+        folds, base = _fold_count(len(labelled)), np.empty(len(rows))
+        for fold in range(folds):
+            held_out = labelled[fold::folds]
+            base[held_out] = predict(fit(source, np.setdiff1d(labelled, held_out), form), held_out)
+        if len(others := np.setdiff1d(np.arange(len(rows)), labelled)):
+            base[others] = predict(final, others)
+        family = shifted_family(
+            rows, features, final.encoder, claim, base, lambda shift: replace(final, shift=shift)
+        )
+        return replace(family, notes=copy_notes(features)) if form.raw else family
+
+    return fitted_on_any_form(estimator, features, cross_fit)
+
+
+def fitted_on_any_form(estimator: Any, features: Features, fit: Callable[[InputForm], _Family]) -> _Family:
+    """With a note, if a pipeline had to do with encoded columns."""
+    failures: list[str] = []
+    for form in _input_forms(estimator, features):
+        try:
+            fitted = fit(form)
+        except MemoryError:
+            raise
+        except Exception as error:  # each library has exceptions of its own
+            cause: BaseException = error
+            if isinstance(error, InputError) and error.__cause__:
+                cause = error.__cause__
+            failures.append(f"on {form.name}: {type(cause).__name__}: {cause}")
+            continue
+        if failures and not form.raw:
+            why = features.redacted(failures[0].splitlines()[0])
+            return fitted.noting(finding("pipeline_got_encoded_columns", error=why))
+        return fitted
+    message = "The estimator could not be fitted " + "\nNor ".join(failures)
+    if not _has_pipeline(estimator) and not frozen_parts(estimator):
+        message += "\nTo get the columns by name, put it in a Pipeline."
+    raise InputError(message) from cause
+
+
+def _input_forms(estimator: Any, features: Features) -> list[InputForm]:
+    if frozen_parts(estimator):  # what was trained beforehand does not know our encoding
+        return [_AS_GIVEN]
+    if not _has_pipeline(estimator):
+        return [_ENCODED]
+    given = features.take(np.arange(0)).as_given()
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1 and given.dtypes.iloc[0].kind in "OU":
+        return [_AS_GIVEN, _AS_TEXTS, _ENCODED]
+    return [_AS_GIVEN, _ENCODED]
+
+
+def _has_pipeline(estimator: Any) -> bool:
+    return any(isinstance(each, Pipeline) for each in [estimator, *estimator.get_params().values()])
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A copy whose unset random states are the run's seed, so that a run can be repeated."""
+    with estimator_faults("be copied and seeded"):
+        copy = clone(estimator)
+        unset = [
+            key for key, value in copy.get_params().items() if key.endswith("random_state") and value is None
+        ]
+        return copy.set_params(**dict.fromkeys(unset, seed % 2**32))
+
+
+# A value of a single row is one person's. Encoders keep such values, and so do trees, as thresholds.
+
+
+def blurred(matrix: np.ndarray) -> np.ndarray:
+    """Changes it in place: each number is rounded as far as keeps its rank, so trees split the rows as before."""
+    for column in matrix.T:
+        if (column != column.round()).any() and np.ptp(column) > 0:
+            values, positions = np.unique(column, return_inverse=True)
+            gaps = np.r_[np.inf, np.diff(values), np.inf]
+            step = 2 ** np.floor(np.log2(np.minimum(gaps[:-1], gaps[1:])) - 1)
+            column[:] = (np.round(values / step) * step)[positions]
+    return matrix
+
+
+def without_singletons(features: Features, fitted: Any) -> Features | None:
+    """The rows to fit on instead, where each singleton that `fitted` kept is its column's commonest value."""
+    learned = [part for part in parts_of(fitted) if str(vars(part).get("categories")) == "auto"]
+    kept = [set(values) for part in learned for values in vars(part).get("categories_", ())]
+    if not kept:
+        return None
+    given = features.as_given()
+    table, is_changed = pd.DataFrame(given).copy(), False
+    counts = [column.astype(object).value_counts() for _, column in table.items()]
+    # An earlier step may have respelled a column's values, but there are then as many, or one more for blanks.
+    respelled = [each for each in kept if not any(len(rows) and each >= set(rows.index) for rows in counts)]
+    for at, ((_, column), rows) in enumerate(zip(table.items(), counts, strict=True)):
+        singletons = column.isin(rows.index[rows == 1])
+        is_kept = any(each >= set(rows.index) for each in kept) or (
+            column.dtype.kind != "f"
+            and any(0 <= len(each) - len(rows) <= 1 < rows.max() for each in respelled)
+        )
+        if singletons.any() and is_kept:
+            if rows.iloc[0] > 1:
+                table.isetitem(at, column.mask(singletons, rows.index[0]))
+            else:
+                table.isetitem(
+                    at, column.astype(object).mask(singletons, type(rows.index[0])()).infer_objects()
+                )
+            is_changed = True
+    if not is_changed:
+        return None
+    return Features(
+        features.columns, len(table), table if isinstance(given, pd.DataFrame) else table.to_numpy()
+    )

@@ -1,0 +1,236 @@
+"""The candidate rows as the search meets them: what a score does to the claim's means."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self, cast
+
+import numpy as np
+from scipy.special import expit
+
+from ..guarantee.expression import with_estimands
+from ..guarantee.means import cohort_sizes, counts_of
+from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, PredictionMeasure, scaled_mean
+from ..guarantee.rows import batches, rows_for
+from ..models.scorers import tilted
+from .family import DecisionFamily, ModelFamily
+from .forecast import Forecast, NormalApproximation
+from .path import CentredLine, DecisionLine, Line, Path, centred_steps
+
+_SMOOTHING = 0.25  # of the scores' standard deviation
+_FEWEST_TO_NARROW = 200  # candidate rows: a new row falls outside their span with a chance of 2 in as many
+_NEAREST = 0.003  # of the labels' spread: the least move that is surveyed
+
+
+@dataclass(frozen=True)
+class SelectionProblem(ABC):
+    family: ModelFamily
+    approximation: NormalApproximation
+
+    path_models: ClassVar[int]  # how many to look at closely
+
+    @property
+    @abstractmethod
+    def score_scale(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def has_fixed_slopes(self) -> bool: ...
+
+    @abstractmethod
+    def nearness(self, score: np.ndarray) -> np.ndarray:
+        """How fast each row's output changes with its score."""
+
+    @abstractmethod
+    def counts(self, score: np.ndarray) -> np.ndarray:
+        """The sufficient statistics of that one model."""
+
+    @abstractmethod
+    def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
+        """`[mean, tilt]`, as a tilt is taken from the score."""
+
+    @abstractmethod
+    def line(self, mix: np.ndarray) -> Line: ...
+
+    @property
+    def tilts(self) -> np.ndarray:
+        """The family's, as they act once a model is re-centred."""
+        return self.family.tilts
+
+    def centred(self, score: np.ndarray) -> np.ndarray:
+        return score
+
+    def narrowed(self, mix: np.ndarray, multipliers: np.ndarray) -> Self | None:
+        """With a tighter range of outputs that holds these models', if that would help."""
+        return None
+
+
+@dataclass(frozen=True)
+class ClassificationProblem(SelectionProblem):
+    """Values come from real decisions and slopes from smoothed ones, so blurring gains nothing."""
+
+    family: DecisionFamily
+    cohort: np.ndarray
+
+    path_models = 160
+
+    @property
+    def n_strata(self) -> int:
+        return len(self.approximation.strata.values)
+
+    @cached_property
+    def score_scale(self) -> float:
+        return max(float(self.family.base.std()), 0.1 * float(np.abs(self.family.base).mean()), 1e-9)
+
+    @property
+    def has_fixed_slopes(self) -> bool:
+        return not self.approximation.non_linear and not self.approximation.row_costs.any()
+
+    @cached_property
+    def _centred_family(self) -> DecisionFamily:
+        return self.family.centred(self.nearness(self.family.base))
+
+    @property
+    def tilts(self) -> np.ndarray:
+        return self._centred_family.tilts
+
+    def centred(self, score: np.ndarray) -> np.ndarray:
+        return score - self.family.offset(score)
+
+    def nearness(self, score: np.ndarray) -> np.ndarray:
+        width = _SMOOTHING * self.score_scale
+        smoothed = expit(np.clip(score / width, -30, 30))
+        return smoothed * (1 - smoothed) / width
+
+    def counts(self, score: np.ndarray) -> np.ndarray:
+        return counts_of(self.cohort, self.n_strata, score > 0)
+
+    def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
+        approximation, nearness = self.approximation, self.nearness(score)
+        flips = np.array([cohort_sizes(self.cohort, self.n_strata, nearness * tilt) for tilt in tilts.T])
+        rate_per_flip = (
+            approximation.event_costs - forecast.rates[0] * approximation.row_costs
+        ) / forecast.n[0]
+        return -(flips @ rate_per_flip).T
+
+    def line(self, mix: np.ndarray) -> Line:
+        if self.family.loss.selection_rate is None:
+            return DecisionLine(self.family, mix, self.cohort, self.n_strata)
+        return CentredLine(self.family, self._centred_family, mix, self.cohort, self.n_strata)
+
+
+@dataclass(frozen=True)
+class RegressionProblem(SelectionProblem):
+    """Its models predict their score, clipped to a range."""
+
+    stratum: np.ndarray
+    labels: np.ndarray
+    label_spread: float
+    is_given: bool  # the base is the user's own, and comes back unchanged if it can
+    path_models = 80
+
+    @cached_property
+    def score_scale(self) -> float:
+        low, high = self.approximation.claim.ranges[:2]
+        return max(float(self.clipped(self.family.base).std()), self.label_spread, 1e-9 * (high - low))
+
+    @property
+    def has_fixed_slopes(self) -> bool:
+        return not self.approximation.non_linear and all(
+            each.slope is np.ones_like for each in self._measures
+        )
+
+    @property
+    def _measures(self) -> list[PredictionMeasure]:
+        return [
+            cast(PredictionMeasure, MEASURES[name]) for name in self.approximation.claim.prediction_measures
+        ]
+
+    def clipped(self, score: np.ndarray) -> np.ndarray:
+        return np.clip(score, *self.approximation.claim.ranges[2:])
+
+    def nearness(self, score: np.ndarray) -> np.ndarray:
+        """A clipped row counts a little, so that a model outside the range can find its way in."""
+        return np.where(self.clipped(score) == score, 1, 0.01) / len(score)
+
+    def counts(self, score: np.ndarray) -> np.ndarray:
+        claim, predictions = self.approximation.claim, self.clipped(np.atleast_2d(score))
+        rows = rows_for(claim.estimands, self.stratum, self.labels, list(predictions))
+        return rows.sums(len(self.approximation.strata.values))
+
+    def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
+        approximation = self.approximation
+        errors, moves = self.clipped(score) - self.labels, self.nearness(score) * len(score)
+        n_strata = len(approximation.strata.values)
+        by_measure = np.zeros((len(PREDICTION_MEASURES), n_strata, tilts.shape[1]))
+        for measure in self._measures:
+            _, low, high = scaled_mean(measure.name, (), approximation.claim.ranges)
+            rises = moves * measure.slope(errors) / float(high - low)
+            by_tilt = [np.bincount(self.stratum, rises * tilt, n_strata) for tilt in tilts.T]
+            by_measure[PREDICTION_MEASURES.index(measure.name)] = np.transpose(by_tilt)
+        slopes = [
+            np.array(mean.factors[1:], dtype=float)
+            @ by_measure[:, approximation.strata.members(mean.group, mean.without)].sum(axis=1)
+            for mean in approximation.rates
+        ]
+        return -np.array(slopes) / forecast.n[0][:, None]
+
+    def line(self, mix: np.ndarray) -> Line:
+        return _PredictionLine(self, self.family.tilts @ mix)
+
+    def narrowed(self, mix: np.ndarray, multipliers: np.ndarray) -> Self | None:
+        claim, family = self.approximation.claim, self.family
+        if self.is_given or len(self.labels) < _FEWEST_TO_NARROW:
+            return None
+        least, most = claim.ranges[:2]
+        reached = self.clipped(
+            np.array([tilted(family.base, family.tilts @ mix, each) for each in (0, *multipliers)])
+        )
+        # Round numbers, a little outside: an extreme prediction is one person's.
+        digits = -math.floor(math.log10(max(float(np.ptp(reached)), (most - least) / 1000) / 15))
+        step = 10.0**-digits
+        low, high = round(float(reached.min()) - step, digits), round(float(reached.max()) + step, digits)
+        ranges = (least, most, max(least, low), min(most, high))
+        constraints = tuple(
+            with_estimands(each, lambda m: replace(m, scale=ranges)) for each in claim.constraints
+        )
+        approximation = NormalApproximation(
+            replace(claim, constraints=constraints), self.approximation.variant, self.approximation.counted
+        )
+        return replace(self, approximation=approximation)
+
+
+@dataclass(frozen=True)
+class _PredictionLine:
+    problem: RegressionProblem
+    tilt: np.ndarray
+
+    @cached_property
+    def size(self) -> float:
+        """How far a multiplier of 1 moves the predictions."""
+        return float(np.sqrt(np.mean(self.tilt**2)))
+
+    def survey(self, count: int) -> Path:
+        """On both sides, from a slight move to one across the whole range."""
+        low, high = self.problem.approximation.claim.ranges[:2]
+        moves = np.geomspace(_NEAREST * self.problem.score_scale, high - low, count // 2)
+        return self.at(np.r_[-moves, moves] / self.size if self.size else np.zeros(1))
+
+    def between(self, first: float, last: float, count: int) -> np.ndarray:
+        return np.interp(centred_steps(count), [-1, 1], [first, last])
+
+    def at(self, multipliers: np.ndarray) -> Path:
+        problem, base = self.problem, self.problem.family.base
+        multipliers = np.unique(np.r_[0.0, multipliers])
+        counts = [
+            problem.counts(base - multipliers[some, None] * self.tilt)
+            for some in batches(len(multipliers), len(base))
+        ]
+        # The squared error that a move adds, as a share of what least squares gains on a constant.
+        lost = (multipliers * self.size) ** 2 / max(
+            problem.clipped(base).var(), 0.005 * problem.score_scale**2
+        )
+        # Past a half it levels off, so that a model no better than a constant still beats No Solution Found.
+        regret = np.where(lost <= 0.5, lost, 1 - 0.25 / np.maximum(lost, 0.5))
+        return Path(multipliers, np.concatenate(counts), regret, np.zeros(len(multipliers)))

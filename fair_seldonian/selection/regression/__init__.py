@@ -1,1 +1,0 @@
-"""What candidate selection needs to know of regression. The search itself is the classifier's."""

@@ -1,0 +1,458 @@
+"""A classifier and a regressor differ in their measures, their loss and their model. This is where.
+
+A path's base is the built-in linear model, an estimator to fit, or a rule that exists.
+"""
+
+import io
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from numbers import Integral
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..constraints.resolution import tables_wanted
+from ..data.encoder import Encoder
+from ..data.features import Features
+from ..data.labels import checked_range, classes_without_labels
+from ..data.outputs import Outputs, check_naming
+from ..data.sample import Sample
+from ..errors import InputError, estimator_faults
+from ..findings import finding
+from ..guarantee.means import cohort_of
+from ..guarantee.measures import PREDICTION_MEASURES, Scale, uses_costs
+from ..guarantee.safety import Claim
+from ..models.estimator_scorers import RegressorScorer
+from ..models.responses import (
+    classes_of,
+    frozen_parts,
+    is_fitted,
+    is_frozen,
+    own_cut_off,
+    predictions_of,
+    thresholder_in,
+)
+from ..models.scorers import PredictionColumnScorer, Scorer, Shift, read_scores
+from ..spelling import estimator_text, value_text
+from .family import DecisionFamily, ModelFamily, least_squares_family, logistic_family, shifted_family
+from .forecast import NormalApproximation
+from .given_model import Scored, column_scores, inputs_for, score_column_name, trained_scores, unread_columns
+from .given_rule import GivenRule, given_family
+from .loss import RATE_TOLERANCE, Costs, Loss, OperatingPoint, SquaredError
+from .problem import ClassificationProblem, RegressionProblem, SelectionProblem
+
+if TYPE_CHECKING:
+    from ..options import Options
+
+_FEWEST_OF_A_CLASS = 10  # that cross-fitting a user's classifier can work with
+_FEWEST_TO_CROSS_FIT = 20  # labelled rows, for a regressor
+_MOSTLY = 0.5
+
+
+@dataclass(frozen=True)
+class ModelSpecification(ABC):
+    options: "Options"
+
+    kind: ClassVar[str]  # as scikit-learn says
+    own_model: ClassVar[str]
+    has_binomials: ClassVar[bool]
+    described_options: ClassVar[tuple[str, ...]] = (  # those that `describe` stands for
+        *("estimator", "prefit", "score_column", "threshold", "costs", "selection_rate"),
+        *("low_is_positive", "positive_class", "y_range"),
+    )
+
+    @abstractmethod
+    def scale_of(self, name: str) -> Scale:
+        """What sets the range of the measure with this name. Refuses one that it does not have."""
+
+    @property
+    @abstractmethod
+    def loss(self) -> Loss:
+        """Of a model that is trained here, as far as it is known beforehand."""
+
+    @abstractmethod
+    def classes_without_labels(self) -> tuple[Any, ...]:
+        """The names of a given rule's decisions."""
+
+    @abstractmethod
+    def given_outputs(self, rows: Sample) -> Outputs:
+        """A given rule's scores or predictions."""
+
+    @abstractmethod
+    def check_rows(self, rows: Sample) -> None:
+        """Refuses a given rule that is on the wrong scale."""
+
+    @abstractmethod
+    def problem(self, rows: Sample, claim: Claim) -> SelectionProblem:
+        """From the candidate rows. One fit serves searches at any sizes."""
+
+    def check_unconstrained(self, base: np.ndarray, rows: Sample) -> None:  # noqa: B027
+        """Refuses an operating point that the unconstrained model's scores cannot keep."""
+
+    def check(self) -> None:
+        options = self.options
+        if options.estimator is not None:
+            _check_estimator(options.estimator, self.kind)
+        self._check_options()
+        if options.positive_class is not None and not (self.is_trained and self.kind == "classifier"):
+            raise InputError(
+                "positive_class names one of a trained classifier's classes, so it needs prefit."
+            )
+        if options.score_column is not None:
+            if not isinstance(options.score_column, str | Integral):
+                raise InputError("score_column takes the name of a column of X, not the scores themselves.")
+            if options.estimator is not None or options.prefit:
+                raise InputError(
+                    "score_column (data.score) takes the place of estimator and prefit. Give one or the other."
+                )
+        elif options.prefit and options.estimator is None:
+            raise InputError(
+                "prefit needs the trained model as estimator. For a column of scores, use score_column."
+            )
+        elif options.prefit and not is_frozen(options.estimator) and not is_fitted(options.estimator):
+            raise InputError("prefit is on, but the estimator is not fitted. Train it first, on other rows.")
+        if options.constraints is not None:
+            for name in chain.from_iterable(tables_wanted(options.constraints).values()):
+                self.scale_of(name)
+
+    @abstractmethod
+    def _check_options(self) -> None: ...
+
+    def check_constraint_is_given(self) -> None:  # noqa: B027
+        pass
+
+    def outputs(self, rows: Sample) -> Outputs | None:
+        return self.given_outputs(rows) if self.is_given else None
+
+    @property
+    def point(self) -> OperatingPoint:
+        """An audit's threshold cuts its outputs as they are read, and places no model."""
+        options = self.options
+        return OperatingPoint(
+            None if options.is_audit else options.threshold, options.costs, options.selection_rate
+        )
+
+    @property
+    def low_is_positive(self) -> bool:
+        return bool(self.options.low_is_positive) and not self.options.is_audit
+
+    @property
+    def trained(self) -> Any:
+        estimator = self.options.estimator
+        if type(estimator).__name__ == "FrozenEstimator":
+            return estimator.estimator
+        return estimator
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.options.prefit) or is_frozen(self.options.estimator)
+
+    @property
+    def is_given(self) -> bool:
+        return self.is_trained or self.options.score_column is not None
+
+    @property
+    def is_plain_classifier(self) -> bool:
+        """Trained here, with no operating point: all that a study's built-in baselines can do."""
+        return False
+
+    @property
+    def direction(self) -> dict[str, Any]:
+        """The options that say which way a given rule's scores run, where they are set."""
+        if self.options.positive_class is not None:
+            return {"positive_class": value_text(self.options.positive_class)}
+        if self.low_is_positive:
+            return {"low_is_positive": True}
+        return {}
+
+    def describe(self) -> dict[str, Any]:
+        options = self.options
+        described: dict[str, Any] = {"estimator": self.own_model}
+        if options.estimator is not None:
+            described["estimator"] = _describe_estimator(options.estimator, self.is_trained)
+        if self.is_trained:
+            described["prefit"] = True
+        if options.score_column is not None:
+            described |= {"score_column": str(options.score_column), "estimator": "none"}
+        return described | self.point.describe() | self.direction
+
+    def _approximation(self, rows: Sample, claim: Claim) -> NormalApproximation:
+        return NormalApproximation(claim, self.options.chosen_variant, rows.row_counts(claim))
+
+
+class ClassifierSpecification(ModelSpecification):
+    kind, own_model, has_binomials = "classifier", "logistic", True
+
+    @property
+    def is_plain_classifier(self) -> bool:
+        return not self.is_given and not self.point.describe()
+
+    def _check_options(self) -> None:
+        estimator, point = self.options.estimator, self.point
+        if self.options.y_range is not None:
+            raise InputError("data.range is the range of a regression's label. Add task=regression.")
+        if self.low_is_positive and self.options.score_column is None:
+            raise InputError(
+                "low_is_positive turns a column of scores round, so it needs score_column (data.score). For a model, "
+                "name the favourable label with pos_label (data.positive)."
+            )
+        if str(point) and (part := thresholder_in(estimator)) is not None:
+            raise InputError(
+                f"{point} and {type(part).__name__} each set the cut-off. Give only one of them."
+            )
+        if not self.is_given and not 0 < self.loss.cut_off < 1:
+            raise InputError(
+                "For a model that is trained here, the threshold is on the chance of the positive label, so it must "
+                "lie strictly between 0 and 1. For scores on another scale, name their column: score_column (data.score)."
+            )
+
+    def scale_of(self, name: str) -> Scale:
+        if name in PREDICTION_MEASURES:
+            raise InputError(
+                f"{name} measures a regressor's predictions. Use SeldonianRegressor, or task=regression, "
+                "with the label's range."
+            )
+        if not uses_costs(name):
+            return ()
+        if self.options.costs is None:
+            raise InputError(f"{name} needs the cost of each error, as in costs={{'FP': 5, 'FN': 1}}.")
+        return self.point.loss.fp, self.point.loss.fn
+
+    @property
+    def loss(self) -> Costs:
+        return self._loss(())
+
+    def _loss(self, classes: tuple[Any, ...]) -> Costs:
+        own = own_cut_off(self.options.estimator, classes)
+        return self.point.loss if own is None else Costs.at(own)
+
+    def classes_without_labels(self) -> tuple[Any, ...]:
+        pos_label, positive_class = self.options.pos_label, self.options.positive_class
+        if not self.is_trained:
+            check_naming(pos_label, self.low_is_positive)
+            return classes_without_labels(pos_label)
+        known = classes_of(self.trained)
+        if positive_class is None:
+            return classes_without_labels(pos_label, known)
+        if pos_label is None:
+            return classes_without_labels(positive_class, known)
+        return classes_without_labels(pos_label)
+
+    def given_outputs(self, rows: Sample) -> Outputs:
+        scored = self._scored(rows)
+        return Outputs(scored.values, scored.column or scored.name, -1 if self.low_is_positive else 1)
+
+    def check_rows(self, rows: Sample) -> None:
+        if self.is_given:
+            rule = self.rule(rows)
+            score = rule.scored.values
+            self._check_decisions(
+                rule.accepted, rows, f": {rule.scored.name} runs from {score.min():g} to {score.max():g}"
+            )
+        elif self.options.estimator is not None:
+            for part in frozen_parts(self.options.estimator):
+                if hasattr(part, "classes_") and not set(classes_of(part)) == set(rows.classes) == {0, 1}:
+                    raise InputError(
+                        "The estimator is fitted here, on labels that its FrozenEstimator may not mean alike. "
+                        "Train the whole of it first, on other rows, and use prefit=True."
+                    )
+
+    def check_unconstrained(self, base: np.ndarray, rows: Sample) -> None:
+        if str(self.point):
+            self._check_decisions(base > 0, rows)
+
+    def _check_decisions(self, accepted: np.ndarray, rows: Sample, why: str = "") -> None:
+        """One decision for all is even-handed, so a cut-off on the wrong scale would be certified."""
+        if accepted.all() or not accepted.any():
+            raise InputError(
+                f"{str(self.point) or 'The usual cut-off'} gives every row the same decision{why}."
+            )
+        wanted, own = self.options.selection_rate, accepted[rows.applicant_rows]
+        if wanted is not None and abs(own.mean() - wanted) > RATE_TOLERANCE + 1 / len(own):
+            raise InputError(
+                f"selection_rate={wanted} cannot be kept: so many rows share one score that the nearest cut-off "
+                f"selects {own.mean():.1%}. Use finer scores, or give threshold."
+            )
+
+    def _scored(self, rows: Sample) -> Scored:
+        if self.options.score_column is not None:
+            return column_scores(rows, self.options.score_column, self.low_is_positive)
+        return trained_scores(rows, self.trained, self.options.positive_class)
+
+    def rule(self, rows: Sample) -> GivenRule:
+        return GivenRule.of(self._scored(rows), rows, self.point)
+
+    def problem(self, rows: Sample, claim: Claim) -> ClassificationProblem:
+        approximation, cohort = self._approximation(rows, claim), cohort_of(rows.counted[0], rows.labels)
+        family = self._family(rows, approximation, cohort)
+        if self.options.selection_rate is not None:
+            family = replace(family, applicants=rows.applicant_rows)
+        return ClassificationProblem(family, approximation, cohort)
+
+    def _family(self, rows: Sample, approximation: NormalApproximation, cohort: np.ndarray) -> DecisionFamily:
+        estimator, features = self.options.estimator, rows.learnable(self.options.use_sensitive)
+        if self.is_given:
+            return given_family(self.rule(rows), rows, features, approximation.rates)
+        costs = np.unique(np.hstack([approximation.event_costs, approximation.row_costs]), axis=1)
+        if costs.any():
+            costs = costs[:, costs.any(axis=0)]
+        rarest = int(np.bincount(rows.labels[rows.labelled_rows], minlength=2).min())
+        if estimator is not None and rarest >= _FEWEST_OF_A_CLASS:
+            from .estimator_family import classifier_family
+
+            return classifier_family(estimator, rows, features, costs, self.point, self.options.seed)
+        family = logistic_family(rows, features, costs[cohort], self._loss(rows.classes))
+        if estimator is not None:
+            return family.noting(finding("logistic_replaced_estimator", rows=rarest))
+        return family
+
+
+class _GivenPredictions(NamedTuple):
+    values: np.ndarray
+    scorer: Callable[[Shift], Scorer]
+    unread: frozenset[str]  # the columns that the tilt does without
+
+
+class RegressorSpecification(ModelSpecification):
+    kind, own_model, has_binomials = "regressor", "least squares", False
+
+    def _check_options(self) -> None:
+        checked_range(self.options.y_range)
+        if str(self.point):
+            raise InputError(f"{self.point} sets a classifier's cut-off, and a regressor has none.")
+        if self.options.pos_label is not None:
+            raise InputError("pos_label (data.positive) names a class, and a regression has none.")
+
+    def check_constraint_is_given(self) -> None:
+        if self.options.constraints is None:
+            raise InputError(
+                "A regression has no default constraint. Give one, such as mean_error_parity(0.05) or, on the command "
+                "line, constraint=mean_error_parity constraint.epsilon=0.05."
+            )
+
+    @property
+    def y_range(self) -> tuple[float, float]:
+        return checked_range(self.options.y_range)
+
+    def scale_of(self, name: str) -> Scale:
+        if name not in PREDICTION_MEASURES:
+            raise InputError(
+                f"{name} measures a classifier's decisions. A regressor's measures are {', '.join(PREDICTION_MEASURES)}, "
+                "as in mean_error_parity."
+            )
+        return self.y_range * 2
+
+    @property
+    def loss(self) -> SquaredError:
+        return SquaredError()
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"task": self.options.task, "y_range": list(self.y_range)}
+
+    def classes_without_labels(self) -> tuple[Any, ...]:
+        return ()
+
+    def given_outputs(self, rows: Sample) -> Outputs:
+        return Outputs(self._given(rows).values, str(self.options.score_column))
+
+    def check_rows(self, rows: Sample) -> None:
+        """Clipped, predictions on the wrong scale would be one number for all, which is even-handed."""
+        if not self.is_given:
+            return
+        predictions, (low, high) = self._given(rows).values, self.y_range
+        if ((predictions < low) | (predictions > high)).mean() > _MOSTLY:
+            raise InputError(
+                f"Most of the given predictions lie outside the range {low:g} to {high:g}: they run from "
+                f"{predictions.min():g} to {predictions.max():g}. Put them on the label's scale."
+            )
+
+    def _given(self, rows: Sample) -> _GivenPredictions:
+        if self.options.score_column is not None:
+            name = score_column_name(rows, self.options.score_column)
+            scorer = partial(PredictionColumnScorer, name)
+            return _GivenPredictions(read_scores(rows.features, name), scorer, frozenset({name}))
+        asked, predictions = inputs_for(rows, self.trained, 0, partial(predictions_of, self.trained))
+        return _GivenPredictions(
+            predictions, partial(RegressorScorer, self.trained, asked, True), unread_columns(rows, asked)
+        )
+
+    def problem(self, rows: Sample, claim: Claim) -> RegressionProblem:
+        labels = rows.labels[rows.labelled_rows]
+        return RegressionProblem(
+            self._family(rows, claim),
+            self._approximation(rows, claim),
+            rows.counted[0].astype(np.uint16),
+            rows.labels,
+            float(labels.std()) if len(labels) else 0.0,
+            self.is_given,
+        )
+
+    def _family(self, rows: Sample, claim: Claim) -> ModelFamily:
+        estimator, features = self.options.estimator, rows.learnable(self.options.use_sensitive)
+        if self.is_given:
+            return self._given_family(rows, features, claim)
+        if estimator is not None and len(rows.labelled_rows) >= _FEWEST_TO_CROSS_FIT:
+            from .estimator_family import regressor_family
+
+            return regressor_family(estimator, rows, features, claim, self.options.seed)
+        family = least_squares_family(rows, features, claim)
+        if estimator is not None:
+            return family.noting(finding("least_squares_replaced_estimator", rows=len(rows.labelled_rows)))
+        return family
+
+    def _given_family(self, rows: Sample, features: Features, claim: Claim) -> ModelFamily:
+        given = self._given(rows)
+        others = tuple(each for each in features.columns if each.name not in given.unread)
+        encoder = Encoder.fit(replace(features, columns=others))
+        family = shifted_family(rows, features, encoder, claim, given.values, given.scorer)
+        if self.options.score_column is None:
+            return family
+        names = [each.name for each in encoder.parts]
+        note = finding("adjustment_reads_prediction", columns=names, is_alone=not names)
+        return replace(family, notes=(note, *family.notes))
+
+
+def _check_estimator(estimator: Any, kind: str) -> None:
+    from sklearn.utils import get_tags
+
+    with estimator_faults("say what it is"):
+        is_instance = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
+        if not is_instance or get_tags(estimator).estimator_type != kind:
+            raise InputError(
+                f"estimator must be an instance of a scikit-learn {kind}, not {estimator!r}. "
+                "For any other trained model, put its scores in a column and name that as score_column."
+            )
+
+
+def _describe_estimator(estimator: Any, is_trained: bool) -> str:
+    """A repr shortens long parameters, so a hash of them all stands beside it."""
+    from sklearn.base import clone
+
+    return f"{estimator_text(estimator)} #{_fingerprint(estimator, None if is_trained else clone)}"
+
+
+def describe_own(part: Any) -> str:
+    return f"{type(part).__module__}.{type(part).__qualname__} #{_fingerprint(part)}"
+
+
+def _fingerprint(part: Any, prepare: Callable[[Any], Any] | None = None) -> str:
+    import joblib
+
+    try:
+        return joblib.hash(prepare(part) if prepare else part)[:12]
+    except Exception:  # anything that cannot be pickled, such as a lambda in a pipeline
+        content = io.BytesIO()
+        with suppress(Exception):
+            _ByIdentity(content).dump(part)  # so that training it again, in place, shows
+        return joblib.hash((id(part), content.getvalue()))[:12]
+
+
+class _ByIdentity(pickle.Pickler):
+    def persistent_id(self, part: Any) -> int | None:
+        return id(part) if isinstance(part, FunctionType) else None

@@ -1,0 +1,285 @@
+"""All that follows from some finished jobs: which needs the fewest rows, and their paired differences.
+
+A study, a sweep, `compare` and a schedule each end in one `StudyResults`.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from ..guarantee.inequalities import clopper_pearson_upper
+from .configuration import COST, WHOLE_TABLE, relabelled
+from .rows_needed import RowsNeeded
+from .series import SAMPLE, Series, grouped, pool, summary_table, swept_columns, with_distinct_labels
+from .summary import CONFIDENCE, Estimate, finished, mean_with_interval, rate_with_interval, with_ends
+
+FIGURES = ("nsf_rate", "useful_rate", "accuracy")
+MOST_ALL_PAIRS = 12  # in a larger contest, only the leader's pairs are listed
+_FEWEST_FOR_A_MEAN = 10
+_PAIR_COLUMNS = (
+    *("algorithm", "versus", "n", "shared_trials", "shared_solutions"),
+    *with_ends(*(f"{name}_difference" for name in (*FIGURES, "cost", "mse"))),
+)
+
+
+@dataclass(frozen=True)
+class Standing:
+    series: Series
+    rank: int | None  # None for a baseline, which promises nothing
+    times: tuple[float, float, float]  # the leader's rows needed, then the ends of that ratio's interval
+    exceeds_delta: bool
+
+
+Contest = list[Standing]  # the leader first
+
+
+@dataclass(frozen=True, eq=False)
+class StudyResults:
+    series: list[Series]  # in the order of their jobs
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, jobs: Sequence[Series], notes: Iterable[str] = (), *, relabel: bool = False
+    ) -> "StudyResults":
+        """`relabel` is for jobs that were not one sweep."""
+        series, remarks = pool(jobs)
+        if relabel:
+            labelled = relabelled([each.configuration for each in series])
+            series = [replace(each, configuration=own) for each, own in zip(series, labelled, strict=True)]
+        series = with_distinct_labels(series)
+        return cls(series, [*notes, *remarks, *scoring_notes(series)])
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return summary_table(self.series)
+
+    @cached_property
+    def contests(self) -> list[Contest]:
+        return contests(self.series)
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        return ranking_table(self.contests)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        return pairs_table([[each.series for each in contest] for contest in self.contests])
+
+    @property
+    def title(self) -> str:
+        return title_of(self.series) or "Study"
+
+
+def scoring_notes(series: Sequence[Series]) -> list[str]:
+    notes = []
+    if any(each.configuration.scored_on == WHOLE_TABLE for each in series):
+        notes.append(
+            "Some or all of these studies measured accuracy, cost and usefulness on the whole table, trained rows "
+            "included, which flatters a model that memorises. They are never pooled or ranked with studies scored on "
+            "held-out rows: run them again to compare."
+        )
+    for each in series:
+        size = each.configuration.set_aside_from
+        if size is not None and each.trials["n"].max() >= size:
+            notes.append(
+                f"From n = {size:,}, a sample would leave too few rows of {each.configuration.data} to score on. A fixed "
+                "fifth is set aside at those sizes, and the rest is the population, for the samples and the true g."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def title_of(series: Sequence[Series]) -> str:
+    """The data and the constraint, as far as they agree on them."""
+    tables = {each.configuration.data for each in series}
+    constraints = {each.configuration.constraint for each in series}
+    if len(constraints) > 1:  # perhaps one builder, at several tolerances
+        constraints = {
+            each.configuration.settings.get("constraint.name", "").replace("_", " ") for each in series
+        }
+    agreed = [names.pop() for names in (tables, constraints) if len(names) == 1]
+    return ", ".join(filter(None, agreed))
+
+
+def contests(series: Sequence[Series]) -> list[Contest]:
+    """Usefulness on the whole table and on held-out rows are different figures, so they never meet in one."""
+    scorings = grouped(series, lambda each: each.scored_on)
+    groups = [group for alike in scorings for group in _by_problem(alike)]
+    # If every ranked series' interval holds, so does every ratio, whichever turns out to lead.
+    ranked = [len(_competing(group)) for group in groups]
+    miss = (1 - CONFIDENCE) / max(1, sum(count for count in ranked if count > 1))
+    return [_ranked(group, miss) for group in groups]
+
+
+def _by_problem(series: list[Series]) -> list[list[Series]]:
+    """One for each table and constraint. If none of those has two rivals, all are set against each other."""
+    rivals = [each.configuration.problem for each in _competing(series)]
+    if len(set(rivals)) == len(rivals):
+        return [series]
+    return grouped(series, lambda each: each.problem)
+
+
+def _competing(group: list[Series]) -> list[Series]:
+    return [each for each in group if each.configuration.has_safety_test] or group
+
+
+def _ranked(group: list[Series], miss: float) -> Contest:
+    shared_sizes = set.intersection(*(set(each.summary["n"]) for each in group))
+    competing = _competing(group)
+
+    def order(each: Series) -> tuple[float, ...]:
+        means = each.summary[each.summary["n"].isin(shared_sizes)].mean(numeric_only=True)
+        quality = each.configuration.quality
+        loss = quality.sign * means[quality.column]
+        tie_breaks = pd.Series([-means["useful_rate"], -means["solution_rate"], loss]).fillna(math.inf)
+        return (each not in competing, _rows_to_rank_by(each, competing), *tie_breaks)
+
+    keys = {each: order(each) for each in group}
+    ordered = sorted(group, key=lambda each: keys[each])
+    ordered_keys = [keys[each] for each in ordered]
+    leader_rows = ordered[0].useful_counts.rows_needed(miss)
+    standings = []
+    for each in ordered:
+        rank = None
+        times = (math.nan, math.nan, math.nan)
+        if each in competing:
+            rank = ordered_keys.index(keys[each]) + 1  # equal results share one
+            times = _ratio(each.useful_counts.rows_needed(miss), leader_rows)
+        if each is ordered[0]:
+            times = (1.0, 1.0, 1.0)
+        standings.append(Standing(each, rank, times, _exceeds_delta(each, miss)))
+    return standings
+
+
+def _rows_to_rank_by(series: Series, rivals: list[Series]) -> float:
+    """One that is useful at its smallest size is not put behind a rival that does no better there."""
+    from_rows, to_rows = series.rows_needed.within
+    if from_rows or to_rows == math.inf:
+        return to_rows
+    own_rate = series.summary["useful_rate"].iloc[0]
+    rows = to_rows
+    for rival in rivals:
+        rate_there = rival.summary["useful_rate"][rival.summary["n"] == to_rows]
+        if (rate_there <= own_rate).any():
+            rows = min(rows, rival.rows_needed.within[1])
+    return rows
+
+
+def _ratio(rows: RowsNeeded, leader: RowsNeeded) -> tuple[float, float, float]:
+    high = rows.high / leader.low if leader.low else math.inf
+    return rows.estimate / leader.estimate, rows.low / leader.high, high
+
+
+def _exceeds_delta(series: Series, miss: float) -> bool:
+    """Whether its violation rate is above δ beyond chance, at any size."""
+    counts = finished(series.trials).groupby("n")["violation"].agg(["sum", "size"])
+    return any(
+        rate_with_interval(int(events), int(total), miss / len(counts))[1] > series.configuration.delta
+        for events, total in counts.to_numpy()
+    )
+
+
+def ranking_table(ranked: Sequence[Contest]) -> pd.DataFrame:
+    placed = [(contest[0].series, standing) for contest in ranked for standing in contest]
+    figures = pd.DataFrame(
+        {
+            **each.series.overall,
+            "rows_needed_is": _position(each.series.rows_needed),
+            "rank": each.rank,
+            "leader": leader.label,
+            **dict(zip(with_ends("times_leader"), each.times, strict=True)),
+            "trials": len(each.series.trials),
+            "errors": each.series.summary["errors"].sum(),
+        }
+        for leader, each in placed
+    ).astype({"rank": "Int64"})
+    labels = pd.Series([each.series.label for _, each in placed], name="algorithm")
+    swept = swept_columns(each.series.configuration for _, each in placed)
+    return pd.concat([labels, swept, figures], axis=1)
+
+
+def _position(rows: RowsNeeded) -> str:
+    from_rows, to_rows = rows.within
+    if from_rows == to_rows:
+        return "within the sizes"
+    if to_rows < math.inf:
+        return "below the sizes"
+    if from_rows:
+        return "above the sizes"
+    return "unknown"
+
+
+def pairs_table(contests: Sequence[Sequence[Series]]) -> pd.DataFrame:
+    """`algorithm` minus `versus` on the samples that both met, the higher ranked first. All the intervals hold together."""
+    miss = (1 - CONFIDENCE) / max(1, _interval_count(contests))
+    rows = []
+    for contest in contests:
+        outcomes = [(each.label, _outcomes(each)) for each in contest]
+        pairs = [(outcomes[0], other) for other in outcomes[1:]]
+        if len(contest) <= MOST_ALL_PAIRS:
+            pairs += combinations(outcomes[1:], 2)
+        for (label, first), (other, second) in pairs:
+            for n, shared in first.merge(second, on=SAMPLE, suffixes=("", "_other")).groupby("n"):
+                rows.append([label, other, n, *_differences(shared, miss)])
+    return pd.DataFrame(rows, columns=list(_PAIR_COLUMNS))
+
+
+def _interval_count(contests: Sequence[Sequence[Series]]) -> int:
+    """The trials choose the leader, so every pair counts, listed or not."""
+    figures = len(FIGURES)  # a regressor's MSE takes accuracy's share
+    if any(each.configuration.quality == COST for contest in contests for each in contest):
+        figures += 1
+    pairs = 0
+    for contest in contests:
+        series_at_each_size = pd.concat([each.summary["n"] for each in contest]).value_counts()
+        pairs += sum(math.comb(count, 2) for count in series_at_each_size)
+    return figures * pairs
+
+
+def _outcomes(series: Series) -> pd.DataFrame:
+    """With the prices of its errors, since costs are compared only under one objective."""
+    compared = [*SAMPLE, "solution_found", "useful", "accuracy", "cost", "mse"]
+    reference = series.configuration.reference_model
+    prices = ""
+    if reference and series.configuration.quality == COST:
+        prices = f"{reference['fp']} {reference['fn']}"
+    return finished(series.trials).reindex(columns=compared).astype({"seed": str}).assign(prices=prices)
+
+
+def _differences(shared: pd.DataFrame, miss: float) -> list[float]:
+    found = shared["solution_found"].to_numpy()
+    found_by_other = shared["solution_found_other"].to_numpy()
+    found_by_both = found & found_by_other
+    gains = (shared["accuracy"] - shared["accuracy_other"]).to_numpy()[found_by_both]
+    is_priced = found_by_both & (shared["prices"] != "") & (shared["prices"] == shared["prices_other"])
+    return [
+        len(shared),
+        len(gains),
+        *rate_difference(~found, ~found_by_other, miss),
+        *rate_difference(shared["useful"].to_numpy(), shared["useful_other"].to_numpy(), miss),
+        *mean_difference(gains, miss),
+        *mean_difference((shared["cost"] - shared["cost_other"])[is_priced].to_numpy(dtype=float), miss),
+        *mean_difference((shared["mse"] - shared["mse_other"]).dropna().to_numpy(dtype=float), miss),
+    ]
+
+
+def rate_difference(first: np.ndarray, second: np.ndarray, miss: float) -> Estimate:
+    """It is P(only the first) - P(only the second), and each of those gets an exact interval."""
+    total = len(first)
+    only = np.array([(first & ~second).sum(), (second & ~first).sum()])
+    high = clopper_pearson_upper(only, total, miss / 4)
+    low = 1 - clopper_pearson_upper(total - only, total, miss / 4)
+    return float(only[0] - only[1]) / total, float(low[0] - high[1]), float(high[0] - low[1])
+
+
+def mean_difference(gains: np.ndarray, miss: float) -> Estimate:
+    """Student's t. It has no interval from a few values, or from equal ones, whose spread says nothing."""
+    estimate = mean_with_interval(gains, miss)
+    if len(gains) >= _FEWEST_FOR_A_MEAN and np.ptp(gains) > 0:
+        return estimate
+    return estimate[0], np.nan, np.nan

@@ -1,0 +1,317 @@
+"""A table's columns in their roles, as values."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from ..data.features import MISSING_CODE, Feature
+from ..data.labels import ABOUT_LABELS, with_known_classes
+from ..data.reader import Columns
+from ..data.sensitive import KEEP, unknown_wordings
+from ..errors import InputError
+from ..findings import finding
+from ..models.column_forms import as_cells, as_numbers
+from ..options import Options
+from ..spelling import count, listing, quote, tidy
+from .cells import NA_VALUES
+from .column import matches
+from .roles import CandidateSchema, find_positive, read_categories, require_complete
+from .source import DataSource
+from .table import Table, naming
+
+
+class RoleTable:
+    """One table, with its labels, groups and people read. The labels and the people may be None."""
+
+    def __init__(
+        self,
+        source: DataSource,
+        options: Options,
+        *,
+        given: pd.DataFrame | None = None,
+        needs_label: bool = False,
+        more: Sequence[str] = (),
+        known_classes: Sequence[Any] | None = None,
+    ) -> None:
+        """`more` are a model's columns, if it is to make an audit's outputs."""
+        self.name, self.source, self.options = source.title, source, options
+        named = [source.label, source.prediction, options.score_column, source.cluster, source.count]
+        wanted = [str(name) for name in (*named, *source.sensitive_names, *source.drop, *more) if name]
+        with naming(self.name):
+            self.table = source.open(wanted, options.task, given)
+            outputs = self._outputs_position(more)
+            self._find_roles(needs_label)
+            self._read_roles(outputs, known_classes)
+        self._notes = self.table.notes
+        self._schema: CandidateSchema | None = None
+        self._candidates: np.ndarray | slice = slice(None)
+
+    def _outputs_position(self, more: Sequence[str]) -> list[int]:
+        if not self.options.is_audit:
+            return []
+        if self.source.prediction is None and not more:
+            raise _unset("data.prediction", "the decisions or scores", self.table)
+        own = []
+        if self.source.prediction:
+            own.append(self.table.find(self.source.prediction, "data.prediction"))
+        positions_of(self.table, self.source.drop, "data.drop")  # a misspelt name is an error
+        return own
+
+    def _find_roles(self, needs_label: bool) -> None:
+        table, source, options, names = self.table, self.source, self.options, self.source.sensitive_names
+        if source.label is None and needs_label:
+            raise _unset("data.label", "the true outcome", table)
+        if not names:
+            raise _unset("data.sensitive", "each row's group", table)
+        roles = {
+            "data.label": source.label,
+            "data.score": options.score_column,
+            "data.cluster": source.cluster,
+            "data.count": source.count,
+        }
+        self.roles = {
+            key: table.find(column, key) for key, column in roles.items() if isinstance(column, str)
+        }
+        self.sensitive = [table.find(name, "data.sensitive") for name in names]
+        self.positions = [*self.roles.values(), *self.sensitive]
+        if len(set(self.positions)) < len(self.positions):
+            named = [*(roles[key] for key in self.roles), *names]
+            raise InputError(
+                f"{', '.join(self.roles) or 'The settings'} and data.sensitive name a column twice: {listing(named)}."
+            )
+
+    def _read_roles(self, outputs: list[int], known_classes: Sequence[Any] | None) -> None:
+        table, source, options, names = self.table, self.source, self.options, self.source.sensitive_names
+        groups = [] if options.missing_groups == KEEP else self.sensitive
+        complete = [
+            at for key, at in self.roles.items() if key != "data.label" or options.missing_labels != KEEP
+        ]
+        require_complete(
+            table,
+            [*complete, *outputs],
+            drop=source.drop_missing,
+            label=self.roles.get("data.label"),
+            groups=groups,
+            unknown_groups=unknown_wordings(options.unknown_groups),
+        )
+        self.labels: Any = None
+        self.classes, self.positive = list[Any](), cast(Any, options.pos_label)
+        if source.label is not None and options.y_range is None:
+            self.labels = read_categories(table, self.roles["data.label"])
+            self.find_classes(self.labels, known_classes)
+        # The user's names for the columns are the ones that their constraints use.
+        self.groups = pd.DataFrame(
+            {
+                tidy(name): read_categories(table, at, merged=False)
+                for name, at in zip(names, self.sensitive, strict=True)
+            }
+        )
+        self.ids: Any = source.cluster
+        self.counts: Any = source.count
+        if source.count:
+            self.counts = table.values(self.roles["data.count"], numeric=True)
+        if source.cluster:
+            column = table.column(self.roles["data.cluster"])
+            self.ids = np.array(column.texts.to_pylist(), dtype=object)[column.codes]
+        if set(outputs) & set(self.positions):
+            raise InputError(
+                f"data.prediction={source.prediction} is also the label or a sensitive column. "
+                "If the file has no true outcomes, leave out data.label."
+            )
+
+    def find_classes(self, column: pd.Series, known: Sequence[Any] | None, role: str = "label") -> None:
+        """Only with `known` may one be absent."""
+        found = sorted(each for each in column.unique().tolist() if each != "")
+        if known is not None:
+            # A monitor's further kinds are of decisions.
+            found = with_known_classes(found, known[:2] if role == "label" else known)
+        self.classes = found
+        self.positive = find_positive(self.classes, column.name, self.options.pos_label, role)
+
+    @property
+    def pos_label(self) -> Any:
+        """As the file spells it. None if the user named none."""
+        return None if self.options.pos_label is None else self.positive
+
+    def columns(self, used: Iterable[str], **roles: Any) -> Columns:
+        """With its groups and people. `used` names the columns that are among the other `roles`."""
+        others: list[Feature | None] = []
+        if None in (self.source.cluster, self.source.count):
+            taken = {*self.positions, *(at for name in used for at in self.table.matching(name))}
+            others = [self._other(at) for at in range(len(self.table.names)) if at not in taken]
+        found = list(filter(None, others))
+        return Columns(
+            sensitive_features=self.groups, cluster=self.ids, count=self.counts, others=found, **roles
+        )
+
+    def rules(self, options: Options) -> Options:
+        """Those options, reading the rows as this table was read."""
+        return replace(options, **self.options.describe_rows() | {"pos_label": self.pos_label})
+
+    def _other(self, position: int) -> Feature | None:
+        """A column with no role, which may yet be an id or a count. Nothing in it is an error."""
+        name = self.table.names[position] or f"column {position + 1}"
+        try:
+            column = self.table.column(position)
+        except InputError:  # it holds lists
+            return None
+        with suppress(InputError):
+            if column.is_numeric:
+                numbers = column.numbers(self.table.decimal, lambda _: ".")
+                if not (np.abs(numbers) > 1e15).any():
+                    return Feature(name, numbers[column.codes])
+        codes = np.where(column.isin(NA_VALUES)[column.codes], MISSING_CODE, column.codes)
+        return Feature(name, codes, np.array(column.texts.to_pylist(), dtype=object))
+
+    def begin(self, candidates: np.ndarray | None) -> None:
+        """Before its features are read, for one split. With no candidate rows, all of them decide."""
+        self.table.notes = list(self._notes)
+        if candidates is None or not len(candidates):
+            self._schema, self._candidates = None, slice(None)
+            return
+        with naming(self.name):
+            self._schema, self._candidates = CandidateSchema(self.table, candidates), candidates
+            if self.source.encoding is None:
+                self._schema.check_guessed_encoding()
+            for (_, as_written), position in zip(self.groups.items(), self.sensitive, strict=True):
+                self._schema.check_group(position, as_written)
+
+    def is_numeric(self, position: int, is_encoded: bool) -> bool:
+        if self._schema is None:
+            return self.table.is_numeric(position)
+        return self._schema.is_numeric(position, is_encoded=is_encoded)
+
+    def feature(self, position: int, numeric: bool) -> np.ndarray:
+        if self._schema is not None:
+            return self._schema.feature(position, numeric=numeric)
+        if not numeric:
+            self.table.notes += self.table.column(position).note_text_among_numbers()
+        return self.table.values(position, numeric=numeric)
+
+    def numbers(self, position: int, advice: str) -> pd.Series:
+        """A regression's labels or predictions. They are read as a feature is, and must lie in `data.range`."""
+        assert self.options.y_range is not None
+        low, high = self.options.y_range
+        values, name = self.feature(position, numeric=True), self.table.names[position]
+        outside = ~((low <= values) & (values <= high))
+        if position == self.roles.get("data.label") and self.options.missing_labels == KEEP:
+            outside &= ~np.isnan(values)
+        if outside.any():
+            at = int(np.argmax(outside))
+            found = "no number" if np.isnan(values[at]) else f"{values[at]:.15g}"
+            raise InputError(
+                f"{quote(name)} is not within data.range, {low:.15g} to {high:.15g}, in {count(int(outside.sum()), 'row')} "
+                f"(first: {found} in {self.table.place} {self.table.cells.index[at]}). {advice}"
+            )
+        return pd.Series(values, name=name)
+
+    def targets(self) -> Any:
+        """The labels, once it has begun."""
+        if self.options.y_range is None or self.source.label is None:
+            return self.labels
+        with naming(self.name):
+            return self.numbers(self.roles["data.label"], ABOUT_LABELS)
+
+    def scores(self) -> pd.DataFrame:
+        """Its column of scores as all its features. With none, a blank one."""
+        if self.options.score_column is None:
+            return pd.DataFrame({"": np.zeros(len(self.table.cells))})
+        with naming(self.name):
+            return pd.DataFrame(
+                {self.options.score_column: self.feature(self.roles["data.score"], numeric=True)}
+            )
+
+    def untidied(self, position: int, values: np.ndarray) -> np.ndarray | pd.Series:
+        """A feature as a model that was trained elsewhere knows it: "?" stays, and whole numbers are integers."""
+        column = self.table.column(position)
+        if values.dtype == object:
+            written = self.table.written(position)
+            if any(each != tidy(each) for each in pd.Series(written).dropna().unique()):
+                self.table.notes.append(finding("passed_on_untidied", column=column.name))
+            return written
+        own = pd.Series(values[self._candidates])
+        if column.is_boolean and own.hasnans:
+            return as_cells(pd.Series(values), {"cells": "boolean"})
+        if column.is_boolean:
+            return as_numbers(pd.Series(values), "bool")
+        if own.hasnans:
+            return values
+        is_whole = own.mod(1).eq(0).all() and not matches(column.texts, r"[.,]0+$").any()
+        return as_numbers(pd.Series(values), "int64" if is_whole else "float64")
+
+    def feature_names(self, *, with_sensitive: bool) -> list[str]:
+        """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a duplicate of the label or a group."""
+        table, source = self.table, self.source
+        roles = [source.label, source.cluster, source.count]
+        if not with_sensitive:
+            roles += source.sensitive_names
+        taken = positions_of(table, [name for name in roles if name], "data.label")
+        dropped = positions_of(table, source.drop, "data.drop")
+        dropped |= positions_of(table, [source.prediction] if source.prediction else [], "data.prediction")
+        if dropped := dropped - taken - set(self.positions):
+            table.notes.append(
+                finding("columns_dropped", columns=[table.names[at] for at in sorted(dropped)])
+            )
+        names = []
+        for position, name in enumerate(table.names):
+            if position in dropped or position in taken:
+                continue
+            if not name:
+                if not table.column(position).is_empty:
+                    table.notes.append(finding("nameless_column", number=position + 1))
+            elif table.find(name, "a feature") == position:
+                # The first of equal duplicates; unequal ones are refused.
+                names.append(name)
+        if not names:
+            raise InputError("no column is left to learn from besides the label and the sensitive columns.")
+        return names
+
+
+def read_features(tables: list[RoleTable], *, is_encoded: bool, is_trained: bool) -> list[pd.DataFrame]:
+    """The first table's features, from every table. A column holds numbers only if it does in all of them."""
+    first = tables[0]
+    with naming(first.name):
+        names = first.feature_names(with_sensitive=is_trained)
+    frames: list[dict[str, Any]] = [{} for _ in tables]
+    for name in names:
+        positions, kinds = [], []
+        for each in tables:
+            with naming(each.name):
+                positions.append(each.table.find(name, "a feature"))
+            with _advising_drop(each):
+                kinds.append(each.is_numeric(positions[-1], is_encoded))
+        is_score = positions[0] == first.roles.get("data.score")
+        # The name that the settings use, which the file may spell more loosely.
+        key = str(first.options.score_column) if is_score else name
+        has_codes = first.table.holds_codes(positions[0]) and not is_score
+        for each, position, frame in zip(tables, positions, frames, strict=True):
+            with naming(each.name) if is_score else _advising_drop(each):
+                if has_codes:
+                    frame[key] = each.table.codes(position)
+                    continue
+                frame[key] = each.feature(position, is_score or all(kinds))
+                if is_trained:
+                    frame[key] = each.untidied(position, frame[key])
+    return [pd.DataFrame(frame, copy=False) for frame in frames]
+
+
+@contextmanager
+def _advising_drop(each: RoleTable) -> Iterator[None]:
+    with naming(each.name):
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{error} If the column is not needed, list it in data.drop.") from None
+
+
+def _unset(key: str, content: str, table: Table) -> InputError:
+    return InputError(f"set {key} to the column that holds {content}. {table.describe_columns()}")
+
+
+def positions_of(table: Table, names: list[str], key: str) -> set[int]:
+    """Every column with one of the names, so that columns which share a name can be dropped."""
+    return {position for name in names for position in table.matching(name) or [table.find(name, key)]}

@@ -1,0 +1,252 @@
+"""From files to a Sample. Cells become values here; what they mean is for `read_sample` to say, as it does of arrays."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_pandas_object
+
+from ..data.labels import ABOUT_PREDICTIONS
+from ..data.outputs import MEDIAN
+from ..data.reader import Columns, read_sample
+from ..data.sample import Sample
+from ..data.sensitive import KEEP
+from ..errors import InputError
+from ..findings import CELL, Finding, finding
+from ..models.model import Model
+from ..monitor.batches import NewBatch
+from ..monitor.drift import MOST_FEATURES, Profile, features_in
+from ..monitor.state import State
+from ..options import Options
+from ..spelling import matching
+from ..stages import split_data
+from .model_inputs import model_columns, model_outputs
+from .role_table import RoleTable, positions_of, read_features
+from .roles import read_categories, read_decisions, read_scores
+from .source import GIVEN_TABLE, DataSource
+from .table import Table, naming
+
+Show = Callable[[str], None]  # for a note that quotes a cell, and so is not stored
+
+
+class TrainingTables:
+    """A table, and perhaps a second with no labels, opened once for all the jobs that read them alike."""
+
+    def __init__(
+        self, source: DataSource, options: Options, given: pd.DataFrame | None = None, show: Show = print
+    ) -> None:
+        source, options = source.with_defaults(options)
+        self._tables = [
+            RoleTable(source, options, given=given, needs_label=not options.specification.is_given)
+        ]
+        if source.unlabeled is not None:
+            self._tables.append(RoleTable(source.second_table(), options))
+        self._source, self._show = source, cache(show)
+        self.cells = sum(each.table.cells.size for each in self._tables)
+
+    def whole(self, options: Options) -> Sample:
+        """A study's population, or a pilot. All the rows decide how a column is read."""
+        return self._sample(options, None, is_encoded=True)
+
+    def to_certify(self, options: Options, *, split_by_seed_alone: bool = False) -> Sample:
+        """The candidate rows alone decide how a column is read, or one safety cell could change the selection."""
+        outline = self._outline(options)
+        frame = outline.sampling_frame
+        if split_by_seed_alone:
+            frame = replace(frame, digests=(0, 0))
+        candidates = None
+        # The columns of a built-in table have their kinds whatever the rows.
+        if self._source.name in (None, GIVEN_TABLE) or self._source.unlabeled:
+            candidates = split_data(frame, options).candidate
+        sample = self._sample(
+            options, candidates, is_encoded=options.estimator is None, origin=outline.origin
+        )
+        return replace(sample, shuffle_digests=frame.digests)
+
+    def _outline(self, options: Options) -> Sample:
+        """With no more features than the split needs, since it comes before they are read."""
+        first, is_trained = self._tables[0], options.specification.is_trained
+        for each in self._tables:
+            each.begin(None)
+        given = first.columns(first.table.names, y=first.targets())
+        # Whether some column is an id or a count is asked later, of all the columns.
+        unasked: dict[str, Any] = {key: False for key in ("cluster", "count") if getattr(given, key) is None}
+        given = replace(given, **unasked)
+        if not is_trained:
+            sample = self._read([each.scores() for each in self._tables], given, options)
+            if not sample.is_sorted:  # or else the digest needs the features
+                return sample
+        return self._read(
+            read_features(self._tables, is_encoded=False, is_trained=is_trained), given, options
+        )
+
+    def _sample(
+        self,
+        options: Options,
+        candidates: np.ndarray | None,
+        *,
+        is_encoded: bool,
+        origin: np.ndarray | None = None,
+    ) -> Sample:
+        first, *others = self._tables
+        lines, start = candidates, 0
+        if candidates is not None and origin is not None:
+            lines = np.unique(origin[candidates])
+        for each in self._tables:
+            stop = start + len(each.table.cells)
+            if lines is None:
+                each.begin(None)
+            else:
+                each.begin(lines[(start <= lines) & (lines < stop)].astype(np.int64) - start)
+            start = stop
+        labels, is_trained = first.targets(), options.specification.is_trained
+        frames = read_features(self._tables, is_encoded=is_encoded and not others, is_trained=is_trained)
+        notes = _stored_notes(first.table, self._show)
+        for each in others:
+            notes += [
+                finding("in_unlabelled_rows", note=note) for note in _stored_notes(each.table, self._show)
+            ]
+        sample = self._read(frames, first.columns(frames[0], y=labels, notes=notes), options, candidates)
+        coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
+        return replace(sample, features=sample.features.with_codes(coded))
+
+    def _read(
+        self,
+        frames: list[pd.DataFrame],
+        given: Columns,
+        options: Options,
+        candidates: np.ndarray | None = None,
+    ) -> Sample:
+        first, *others = self._tables
+        given = replace(given, X=frames[0])
+        for each in others:
+            unlabelled: tuple[Any, ...] = (frames[1], each.groups)
+            if self._source.cluster:
+                unlabelled += (each.ids,)
+            given = replace(given, unlabeled=unlabelled)
+        with naming(first.name):
+            return read_sample(
+                given, first.rules(options), candidates=None if candidates is None else lambda _: candidates
+            )
+
+
+def read_log(source: DataSource, options: Options, show: Show = print) -> Sample:
+    """For an audit."""
+    source, options = source.with_defaults(source.for_a_test(options))
+    if source.drop_missing and (options.threshold == MEDIAN or options.y_range is not None):
+        # The median is the whole sample's, and those with no group are counted beside the others.
+        options = replace(options, missing_groups=KEEP, missing_labels=KEEP)
+    rows = RoleTable(source, options)
+    return _with_outputs(rows, _logged_outputs(rows, ()), show)
+
+
+def read_batch(
+    source: DataSource, state: State, options: Options, model: Model | None, show: Show = print
+) -> NewBatch:
+    """For a monitor. The model decides the rows, unless the file has the outputs."""
+    if model is None or source.prediction:
+        rows = RoleTable(source, options, known_classes=state.classes)
+        outputs = _logged_outputs(rows, state.classes)
+    else:
+        rows = RoleTable(
+            source, options, more=[*model.needed_columns, *model.sensitive_names], known_classes=state.classes
+        )
+        outputs = _outputs_of(model, rows, show)
+    sample = _with_outputs(
+        rows, outputs, show, known_classes=state.classes, is_later_batch=bool(state.batches)
+    )
+    kept, dropped = _other_columns(rows, model, state.reference)
+    hashes = None
+    if not kept.empty:
+        # In this form for good, since marks are stored.
+        finite = kept[sorted(kept)].replace([np.inf, -np.inf], np.nan)
+        hashes = hash_pandas_object(finite, index=False).to_numpy()
+    return NewBatch(
+        sample,
+        features=features_in(kept),
+        others=hashes,
+        dropped=features_in(dropped),
+        may_have_ids=source.cluster is not False,
+    )
+
+
+def _logged_outputs(rows: RoleTable, known_classes: Sequence[Any]) -> pd.Series:
+    table = rows.table
+    with naming(rows.name):
+        position = table.find(str(rows.source.prediction), "data.prediction")
+        if rows.options.y_range is not None:
+            return rows.numbers(position, ABOUT_PREDICTIONS)
+        if rows.options.cut_off is not None:
+            return pd.Series(read_scores(table, position), name=table.names[position])
+        if rows.labels is not None:
+            return read_decisions(table, position, rows.classes, rows.positive)
+        decisions = read_categories(table, position)
+        rows.find_classes(decisions, known_classes, "decision")
+        return decisions
+
+
+def _outputs_of(model: Model, rows: RoleTable, show: Show) -> pd.Series:
+    table, noted = rows.table, len(rows.table.notes)
+    with naming(rows.name):
+        outputs = model_outputs(model, table, model.read(*model_columns(model, table)))
+    for note in table.notes[noted:]:
+        show(f"Note on {Path(rows.name).name}: {note}")
+    del table.notes[noted:]
+    return model.as_labels(outputs)
+
+
+def _with_outputs(rows: RoleTable, outputs: pd.Series, show: Show, **batch: Any) -> Sample:
+    labels, notes = rows.targets(), _stored_notes(rows.table, show)
+    given = rows.columns(
+        [] if outputs.name is None else [str(outputs.name)], y=labels, y_pred=outputs, notes=notes
+    )
+    with naming(rows.name):
+        return read_sample(given, rows.rules(rows.options), **batch)
+
+
+def _stored_notes(table: Table, show: Show) -> list[Finding]:
+    """Without the cells that they quote. Those are shown instead."""
+    for note in table.notes:
+        if CELL in note.figures:
+            show(f"Note: {note}")
+    return [note.without_cell() for note in table.notes]
+
+
+def _other_columns(
+    rows: RoleTable, model: Model | None, reference: dict[str, Profile]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The features, for drift and to know the rows again; and the columns in `data.drop`."""
+    table, source = rows.table, rows.source
+    taken = set(rows.positions)
+    if (
+        source.prediction and rows.options.threshold is None
+    ):  # scores are kept, since they may drift themselves
+        taken |= positions_of(table, [source.prediction], "data.prediction")
+    unwanted = positions_of(table, source.drop, "data.drop")
+    needed = [at for name in (model.needed_columns if model else ()) for at in table.matching(name)]
+    kept, dropped = dict[str, np.ndarray](), dict[str, np.ndarray]()
+    for position in dict.fromkeys([*needed, *range(len(table.names))]):
+        name, columns = table.names[position], dropped if position in unwanted else kept
+        if position not in taken and name and len(columns) < MOST_FEATURES:
+            with suppress(InputError):  # lists, or more text than a table may hold
+                known = [reference[each] for each in matching(name, reference)]
+                is_numeric = "edges" in known[0] if known else table.is_numeric(position)
+                if is_numeric:
+                    columns[name] = _numbers(table, position)
+                else:
+                    columns[name] = table.values(position, numeric=False)
+    return pd.DataFrame(kept), pd.DataFrame(dropped)
+
+
+def _numbers(table: Table, position: int) -> np.ndarray:
+    """A cell that is no number stays text, and leaves the others numbers."""
+    with suppress(InputError):
+        return table.values(position, numeric=True)
+    column = table.column(position)
+    numbers = column.numerals.read_with(table.decimal or max(column.decimal_marks(), default="."))
+    return np.where(np.isnan(numbers), column.text(), numbers)[column.codes]
