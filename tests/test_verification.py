@@ -220,3 +220,9 @@ def test_a_note_stores_no_more_cells_than_it_quotes():
     quoted = {each for each in spellings if repr(each) in certificate.notes[0]}
     assert len(quoted) == 5 and " more as 'Female'" in certificate.notes[0]
     assert {each for each in spellings if json.dumps(each) in certificate.to_json()} == quoted
+
+
+def test_an_old_violation_is_never_reworded_as_chance():
+    text = (FIXTURES / "format-2-regression" / "failed-certificate.json").read_text()
+    assert "more than chance explains" in text and "verdicts" not in json.loads(text)
+    assert "within chance" not in Certificate.from_json(text).explain()

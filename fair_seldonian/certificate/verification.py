@@ -86,7 +86,9 @@ def as_shown(record: CertificateRecord) -> CertificateRecord:
         view = CertificateView(record)
         verdict = view.evidence.test()
         found = tested_figures(view.evidence, verdict)
-        found["reasons"] = _reasons(view.evidence, verdict, found["actual_bound"], view.verdicts)
+        found["reasons"] = []
+        if view.verdicts:  # without them, a violation would be worded as chance
+            found["reasons"] = _reasons(view.evidence, verdict, found["actual_bound"], view.verdicts)
     except DAMAGE:  # as `verify` then says
         return record
     return record.model_copy(update={key: found[key] for key in ("reasons", "comparisons", "spending")})
