@@ -18,7 +18,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic_core import to_jsonable_python
 
 from ..data.independence import FEWEST_ROWS
 from ..data.leakage import label_copies
@@ -192,7 +191,7 @@ def _circumstances(
         "own_inequality": claim.inequality.is_supplied,
         "approximate": claim.inequality.is_approximate,
         "seed": options.seed,
-        "options": to_jsonable_python(options.others()),
+        "options": options.others(),
         "rows": RowCounts(total=len(sample), candidate=candidate_rows, safety=safety_rows, unused=unused),
         "people": None if sample.person is None else int(sample.person.max()) + 1,
         "labels": dict(zip(("negative", "positive"), map(value_text, sample.classes), strict=False)) or None,
