@@ -74,6 +74,11 @@ def is_worded_as(texts: list[str], wordings: Collection[str]) -> np.ndarray:
     return np.array([key(text) in keys for text in texts], dtype=bool)
 
 
+def amount_text(value: float) -> str:
+    """For a figure in the label's units, which may be cents or millions."""
+    return format(value, ",.0f" if 1000 <= abs(value) < 1e15 else ".4g")
+
+
 def count(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"

@@ -12,9 +12,9 @@ from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.expression import Estimand
 from ..guarantee.groups import Strata, sensitive_strata
 from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells, Mean, rows_in
-from ..guarantee.safety import Claim
+from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
-from ..guarantee.verdicts import VIOLATED
+from ..guarantee.verdicts import UNDECIDED, VIOLATED
 from ..selection.forecast import NormalApproximation, Sizes
 from ..selection.loss import RATE_TOLERANCE
 from .evidence import Evidence
@@ -88,9 +88,13 @@ def _useless_decisions(evidence: Evidence, model: int) -> Iterator[Finding]:
         yield finding("no_more_accurate", majority=right.majority)
 
 
-def reasons_of(evidence: Evidence, model: int, bound: float, verdicts: list[str]) -> list[Finding]:
-    """Why the test was not passed."""
-    claim, reported = evidence.claim, evidence.stats.only([model])
+def reasons_of(
+    evidence: Evidence, verdict: Verdict, bound: float | None, verdicts: list[str] | None
+) -> list[Finding]:
+    """Why the test was not passed. The bound and the comparisons' verdicts are as a record has them."""
+    if verdict.passed:
+        return []
+    claim, reported = evidence.claim, evidence.stats.only([verdict.model])
     if claim.is_descriptive:
         return [finding("descriptive_only")]
     found = [
@@ -103,7 +107,8 @@ def reasons_of(evidence: Evidence, model: int, bound: float, verdicts: list[str]
         found.append(finding("vetoed"))
     if found:
         return found
-    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, bound)
+    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, bound or math.inf)
+    verdicts = verdicts or [UNDECIDED] * len(claim.comparisons)
     return _why_failed(evidence, failed, reported, verdicts) or [otherwise]
 
 

@@ -5,7 +5,6 @@ The bounds, the verdict on each comparison and the advice take longer than the t
 
 import hashlib
 import inspect
-import math
 import platform
 import sys
 from collections.abc import Callable, Iterable
@@ -91,10 +90,8 @@ class Draft:
     @cached_property
     def record(self) -> CertificateRecord:
         figures = tested_figures(self.evidence, self.verdict)
-        figures |= {"verdicts": self.verdicts, "rows_to_decide": self.rows_to_decide, "reasons": []}
-        if not self.verdict.passed:
-            bound = figures["actual_bound"] or math.inf
-            figures["reasons"] = reasons_of(self.evidence, self.verdict.model, bound, self.verdicts)
+        figures |= {"verdicts": self.verdicts, "rows_to_decide": self.rows_to_decide}
+        figures["reasons"] = reasons_of(self.evidence, self.verdict, figures["actual_bound"], self.verdicts)
         figures["predicted_bound"] = finite(self.predicted_bound())
         figures["advice"] = self.advice.findings() if self.advice else []
         # Last, since all of the above may add to the transcript.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
-from ..spelling import wrapped
+from ..spelling import amount_text, wrapped
 from .coverage import GroupRow
 from .record import CertificateRecord, MeasureFigures
 from .view import CertificateView
@@ -117,7 +117,9 @@ def _measured(measure: MeasureFigures, record: CertificateRecord) -> str:
     if measure.rate is None:
         return f"unknown  (no{table} rows counted)"
     if measure.events is None:
-        return f"{' ' if measure.rate >= 0 else ''}{_amount(measure.rate)}  ({measure.rows:,}{table} rows)"
+        return (
+            f"{' ' if measure.rate >= 0 else ''}{amount_text(measure.rate)}  ({measure.rows:,}{table} rows)"
+        )
     return f"{measure.rate:.3f}  ({measure.events:,} of {measure.rows:,}{table})"
 
 
@@ -126,7 +128,8 @@ def _outcome_lines(record: CertificateRecord) -> Iterator[str]:
     accuracy, mse = record.accuracy, record.mse
     labelled, costs = labelled_outcomes(record), costs_text(record)
     if mse and mse.model is not None:
-        yield f"MSE {_amount(mse.model)} ({_beside({start: mse.unconstrained, 'a constant': mse.constant}, _amount)})"
+        others = _beside({start: mse.unconstrained, "a constant": mse.constant}, amount_text)
+        yield f"MSE {amount_text(mse.model)} ({others})"
     if accuracy.model is not None:
         others = _beside({start: accuracy.unconstrained, "majority": accuracy.majority}, "{:.3f}".format)
         yield f"Accuracy {accuracy.model:.3f} ({others})"
@@ -169,15 +172,11 @@ def _disclosure_lines(record: CertificateRecord) -> list[str]:
     return [wrapped(" ".join(said)), *_shortened(by_group)]
 
 
-def _amount(value: float) -> str:
-    return format(value, ",.0f" if 1000 <= abs(value) < 1e15 else ".4g")
-
-
 def _bound(value: float | None) -> str:
     if value is None:
         return "infinite"
     if abs(value) >= 1000:
-        return _amount(value)
+        return amount_text(value)
     return format(value, ".4f" if abs(value) >= 5e-5 else ".1g")
 
 

@@ -15,7 +15,6 @@ from ..errors import DAMAGE
 from ..findings import AS_WRITTEN, Finding, finding, sentences
 from ..guarantee.groups import GroupCounts
 from ..guarantee.safety import Verdict
-from ..guarantee.verdicts import UNDECIDED
 from ..models.model import Model, choices_digest
 from ..spelling import listing, quote
 from .diagnosis import reasons_of, unmentioned_groups, warnings_of
@@ -32,7 +31,7 @@ _AS_READ = {"rel_tol": 6e-3, "abs_tol": 6e-4}
 
 
 def discrepancies(record: CertificateRecord) -> list[str]:
-    """None if the certificate holds."""
+    """Empty if the certificate holds."""
     try:
         evidence = read_evidence(record)
         if record.own_inequality:
@@ -88,7 +87,7 @@ def as_shown(record: CertificateRecord) -> CertificateRecord:
         found = tested_figures(view.evidence, verdict)
         found["reasons"] = []
         if view.verdicts:  # without them, a violation would be worded as chance
-            found["reasons"] = _reasons(view.evidence, verdict, found["actual_bound"], view.verdicts)
+            found["reasons"] = reasons_of(view.evidence, verdict, found["actual_bound"], view.verdicts)
     except DAMAGE:  # as `verify` then says
         return record
     return record.model_copy(update={key: found[key] for key in ("reasons", "comparisons", "spending")})
@@ -115,17 +114,8 @@ def _recomputed(record: CertificateRecord, evidence: Evidence, verdict: Verdict)
     if record.verdicts is not None:
         found["verdicts"] = verdicts(evidence, verdict.passed, verdict.model)
     if verdict.passed or not record.reasons or any(each.written is None for each in record.reasons):
-        found["reasons"] = _reasons(evidence, verdict, found["actual_bound"], found.get("verdicts"))
+        found["reasons"] = reasons_of(evidence, verdict, found["actual_bound"], found.get("verdicts"))
     return found
-
-
-def _reasons(
-    evidence: Evidence, verdict: Verdict, bound: float | None, judged: list[str] | None
-) -> list[Finding]:
-    if verdict.passed:
-        return []
-    judged = judged or [UNDECIDED] * len(evidence.claim.comparisons)
-    return reasons_of(evidence, verdict.model, bound or math.inf, judged)
 
 
 def _misstated(record: CertificateRecord, found: dict[str, Any]) -> list[str]:
@@ -215,7 +205,7 @@ def _omissions(record: CertificateRecord, evidence: Evidence, verdict: Verdict) 
 def _unreadable(record: CertificateRecord) -> list[str]:
     """What is taken as stated must still be of a form that can be shown."""
     try:
-        view = CertificateView(as_shown(record))
+        view = CertificateView(record)
         summary(view), view.comparisons()
         sentences([*filter(None, [record.model]), *(each.on for each in record.spending)])
     except DAMAGE as error:

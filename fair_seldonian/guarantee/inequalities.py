@@ -192,7 +192,7 @@ class Betting(Bound):
         return np.minimum(rate + 0.85 * np.sqrt(2 * rate * (1 - rate) * per_row) + per_row, 1)
 
 
-# The hedged bet of `hedging.py`, turned into a bound.
+# The hedged bet of `hedged_bet.py`, turned into a bound.
 #
 # Winning at one level need not mean winning at a higher one, so no search can skip levels. They lie on a grid that
 # n alone fixes, and are refuted from the top down until one stands. That errs only if the highest level at or

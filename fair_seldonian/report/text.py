@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..spelling import amount_text
+
 MISSING = "–"
 
 # Control codes and lone surrogates make a file invalid, and direction overrides reorder the text
@@ -80,12 +82,9 @@ def decimal(value: float | None, places: int = 4) -> str:
 
 
 def significant(value: float | None) -> str:
-    """For a figure in the label's units, which may be cents or millions."""
     if value is None or math.isnan(value):
         return MISSING
-    if 1000 <= abs(value) < 1e15:
-        return _signed(value, ",.0f")
-    return _signed(value, ".4g")
+    return amount_text(value).replace("-", "−")
 
 
 def _signed(value: float, form: str) -> str:
