@@ -55,7 +55,7 @@ def against_a_z_test(name: str, table: Sample, outputs: np.ndarray, sum_: str, *
 
         return rows_for(rate, Z_ROWS, 6) / Z_ROWS
 
-    union = claim_at(limit, inequality="t_test" if table.y_range else "exact")
+    union = claim_at(limit, inequality="exact" if table.classes else "t_test")
     print_row(
         name,
         f"{needed(claim_at(limit)):.2f}",

@@ -11,7 +11,7 @@ import numpy as np
 
 from .certificate import Certificate
 from .certificate.draft import audit_draft
-from .certificate.evidence import Evidence
+from .certificate.serialization import evidence_type
 from .data.leakage import refuse_labels_as_outputs
 from .data.sample import Sample
 from .errors import GuaranteeWarning, InputError
@@ -87,7 +87,7 @@ def audit_sample(
         (np.packbits(outputs) if outputs.dtype == bool else outputs).tobytes()
     ).hexdigest()
     attempts = record_audit(sample, (attempt or options.describe()) | {"decisions": digest}, ledger)
-    evidence = Evidence(
+    evidence = evidence_type(claim)(
         options.chosen_variant, claim, procedure, sample.take(order).statistics(outputs[None, order], claim)
     )
     return Certificate(audit_draft(sample, options, evidence, evidence.test(), attempts, digest))

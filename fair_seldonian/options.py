@@ -20,14 +20,13 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from .constraints.resolution import requests_in, tables_wanted
-from .data.labels import checked_range
 from .data.outputs import CutOff
 from .data.reader import Columns, read_sample
 from .data.sample import Sample
 from .data.sensitive import KEEP, REFUSE, unknown_wordings
 from .errors import InputError
 from .guarantee.groups import LABELLED, UNLABELLED
-from .guarantee.inequalities import Bound, Inequality, Supplied, bound_for
+from .guarantee.inequalities import Bound, Supplied, bound_for
 from .guarantee.measures import PREDICTION_MEASURES
 from .guarantee.split import SamplingFrame
 from .selection.specification import (
@@ -315,15 +314,11 @@ class Options:
         return int(self.random_state)
 
     @property
-    def label_range(self) -> tuple[float, float] | None:
-        return None if self.y_range is None else checked_range(self.y_range)
-
-    @property
     def cut_off(self) -> CutOff | None:
         """That makes an audit's scores into decisions."""
         if not self.is_audit:
             return None
-        return CutOff.of(self.threshold, self.low_is_positive, self.y_range)
+        return self.specification.cut_off
 
     @property
     def has_safety_test(self) -> bool:
@@ -417,9 +412,8 @@ def _task_of(constraints: Any, y_range: Any) -> str:
 
 
 def default_inequality(variant: Variant, task: str) -> str:
-    """Without binomials, `exact` has nothing to be exact about."""
-    if bound_for(variant.default_inequality).is_binomial and not _SPECIFICATIONS[task].has_binomials:
-        return Inequality.HEDGED.value
+    if bound_for(variant.default_inequality).is_binomial:
+        return _SPECIFICATIONS[task].exact_inequality
     return variant.default_inequality
 
 

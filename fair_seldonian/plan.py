@@ -15,11 +15,12 @@ from scipy.special import ndtr, ndtri
 from .certificate.advice import scarcest_group, too_wide_a_range
 from .constraints.formulas import constraint_text
 from .constraints.resolution import tables_wanted
+from .data.labels import checked_range
 from .data.sample import Sample
 from .errors import InputError
 from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.statistics import SufficientStatistics
-from .options import PLAN, Options, candidate_share, takes_options
+from .options import CLASSIFICATION, PLAN, REGRESSION, Options, candidate_share, takes_options
 from .selection.forecast import Sizes
 from .selection.search import MOST_ROWS, TARGET_CHANCE, least_enough, propose, rounded
 from .selection.variant import Prospect
@@ -183,14 +184,7 @@ def plan_from_shares(
     total = sum(shares.values())
     if min(shares.values()) < _SMALLEST_SHARE * total:
         raise InputError(f"A share below {_SMALLEST_SHARE:.1%} is too small to plan for.")
-    if options.label_range is not None:
-        if accuracy is not None or base_rate != 0.5:
-            raise InputError("base_rate and accuracy describe a classifier. For a regressor, give rmse.")
-        pilot, basis = _regression_pilot(shares, options.label_range, rmse)
-    elif rmse is not None:
-        raise InputError("rmse describes a regressor. For a classifier, give accuracy.")
-    else:
-        pilot, basis = _classification_pilot(shares, base_rate, accuracy)
+    pilot, basis = _PILOTS[options.task](shares, options, base_rate, accuracy, rmse)
     basis = (
         f"From the shares alone, with {basis}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
@@ -238,8 +232,10 @@ def _rows_needed(pilot: Sample, options: Options, basis: str) -> RowPlan:
 
 
 def _classification_pilot(
-    shares: Mapping[Any, float], base_rate: float | Mapping[Any, float], accuracy: float | None
+    shares: Mapping[Any, float], options: Options, base_rate: Any, accuracy: Any, rmse: Any
 ) -> tuple[Sample, str]:
+    if rmse is not None:
+        raise InputError("rmse describes a regressor. For a classifier, give accuracy.")
     total = sum(shares.values())
     rates = base_rate if isinstance(base_rate, Mapping) else dict.fromkeys(shares, base_rate)
     if set(rates) != set(shares) or not all(
@@ -252,11 +248,11 @@ def _classification_pilot(
     majority = max(overall, 1 - overall)
     if accuracy is None:
         accuracy = (1 + majority) / 2
-    if not (isinstance(accuracy, Real) and majority + 1e-6 < accuracy < 1):
+    if not (isinstance(accuracy, Real) and majority + 1e-6 < float(accuracy) < 1):
         raise InputError(
             f"With a base rate of {overall:.3g}, the expected accuracy must be above {majority:.3g} and below 1."
         )
-    separation = _separation(overall, accuracy)
+    separation = _separation(overall, float(accuracy))
     scores, labels, groups = [], [], []
     for group, share in shares.items():
         for label, part in enumerate((1 - rates[group], rates[group])):
@@ -287,12 +283,14 @@ def _separation(base_rate: float, accuracy: float) -> float:
 
 
 def _regression_pilot(
-    shares: Mapping[Any, float], y_range: tuple[float, float], rmse: float | None
+    shares: Mapping[Any, float], options: Options, base_rate: Any, accuracy: Any, rmse: Any
 ) -> tuple[Sample, str]:
     """Every group has the same rows, as far as their numbers allow. Predictions vary half as much as errors do."""
-    low, high = y_range
+    if accuracy is not None or base_rate != 0.5:
+        raise InputError("base_rate and accuracy describe a classifier. For a regressor, give rmse.")
+    low, high = checked_range(options.y_range)
     rmse = (high - low) / 6 if rmse is None else rmse
-    if not (isinstance(rmse, Real) and 0 < rmse <= (high - low) / 4):
+    if not (isinstance(rmse, Real) and 0 < float(rmse) <= (high - low) / 4):
         raise InputError(
             f"rmse must be positive and at most a quarter of the range, {(high - low) / 4:g}, not {rmse!r}. "
             "For larger errors, give a pilot."
@@ -306,7 +304,10 @@ def _regression_pilot(
         groups += [value_text(group)] * side**2
     score = np.concatenate(scores)
     labels = np.clip((low + high) / 2 + rmse * (score + np.concatenate(errors)), low, high)
-    pilot = Options(y_range=y_range, unknown_groups=()).read(
+    pilot = Options(y_range=(low, high), unknown_groups=()).read(
         score[:, None], labels, np.array(groups), cluster=False, count=False
     )
     return pilot, f"errors of {rmse:.3g} in root mean square (rmse) in every group"
+
+
+_PILOTS = {CLASSIFICATION: _classification_pilot, REGRESSION: _regression_pilot}

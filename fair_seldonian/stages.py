@@ -12,7 +12,6 @@ from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.features import narrow_columns
 from .data.identifiers import refuse_named_quantities
 from .data.leakage import refuse_label_copies
-from .data.outputs import outputs_of
 from .data.sample import Sample
 from .data.sensitive import KEEP, unknown_wordings
 from .errors import InputError, estimator_faults
@@ -199,10 +198,10 @@ def judge(sample: Sample, split: Split, selection: Selection) -> tuple[Verdict, 
     candidate, use_sensitive = selection.candidate, bool(selection.options.use_sensitive)
     rows = sample.take(split.safety)
     base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
-    path, clip = candidate.path, candidate.claim.clip
+    path, target = candidate.path, sample.target.tested_by(candidate.claim.estimands)
     multipliers, offsets = path.multipliers.tolist(), path.offsets.tolist()
     outputs = ByModel(
-        lambda at: outputs_of(tilted(base, tilt, multipliers[at], offsets[at]), clip),
+        lambda at: target.outputs(tilted(base, tilt, multipliers[at], offsets[at])),
         range(len(offsets)),
     )
     stats = rows.statistics(outputs, candidate.claim)
@@ -210,14 +209,13 @@ def judge(sample: Sample, split: Split, selection: Selection) -> tuple[Verdict, 
     model = Model(
         candidate.scorer,
         float(path.multipliers[verdict.model]),
-        sample.classes,
+        target,
         tuple(column.name for column in sample.features.columns),
         isinstance(sample.features.given, pd.DataFrame),
         sample.strata.columns,
         tuple(tuple(sorted(set(values))) for values in zip(*sample.strata.values, strict=True)),
         use_sensitive,
         offset=float(path.offsets[verdict.model]),
-        clip=clip,
     )
     if verdict.passed and not model.scorer.is_row_by_row:
         require_fixed_outputs(model, rows, outputs[verdict.model])

@@ -11,9 +11,9 @@ from ..errors import InputError
 from ..findings import finding
 from ..models.model import Model
 from .diagnosis import warnings_of
-from .evidence import read_evidence
-from .figures import outcomes_along, tested_figures
+from .figures import tested_figures
 from .record import CertificateRecord, PathRecord
+from .serialization import read_evidence
 from .verification import contradictions
 
 
@@ -21,7 +21,7 @@ def alternatives(record: CertificateRecord) -> pd.DataFrame:
     """From the unconstrained model onwards."""
     path, evidence = _path_of(record), read_evidence(record)
     stats, every = evidence.stats, np.arange(len(path.multipliers))
-    overall, by_group = outcomes_along(evidence, path).columns()
+    overall, by_group = evidence.path_columns()
     table = {
         "certified": np.isin(every, record.certified_models or []),
         **overall,

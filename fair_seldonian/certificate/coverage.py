@@ -10,7 +10,7 @@ import numpy as np
 from ..constraints.formulas import group_name
 from ..guarantee.expression import Expression, leaves
 from ..guarantee.groups import ExcludedGroups, Grouping, applicant_strata, grouping_of, without_source
-from ..guarantee.means import DECIDED_POSITIVE, Group
+from ..guarantee.means import Group
 from ..spelling import count
 from .evidence import Evidence
 from .plain_words import FOUR_FIFTHS, by_grouping, by_rule
@@ -64,11 +64,7 @@ def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dic
     stats, named = evidence.stats, named_in(evidence.claim.comparisons)
     covered = covered_by(evidence.claim.comparisons, evidence.claim.exclusions)
     strata, counted = stats.strata, applicant_strata(stats.strata)
-    selected = None
-    if evidence.above_median is not None:
-        selected = np.array(evidence.above_median)
-    elif stats.has_cells:
-        selected = stats.parts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1)
+    selected = evidence.selected(model)
     small = {
         group: f"under {100 * excluded.min_share:.6g}% of the {'rows' if evidence.is_audit else 'candidate rows'}"
         for excluded in evidence.claim.exclusions

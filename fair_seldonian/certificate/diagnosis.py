@@ -11,16 +11,13 @@ from ..findings import Finding, finding
 from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.expression import Estimand
 from ..guarantee.groups import Strata, sensitive_strata
-from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells, Mean, rows_in
+from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells, Mean
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
 from ..selection.forecast import NormalApproximation, Sizes
-from ..selection.loss import RATE_TOLERANCE
 from .evidence import Evidence
-from .figures import DecisionPath, accuracy
 
-_NEARLY_ALL = 0.98
 _MOST_LISTED = 6
 _NOTHING_COUNTED: dict[Cells, str] = {
     LABELLED_POSITIVE: "no_positive_labels",
@@ -38,8 +35,7 @@ def warnings_of(evidence: Evidence, model: int) -> list[Finding]:
         for column, values in left_out.items()
         if values is None
     ]
-    useless = _useless_decisions if evidence.stats.has_cells else _useless_predictions
-    return [*warnings, *useless(evidence, model)]
+    return [*warnings, *evidence.uselessness(model)]
 
 
 def unmentioned_groups(claim: Claim, strata: Strata) -> list[Finding]:
@@ -60,32 +56,6 @@ def _unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
         left_out = [value for value in values if (column, value) not in named]
         found[column] = None if len(left_out) == len(values) else left_out
     return found
-
-
-def _useless_predictions(evidence: Evidence, model: int) -> Iterator[Finding]:
-    errors = evidence.errors
-    if errors is not None and errors.models[model] >= errors.constant:
-        yield finding("no_better_than_constant", mse=errors.models[model], constant=errors.constant)
-
-
-def _useless_decisions(evidence: Evidence, model: int) -> Iterator[Finding]:
-    stats, right = evidence.stats, accuracy(evidence, model)
-    along = None if evidence.path is None else DecisionPath(evidence, evidence.path)
-    positive = rows_in(DECIDED_POSITIVE, stats.counts)[model] / stats.n_rows
-    if along and along.loss.selection_rate:
-        rate, wanted = float(along.selection_rate()[model]), along.loss.selection_rate
-        if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
-            yield finding("selection_rate_missed", rate=rate, wanted=wanted)
-    elif max(positive, 1 - positive) >= _NEARLY_ALL:
-        yield finding("nearly_constant", share=max(positive, 1 - positive))
-    elif right.model is None or right.majority is None:
-        return
-    elif along and along.cells is not None and not along.loss.is_accuracy:
-        blind = along.loss.blind_cost(along.cells[0])
-        if along.cost[model] >= blind:
-            yield finding("costs_no_less", blind=blind)
-    elif right.model <= right.majority:
-        yield finding("no_more_accurate", majority=right.majority)
 
 
 def reasons_of(

@@ -7,7 +7,7 @@ import hashlib
 import inspect
 import platform
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -24,14 +24,12 @@ from ..data.outputs import MEDIAN, CutOff
 from ..data.sample import Sample
 from ..findings import Finding, finding
 from ..guarantee.disclosure import FEWEST_PEOPLE
-from ..guarantee.groups import UNLABELLED, applicant_strata, labelled_strata
+from ..guarantee.groups import UNLABELLED
 from ..guarantee.inequalities import Supplied
-from ..guarantee.rows import DecisionRows, PredictionRows
 from ..guarantee.rules import is_settled_by_counts
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.split import Split
 from ..guarantee.statistics import SufficientStatistics
-from ..guarantee.verdicts import UNDECIDED
 from ..models.model import Model
 from ..models.responses import frozen_parts, is_fitted
 from ..options import Options
@@ -40,18 +38,18 @@ from ..selection.specification import ModelSpecification
 from ..spelling import value_text
 from .advice import Advice
 from .diagnosis import reasons_of, unmentioned_groups, warnings_of
-from .evidence import Evidence, write_evidence
-from .figures import finite, rows_to_decide, tested_figures, verdicts
+from .evidence import Evidence, finite
+from .figures import rows_to_decide, tested_figures
 from .record import (
     FORMAT_VERSION,
     CertificateRecord,
     Circumstances,
     ErrorsRecord,
     OperatingPointRecord,
-    PathRecord,
     RowCounts,
     RowsToDecide,
 )
+from .serialization import evidence_type, write_evidence
 from .view import comparison_table
 
 _MOST_UNTESTED = 24  # models kept as alternatives where only one was tested
@@ -76,7 +74,7 @@ class Draft:
 
     @cached_property
     def verdicts(self) -> list[str]:
-        return verdicts(self.evidence, self.verdict.passed, self.verdict.model)
+        return self.evidence.verdicts(self.verdict.passed, self.verdict.model)
 
     @cached_property
     def rows_to_decide(self) -> RowsToDecide | None:
@@ -102,8 +100,7 @@ def audit_draft(
     sample: Sample, options: Options, evidence: Evidence, verdict: Verdict, attempts: int, decisions: str
 ) -> Draft | CertificateRecord:
     """`decisions` is their digest."""
-    evidence = _pooled(_with_errors(evidence), verdict)
-    evidence = replace(evidence, above_median=_above_median(evidence.stats, options.low_is_positive))
+    evidence = evidence.after_audit(verdict, options.low_is_positive)
     known = _circumstances(sample, 0, options, evidence, verdict)
     cut_off = options.cut_off
     if cut_off is None and options.low_is_positive:
@@ -127,15 +124,19 @@ def training_draft(
     attempts: int,
 ) -> Draft | CertificateRecord:
     specification, predicted = options.specification, partial(candidate.predicted_bound, verdict.model)
-    start = candidate.path.unconstrained
-    evidence = _with_errors(Evidence(candidate.variant, candidate.claim, candidate.procedure, stats, start))
-    if stats.has_cells:  # of predictions, no count of outcomes is kept
-        evidence = _pooled(evidence, verdict)
-    path = _path_record(candidate, evidence.stats, specification.is_given, model.reads_groups)
-    evidence, verdict = replace(evidence, path=path), replace(verdict, pooled=None)
+    claim, path = candidate.claim, candidate.path
+    evidence = evidence_type(claim)(candidate.variant, claim, candidate.procedure, stats, path.unconstrained)
+    evidence = evidence.after_training(
+        verdict,
+        candidate,
+        multipliers=path.multipliers.tolist(),
+        offsets=path.offsets.tolist(),
+        is_given=specification.is_given,
+        reads_groups=model.reads_groups,
+    )
+    verdict = replace(verdict, pooled=None)
     if not candidate.procedure.sequences:
-        evidence, verdict = _thinned(evidence, path, verdict)
-
+        evidence, verdict = _thinned(evidence, verdict)
     known = _circumstances(sample, len(split.candidate), options, evidence, verdict)
     known["notes"] += candidate.notes
     if model.reads_groups:
@@ -211,22 +212,10 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _pooled(evidence: Evidence, verdict: Verdict) -> Evidence:
-    """As it may be stored. A comparison keeps its verdict only if all the rows give it the same."""
-    stats = verdict.pooled
-    if stats is None:
-        return evidence
-    pooled = replace(evidence, stats=stats, procedure=replace(evidence.procedure, vetoed=verdict.vetoed))
-    if not (stats.pools and stats.pools.withheld.any()):
-        return pooled
-    own, whole = (verdicts(each, verdict.passed, verdict.model) for each in (pooled, evidence))
-    return replace(
-        pooled, doubted=tuple(at for at, each in enumerate(own) if each not in (UNDECIDED, whole[at]))
-    )
-
-
-def _thinned(evidence: Evidence, path: PathRecord, verdict: Verdict) -> tuple[Evidence, Verdict]:
+def _thinned(evidence: Evidence, verdict: Verdict) -> tuple[Evidence, Verdict]:
     """One model was tested, and comes first. A few others show the way to it."""
+    path = evidence.path
+    assert path is not None
     places = np.linspace(path.multipliers[0], path.multipliers[-1], _MOST_UNTESTED)
     others = np.searchsorted(path.multipliers, places).clip(max=len(path.multipliers) - 1).tolist()
     start = evidence.unconstrained or 0
@@ -241,58 +230,6 @@ def _thinned(evidence: Evidence, path: PathRecord, verdict: Verdict) -> tuple[Ev
         errors=errors and ErrorsRecord(models=[errors.models[at] for at in models], constant=errors.constant),
     )
     return thinned, replace(verdict, model=0, certified=(0,) if verdict.passed else ())
-
-
-def _path_record(
-    candidate: Candidate, stats: SufficientStatistics, is_given: bool, reads_groups: bool
-) -> PathRecord:
-    path, rows = candidate.path, stats.rows
-    own: dict[str, Any] = {"multipliers": path.multipliers.tolist(), "offsets": path.offsets.tolist()}
-    if isinstance(rows, PredictionRows):
-        applicants, start = applicant_strata(stats.strata)[rows.stratum], rows.predictions[path.unconstrained]
-        shifts = (np.abs(each - start)[applicants].mean() for each in rows.predictions)
-        own["shifts"] = _rough(shifts, applicants.sum())
-    if isinstance(rows, DecisionRows):
-        refused = ~rows.decisions[path.unconstrained]
-        own["gained"] = stats.count_by_part(rows.stratum[refused], rows.decisions[:, refused]).tolist()
-        own["costs"] = candidate.loss.describe()
-        cells = path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
-        if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
-            own["candidate_cells"] = cells.tolist()
-    return PathRecord(**own, is_given=is_given, reads_groups=reads_groups)
-
-
-def _with_errors(evidence: Evidence) -> Evidence:
-    """Of predictions on the labelled rows: each model's MSE, and that of the best constant."""
-    rows = evidence.stats.rows
-    if not isinstance(rows, PredictionRows):
-        return evidence
-    labelled = labelled_strata(evidence.stats.strata)[rows.stratum]
-    labels = rows.labels[labelled]
-    if len(labels) < FEWEST_PEOPLE:
-        return evidence
-    by_model = _rough((np.mean((each[labelled] - labels) ** 2) for each in rows.predictions), len(labels))
-    return replace(
-        evidence, errors=ErrorsRecord(models=by_model, constant=_rough([labels.var()], len(labels))[0])
-    )
-
-
-def _rough(means: Iterable[float], rows: int) -> list[float]:
-    """With too few digits for one of their rows to show."""
-    digits = min(max(len(str(rows)), 2), 4)
-    return [float(f"{each:.{digits}g}") for each in means]
-
-
-def _above_median(stats: SufficientStatistics, low_is_positive: bool) -> list[int] | None:
-    """The median itself is one person's value, and is not kept."""
-    rows = stats.rows
-    if not isinstance(rows, PredictionRows):
-        return None
-    values = -rows.predictions[0] if low_is_positive else rows.predictions[0]
-    above = values > np.median(values)
-    if stats.pools is not None:
-        above &= stats.pools.keeps(rows.stratum)
-    return stats.count_by_part(rows.stratum, above[None])[0].tolist()
 
 
 def _label_copies(sample: Sample, split: Split, model: Model) -> list[Finding]:

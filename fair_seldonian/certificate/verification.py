@@ -18,9 +18,10 @@ from ..guarantee.safety import Verdict
 from ..models.model import Model, choices_digest
 from ..spelling import listing, quote
 from .diagnosis import reasons_of, unmentioned_groups, warnings_of
-from .evidence import Evidence, read_evidence
-from .figures import counted_figures, tested_figures, verdicts
+from .evidence import Evidence
+from .figures import counted_figures, tested_figures
 from .record import CertificateRecord
+from .serialization import read_evidence
 from .summary import summary
 from .view import CertificateView
 
@@ -112,7 +113,7 @@ def _recomputed(record: CertificateRecord, evidence: Evidence, verdict: Verdict)
     safety = int(evidence.stats.sizes.sum())
     found["rows"] = rows.model_copy(update={"safety": safety, "total": rows.candidate + safety + rows.unused})
     if record.verdicts is not None:
-        found["verdicts"] = verdicts(evidence, verdict.passed, verdict.model)
+        found["verdicts"] = evidence.verdicts(verdict.passed, verdict.model)
     if verdict.passed or not record.reasons or any(each.written is None for each in record.reasons):
         found["reasons"] = reasons_of(evidence, verdict, found["actual_bound"], found.get("verdicts"))
     return found
@@ -150,10 +151,9 @@ def _agree(stated: Any, found: Any, tolerance: dict[str, float]) -> bool:
 
 def _impossible(record: CertificateRecord, evidence: Evidence) -> list[str]:
     """The fields that the evidence does not fix, and that hold what no run could have given."""
-    rows, digests, labels = record.rows, record.digests, record.labels
+    rows, digests = record.rows, record.digests
     # An audit tests one model, and has no candidate rows to find an unconstrained one on.
     looks_audited = evidence.unconstrained is None and len(evidence.stats.counts) == 1
-    has_two_labels = labels is not None and labels.negative != labels.positive
     possible = {
         "kind": record.is_audit == looks_audited,
         "rows": (rows.candidate == 0) == record.is_audit,
@@ -161,7 +161,7 @@ def _impossible(record: CertificateRecord, evidence: Evidence) -> list[str]:
         "operating_point": record.operating_point is None
         or record.costs in (None, record.operating_point.costs),
         "predicted_bound": record.predicted_bound is None or not record.is_audit,
-        "labels": has_two_labels if evidence.stats.has_cells else labels is None,
+        "labels": evidence.fits(record.labels),
         "model": (record.model is None) == record.is_audit,
         "digests": (digests.decisions is not None) == record.is_audit
         and (digests.model is not None) == (record.passed and not record.is_audit),

@@ -17,10 +17,10 @@ from ..findings import Finding, sentences
 from ..guarantee.verdicts import MET, UNDECIDED, VIOLATED
 from ..spelling import count, quote
 from .coverage import GroupTable, comparisons_not_made, group_rows, uncovered_people
-from .evidence import Evidence, read_evidence, read_group
-from .figures import verdicts
+from .evidence import Evidence, read_group
 from .plain_words import RATIO, by_rule, common_form, in_words, rules_in_words
 from .record import CertificateRecord, Circumstances, RowsToDecide, Subject
+from .serialization import read_evidence
 from .wording import chance_text, is_given, promise
 
 
@@ -54,7 +54,7 @@ class CertificateView:
         if self.record.own_inequality and not self.record.passed:
             return []
         try:
-            return verdicts(self.evidence, self.record.passed, self.model)
+            return self.evidence.verdicts(self.record.passed, self.model)
         except ValueError:  # a test needs the rows, and left no transcript
             return []
 

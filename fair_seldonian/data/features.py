@@ -45,6 +45,14 @@ class Feature:
             return ~np.isnan(self.values)
         return self.values != MISSING_CODE
 
+    @property
+    def coded(self) -> tuple[np.ndarray, int]:
+        """A code from 0 for each row, with one for a gap too, and a number that all the codes are below."""
+        if self.levels is not None:
+            return self.values + 1, len(self.levels) + 1
+        codes, values = pd.factorize(self.values, use_na_sentinel=False)
+        return codes, len(values)
+
     @cached_property
     def is_whole(self) -> bool:
         """Whether it holds numbers, and no fraction."""

@@ -215,12 +215,6 @@ def checked_range(y_range: Any) -> tuple[float, float]:
     return low, high
 
 
-def read_targets(y: Any, y_range: tuple[float, float]) -> tuple[np.ndarray, str]:
-    """The labels, and their column's name."""
-    name = label_name(y := as_pandas(y))
-    return numbers_within(y, y_range, f"The label {name!r}", ABOUT_LABELS), name
-
-
 def read_numbers(column: Any, description: str, why: str) -> np.ndarray:
     is_plain = (
         isinstance(column, pd.Series | np.ndarray) and column.ndim == 1 and str(column.dtype) == "float64"

@@ -1,6 +1,7 @@
 """Decisions, scores or predictions that were made elsewhere."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -17,6 +18,7 @@ from .features import as_pandas, precision_of
 from .labels import (
     ABOUT_PREDICTIONS,
     adverse_name,
+    checked_range,
     classes_without_labels,
     coded_column,
     numbers_within,
@@ -25,6 +27,7 @@ from .labels import (
     read_numbers,
     refuse_opposite_names,
 )
+from .targets import Binary, Target
 
 if TYPE_CHECKING:
     from ..options import Options
@@ -52,17 +55,11 @@ class CutOff:
     low_is_positive: bool = False
 
     @classmethod
-    def of(cls, threshold: Any, low_is_positive: Any, y_range: Any) -> Self | None:
-        if not isinstance(low_is_positive, bool | np.bool_):
-            raise InputError(f"low_is_positive must be True or False, not {low_is_positive!r}.")
+    def of(cls, threshold: Any, low_is_positive: bool) -> Self | None:
         if threshold is None:
-            if low_is_positive and y_range is None:
+            if low_is_positive:
                 raise InputError("low_is_positive is about scores, so it needs a threshold.")
             return None
-        if y_range is not None:
-            raise InputError(
-                "A threshold makes decisions of scores, and a regression's predictions have none."
-            )
         if isinstance(threshold, str) and threshold == MEDIAN:
             return cls(MEDIAN, bool(low_is_positive))
         is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
@@ -126,11 +123,8 @@ def check_naming(pos_label: Any, low_is_positive: bool) -> None:
         )
 
 
-class LoggedOutputs:
-    """`y_pred`, whose values name the classes where there are no labels.
-
-    A monitor gives `known_classes`, since one of its batches may lack a class.
-    """
+class LoggedOutputs(ABC):
+    """`y_pred`. A monitor gives `known_classes`, since one of its batches may lack a class."""
 
     def __init__(self, y_pred: Any, options: "Options", known_classes: Sequence[Any] | None) -> None:
         if y_pred is None:
@@ -144,20 +138,77 @@ class LoggedOutputs:
         if isinstance(y_pred, pd.Series) and y_pred.name is not None:
             self.column = str(y_pred.name)
         self.name, self.known_classes = self.column or "y_pred", known_classes
-        self.pos_label, self.cut_off, self.y_range = options.pos_label, options.cut_off, options.label_range
-        self.kinds: Sequence[Any] = ()  # of decision that occur, with the positive one second
-        self.notes: list[Finding] = []
+        self.options, self.pos_label = options, options.pos_label
 
     def __len__(self) -> int:
         return len(coded_column(self.given, "y_pred")[0])
 
-    def classes_without_labels(self) -> tuple[Any, ...]:
+    def target_without_labels(self) -> Target:
+        return self.options.specification.target
+
+    def read(self, sample: "Sample") -> Outputs:
+        """Before any cut-off, for rows whose labels are read."""
+        outputs = self._read(sample)
+        if len(outputs.values) != len(sample):
+            raise InputError(f"y_pred has {len(outputs.values):,} rows but y_true has {len(sample):,}.")
+        return outputs
+
+    @abstractmethod
+    def _read(self, sample: "Sample") -> Outputs: ...
+
+    def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
+        """With any scores cut into decisions, and notes on how they were read."""
+        return replace(sample, outputs_name=self.column)
+
+
+class LoggedPredictions(LoggedOutputs):
+    def _read(self, sample: "Sample") -> Outputs:
+        y_range = checked_range(self.options.y_range)
+        return Outputs(numbers_within(self.given, y_range, "y_pred", ABOUT_PREDICTIONS), self.name)
+
+
+class LoggedScores(LoggedOutputs):
+    @property
+    def cut_off(self) -> CutOff:
+        assert self.options.cut_off is not None
+        return self.options.cut_off
+
+    def target_without_labels(self) -> Target:
         check_pos_label(self.pos_label)
-        if self.y_range is not None:
-            return ()
-        if self.cut_off is not None:
-            check_naming(self.pos_label, self.cut_off.low_is_positive)
-            return classes_without_labels(self.pos_label)
+        check_naming(self.pos_label, self.cut_off.low_is_positive)
+        return Binary(classes_without_labels(self.pos_label))
+
+    def _read(self, sample: "Sample") -> Outputs:
+        scores = read_numbers(self.given, "y_pred", "beside a threshold")
+        return Outputs(scores, self.name, self.cut_off.direction)
+
+    def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
+        scores, cut_off = sample.outputs, self.cut_off
+        precision = precision_of(self.given, scores)
+        note = finding(
+            "scores_cut", positive=str(sample.classes[1]), column=self.name, cut_off=cut_off.description
+        )
+        return replace(
+            sample,
+            outputs=cut_off.decisions(scores, precision, self.name, is_later_batch=is_later_batch),
+            scores=scores,
+            outputs_name=self.column,
+            notes=(*sample.notes, note),
+            decision_kinds=sample.classes if sample.label_name else (),
+        )
+
+
+class LoggedDecisions(LoggedOutputs):
+    """Where there are no labels, their values name the classes."""
+
+    kinds: Sequence[Any] = ()  # that occur, with the positive one second
+    notes: Sequence[Finding] = ()
+
+    def target_without_labels(self) -> Target:
+        check_pos_label(self.pos_label)
+        return Binary(self._classes())
+
+    def _classes(self) -> tuple[Any, ...]:
         known = tuple(self.known_classes or ())
         self.kinds = kinds_of_decision(self.given, self.pos_label, known)
         if self.kinds:
@@ -173,24 +224,7 @@ class LoggedOutputs:
         _, self.kinds, _, self.notes = read_labels(named, self.pos_label, known, "decision")
         return self.kinds
 
-    def read(self, sample: "Sample") -> Outputs:
-        """Before any cut-off, for rows whose labels are read."""
-        if self.y_range is not None:
-            outputs = Outputs(
-                numbers_within(self.given, self.y_range, "y_pred", ABOUT_PREDICTIONS), self.name
-            )
-        else:
-            if sample.label_name:
-                self.kinds = sample.classes
-            outputs = self._scores(self.cut_off) if self.cut_off else self._decisions(sample)
-        if len(outputs.values) != len(sample):
-            raise InputError(f"y_pred has {len(outputs.values):,} rows but y_true has {len(sample):,}.")
-        return outputs
-
-    def _scores(self, cut_off: CutOff) -> Outputs:
-        return Outputs(read_numbers(self.given, "y_pred", "beside a threshold"), self.name, cut_off.direction)
-
-    def _decisions(self, sample: "Sample") -> Outputs:
+    def _read(self, sample: "Sample") -> Outputs:
         if sample.label_name:
             known = tuple(self.known_classes or ())
             self.kinds = (
@@ -203,16 +237,8 @@ class LoggedOutputs:
         direction = int(adverse_name([self.column, sample.label_name]) is not None)
         return Outputs(values, self.name, direction, are_labels=not self._says_whether_positive)
 
-    def decided(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
-        """With any scores cut into decisions."""
+    def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
         notes = [*sample.notes, *self.notes]
-        if self.cut_off is not None:
-            scores = sample.outputs
-            precision = precision_of(self.given, scores)
-            decisions = self.cut_off.decisions(scores, precision, self.name, is_later_batch=is_later_batch)
-            sample = replace(sample, outputs=decisions, scores=scores)
-            positive, where = str(sample.classes[1]), self.cut_off.description
-            notes.append(finding("scores_cut", positive=positive, column=self.name, cut_off=where))
         if len(self.kinds) > 2:
             first, positive, *others = map(value_text, self.kinds)
             notes.append(
@@ -304,10 +330,3 @@ def read_decisions(y_pred: Any, classes: Sequence[Any], n_rows: int) -> np.ndarr
             "For more than two kinds of decision, name the favourable one with pos_label (data.positive)."
         )
     return (np.array(positions) == 1)[codes]
-
-
-def outputs_of(score: np.ndarray, clip: tuple[float, float] | None) -> np.ndarray:
-    """Decisions, or with a range the predictions inside it."""
-    if clip is None:
-        return score > 0
-    return np.clip(score, *clip)

@@ -26,10 +26,11 @@ from .independence import (
     refuse_repeats,
     row_hashes,
 )
-from .labels import adverse_name, read_labels, read_targets, refuse_backwards, without_gaps
+from .labels import adverse_name, refuse_backwards, without_gaps
 from .outputs import LoggedOutputs, Outputs
 from .sample import Sample
 from .sensitive import KEEP, Groups, read_groups, sensitive_columns, unknown_wordings
+from .targets import Target
 from .unlabelled import Unlabelled
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def read_sample(
     """
     logged = None
     if options.is_audit:
-        logged = LoggedOutputs(given.y_pred, options, known_classes)
+        logged = options.specification.logged_outputs(given.y_pred, options, known_classes)
     sample, groups = _with_roles(given, options, logged, known_classes)
     if logged is None:
         outputs = options.specification.outputs(sample)
@@ -92,7 +93,7 @@ def read_sample(
         shuffle_digests=digests,
     )
     if logged is not None:
-        return logged.decided(sample, is_later_batch=is_later_batch)
+        return logged.as_tested(sample, is_later_batch=is_later_batch)
     return sample
 
 
@@ -132,17 +133,16 @@ def _with_roles(
         sensitive, features.n_rows, missing_groups=options.missing_groups, unknown_groups=unknown
     )
     is_labelled = np.pad(labels.is_known, (0, features.n_rows - len(labels.is_known)))
-    values = np.full(features.n_rows, labels.lowest)
+    values = np.full(features.n_rows, labels.target.lowest)
     values[is_labelled] = labels.values
     sample = Sample(
         features,
         values,
-        labels.classes,
+        labels.target,
         groups.stratum,
         groups.strata,
         GroupCounts(groups.strata, np.bincount(groups.stratum)),
         labels.name,
-        options.label_range,
         is_labelled=None if is_labelled.all() else is_labelled,
         has_label_gaps=not labels.is_known.all(),
         notes=tuple(labels.notes),
@@ -173,8 +173,7 @@ def _by_name(given: Columns) -> dict[str, Any]:
 class _Labels(NamedTuple):
     values: np.ndarray  # of the rows that have one
     is_known: np.ndarray  # by row of the first table; empty if it has no labels
-    lowest: Any  # that a label can be, in their dtype
-    classes: tuple[Any, ...]
+    target: Target
     name: str
     notes: list[Finding]
 
@@ -182,26 +181,21 @@ class _Labels(NamedTuple):
 def _read_labels(
     given: Columns, options: "Options", logged: LoggedOutputs | None, known_classes: Sequence[Any] | None
 ) -> _Labels:
-    y, y_range = given.y, options.label_range
-    lowest = np.int8(0) if y_range is None else y_range[0]
+    y = given.y
     if y is None and (logged is not None or options.specification.is_given):
         if given.unlabeled is not None:
             raise InputError("With no labels, every row is unlabelled: give them all as one table.")
-        classes = (options.specification if logged is None else logged).classes_without_labels()
-        return _Labels(np.zeros(0, dtype=np.int8), np.zeros(0, dtype=bool), lowest, classes, "", [])
+        target = (options.specification if logged is None else logged).target_without_labels()
+        return _Labels(np.zeros(0, dtype=np.int8), np.zeros(0, dtype=bool), target, "", [])
     is_known = None
     if options.missing_labels == KEEP:
         y, is_known = without_gaps(y)
-    if y_range is None:
-        known = known_classes[:2] if known_classes else known_classes
-        values, classes, name, notes = read_labels(y, options.pos_label, known)
-    else:
-        (values, name), classes, notes = read_targets(y, y_range), (), []
+    values, target, name, notes = options.specification.target.read(y, options.pos_label, known_classes)
     if is_known is None:
         is_known = np.ones(len(values), dtype=bool)
     if not is_known.all():
         notes.append(finding("labels_missing", count=len(is_known) - len(values), rows=len(is_known)))
-    return _Labels(values, is_known, lowest, classes, name, notes)
+    return _Labels(values, is_known, target, name, notes)
 
 
 def _read_features(given: Columns, n_rows: int) -> Features:

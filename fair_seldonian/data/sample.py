@@ -26,8 +26,8 @@ from ..guarantee.statistics import SufficientStatistics
 from ..spelling import fold
 from .features import Feature, Features
 from .identifiers import with_ids_marked
-from .outputs import outputs_of
 from .sensitive import with_copies_marked
+from .targets import Target
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,12 @@ class Sample:
     """Made by `read_sample`. Its arrays are by row, and rows with labels come first."""
 
     features: Features
-    labels: np.ndarray  # 0 and 1, or numbers in `y_range`. A row with no label has the lowest.
-    classes: tuple[Any, ...]  # negative, positive; none for numbers
+    labels: np.ndarray  # a row with none has the target's lowest
+    target: Target
     stratum: np.ndarray
     strata: Strata  # only those that occur in these rows
     table: GroupCounts  # of the table that the rows were taken from
     label_name: str  # empty if no labels were given
-    y_range: tuple[float, float] | None = None
     is_labelled: np.ndarray | None = None  # None if all rows are
     has_label_gaps: bool = False  # its rows with no label are of the one table, and not of a second
     person: np.ndarray | None = None  # a code for each row, if people may have several
@@ -77,6 +76,10 @@ class Sample:
             shuffle_digests=(0, 0),
             **{name: values[rows] for name, values in by_row.items() if values is not None},
         )
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.target.classes
 
     @property
     def group_counts(self) -> GroupCounts:
@@ -126,7 +129,7 @@ class Sample:
 
     def row_counts(self, claim: Claim) -> SufficientStatistics:
         """For the numbers of rows: the statistics of a model that gives the labels."""
-        return self.statistics([outputs_of(self.labels, claim.clip)], claim)
+        return self.statistics([self.target.tested_by(claim.estimands).outputs(self.labels)], claim)
 
     @property
     def is_sorted(self) -> bool:

@@ -97,6 +97,7 @@ class Mean:
     """Over the rows of `group` that fall in the cells `rows`, and are not in the smaller group `without`."""
 
     is_binomial: ClassVar[bool] = False
+    is_discrete: ClassVar[bool] = False  # its values are a few, so that counts say all about them
 
     group: Group
     rows: Cells
@@ -151,6 +152,8 @@ def _shared(mean: Mean) -> Mean:
 @dataclass(frozen=True)
 class OfCells(Mean):
     """A row's value follows from its cell."""
+
+    is_discrete: ClassVar[bool] = True
 
     def combined(self, factors: Factors) -> tuple[Mean, Fraction, Fraction]:
         low, *higher = sorted({factors[cell] for cell in self.rows})

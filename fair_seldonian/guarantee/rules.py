@@ -221,7 +221,8 @@ def _refusal(why: str) -> InputError:
 
 def is_settled_by_counts(claim: Claim) -> bool:
     """Whether no test of it, or of its reverse, reads the rows themselves. If in doubt, it is not."""
-    if claim.prediction_measures or claim.inequality.needs_order or isinstance(claim.rule, AffineRule):
+    are_discrete = all(each.mean.is_discrete for each in claim.estimands)
+    if not are_discrete or claim.inequality.needs_order or isinstance(claim.rule, AffineRule):
         return False
     forms = map(linear_form, claim.hypotheses)
     return all(form is None or form.is_one_or_two_binomials for form in forms)

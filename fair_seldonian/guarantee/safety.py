@@ -118,11 +118,6 @@ class Claim:
         return Ranges(*scale)
 
     @property
-    def clip(self) -> tuple[float, float] | None:
-        """The range in which it takes predictions to lie. None for decisions."""
-        return self.ranges[2:] if self.prediction_measures else None
-
-    @property
     def reads_labels(self) -> bool:
         return any(each.measure.reads_labels for each in self.estimands)
 

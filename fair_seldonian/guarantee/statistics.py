@@ -145,12 +145,18 @@ class SufficientStatistics:
     def has_cells(self) -> bool:
         return self.counts.shape[-1] == len(CELL_NAMES)
 
+    @property
+    def row_reading(self) -> np.ndarray:
+        """Turns a stratum's sums into its number of rows: the total of its cells, or else the sum of 1."""
+        places = np.arange(self.counts.shape[-1])
+        return (self.has_cells | (places == 0)).astype(int)
+
     @cached_property
     def sizes(self) -> np.ndarray:
         """Of the strata, with any rows that are withheld."""
         if self.pools is not None:
             return self.pools.sizes
-        return self.counts[0].sum(axis=-1) if self.has_cells else self.counts[0, :, 0]
+        return self.counts[0] @ self.row_reading
 
     @property
     def n_rows(self) -> int:
@@ -177,7 +183,9 @@ class SufficientStatistics:
 
     def cells_of(self, members: np.ndarray) -> np.ndarray:
         """The exact sums of these strata, by model."""
-        return self.parts[:, self.parts_of(members) if self.has_cells else members].sum(axis=1)
+        if self.pooled is None:
+            return self.counts[:, members].sum(axis=1)
+        return self.pooled[:, self.parts_of(members)].sum(axis=1)
 
     def withholds_from(self, group: Group) -> bool:
         return self.pooled is not None and self.cells(group)[0].sum() < self.rows_of(group)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.features import Features, as_pandas, as_table, check_alignment, find_columns, in_precision
-from ..data.outputs import outputs_of
 from ..data.sample import Sample, with_groups
 from ..data.sensitive import KEEP, REFUSE, are_named, read_groups, sensitive_columns
+from ..data.targets import Target, stored_target
 from ..errors import InputError
 from ..guarantee.groups import UNKNOWN
 from ..spelling import fold, listing, matching
@@ -35,7 +35,7 @@ def choices_digest(multipliers: Any, offsets: Any, certified: Iterable[int]) -> 
 class Model:
     scorer: Scorer
     multiplier: float
-    classes: tuple[Any, ...]  # negative, positive; none for a regressor
+    target: Target  # its classes, or its range of predictions
     columns: tuple[str, ...]  # of X in training, in order
     has_names: bool
     sensitive_names: tuple[str, ...]
@@ -46,7 +46,6 @@ class Model:
     choices: str | None = None  # the digest of the models that were certified with it
     # The columns that were tested with fewer digits than a float64, if known.
     narrow: dict[str, str] | None = None
-    clip: tuple[float, float] | None = None  # a regressor's range of predictions
     unknown_groups: tuple[str, ...] = ()  # the wordings that it takes for no group, if it reads the groups
     name_key: Callable[[str], str] = fold  # by which the sensitive columns were found among those of X
     # As its certificate binds it, once it is certified.
@@ -57,7 +56,7 @@ class Model:
         return cls(
             scorer,
             definition["multiplier"],
-            tuple(definition["classes"]),
+            stored_target(definition),
             tuple(definition["columns"]),
             definition["has_names"],
             tuple(definition["sensitive_names"]),
@@ -67,7 +66,6 @@ class Model:
             reference=definition.get("reference"),
             choices=definition.get("choices"),
             narrow=definition.get("narrow"),
-            clip=tuple(definition["clip"]) if "clip" in definition else None,
             unknown_groups=tuple(definition.get("unknown_groups", ())),
             definition=definition,
         )
@@ -75,7 +73,7 @@ class Model:
     def defined(self) -> "Model":
         """With the definition that a certificate can bind."""
         definition = {
-            "classes": [each if isinstance(each, str | int | float) else str(each) for each in self.classes],
+            **self.target.definition(),
             "columns": list(self.columns),
             "has_names": self.has_names,
             "sensitive_names": list(self.sensitive_names),
@@ -90,9 +88,11 @@ class Model:
             "encoder": self.scorer.encoder.to_list(),
             **self.scorer.definition(),
         }
-        if self.clip is not None:
-            definition["clip"] = list(self.clip)
         return replace(self, definition=definition)
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.target.classes
 
     @property
     def digest(self) -> str:
@@ -120,13 +120,7 @@ class Model:
         return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset)
 
     def outputs(self, inputs: Features) -> np.ndarray:
-        return outputs_of(self.score(inputs), self.clip)
-
-    def as_labels(self, outputs: np.ndarray) -> pd.Series:
-        """Its outputs in the labels' own values."""
-        if not self.classes:
-            return pd.Series(outputs)
-        return pd.Series(list(self.classes)).take(outputs.astype(int)).reset_index(drop=True)
+        return self.target.outputs(self.score(inputs))
 
     def score_in_batches(self, inputs: Features) -> np.ndarray:
         rows, step = np.arange(inputs.n_rows), _BATCH_CELLS // self.scorer.encoder.width + 1
@@ -191,7 +185,7 @@ class Model:
         if not (self.has_names and isinstance(table, pd.DataFrame)):
             if table.shape[1] != len(self.columns):
                 raise InputError(
-                    f"X has {table.shape[1]} features, but Seldonian{'Regressor' if self.clip else 'Classifier'} "
+                    f"X has {table.shape[1]} features, but Seldonian{self.target.estimator_kind.title()} "
                     f"is expecting {len(self.columns)} features as input."
                 )
             if not self.has_names:
@@ -227,23 +221,12 @@ _NOT_FIXED = (
 def require_fixed_outputs(model: Model, rows: Sample, tested: np.ndarray) -> None:
     """The promise is about a fixed function of one row, and a user's estimator need not be one."""
     # Rows are grouped by output, the batches least like the one that was tested.
-    is_high = tested if model.clip is None else tested > np.median(tested)
+    is_high = model.target.as_binary(tested) > 0
     for batch in (np.flatnonzero(is_high)[::-1], np.flatnonzero(~is_high)[::-1]):
         if len(batch):
             again = model.outputs(rows.take(batch).inputs(model.use_sensitive))
-            if not np.allclose(again, tested[batch], **_tolerance(model, tested)):
+            if not np.allclose(again, tested[batch], **model.target.tolerance(tested)):
                 raise InputError(_NOT_FIXED)
-
-
-def _tolerance(model: Model, tested: np.ndarray) -> dict[str, Any]:
-    """For an estimator that works in single precision. Every part of a regressor's output counts."""
-    if model.clip is None:
-        return {"rtol": 1e-3, "atol": 1e-3}
-    width = model.clip[1] - model.clip[0]
-    return {
-        "rtol": 0,
-        "atol": min(1e-6 * float(np.abs(tested).max()), 1e-5 * width) + 1e-4 * float(tested.std()),
-    }
 
 
 def require_lone_scores(model: Model, tested: Features) -> None:
@@ -252,7 +235,7 @@ def require_lone_scores(model: Model, tested: Features) -> None:
     for row in _varied_rows(tested):
         # Twice, since some estimators cannot take one row.
         alone = model.score(tested.take(np.array([row, row])))
-        if not np.allclose(alone, together[row], **_tolerance(model, together)):
+        if not np.allclose(alone, together[row], **model.target.tolerance(together)):
             raise InputError(_NOT_FIXED)
 
 

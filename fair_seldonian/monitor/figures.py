@@ -6,21 +6,18 @@ from itertools import compress
 
 import numpy as np
 
-from ..data.labels import ABOUT_PREDICTIONS, numbers_within
 from ..data.sample import Sample
 from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.expression import Estimand, estimands_in, worst_of
-from ..guarantee.means import CELL_NAMES, Group
-from ..guarantee.measures import Ranges
+from ..guarantee.means import Group
 from ..guarantee.rows import rows_for
 from ..guarantee.statistics import SufficientStatistics
 from .terms import Scope
 
 
 def statistics_of(scope: Scope, sample: Sample, order: np.ndarray) -> SufficientStatistics:
-    scale = scope.measures[0].scale
-    if sample.y_range is not None:  # a model may clip to less than the label's range
-        numbers_within(sample.outputs, Ranges(*scale)[2:], "The model's prediction", ABOUT_PREDICTIONS)
+    # A model may clip to less than the label's range.
+    sample.target.tested_by(scope.measures).require_within(sample.outputs)
     rows = rows_for(scope.measures, sample.stratum[order], sample.labels[order], [sample.outputs[order]])
     return SufficientStatistics.of(sample.strata, rows)
 
@@ -46,10 +43,7 @@ def output_totals(scope: Scope, sample: Sample, rows: np.ndarray) -> list[float]
 
 def _shown(scope: Scope, stats: SufficientStatistics, groups: list[Group]) -> list[Estimand | Group]:
     """Those of the measures, and then of these whole groups, whose outcomes may be stored."""
-    if stats.has_cells:
-        every_row = np.ones(len(CELL_NAMES))
-    else:
-        every_row = scope.measures[0].mean.readings[0]
+    every_row = stats.row_reading
     sets: dict[Estimand | Group, np.ndarray] = {}
     for each in sorted(scope.measures, key=lambda each: len(each.group)):
         sets[each] = np.outer(stats.strata.members(each.group), each.mean.readings[0])

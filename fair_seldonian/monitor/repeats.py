@@ -314,7 +314,7 @@ class RowKeys:
         if was_cut or not self._differs_from(marks):
             return rows
         # A number that was cut short changes the totals.
-        return rows if rows < len(self) and self.sample.y_range else 0
+        return rows if rows < len(self) and self.sample.outputs.dtype == float else 0
 
     @cached_property
     def _duplicated_share(self) -> float:

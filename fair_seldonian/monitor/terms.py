@@ -9,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from ..certificate.coverage import named_in
-from ..certificate.evidence import read_evidence, read_exclusion, read_tree, write_exclusion, write_tree
 from ..certificate.record import CertificateRecord
+from ..certificate.serialization import read_evidence, read_exclusion, read_tree, write_exclusion, write_tree
 from ..constraints.builders import Definition
 from ..constraints.formulas import constraint_text, parse_constraint
 from ..constraints.resolution import Request, requests_in
 from ..data.features import find_columns
+from ..data.labels import checked_range
 from ..data.outputs import check_pos_label
 from ..data.sample import Sample
 from ..data.sensitive import are_named, unknown_wordings
@@ -67,7 +68,7 @@ class Terms:
             plain(options.pos_label),
             None if cut_off is None else cut_off.threshold,
             cut_off is not None and cut_off.low_is_positive,
-            None if options.label_range is None else list(options.label_range),
+            None if options.y_range is None else list(checked_range(options.y_range)),
             None if options.costs is None else {name: float(each) for name, each in options.costs.items()},
             options.missing_groups,
             options.seed,

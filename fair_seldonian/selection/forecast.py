@@ -92,6 +92,7 @@ class NormalApproximation:
         self.rates = list(dict.fromkeys([*needed, *(rate for own in terms for rate, _ in own)]))
         self.position = {rate: at for at, rate in enumerate(self.rates)}
         self.is_binomial = np.array([rate.is_binomial for rate in self.rates])
+        self.is_discrete = np.array([rate.is_discrete for rate in self.rates])
         self.magnitudes = np.array(list(map(_magnitude, claim.hypotheses, forms)))
         self.term_counts = np.array([max(1, len(own)) for own in terms])
         self.term_rates = np.zeros((len(terms), self.term_counts.max()), dtype=int)
@@ -227,7 +228,7 @@ class Forecast:
         variances = np.where(
             self.approximation.is_binomial,
             shrunk * (1 - shrunk),
-            self.variances + self.approximation.counted.has_cells / rows,
+            self.variances + self.approximation.is_discrete / rows,
         )
         self.rate_spread = np.sqrt(variances / self.n)
         self.term_spread = self.slopes * self.rate_spread[:, self.approximation.term_rates]

@@ -21,10 +21,20 @@ from ..constraints.resolution import tables_wanted
 from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.labels import checked_range, classes_without_labels
-from ..data.outputs import Outputs, check_naming
+from ..data.outputs import (
+    CutOff,
+    LoggedDecisions,
+    LoggedOutputs,
+    LoggedPredictions,
+    LoggedScores,
+    Outputs,
+    check_naming,
+)
 from ..data.sample import Sample
+from ..data.targets import Binary, Continuous, Target
 from ..errors import InputError, estimator_faults
 from ..findings import finding
+from ..guarantee.inequalities import Inequality
 from ..guarantee.means import cohort_of
 from ..guarantee.measures import PREDICTION_MEASURES, Scale, uses_costs
 from ..guarantee.safety import Claim
@@ -53,15 +63,16 @@ if TYPE_CHECKING:
 _FEWEST_OF_A_CLASS = 10  # that cross-fitting a user's classifier can work with
 _FEWEST_TO_CROSS_FIT = 20  # labelled rows, for a regressor
 _MOSTLY = 0.5
+_ABOUT_POSITIVE_CLASS = "positive_class names one of a trained classifier's classes, so it needs prefit."
 
 
 @dataclass(frozen=True)
 class ModelSpecification(ABC):
     options: "Options"
 
-    kind: ClassVar[str]  # as scikit-learn says
+    target_type: ClassVar[type[Target]]
     own_model: ClassVar[str]
-    has_binomials: ClassVar[bool]
+    exact_inequality: ClassVar[str]  # that stands for `exact` as a default, which needs binomials
     described_options: ClassVar[tuple[str, ...]] = (  # those that `describe` stands for
         *("estimator", "prefit", "score_column", "threshold", "costs", "selection_rate"),
         *("low_is_positive", "positive_class", "y_range"),
@@ -76,9 +87,33 @@ class ModelSpecification(ABC):
     def loss(self) -> Loss:
         """Of a model that is trained here, as far as it is known beforehand."""
 
+    @property
     @abstractmethod
-    def classes_without_labels(self) -> tuple[Any, ...]:
-        """The names of a given rule's decisions."""
+    def target(self) -> Target:
+        """As far as it is known before the labels are read."""
+
+    def target_without_labels(self) -> Target:
+        """Of a given rule."""
+        return self.target
+
+    @property
+    @abstractmethod
+    def logged_outputs(self) -> type[LoggedOutputs]:
+        """What an audit or a monitor is given."""
+
+    @property
+    @abstractmethod
+    def cut_off(self) -> CutOff | None:
+        """That makes those into decisions."""
+
+    @property
+    @abstractmethod
+    def describes_at_median(self) -> bool:
+        """Whether an audit's rates are of the outputs above the median of all the rows."""
+
+    def with_usual_positive(self, label: Any) -> "Options":
+        """The options, for a table whose positive label is known."""
+        return self.options
 
     @abstractmethod
     def given_outputs(self, rows: Sample) -> Outputs:
@@ -98,12 +133,8 @@ class ModelSpecification(ABC):
     def check(self) -> None:
         options = self.options
         if options.estimator is not None:
-            _check_estimator(options.estimator, self.kind)
+            _check_estimator(options.estimator, self.target_type.estimator_kind)
         self._check_options()
-        if options.positive_class is not None and not (self.is_trained and self.kind == "classifier"):
-            raise InputError(
-                "positive_class names one of a trained classifier's classes, so it needs prefit."
-            )
         if options.score_column is not None:
             if not isinstance(options.score_column, str | Integral):
                 raise InputError("score_column takes the name of a column of X, not the scores themselves.")
@@ -187,7 +218,28 @@ class ModelSpecification(ABC):
 
 
 class ClassifierSpecification(ModelSpecification):
-    kind, own_model, has_binomials = "classifier", "logistic", True
+    target_type, own_model, exact_inequality = Binary, "logistic", Inequality.EXACT.value
+
+    @property
+    def target(self) -> Binary:
+        return Binary()
+
+    @property
+    def logged_outputs(self) -> type[LoggedOutputs]:
+        return LoggedScores if self.cut_off else LoggedDecisions
+
+    @property
+    def cut_off(self) -> CutOff | None:
+        return CutOff.of(self.options.threshold, self.options.low_is_positive)
+
+    @property
+    def describes_at_median(self) -> bool:
+        return self.cut_off is not None and self.cut_off.is_median
+
+    def with_usual_positive(self, label: Any) -> "Options":
+        if self.options.pos_label is None:
+            return replace(self.options, pos_label=label)
+        return self.options
 
     @property
     def is_plain_classifier(self) -> bool:
@@ -211,6 +263,8 @@ class ClassifierSpecification(ModelSpecification):
                 "For a model that is trained here, the threshold is on the chance of the positive label, so it must "
                 "lie strictly between 0 and 1. For scores on another scale, name their column: score_column (data.score)."
             )
+        if self.options.positive_class is not None and not self.is_trained:
+            raise InputError(_ABOUT_POSITIVE_CLASS)
 
     def scale_of(self, name: str) -> Scale:
         if name in PREDICTION_MEASURES:
@@ -232,7 +286,10 @@ class ClassifierSpecification(ModelSpecification):
         own = own_cut_off(self.options.estimator, classes)
         return self.point.loss if own is None else Costs.at(own)
 
-    def classes_without_labels(self) -> tuple[Any, ...]:
+    def target_without_labels(self) -> Binary:
+        return Binary(self._classes_without_labels())
+
+    def _classes_without_labels(self) -> tuple[Any, ...]:
         pos_label, positive_class = self.options.pos_label, self.options.positive_class
         if not self.is_trained:
             check_naming(pos_label, self.low_is_positive)
@@ -320,7 +377,26 @@ class _GivenPredictions(NamedTuple):
 
 
 class RegressorSpecification(ModelSpecification):
-    kind, own_model, has_binomials = "regressor", "least squares", False
+    target_type, own_model, exact_inequality = Continuous, "least squares", Inequality.HEDGED.value
+
+    @property
+    def target(self) -> Continuous:
+        return Continuous(self.y_range)
+
+    @property
+    def logged_outputs(self) -> type[LoggedOutputs]:
+        return LoggedPredictions
+
+    @property
+    def cut_off(self) -> None:
+        if self.options.threshold is not None:
+            raise InputError(
+                "A threshold makes decisions of scores, and a regression's predictions have none."
+            )
+
+    @property
+    def describes_at_median(self) -> bool:
+        return True
 
     def _check_options(self) -> None:
         checked_range(self.options.y_range)
@@ -328,6 +404,8 @@ class RegressorSpecification(ModelSpecification):
             raise InputError(f"{self.point} sets a classifier's cut-off, and a regressor has none.")
         if self.options.pos_label is not None:
             raise InputError("pos_label (data.positive) names a class, and a regression has none.")
+        if self.options.positive_class is not None:
+            raise InputError(_ABOUT_POSITIVE_CLASS)
 
     def check_constraint_is_given(self) -> None:
         if self.options.constraints is None:
@@ -354,9 +432,6 @@ class RegressorSpecification(ModelSpecification):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"task": self.options.task, "y_range": list(self.y_range)}
-
-    def classes_without_labels(self) -> tuple[Any, ...]:
-        return ()
 
     def given_outputs(self, rows: Sample) -> Outputs:
         return Outputs(self._given(rows).values, str(self.options.score_column))

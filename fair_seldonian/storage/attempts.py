@@ -69,8 +69,7 @@ def record_attempt(
         rows = sample
         if sample.sampling_frame.unlabelled:
             rows = sample.take(np.flatnonzero(sample.is_labelled == (table == LABELLED)))
-        if rows.y_range is not None:  # a regression's rows are known by which labels are in the upper half
-            rows = replace(rows, labels=_upper_half(rows.labels))
+        rows = replace(rows, labels=rows.target.as_binary(rows.labels))
         # Without labels, rows are known by their columns' values, and by how those go with one of the groups.
         by_group = replace(rows, labels=(rows.stratum == rows.stratum.min()).astype(np.int8))
         own = rows if table == LABELLED or by_outputs else by_group
@@ -90,11 +89,6 @@ def record_attempt(
     while len(_in_this_process) > _MOST_REMEMBERED:
         _in_this_process.pop(next(iter(_in_this_process)), None)
     return count
-
-
-def _upper_half(labels: np.ndarray) -> np.ndarray:
-    is_above = labels > np.median(labels)
-    return (is_above if is_above.any() else labels == labels.max()).astype(np.int8)
 
 
 def _add_and_read(folder: Path, links: list[Link]) -> list[Link]:

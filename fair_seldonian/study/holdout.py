@@ -34,7 +34,7 @@ class Holdout:
         self._weights, self._person = person_weights(rows), _people(rows)
         self.fold = _folds(rows, self._person)[self._person]
         # The first of each group and class stays, or a measure might lose all its rows.
-        cohort = cohort_of(rows.stratum, rows.labels) if rows.classes else rows.stratum
+        cohort = cohort_of(rows.stratum, rows.target.class_codes(rows.labels))
         stays = np.isin(self._person, self._person[np.unique(cohort, return_index=True)[1]])
         self.is_aside = (self.fold == FOLDS - 1) & ~stays
 

@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -15,6 +16,7 @@ from ..constraints.resolution import requests_in
 from ..data.encoder import Encoder
 from ..data.sample import Sample
 from ..data.sensitive import MAX_GROUPS
+from ..data.targets import Binary, Continuous, Target
 from ..guarantee.expression import Expression, Operation, conjuncts
 from ..guarantee.groups import Strata, applicant_strata, labelled_strata
 from ..guarantee.means import Group, cohort_of, counts_of
@@ -175,13 +177,12 @@ class Population(ABC):
     @cached_property
     def _with_unlabelled_copy(self) -> Self:
         table, twin = self.sample, copy.copy(self)
-        lowest_label = table.y_range[0] if table.y_range else 0
         person = table.person
         if person is not None:
             person = np.r_[person, person + person.max() + 1]
         twin.sample = replace(
             table.take(np.tile(np.arange(len(table)), 2)),
-            labels=np.pad(table.labels, (0, len(table)), constant_values=lowest_label),
+            labels=np.pad(table.labels, (0, len(table)), constant_values=table.target.lowest),
             is_labelled=np.repeat([True, False], len(table)),
             person=person,
         )
@@ -276,7 +277,7 @@ class RegressionPopulation(Population):
     def _reference_rule(self, specification: RegressorSpecification) -> tuple[Loss, np.ndarray]:
         given = specification.outputs(self.sample)
         predictions = self._linear_scores if given is None else given.values
-        return specification.loss, np.clip(predictions, *specification.y_range)
+        return specification.loss, specification.target.outputs(predictions)
 
     def _scale(self, claim: Claim) -> Scale:
         return claim.ranges
@@ -293,8 +294,14 @@ class RegressionPopulation(Population):
         return {"mse": cost if self.sample.sampling_frame.labelled else math.nan}
 
 
+_POPULATIONS: dict[type[Target], Callable[[Sample], Population]] = {
+    Binary: ClassificationPopulation,
+    Continuous: RegressionPopulation,
+}
+
+
 def population_of(sample: Sample) -> Population:
-    return ClassificationPopulation(sample) if sample.classes else RegressionPopulation(sample)
+    return _POPULATIONS[type(sample.target)](sample)
 
 
 def true_gap(constraints: Any, constraint: Expression, stats: SufficientStatistics) -> float:

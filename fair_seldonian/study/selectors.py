@@ -65,7 +65,7 @@ def run_selector(
     # A copy for each trial, so that no result depends on which trials shared a worker.
     model = copy.deepcopy(selector).select(
         _feature_frame(rows, options.use_sensitive),
-        pd.Series(rows.labels.astype(float if rows.y_range else int), name=rows.label_name),
+        pd.Series(rows.labels.astype(np.result_type(rows.labels, int)), name=rows.label_name),
         groups.iloc[:, 0] if groups.shape[1] == 1 else groups,
         constraints=copy.deepcopy(options.constraints or DEFAULT_CONSTRAINT),
         delta=float(options.delta),
@@ -80,25 +80,9 @@ def run_selector(
         raise InputError(
             f"predict must give one decision for each of {len(table):,} rows, not the shape {values.shape}."
         )
-    if table.y_range is not None:
-        return PackedOutputs(_checked_predictions(values, table.y_range)), seconds
-    return PackedOutputs(_checked_decisions(values, may_be_chances=not options.has_safety_test)), seconds
-
-
-def _checked_predictions(values: np.ndarray, y_range: tuple[float, float]) -> np.ndarray:
-    if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-        raise InputError("predict must give a finite number for every row.")
-    return values.astype(float).clip(*y_range)
-
-
-def _checked_decisions(values: np.ndarray, *, may_be_chances: bool) -> np.ndarray:
-    """With no safety test a model may be randomised, and then gives its chance of deciding 1."""
-    is_decision = np.isin(values, (0, 1))
-    if is_decision.all():
-        return values.astype(bool)
-    if may_be_chances and values.dtype.kind == "f" and ((values >= 0) & (values <= 1)).all():
-        return values.astype(float)
-    raise InputError(f"predict must give 0 or 1, not {values[~is_decision].tolist()[0]!r}.")
+    return PackedOutputs(
+        table.target.checked_outputs(values, may_be_random=not options.has_safety_test)
+    ), seconds
 
 
 def _feature_frame(rows: Sample, use_sensitive: bool) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..certificate.draft import estimator_warnings
-from ..data.outputs import outputs_of
 from ..data.sample import Sample
 from ..errors import GuaranteeWarning, InputError, require_method
 from ..findings import sentences
@@ -177,7 +176,7 @@ def _unadjusted(table: Sample, sample: np.ndarray, options: Options) -> Selected
     family = options.specification.problem(rows, make_claim(rows, options, rows.table)).family
     scorer, seconds = family.scorer(np.zeros(family.tilts.shape[1])), time.perf_counter() - start
     base, _ = scorer.scores(table.inputs(options.use_sensitive))
-    return Selected(PackedOutputs(outputs_of(base, table.y_range)), seconds)
+    return Selected(PackedOutputs(table.target.outputs(base)), seconds)
 
 
 def judge_trial(

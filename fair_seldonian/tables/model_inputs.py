@@ -7,7 +7,6 @@ import pandas as pd
 
 from ..data.encoder import Category, Quantity
 from ..data.features import Features
-from ..data.outputs import outputs_of
 from ..data.sensitive import KEEP
 from ..errors import InputError
 from ..findings import finding
@@ -55,7 +54,7 @@ def model_outputs(model: Model, table: Table, inputs: Features) -> np.ndarray:
     for feature in inputs.columns:
         if isinstance(part := parts.get(feature.name), Category) and feature.levels is not None:
             _note_unseen(table, part, feature.values, feature.levels)
-    return outputs_of(model.score_in_batches(inputs), model.clip)
+    return model.target.outputs(model.score_in_batches(inputs))
 
 
 def _read_feature(

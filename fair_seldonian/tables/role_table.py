@@ -1,30 +1,38 @@
 """A table's columns in their roles, as values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.features import MISSING_CODE, Feature
-from ..data.labels import ABOUT_LABELS, with_known_classes
+from ..data.labels import ABOUT_LABELS, ABOUT_PREDICTIONS, checked_range, with_known_classes
 from ..data.reader import Columns
 from ..data.sensitive import KEEP, unknown_wordings
 from ..errors import InputError
 from ..findings import finding
 from ..models.column_forms import as_cells, as_numbers
-from ..options import Options
+from ..options import CLASSIFICATION, REGRESSION, Options
 from ..spelling import count, listing, quote, tidy
 from .cells import NA_VALUES
 from .column import matches
-from .roles import CandidateSchema, find_positive, read_categories, require_complete
+from .roles import (
+    CandidateSchema,
+    find_positive,
+    read_categories,
+    read_decisions,
+    read_scores,
+    require_complete,
+)
 from .source import DataSource
 from .table import Table, naming
 
 
-class RoleTable:
+class RoleTable(ABC):
     """One table, with its labels, groups and people read. The labels and the people may be None."""
 
     def __init__(
@@ -98,11 +106,8 @@ class RoleTable:
             groups=groups,
             unknown_groups=unknown_wordings(options.unknown_groups),
         )
-        self.labels: Any = None
-        self.classes, self.positive = list[Any](), cast(Any, options.pos_label)
-        if source.label is not None and options.y_range is None:
-            self.labels = read_categories(table, self.roles["data.label"])
-            self.find_classes(self.labels, known_classes)
+        self.positive: Any = options.pos_label
+        self._read_classes(known_classes)
         # The user's names for the columns are the ones that their constraints use.
         self.groups = pd.DataFrame(
             {
@@ -123,14 +128,20 @@ class RoleTable:
                 "If the file has no true outcomes, leave out data.label."
             )
 
-    def find_classes(self, column: pd.Series, known: Sequence[Any] | None, role: str = "label") -> None:
+    def _read_classes(self, known: Sequence[Any] | None) -> None:  # noqa: B027
         """Only with `known` may one be absent."""
-        found = sorted(each for each in column.unique().tolist() if each != "")
-        if known is not None:
-            # A monitor's further kinds are of decisions.
-            found = with_known_classes(found, known[:2] if role == "label" else known)
-        self.classes = found
-        self.positive = find_positive(self.classes, column.name, self.options.pos_label, role)
+
+    @abstractmethod
+    def labels(self) -> pd.Series | None:
+        """Once it has begun."""
+
+    def logged_outputs(self, known_classes: Sequence[Any]) -> pd.Series:
+        with naming(self.name):
+            position = self.table.find(str(self.source.prediction), "data.prediction")
+            return self._read_outputs(position, known_classes)
+
+    @abstractmethod
+    def _read_outputs(self, position: int, known_classes: Sequence[Any]) -> pd.Series: ...
 
     @property
     def pos_label(self) -> Any:
@@ -192,30 +203,6 @@ class RoleTable:
             self.table.notes += self.table.column(position).note_text_among_numbers()
         return self.table.values(position, numeric=numeric)
 
-    def numbers(self, position: int, advice: str) -> pd.Series:
-        """A regression's labels or predictions. They are read as a feature is, and must lie in `data.range`."""
-        assert self.options.y_range is not None
-        low, high = self.options.y_range
-        values, name = self.feature(position, numeric=True), self.table.names[position]
-        outside = ~((low <= values) & (values <= high))
-        if position == self.roles.get("data.label") and self.options.missing_labels == KEEP:
-            outside &= ~np.isnan(values)
-        if outside.any():
-            at = int(np.argmax(outside))
-            found = "no number" if np.isnan(values[at]) else f"{values[at]:.15g}"
-            raise InputError(
-                f"{quote(name)} is not within data.range, {low:.15g} to {high:.15g}, in {count(int(outside.sum()), 'row')} "
-                f"(first: {found} in {self.table.place} {self.table.cells.index[at]}). {advice}"
-            )
-        return pd.Series(values, name=name)
-
-    def targets(self) -> Any:
-        """The labels, once it has begun."""
-        if self.options.y_range is None or self.source.label is None:
-            return self.labels
-        with naming(self.name):
-            return self.numbers(self.roles["data.label"], ABOUT_LABELS)
-
     def scores(self) -> pd.DataFrame:
         """Its column of scores as all its features. With none, a blank one."""
         if self.options.score_column is None:
@@ -240,7 +227,8 @@ class RoleTable:
             return as_numbers(pd.Series(values), "bool")
         if own.hasnans:
             return values
-        is_whole = own.mod(1).eq(0).all() and not matches(column.texts, r"[.,]0+$").any()
+        has_decimals = matches(column.texts, r"[.,]0+$")[column.codes[self._candidates]]
+        is_whole = own.mod(1).eq(0).all() and not has_decimals.any()
         return as_numbers(pd.Series(values), "int64" if is_whole else "float64")
 
     def feature_names(self, *, with_sensitive: bool) -> list[str]:
@@ -269,6 +257,73 @@ class RoleTable:
         if not names:
             raise InputError("no column is left to learn from besides the label and the sensitive columns.")
         return names
+
+
+class _ClassTable(RoleTable):
+    """Its labels and decisions are read as categories."""
+
+    _labels: pd.Series | None = None
+
+    def _read_classes(self, known: Sequence[Any] | None) -> None:
+        if self.source.label is not None:
+            self._labels = read_categories(self.table, self.roles["data.label"])
+            self._find_classes(self._labels, known)
+
+    def labels(self) -> pd.Series | None:
+        return self._labels
+
+    def _read_outputs(self, position: int, known_classes: Sequence[Any]) -> pd.Series:
+        table = self.table
+        if self.options.cut_off is not None:
+            return pd.Series(read_scores(table, position), name=table.names[position])
+        if self._labels is not None:
+            return read_decisions(table, position, self._classes, self.positive)
+        decisions = read_categories(table, position)
+        self._find_classes(decisions, known_classes, "decision")
+        return decisions
+
+    def _find_classes(self, column: pd.Series, known: Sequence[Any] | None, role: str = "label") -> None:
+        found = sorted(each for each in column.unique().tolist() if each != "")
+        if known is not None:
+            # A monitor's further kinds are of decisions.
+            found = with_known_classes(found, known[:2] if role == "label" else known)
+        self._classes = found
+        self.positive = find_positive(self._classes, column.name, self.options.pos_label, role)
+
+
+class _NumberTable(RoleTable):
+    """Its labels and predictions are read as a feature is, and must lie in `data.range`."""
+
+    def labels(self) -> pd.Series | None:
+        if self.source.label is None:
+            return None
+        with naming(self.name):
+            return self._numbers(self.roles["data.label"], ABOUT_LABELS)
+
+    def _read_outputs(self, position: int, known_classes: Sequence[Any]) -> pd.Series:
+        return self._numbers(position, ABOUT_PREDICTIONS)
+
+    def _numbers(self, position: int, advice: str) -> pd.Series:
+        low, high = checked_range(self.options.y_range)
+        values, name = self.feature(position, numeric=True), self.table.names[position]
+        outside = ~((low <= values) & (values <= high))
+        if position == self.roles.get("data.label") and self.options.missing_labels == KEEP:
+            outside &= ~np.isnan(values)
+        if outside.any():
+            at = int(np.argmax(outside))
+            found = "no number" if np.isnan(values[at]) else f"{values[at]:.15g}"
+            raise InputError(
+                f"{quote(name)} is not within data.range, {low:.15g} to {high:.15g}, in {count(int(outside.sum()), 'row')} "
+                f"(first: {found} in {self.table.place} {self.table.cells.index[at]}). {advice}"
+            )
+        return pd.Series(values, name=name)
+
+
+_ROLE_TABLES: dict[str, Callable[..., RoleTable]] = {CLASSIFICATION: _ClassTable, REGRESSION: _NumberTable}
+
+
+def role_table(source: DataSource, options: Options, **more: Any) -> RoleTable:
+    return _ROLE_TABLES[options.task](source, options, **more)
 
 
 def read_features(tables: list[RoleTable], *, is_encoded: bool, is_trained: bool) -> list[pd.DataFrame]:

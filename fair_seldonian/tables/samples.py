@@ -1,6 +1,6 @@
 """From files to a Sample. Cells become values here; what they mean is for `read_sample` to say, as it does of arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_pandas_object
 
-from ..data.labels import ABOUT_PREDICTIONS
-from ..data.outputs import MEDIAN
 from ..data.reader import Columns, read_sample
 from ..data.sample import Sample
 from ..data.sensitive import KEEP
@@ -26,8 +24,7 @@ from ..options import Options
 from ..spelling import matching
 from ..stages import split_data
 from .model_inputs import model_columns, model_outputs
-from .role_table import RoleTable, positions_of, read_features
-from .roles import read_categories, read_decisions, read_scores
+from .role_table import RoleTable, positions_of, read_features, role_table
 from .source import GIVEN_TABLE, DataSource
 from .table import Table, naming
 
@@ -42,10 +39,10 @@ class TrainingTables:
     ) -> None:
         source, options = source.with_defaults(options)
         self._tables = [
-            RoleTable(source, options, given=given, needs_label=not options.specification.is_given)
+            role_table(source, options, given=given, needs_label=not options.specification.is_given)
         ]
         if source.unlabeled is not None:
-            self._tables.append(RoleTable(source.second_table(), options))
+            self._tables.append(role_table(source.second_table(), options))
         self._source, self._show = source, cache(show)
         self.cells = sum(each.table.cells.size for each in self._tables)
 
@@ -73,7 +70,7 @@ class TrainingTables:
         first, is_trained = self._tables[0], options.specification.is_trained
         for each in self._tables:
             each.begin(None)
-        given = first.columns(first.table.names, y=first.targets())
+        given = first.columns(first.table.names, y=first.labels())
         # Whether some column is an id or a count is asked later, of all the columns.
         unasked: dict[str, Any] = {key: False for key in ("cluster", "count") if getattr(given, key) is None}
         given = replace(given, **unasked)
@@ -104,7 +101,7 @@ class TrainingTables:
             else:
                 each.begin(lines[(start <= lines) & (lines < stop)].astype(np.int64) - start)
             start = stop
-        labels, is_trained = first.targets(), options.specification.is_trained
+        labels, is_trained = first.labels(), options.specification.is_trained
         frames = read_features(self._tables, is_encoded=is_encoded and not others, is_trained=is_trained)
         notes = _stored_notes(first.table, self._show)
         for each in others:
@@ -138,11 +135,11 @@ class TrainingTables:
 def read_log(source: DataSource, options: Options, show: Show = print) -> Sample:
     """For an audit."""
     source, options = source.with_defaults(source.for_a_test(options))
-    if source.drop_missing and (options.threshold == MEDIAN or options.y_range is not None):
+    if source.drop_missing and options.specification.describes_at_median:
         # The median is the whole sample's, and those with no group are counted beside the others.
         options = replace(options, missing_groups=KEEP, missing_labels=KEEP)
-    rows = RoleTable(source, options)
-    return _with_outputs(rows, _logged_outputs(rows, ()), show)
+    rows = role_table(source, options)
+    return _with_outputs(rows, rows.logged_outputs(()), show)
 
 
 def read_batch(
@@ -150,10 +147,10 @@ def read_batch(
 ) -> NewBatch:
     """For a monitor. The model decides the rows, unless the file has the outputs."""
     if model is None or source.prediction:
-        rows = RoleTable(source, options, known_classes=state.classes)
-        outputs = _logged_outputs(rows, state.classes)
+        rows = role_table(source, options, known_classes=state.classes)
+        outputs = rows.logged_outputs(state.classes)
     else:
-        rows = RoleTable(
+        rows = role_table(
             source, options, more=[*model.needed_columns, *model.sensitive_names], known_classes=state.classes
         )
         outputs = _outputs_of(model, rows, show)
@@ -175,21 +172,6 @@ def read_batch(
     )
 
 
-def _logged_outputs(rows: RoleTable, known_classes: Sequence[Any]) -> pd.Series:
-    table = rows.table
-    with naming(rows.name):
-        position = table.find(str(rows.source.prediction), "data.prediction")
-        if rows.options.y_range is not None:
-            return rows.numbers(position, ABOUT_PREDICTIONS)
-        if rows.options.cut_off is not None:
-            return pd.Series(read_scores(table, position), name=table.names[position])
-        if rows.labels is not None:
-            return read_decisions(table, position, rows.classes, rows.positive)
-        decisions = read_categories(table, position)
-        rows.find_classes(decisions, known_classes, "decision")
-        return decisions
-
-
 def _outputs_of(model: Model, rows: RoleTable, show: Show) -> pd.Series:
     table, noted = rows.table, len(rows.table.notes)
     with naming(rows.name):
@@ -197,11 +179,11 @@ def _outputs_of(model: Model, rows: RoleTable, show: Show) -> pd.Series:
     for note in table.notes[noted:]:
         show(f"Note on {Path(rows.name).name}: {note}")
     del table.notes[noted:]
-    return model.as_labels(outputs)
+    return model.target.as_labels(outputs)
 
 
 def _with_outputs(rows: RoleTable, outputs: pd.Series, show: Show, **batch: Any) -> Sample:
-    labels, notes = rows.targets(), _stored_notes(rows.table, show)
+    labels, notes = rows.labels(), _stored_notes(rows.table, show)
     given = rows.columns(
         [] if outputs.name is None else [str(outputs.name)], y=labels, y_pred=outputs, notes=notes
     )

@@ -135,8 +135,8 @@ class DataSource(BaseModel):
                 "No data is given. Set data.path to a file, or use data=adult or data=synthetic."
             )
         label, positive, sensitive = _BUILT_IN_ROLES[self.name]
-        if options.pos_label is None and options.y_range is None and fold(self.label or label) == label:
-            options = replace(options, pos_label=positive)
+        if fold(self.label or label) == label:
+            options = options.specification.with_usual_positive(positive)
         roles = {
             "label": self.label or label,
             "sensitive": sensitive if self.sensitive is None else self.sensitive,

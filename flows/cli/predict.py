@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fair_seldonian.data.targets import Binary, Continuous
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.models.reasons import check_top, reasons
@@ -49,7 +50,7 @@ def run(request: Request) -> int:
         outputs = model_outputs(model, table, model.read(features, groups))
         why = pd.DataFrame() if config.reasons is None else reasons(model, features, groups, config.reasons)
 
-    wanted, values, said = (_as_predictions if model.clip else _as_decisions)(model, outputs)
+    wanted, values, said = _COLUMNS[type(model.target)](model, outputs)
     name = _free_name(wanted, table.names)
     scored = table.cells.set_axis(table.header, axis="columns")
     scored.insert(scored.shape[1], name, values)
@@ -68,11 +69,14 @@ def _as_decisions(model: Model, positive: np.ndarray) -> tuple[str, np.ndarray, 
     """The column's name, its values, and a few words on them."""
     negative_label, positive_label = (quote(str(label)) for label in model.classes)
     said = f"{positive.sum():,} {positive_label} and {(~positive).sum():,} {negative_label}"
-    return "decision", model.as_labels(positive).to_numpy(), said
+    return "decision", model.target.as_labels(positive).to_numpy(), said
 
 
 def _as_predictions(model: Model, predictions: np.ndarray) -> tuple[str, np.ndarray, str]:
     return "prediction", predictions, f"predictions from {predictions.min():,.4g} to {predictions.max():,.4g}"
+
+
+_COLUMNS = {Binary: _as_decisions, Continuous: _as_predictions}
 
 
 def _check_target(out: Path, source: Path | None, model: Path) -> None:

@@ -25,7 +25,7 @@ _populations: dict[tuple[object, ...], Population] = {}
 
 def population_of(dataset: Sample) -> Population:
     """Kept from one job of a sweep to the next, since it fits a model to the whole table."""
-    key = dataset.digest, dataset.label_name, dataset.y_range
+    key = dataset.digest, dataset.label_name, dataset.target
     if key not in _populations:
         _populations.clear()
         with threadpool_limits(1):  # as in the workers, so that no result depends on the cores

@@ -6,7 +6,7 @@ from scipy.stats import binom, binomtest
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate
-from fair_seldonian.certificate.evidence import read_evidence
+from fair_seldonian.certificate.serialization import read_evidence
 from fair_seldonian.guarantee.joint import JointTest
 from fair_seldonian.guarantee.verdicts import shares_of
 

@@ -1,0 +1,306 @@
+"""The evidence about decisions: confusion counts, and what follows from them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from ..constraints.formulas import group_name, group_text
+from ..findings import Finding, finding
+from ..guarantee.disclosure import FEWEST_PEOPLE, Pools
+from ..guarantee.groups import (
+    LABEL_MISSING,
+    SOURCE,
+    UNLABELLED,
+    Strata,
+    applicant_strata,
+    labelled_strata,
+    sensitive_strata,
+    source_of,
+    without_source,
+)
+from ..guarantee.means import (
+    CELL_NAMES,
+    DECIDED_POSITIVE,
+    LABELLED_POSITIVE,
+    RIGHT,
+    Group,
+    by_decision,
+    rows_in,
+)
+from ..guarantee.measures import uses_costs
+from ..guarantee.rows import DecisionRows
+from ..guarantee.safety import Claim, Verdict
+from ..guarantee.statistics import SufficientStatistics
+from ..selection.loss import RATE_TOLERANCE, Costs
+from ..selection.search import Candidate
+from .evidence import Evidence, check_pooled, finite
+from .record import (
+    Accuracy,
+    BesideUnconstrained,
+    Changes,
+    DecisionOutcomes,
+    EvidenceRecord,
+    LabelledOutcomes,
+    Labels,
+    PathRecord,
+)
+
+_NEARLY_ALL = 0.98
+
+
+class DecisionEvidence(Evidence):
+    def after_audit(self, verdict: Verdict, low_is_positive: bool) -> Self:
+        return self.pooled(verdict)
+
+    def after_training(self, verdict: Verdict, candidate: Candidate, **path: Any) -> Self:
+        pooled = self.pooled(verdict)
+        stats, rows = pooled.stats, cast(DecisionRows, pooled.stats.rows)
+        refused = ~rows.decisions[candidate.path.unconstrained]
+        path["gained"] = stats.count_by_part(rows.stratum[refused], rows.decisions[:, refused]).tolist()
+        cells = candidate.path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
+        if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
+            path["candidate_cells"] = cells.tolist()
+        path["costs"] = candidate.loss.describe()
+        return replace(pooled, path=PathRecord(**path))
+
+    def written_sums(self) -> dict[str, Any]:
+        return {"cells": list(CELL_NAMES), "counts": self.stats.parts.tolist()}
+
+    @staticmethod
+    def read_sums(
+        stored: EvidenceRecord, claim: Claim, strata: Strata, pools: Pools | None
+    ) -> SufficientStatistics:
+        if stored.cells != list(CELL_NAMES):
+            raise ValueError(
+                f"the counts are always in the order {', '.join(CELL_NAMES)}, but the legend says otherwise"
+            )
+        counts, n_parts = np.array(stored.counts), len(strata.values if pools is None else pools.members)
+        if not counts.size:  # under five rows in all
+            counts = np.zeros((len(counts), 0, len(CELL_NAMES)), dtype=int)
+        if counts.dtype.kind != "i" or counts.shape[1:] != (n_parts, len(CELL_NAMES)):
+            raise ValueError("the counts are not whole numbers of rows, by model, stratum and cell")
+        if counts.size and np.ptp(by_decision(counts).sum(axis=-1), axis=0).any():
+            raise ValueError("the models were not all counted on the same rows")
+        if pools is None:
+            return SufficientStatistics(strata, counts)
+        stats = SufficientStatistics.of_pools(strata, pools, counts)
+        if (counts.sum(axis=-1) != stats.part_sizes).any():
+            raise ValueError("the counts are not those of the pools' rows")
+        check_pooled(pools, counts.swapaxes(0, 1))
+        return stats
+
+    def check(self) -> None:
+        super().check()
+        if self.above_median is not None:
+            raise ValueError("only a regressor's audit counts the rows above the median")
+        if self.path is not None:
+            self._along.check()
+
+    def fits(self, labels: Labels | None) -> bool:
+        return labels is not None and labels.negative != labels.positive
+
+    def outcome_figures(self, model: int) -> dict[str, Any]:
+        figures: dict[str, Any] = {"accuracy": self._accuracy(model)}
+        for each in self.claim.estimands:
+            if uses_costs(each.name):
+                figures["costs"] = dict(zip(("FP", "FN"), each.scale, strict=True))
+        if self.path is not None:
+            figures |= self._along.figures(model)
+        return figures
+
+    def path_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._along.columns()
+
+    def uselessness(self, model: int) -> Iterator[Finding]:
+        stats, right = self.stats, self._accuracy(model)
+        along = None if self.path is None else self._along
+        positive = rows_in(DECIDED_POSITIVE, stats.counts)[model] / stats.n_rows
+        if along and along.loss.selection_rate:
+            rate, wanted = float(along.selection_rate()[model]), along.loss.selection_rate
+            if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
+                yield finding("selection_rate_missed", rate=rate, wanted=wanted)
+        elif max(positive, 1 - positive) >= _NEARLY_ALL:
+            yield finding("nearly_constant", share=max(positive, 1 - positive))
+        elif right.model is None or right.majority is None:
+            return
+        elif along and not along.loss.is_accuracy and along.cells is not None:
+            blind = along.loss.blind_cost(along.cells[0])
+            if along.cost[model] >= blind:
+                yield finding("costs_no_less", blind=blind)
+        elif right.model <= right.majority:
+            yield finding("no_more_accurate", majority=right.majority)
+
+    def selected(self, model: int) -> np.ndarray:
+        return self.stats.parts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1)
+
+    def confusion_counts(self, group: Group, model: int) -> list[int] | None:
+        """None unless all its rows have labels, and some are counted."""
+        stats = self.stats
+        has_gaps = SOURCE in stats.strata.columns and stats.rows_of((*group, (SOURCE, LABEL_MISSING)))
+        counts = stats.cells(group)[model]
+        if source_of(group) == UNLABELLED or has_gaps or (stats.withholds_from(group) and not counts.any()):
+            return None
+        return counts.tolist()
+
+    def _accuracy(self, model: int) -> Accuracy:
+        """On the labelled safety rows."""
+        counts = self.stats.cells_of(labelled_strata(self.stats.strata))[:, None]
+        total = int(counts[0].sum())
+        if not total:
+            return Accuracy(model=None, unconstrained=None, majority=None)
+        right, positives = (
+            (rows_in(RIGHT, counts) / total).tolist(),
+            int(rows_in(LABELLED_POSITIVE, counts)[0]),
+        )
+        unconstrained = None if self.unconstrained is None else right[self.unconstrained]
+        return Accuracy(
+            model=right[model],
+            unconstrained=unconstrained,
+            majority=max(positives, total - positives) / total,
+        )
+
+    @property
+    def _along(self) -> "_DecisionPath":
+        assert self.path is not None
+        return _DecisionPath(self, self.path)
+
+
+@dataclass(frozen=True)
+class _DecisionPath:
+    """What each model costs and changes, as arrays by model. Of the unlabelled safety rows, if there are any."""
+
+    evidence: Evidence
+    path: PathRecord
+
+    def check(self) -> None:
+        if self.path.shifts is not None or self.path.costs is None:
+            raise ValueError("the path is not that of such outputs")
+        (gained, lost), start = self._changed, self._start
+        refused = self.evidence.stats.parts.sum(axis=-1) - self._positive
+        if (
+            gained[start].any()
+            or (gained > refused[start]).any()
+            or (lost < 0).any()
+            or (lost > refused).any()
+        ):
+            raise ValueError("the path's changed decisions do not fit its counts")
+        check_pooled(self.evidence.stats.pools, gained.T)
+
+    def figures(self, model: int) -> dict[str, Any]:
+        def beside(values: np.ndarray, **more: float) -> BesideUnconstrained:
+            return BesideUnconstrained(
+                model=float(values[model]), unconstrained=float(values[self._start]), **more
+            )
+
+        labelled = None
+        if self.cells is not None:
+            labelled = LabelledOutcomes(
+                rows="safety" if self.path.candidate_cells is None else "candidate",
+                count=int(self.cells[0].sum()),
+                accuracy=beside(self.accuracy),
+                cost=beside(self.cost, blind=self.loss.blind_cost(self.cells[0])),
+            )
+        outcomes = DecisionOutcomes(
+            selection_rate=beside(self.selection_rate()) if self.rows() else None,
+            changed=finite(self.changed[model]),
+            labelled=labelled,
+        )
+        changes = []
+        for group in [(), *self._groups]:
+            gained, lost = (int(each[model]) for each in self._changes(group))
+            changes.append(
+                Changes(group=group_name(group), rows=self.rows(group), to_positive=gained, to_negative=lost)
+            )
+        return {"outcomes": outcomes, "changes": changes}
+
+    def columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        overall = {
+            "selection_rate": self.selection_rate(),
+            "changed": self.changed,
+            "accuracy": self.accuracy,
+            "cost": self.cost,
+        }
+        return overall, {f"PR({group_text(group)})": self.selection_rate(group) for group in self._groups}
+
+    @property
+    def loss(self) -> Costs:
+        assert self.path.costs is not None
+        return Costs(**self.path.costs.to_dict())
+
+    @cached_property
+    def cells(self) -> np.ndarray | None:
+        """Of the labelled rows."""
+        stats = self.evidence.stats
+        cells = stats.cells_of(labelled_strata(stats.strata))
+        if cells.any():
+            return cells
+        return None if self.path.candidate_cells is None else np.array(self.path.candidate_cells)
+
+    @property
+    def accuracy(self) -> np.ndarray:
+        if self.cells is None:
+            return self._unknown
+        return self.cells[:, sorted(RIGHT)].sum(axis=1) / self.cells.sum(axis=1)
+
+    @property
+    def cost(self) -> np.ndarray:
+        if self.cells is None:
+            return self._unknown
+        return self.loss.cost(self.cells)
+
+    @property
+    def changed(self) -> np.ndarray:
+        return self._share(np.add(*self._changes(())), ())
+
+    def rows(self, group: Group = ()) -> int:
+        """That are counted: none, if they are too few."""
+        return int(self.evidence.stats.cells_of(self._members(group))[0].sum())
+
+    def selection_rate(self, group: Group = ()) -> np.ndarray:
+        cells = self.evidence.stats.cells_of(self._members(group))
+        return self._share(cells[:, sorted(DECIDED_POSITIVE)].sum(axis=1), group)
+
+    @property
+    def _start(self) -> int:
+        return self.evidence.unconstrained or 0
+
+    @property
+    def _unknown(self) -> np.ndarray:
+        return np.full(len(self.path.multipliers), np.nan)
+
+    @cached_property
+    def _groups(self) -> list[Group]:
+        """Those of each sensitive column, and then the intersections that a constraint names."""
+        strata = sensitive_strata(self.evidence.stats.strata)
+        single = [group for column in strata.columns for group in strata.groups((column,))]
+        named = [without_source(each.group) for each in self.evidence.claim.estimands]
+        return [group for group in dict.fromkeys([*single, *named]) if group and self.rows(group)]
+
+    def _members(self, group: Group) -> np.ndarray:
+        strata = self.evidence.stats.strata
+        return strata.members(group) & applicant_strata(strata)
+
+    def _share(self, counts: np.ndarray, group: Group) -> np.ndarray:
+        if not self.rows(group):
+            return self._unknown
+        return counts / self.rows(group)
+
+    @cached_property
+    def _changed(self) -> tuple[np.ndarray, np.ndarray]:
+        """`[model, part]`: those turned positive from the unconstrained model's, and those turned negative."""
+        gained, positive = np.array(self.path.gained, dtype=np.int64), self._positive
+        if gained.shape != positive.shape:
+            raise ValueError("the path's changed decisions do not fit its counts")
+        return gained, gained - (positive - positive[self._start])
+
+    @property
+    def _positive(self) -> np.ndarray:
+        return self.evidence.stats.parts[..., sorted(DECIDED_POSITIVE)].sum(axis=-1)
+
+    def _changes(self, group: Group) -> list[np.ndarray]:
+        parts = self.evidence.stats.parts_of(self._members(group))
+        return [each[:, parts].sum(axis=1) for each in self._changed]

@@ -1,0 +1,156 @@
+"""The evidence about predictions: sums by group, and rough figures that show no one person's value."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations_with_replacement
+from typing import Any, Self, cast
+
+import numpy as np
+
+from ..findings import Finding, finding
+from ..guarantee.disclosure import FEWEST_PEOPLE, Pools
+from ..guarantee.groups import Strata, applicant_strata, labelled_strata
+from ..guarantee.measures import PREDICTION_MEASURES
+from ..guarantee.rows import PredictionRows
+from ..guarantee.safety import Claim, Verdict
+from ..guarantee.statistics import SufficientStatistics
+from ..selection.search import Candidate
+from .evidence import Evidence, by_stratum, check_pooled, read_group
+from .record import (
+    Accuracy,
+    DeclaredRanges,
+    ErrorsRecord,
+    EvidenceRecord,
+    Labels,
+    PathRecord,
+    PredictionOutcomes,
+    SquaredErrors,
+)
+
+_SIDE = 1 + len(PREDICTION_MEASURES)  # of a group's table of sums of products
+
+
+class PredictionEvidence(Evidence):
+    def after_audit(self, verdict: Verdict, low_is_positive: bool) -> Self:
+        """The median itself is one person's value, and is not kept."""
+        pooled, rows = self.pooled(verdict), self._rows
+        values = -rows.predictions[0] if low_is_positive else rows.predictions[0]
+        above = values > np.median(values)
+        if pooled.stats.pools is not None:
+            above &= pooled.stats.pools.keeps(rows.stratum)
+        counts = pooled.stats.count_by_part(rows.stratum, above[None])[0]
+        return replace(pooled, errors=self._errors(), above_median=counts.tolist())
+
+    def after_training(self, verdict: Verdict, candidate: Candidate, **path: Any) -> Self:
+        """No count of outcomes is kept, so none needs pooling."""
+        rows = self._rows
+        applicants = applicant_strata(self.stats.strata)[rows.stratum]
+        start = rows.predictions[candidate.path.unconstrained]
+        shifts = _rough(
+            (np.abs(each - start)[applicants].mean() for each in rows.predictions), applicants.sum()
+        )
+        return replace(self, errors=self._errors(), path=PathRecord(**path, shifts=shifts))
+
+    @property
+    def _rows(self) -> PredictionRows:
+        return cast(PredictionRows, self.stats.rows)
+
+    def _errors(self) -> ErrorsRecord | None:
+        labelled = labelled_strata(self.stats.strata)[self._rows.stratum]
+        labels = self._rows.labels[labelled]
+        if len(labels) < FEWEST_PEOPLE:
+            return None
+        by_model = (np.mean((each[labelled] - labels) ** 2) for each in self._rows.predictions)
+        return ErrorsRecord(
+            models=_rough(by_model, len(labels)), constant=_rough([labels.var()], len(labels))[0]
+        )
+
+    def written_sums(self) -> dict[str, Any]:
+        stats, sums = self.stats, []
+        for group in dict.fromkeys(each.group for each in self.claim.estimands):
+            if stats.rows_of(group) >= FEWEST_PEOPLE:
+                products = stats.cells(group).reshape(-1, _SIDE, _SIDE)
+                by_name = {name: products[:, a, b].tolist() for name, (a, b) in _products(self.claim).items()}
+                sums.append({"group": dict(group), **by_name})
+        sizes = stats.sizes.astype(int).tolist()
+        return {"sizes": sizes, "models": len(stats.counts), "rounded": stats.is_coarse, "sums": sums}
+
+    @staticmethod
+    def read_sums(
+        stored: EvidenceRecord, claim: Claim, strata: Strata, pools: Pools | None
+    ) -> SufficientStatistics:
+        n_models = len(stored.path.multipliers) if stored.path else 1
+        if stored.models != n_models or stored.sums is None or stored.rounded is None:
+            raise ValueError("the number of models is not that of the path, or their sums are missing")
+        counts = np.zeros((n_models, len(strata.values), _SIDE**2))
+        counts[..., 0] = by_stratum(stored.sizes, stored)
+        stats = SufficientStatistics(strata, counts, fewest_rows=FEWEST_PEOPLE)
+        stated = {read_group(each["group"]): each for each in stored.sums}
+        for group in dict.fromkeys(each.group for each in claim.estimands):
+            n = stats.rows_of(group)
+            if n < FEWEST_PEOPLE:
+                continue
+            products = stats.cells(group).reshape(-1, _SIDE, _SIDE)
+            for name, (a, b) in _products(claim).items():
+                products[:, a, b] = products[:, b, a] = np.reshape(stated[group][name], n_models)
+            means = products[:, 0] / n
+            variances = products.diagonal(axis1=1, axis2=2) / n - means**2
+            if not ((np.abs(means - 0.5) <= 0.5 + 1e-9) & (variances >= -1e-9) & (variances <= 0.5)).all():
+                raise ValueError("no rows inside the declared range have these sums")
+        return replace(stats, is_coarse=stored.rounded, pools=pools)
+
+    def check(self) -> None:
+        super().check()
+        if self.path is not None and (self.path.shifts is None or self.path.costs is not None):
+            raise ValueError("the path is not that of such outputs")
+        if self.above_median is None:
+            return
+        if not self.is_audit:
+            raise ValueError("only a regressor's audit counts the rows above the median")
+        if not all(above <= n for above, n in zip(self.above_median, self.stats.part_sizes, strict=True)):
+            raise ValueError("the rows above the median are not counts of the strata's")
+        check_pooled(self.stats.pools, np.array(self.above_median))
+
+    def fits(self, labels: Labels | None) -> bool:
+        return labels is None
+
+    def outcome_figures(self, model: int) -> dict[str, Any]:
+        ranges, errors = self.claim.ranges, self.errors
+        figures = {
+            "accuracy": Accuracy(model=None, unconstrained=None, majority=None),
+            "range": DeclaredRanges(labels=list(ranges[:2]), predictions=list(ranges[2:])),
+            "mse": SquaredErrors(model=None, unconstrained=None, constant=None),
+        }
+        if errors is not None:
+            start = None if self.unconstrained is None else errors.models[self.unconstrained]
+            figures["mse"] = SquaredErrors(
+                model=errors.models[model], unconstrained=start, constant=errors.constant
+            )
+        if self.path is not None and self.path.shifts is not None:
+            figures["outcomes"] = PredictionOutcomes(shift=self.path.shifts[model])
+        return figures
+
+    def path_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        assert self.path is not None
+        return {"shift": self.path.shifts, "mse": self.errors.models if self.errors else np.nan}, {}
+
+    def uselessness(self, model: int) -> Iterator[Finding]:
+        errors = self.errors
+        if errors is not None and errors.models[model] >= errors.constant:
+            yield finding("no_better_than_constant", mse=errors.models[model], constant=errors.constant)
+
+    def selected(self, model: int) -> np.ndarray | None:
+        return None if self.above_median is None else np.array(self.above_median)
+
+
+def _products(claim: Claim) -> dict[str, tuple[int, int]]:
+    """The sums that the claim reads, by their measures' names in alphabetical order, and their places in memory."""
+    place = {name: 1 + PREDICTION_MEASURES.index(name) for name in sorted(claim.prediction_measures)}
+    products = {f"{a} {b}": (place[a], place[b]) for a, b in combinations_with_replacement(place, 2)}
+    return {name: (0, at) for name, at in place.items()} | products
+
+
+def _rough(means: Iterable[float], rows: int) -> list[float]:
+    """With too few digits for one of their rows to show."""
+    digits = min(max(len(str(rows)), 2), 4)
+    return [float(f"{each:.{digits}g}") for each in means]

@@ -1,0 +1,200 @@
+"""The claim, the procedure and the sufficient statistics: to their record, and back to what the safety test takes.
+
+Reading raises ValueError for anything that no rows could have given.
+"""
+
+import base64
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..guarantee.disclosure import FEWEST_PEOPLE, Pools
+from ..guarantee.expression import Constant, Estimand, Expression, Operation
+from ..guarantee.groups import ExcludedGroups, Strata, audited_delta
+from ..guarantee.hedged_bet import COLUMNS
+from ..guarantee.inequalities import Inequality, bound_for
+from ..guarantee.safety import Claim, FixedSequence, Procedure
+from ..guarantee.statistics import SufficientStatistics, Transcript
+from ..migrations.certificates import as_issued
+from ..variants import variant_named
+from .decisions import DecisionEvidence
+from .evidence import Evidence, by_stratum, read_group
+from .predictions import PredictionEvidence
+from .record import CertificateRecord, EvidenceRecord, TranscriptRecord
+
+
+def evidence_type(claim: Claim) -> type[Evidence]:
+    return PredictionEvidence if claim.prediction_measures else DecisionEvidence
+
+
+def write_evidence(evidence: Evidence) -> EvidenceRecord:
+    claim, procedure, stats = evidence.claim, evidence.procedure, evidence.stats
+    written = evidence.written_sums()
+    if stats.pools is not None:
+        written["sizes"] = stats.pools.sizes.tolist()
+        written["withheld"] = stats.pools.withheld.tolist()
+        written["pools"] = [np.flatnonzero(each).tolist() for each in stats.pools.members]
+    if stats.transcript and not claim.inequality.is_supplied:
+        written["transcript"] = _write_transcript(stats.transcript)
+    sequences = [
+        {
+            "pieces": list(each.hypotheses),
+            "order": list(each.order),
+            "share": each.share,
+            "errors": list(each.errors),
+        }
+        for each in procedure.sequences
+    ]
+    written |= {
+        "edition": claim.edition.number,
+        "constraints": list(map(write_tree, claim.constraints)),
+        "complete": [list(map(dict, groups)) for groups in claim.complete],
+        "exclusions": list(map(write_exclusion, claim.exclusions)),
+        "descriptive": claim.is_descriptive,
+        "sequences": sequences,
+        "preference": list(procedure.preference),
+        "fallback": procedure.fallback,
+        "unconstrained": evidence.unconstrained,
+        "vetoed": list(procedure.vetoed),
+        "doubted": list(evidence.doubted),
+        "columns": list(stats.strata.columns),
+        "strata": list(map(list, stats.strata.values)),
+        "errors": evidence.errors,
+        "above_median": evidence.above_median,
+        "path": evidence.path,
+    }
+    return EvidenceRecord.model_validate(written)
+
+
+def read_evidence(record: CertificateRecord) -> Evidence:
+    """A user's own inequality cannot be read back. Another stands in, so such evidence is not for testing."""
+    stored, variant = record.evidence, variant_named(record.variant)
+    exclusions = tuple(read_exclusion(each.to_dict()) for each in stored.exclusions)
+    claim = Claim(
+        tuple(map(read_tree, stored.constraints)),
+        audited_delta(record.delta, exclusions) if record.is_audit else record.delta,
+        variant.rule,
+        bound_for(Inequality.HOEFFDING if record.own_inequality else record.inequality),
+        tuple(tuple(map(read_group, groups)) for groups in stored.complete),
+        exclusions=exclusions,
+        is_descriptive=stored.descriptive,
+    )
+    stats = _read_statistics(stored, claim)
+    claim, stats = as_issued(claim, stats, stored.edition, record.issued_in_format, stored.listed_events)
+    stats = replace(
+        stats, transcript=_read_transcript(stored.transcript or TranscriptRecord(), len(stats.counts))
+    )
+    if (stored.doubted or stored.vetoed) and not (stats.pools and stats.pools.withheld.any()):
+        raise ValueError("no rows are withheld, so none can overrule the counts")
+    evidence = evidence_type(claim)(
+        variant,
+        claim,
+        _read_procedure(stored, len(stats.counts)),
+        stats,
+        stored.unconstrained,
+        stored.path,
+        stored.errors,
+        stored.above_median,
+        tuple(stored.doubted),
+    )
+    evidence.check()
+    return evidence
+
+
+def write_tree(tree: Expression) -> Any:
+    if isinstance(tree, Constant):
+        return tree.value
+    if isinstance(tree, Operation):
+        return [tree.operator, *map(write_tree, tree.operands)]
+    written: dict[str, Any] = {"measure": tree.name, "group": dict(tree.group)}
+    if tree.scale:
+        written["scale"] = list(tree.scale)
+    return written
+
+
+def read_tree(stored: Any) -> Expression:
+    if isinstance(stored, dict):
+        return Estimand(
+            stored["measure"], read_group(stored["group"]), tuple(map(float, stored.get("scale", ())))
+        )
+    if isinstance(stored, list):
+        return Operation(stored[0], tuple(map(read_tree, stored[1:])))
+    return Constant(float(stored))
+
+
+def write_exclusion(excluded: ExcludedGroups) -> dict[str, Any]:
+    left_out = list(map(dict, excluded.left_out))
+    return {"columns": list(excluded.grouping), "min_share": excluded.min_share, "left_out": left_out}
+
+
+def read_exclusion(stored: dict[str, Any]) -> ExcludedGroups:
+    return ExcludedGroups(
+        tuple(stored["columns"]), stored["min_share"], tuple(map(read_group, stored["left_out"]))
+    )
+
+
+def _read_procedure(stored: EvidenceRecord, n_models: int) -> Procedure:
+    sequences = tuple(
+        FixedSequence(tuple(each.hypotheses), tuple(each.order), each.share, tuple(each.errors))
+        for each in stored.sequences
+    )
+    named = {*stored.preference, stored.fallback, *stored.vetoed, stored.unconstrained or 0}
+    if not named.union(*(each.order for each in sequences)) <= set(range(n_models)):
+        raise ValueError("the procedure names a model that has no counts")
+    return Procedure(sequences, tuple(stored.preference), stored.fallback, tuple(stored.vetoed))
+
+
+def _read_statistics(stored: EvidenceRecord, claim: Claim) -> SufficientStatistics:
+    strata = Strata(tuple(stored.columns), tuple(map(tuple, stored.strata)))
+    is_whole = all(len(values) == len(strata.columns) for values in strata.values)
+    if not is_whole or len(set(strata.values)) < len(strata.values):
+        raise ValueError("the strata are not distinct combinations of the sensitive columns' values")
+    if len({each.scale for each in claim.estimands} - {()}) > 1:
+        raise ValueError("the measures disagree on the range or the costs")
+    pools = None if stored.pools is None else _read_pools(stored, stored.pools)
+    return evidence_type(claim).read_sums(stored, claim, strata, pools)
+
+
+def _read_pools(stored: EvidenceRecord, pools: list[list[int]]) -> Pools:
+    sizes, withheld = by_stratum(stored.sizes, stored), by_stratum(stored.withheld, stored)
+    if not ((withheld <= sizes) & (withheld < 2 * FEWEST_PEOPLE)).all():
+        raise ValueError("more rows are withheld than any stratum calls for")
+    members = np.zeros((len(pools), len(sizes)), dtype=bool)
+    for own, strata in zip(members, pools, strict=True):
+        own[strata] = True
+    if len(np.unique(members, axis=0)) < len(members) or members[:, sizes == withheld].any():
+        raise ValueError("the pools are not distinct sets of the strata that are counted")
+    return Pools(sizes, withheld, members)
+
+
+def _write_transcript(transcript: Transcript) -> TranscriptRecord | None:
+    """Of the models that it still has, numbered by their places."""
+    places = {model: str(at) for at, model in enumerate(transcript.models.tolist())}
+    bounds: dict[str, dict[str, float]] = {}
+    rounds: dict[str, dict[str, str]] = {}
+    for (asked, model), bound in transcript.bounds.items():
+        if model in places:
+            bounds.setdefault(asked, {})[places[model]] = bound
+    for (asked, model), played in transcript.rounds.items():
+        if model in places:
+            rounds.setdefault(asked, {})[places[model]] = base64.b64encode(
+                played.astype("<f4").tobytes()
+            ).decode()
+    if not (bounds or rounds):
+        return None
+    return TranscriptRecord(bounds=bounds, rounds=rounds, columns=list(COLUMNS) if rounds else None)
+
+
+def _read_transcript(stored: TranscriptRecord, n_models: int) -> Transcript:
+    if stored.columns not in (None, list(COLUMNS)):
+        raise ValueError(f"a round's summary is always {', '.join(COLUMNS)}, but the legend says otherwise")
+    bounds = {
+        (asked, int(model)): bound for asked, own in stored.bounds.items() for model, bound in own.items()
+    }
+    rounds = {
+        (asked, int(model)): np.frombuffer(base64.b64decode(text), dtype="<f4").reshape(-1, len(COLUMNS))
+        for asked, own in stored.rounds.items()
+        for model, text in own.items()
+    }
+    return Transcript(np.arange(n_models), False, bounds, rounds)
