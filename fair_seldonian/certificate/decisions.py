@@ -60,7 +60,7 @@ class DecisionEvidence(Evidence):
         pooled = self.pooled(verdict)
         stats, rows = pooled.stats, cast(DecisionRows, pooled.stats.rows)
         refused = ~rows.decisions[candidate.path.unconstrained]
-        path["gained"] = stats.count_by_part(rows.stratum[refused], rows.decisions[:, refused]).tolist()
+        path["gained"] = stats.count_by_part(rows.stratum, rows.decisions & refused).tolist()
         cells = candidate.path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
         if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
             path["candidate_cells"] = cells.tolist()

@@ -65,6 +65,8 @@ def contradictions(record: CertificateRecord, model: Model) -> Iterator[str]:
         at = record.returned_model
         if at is None or (path.multipliers[at], path.offsets[at]) != (model.multiplier, model.offset):
             yield "The model is not the one of the path that the certificate reports on"
+        if path.is_given != model.scorer.has_given_base:
+            yield "The certificate misstates whether the model adjusts one that was made elsewhere"
         if path.reads_groups != model.reads_groups:
             yield "The certificate misstates whether the model reads the groups"
     # With unlabelled rows, the strata have a last column for the table.

@@ -234,6 +234,7 @@ _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
 _ATOM = 5
 
 
+@lru_cache(maxsize=4096)  # each of many groups is in many comparisons
 def group_text(group: Group) -> str:
     """As a constraint would spell it."""
     return ", ".join(

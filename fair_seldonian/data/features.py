@@ -1,5 +1,6 @@
 """Feature columns in a form that is quick to subset. Nothing is learned here."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -178,6 +179,15 @@ class Substituted(Features):
     encoded: dict[Any, np.ndarray]  # what was worked out from the original rows, for all their substitutes
 
 
+def count_distinct(values: np.ndarray) -> int:
+    """A gap counts as one value. On a glance at a column this is several times quicker than `unique`."""
+    ordered = np.sort(values)  # with any NaN last
+    if not len(ordered):
+        return 0
+    has_values_and_gaps = math.isnan(ordered[-1]) and not math.isnan(ordered[0])
+    return 1 + int(np.count_nonzero(ordered[1:] > ordered[:-1])) + has_values_and_gaps
+
+
 def as_table(table: Any, only_column: str | None = None) -> Any:
     """A DataFrame with distinct column names, or a two-dimensional array. Texts alone are one column."""
     if sparse.issparse(table):
@@ -224,7 +234,7 @@ def _read_column(name: str, column: pd.Series) -> Feature:
     if types.is_timedelta64_dtype(dtype):
         column = column.dt.total_seconds()
     if types.is_numeric_dtype(column.dtype):
-        values = column.to_numpy(dtype=float, na_value=np.nan)
+        values = column.to_numpy(dtype=float)
         infinite = int(np.isinf(values).sum())
     else:
         try:
@@ -300,7 +310,6 @@ def with_values(table: Any, values: Mapping[str, Any]) -> Any:
 #
 # A float32 of 0.7 is 0.699999988, but a file holds it as 0.7, and all the rows that tie there could flip together.
 
-_NARROW = ("float16", "float32")
 _TELLING_VALUES = 100
 
 
@@ -338,7 +347,8 @@ def _was_float32(column: Feature) -> bool:
 def _narrow_dtypes(table: Any) -> dict[str, str]:
     if not isinstance(table, pd.DataFrame):
         table = as_frame(table[:0])
-    return {str(label): name for label, dtype in table.dtypes.items() if (name := _narrow(dtype))}
+    pairs = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+    return {str(label): name for label, dtype in pairs if (name := _narrow(dtype))}
 
 
 def in_precision(table: Any, wanted: Mapping[str, str]) -> Any:
@@ -367,8 +377,10 @@ def _as_written(column: pd.Series) -> np.ndarray:
 def _narrow(dtype: Any) -> str | None:
     if isinstance(dtype, pd.SparseDtype):
         dtype = dtype.subtype
-    name = str(getattr(dtype, "numpy_dtype", dtype))
-    return name if name in _NARROW else None
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    if isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8:
+        return dtype.name
+    return None
 
 
 def check_alignment(inputs: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..spelling import fold, words_of
-from .features import Feature, Features
+from .features import Feature, Features, count_distinct
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|uuid))$|[a-z](Id|ID)$|^Unnamed: \d+$")
 _WHO = (
@@ -159,7 +159,7 @@ def is_numbering(name: str, values: np.ndarray) -> bool:
     """Whole numbers that hardly repeat, under an id's name or too close together to be chance."""
     if len(values) < 50 or (values != np.round(values)).any():
         return False
-    distinct = len(np.unique(values))
+    distinct = count_distinct(values)
     if _ID_NAME.search(name):
         return distinct > len(values) / 2
     return distinct == len(values) and np.ptp(values) < len(values) ** 2 / 50

@@ -12,7 +12,7 @@ from scipy.special import bdtrc, chdtrc, factorial
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..spelling import listing, value_text, words_of
-from .features import Feature, Features, as_pandas
+from .features import Feature, Features, as_pandas, count_distinct
 from .identifiers import is_repeated_id, names_each_person, repeats_like_people, rows_by_value
 from .labels import coded_column, read_numbers
 
@@ -109,7 +109,7 @@ def _unlikely_copies(columns: list[Feature], outcome: np.ndarray) -> tuple[Any, 
         if (
             len(distinct) >= FEWEST_ROWS
             and (copies > 1).mean() >= _MANY_COPIED
-            and any(len(np.unique(each.values[some])) > 0.9 * len(some) for each in columns)
+            and any(count_distinct(each.values[some]) > 0.9 * len(some) for each in columns)
         ):
             return distinct, copies
     return slice(None), None
@@ -241,7 +241,7 @@ def _tabulated(
         return
     keys = [each for each in columns if each.levels is not None or each.is_whole]
     # A row's id would make every combination unique.
-    keys = [each for each in keys if len(pd.unique(each.values[:_GLANCE])) < len(stratum[:_GLANCE])]
+    keys = [each for each in keys if count_distinct(each.values[:_GLANCE]) < len(stratum[:_GLANCE])]
     texts = [row_hashes([stratum, *(each.values for each in keys if each.levels is not None)])]
     codes = [each for each in keys if each.is_whole]
     if _has_each_once(texts, outcome):

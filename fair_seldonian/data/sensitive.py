@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..findings import Finding, finding, first_few
 from ..guarantee.groups import UNKNOWN, Strata
 from ..spelling import is_worded_as, listing, spelling_key, tidy, value_text
-from .features import Feature, Features, as_pandas
+from .features import Feature, Features, as_pandas, count_distinct
 from .labels import coded_column, merge_spellings
 
 MAX_GROUPS = 100  # in one column
@@ -183,17 +183,19 @@ def with_copies_marked(features: Features, stratum: np.ndarray, strata: Strata) 
 
 def _follows(feature: Feature, group: np.ndarray) -> bool:
     """Whether nearly all of each group have one value, which differs among the groups. A gap may be one, or none."""
-    if len(pd.unique(feature.values[:_GLANCE])) > 3 * (group.max() + 2):
+    if count_distinct(feature.values[:_GLANCE]) > 3 * (group.max() + 2):
         return False
-    codes = pd.factorize(feature.values, use_na_sentinel=False)[0]
+    codes, is_known = feature.coded[0], feature.is_known
     if feature.levels is not None:
-        codes = pd.factorize(np.array([*map(spelling_key, feature.levels), ""]))[0][feature.values]
-    for rows in (group >= 0, (group >= 0) & feature.is_known):
+        places: dict[str, int] = {}
+        keys = ["", *map(spelling_key, feature.levels)]
+        codes = np.array([places.setdefault(key, len(places)) for key in keys])[codes]
+    for rows in [group >= 0] if is_known.all() else [group >= 0, (group >= 0) & is_known]:
         width = codes.max() + 1
         pairs, counts = np.unique(group[rows] * width + codes[rows], return_counts=True)
         sizes = np.bincount(group[rows], minlength=group.max() + 1)[pairs // width]
         is_usual = counts >= _NEARLY_ALL * sizes
-        is_fixed = is_usual.sum() == len(np.unique(pairs // width))
+        is_fixed = is_usual.sum() == count_distinct(pairs // width)
         if (
             is_fixed
             and rows.sum() >= _FEWEST_ROWS

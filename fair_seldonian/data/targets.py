@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..findings import Finding
 from ..guarantee.expression import Estimand
 from ..guarantee.measures import Ranges
-from .features import Feature, as_pandas
+from .features import Feature, as_pandas, count_distinct
 from .independence import FEWEST_ROWS
 from .labels import ABOUT_LABELS, ABOUT_PREDICTIONS, label_name, numbers_within, read_labels
 
@@ -102,7 +102,7 @@ class Binary(Target):
         """A flag or a status that fixes the label, but for a stray cell. A gap is a value, as in "1 or blank"."""
         most = 2 if feature.levels is None else _MOST_STATES
         for each in (feature.take(slice(FEWEST_ROWS)), feature):
-            if len(pd.unique(each.values[each.is_known])) > most:
+            if count_distinct(each.values[each.is_known]) > most:
                 return False
         codes, values = feature.coded
         table = np.bincount(2 * codes + labels, minlength=2 * values).reshape(-1, 2)

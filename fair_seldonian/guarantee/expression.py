@@ -146,12 +146,17 @@ _RULES: dict[str, Callable[..., Fraction]] = {
 }
 
 
+@lru_cache(maxsize=256)
+def _as_written(value: float) -> Fraction:
+    return Fraction(repr(value))
+
+
 def exact_value(expression: Expression) -> Fraction | None:
     """None if it holds a measure, or is undefined, irrational or enormous."""
     if isinstance(expression, Estimand):
         return None
     if isinstance(expression, Constant):
-        return Fraction(repr(expression.value))
+        return _as_written(expression.value)
     operands = []
     for operand in map(exact_value, expression.operands):
         if operand is None:

@@ -33,6 +33,7 @@ class HypothesisTest:
     error: float | None = None  # as foreseen
     parts: tuple[Part, ...] = ()  # at which its nests are taken apart
     loosened_to: float | None = None
+    steps_back: bool = True  # from the end of models that fail together, which is quicker than halving them
 
     def loosened(self, share: float, stats: SufficientStatistics) -> "HypothesisTest":
         """The same test at a larger share, if that can only add to what passes, or else itself."""
@@ -160,13 +161,14 @@ class HypothesisTest:
             # The normal approximation only chooses how many models to try together first.
             clear = int((np.minimum.accumulate(together.rough_margins()) > _CLEAR_MARGIN).sum())
             stops = stops[max(clear - 1, 0) :]
-        start = 0
+        start, step = 0, 1 if self.steps_back else count
         while stops:
             test = self.joint_test(stats, slice(start, stops[0]))
             if test is not None and test.passes():
                 start = stops.pop(0)
             elif stops[0] - start > 1:
-                stops.insert(0, (start + stops[0]) // 2)
+                stops.insert(0, max(stops[0] - step, (start + stops[0]) // 2))
+                step *= 2
             else:
                 break
         return start

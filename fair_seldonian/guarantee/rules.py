@@ -63,6 +63,7 @@ def hypothesis_tests(claim: Claim, *sequences: FixedSequence) -> list[Hypothesis
             sequence.share,
             may_bet=claim.bets_on_blocks,
             error=error,
+            steps_back=claim.edition.steps_back,
         )
         for sequence in sequences
         for index, error in zip(

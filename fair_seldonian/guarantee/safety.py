@@ -42,6 +42,7 @@ class Edition(NamedTuple):
     rewords: bool = True  # squares and ratios, as linear hypotheses
     bets_on_blocks: bool = True  # and takes nested groups apart
     pools: bool = True  # the counts of small groups
+    steps_back: bool = True  # in its search for the first model that fails
 
 
 EDITION = Edition()

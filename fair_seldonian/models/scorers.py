@@ -61,6 +61,11 @@ class Scorer(ABC):
         return ()
 
     @property
+    def has_given_base(self) -> bool:
+        """Whether it starts from a model or a score that was made elsewhere."""
+        return bool(self.passed_on)
+
+    @property
     def given_options(self) -> dict[str, Any]:
         """Those that gave it its base, as far as it knows them."""
         return {}
@@ -217,6 +222,10 @@ class ColumnScorer(Scorer):
     """It starts from one of X's columns."""
 
     column: str
+
+    @property
+    def has_given_base(self) -> bool:
+        return True
 
     @property
     def raw_kinds(self) -> dict[str, str]:

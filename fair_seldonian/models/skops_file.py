@@ -11,6 +11,7 @@ from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import cloudpickle
+import numpy as np
 import pandas as pd
 import skops.io
 from sklearn.base import BaseEstimator
@@ -102,11 +103,21 @@ class _Simplifier(pickle.Pickler):
             return list, (value.tolist(),)
         if isinstance(value, pd.Series):
             return dict, (value.to_dict(),)
+        if isinstance(value, np.ndarray) and value.dtype.names:
+            return _zero_padded(value).__reduce__()
         if value is pd.NA:
             return float, ("nan",)
         if type(value).__module__.startswith("scipy.stats.") and hasattr(value, "dist"):
             return str, (f"{value.dist.name}{value.args}",)  # a search has done drawing from it
         return NotImplemented
+
+
+def _zero_padded(records: np.ndarray) -> np.ndarray:
+    """Between the fields of a tree's nodes lies whatever that memory held before, such as parts of rows."""
+    clean = np.zeros(records.shape, records.dtype).view(type(records))
+    for name in records.dtype.names or ():
+        clean[name] = records[name]
+    return clean
 
 
 def storable_copy(estimator: Any) -> Any:
