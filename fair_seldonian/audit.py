@@ -12,7 +12,6 @@ import numpy as np
 from .certificate import Certificate
 from .certificate.draft import audit_draft
 from .certificate.serialization import evidence_type
-from .data.leakage import refuse_labels_as_outputs
 from .data.sample import Sample
 from .errors import GuaranteeWarning, InputError
 from .findings import finding, sentences
@@ -101,7 +100,7 @@ def _claim_of(sample: Sample, order: np.ndarray, options: Options) -> Claim:
     )
     refuse_idle_costs(claim, options, "audit")
     if claim.reads_labels:
-        refuse_labels_as_outputs(sample)
+        sample.refuse_labels_as_outputs()
     if claim.exclusions and claim.inequality.needs_order and not claim.rule.for_one_model(claim).sequences:
         raise InputError(
             f"With min_share, an audit under {options.variant} cannot use {claim.inequality.name}: its shares of "

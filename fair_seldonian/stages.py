@@ -11,7 +11,6 @@ from .constraints.resolution import bind, refuse_merged_groups, refuse_without_l
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.features import narrow_columns
 from .data.identifiers import refuse_named_quantities
-from .data.leakage import refuse_label_copies
 from .data.sample import Sample
 from .data.sensitive import KEEP, unknown_wordings
 from .errors import InputError, estimator_faults
@@ -96,7 +95,7 @@ def check_constraints(sample: Sample, options: Options) -> None:
         ) from None
     options.chosen_variant.check(claim)
     if claim.reads_labels:
-        refuse_label_copies(sample)
+        sample.refuse_label_copies()
     if sample.adverse is not None and not _is_alike_both_ways(claim, sample):
         raise InputError(
             f"By its name, {sample.adverse!r} marks a bad outcome, and the verdict depends on which outcome is "

@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 
 from ..data.independence import FEWEST_ROWS
-from ..data.leakage import label_copies
 from ..data.outputs import MEDIAN, CutOff
 from ..data.sample import Sample
 from ..findings import Finding, finding
@@ -238,7 +237,7 @@ def _label_copies(sample: Sample, split: Split, model: Model) -> list[Finding]:
     read = model.scorer.columns
     return [
         finding("label_copy", column=name, label=sample.label_name)
-        for name in label_copies(sample, sample.inputs(model.use_sensitive))
+        for name in sample.label_copies(model.use_sensitive)
         if read is None or name in read
     ]
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..errors import InputError
 from ..findings import Finding
 from ..guarantee.groups import (
     LABEL_MISSING,
@@ -26,6 +27,7 @@ from ..guarantee.statistics import SufficientStatistics
 from ..spelling import fold
 from .features import Feature, Features
 from .identifiers import with_ids_marked
+from .independence import FEWEST_ROWS
 from .sensitive import with_copies_marked
 from .targets import Target
 
@@ -149,6 +151,32 @@ class Sample:
         if use_sensitive:
             return features
         return with_copies_marked(features, self.stratum, self.strata)
+
+    def label_copies(self, use_sensitive: bool = False) -> list[str]:
+        """The inputs that only repeat the label. With them, every measure that reads it looks perfect."""
+        rows, features = self.labelled_rows, self.inputs(use_sensitive)
+        labels = self.labels[rows]
+        if len(rows) < FEWEST_ROWS or not labels.any():
+            return []
+        if len(rows) < len(self):
+            features = features.take(rows)
+        return [each.name for each in features.columns if self.target.is_copy(each, labels)]
+
+    def refuse_label_copies(self) -> None:
+        """For a constraint that reads the labels."""
+        for name in self.label_copies():
+            raise InputError(
+                f"The feature {name!r} is a copy of the label {self.label_name!r}, which new rows will not have, so the "
+                "constraint would not hold for them. Leave it out of X (data.drop)."
+            )
+
+    def refuse_labels_as_outputs(self) -> None:
+        """Likewise. Equal values under two names may be a perfect rule."""
+        if self.outputs_name == self.label_name and np.array_equal(self.outputs, self.labels):
+            raise InputError(
+                f"The column {self.label_name!r} is given as both the labels and the outputs, so whatever reads the labels "
+                "would look perfect. Give the true outcomes, or no labels and a constraint such as demographic_parity."
+            )
 
     @cached_property
     def digest(self) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..constraints.resolution import refuse_without_labels
 from ..data.features import Feature
-from ..data.leakage import refuse_labels_as_outputs
 from ..data.sample import Sample
 from ..errors import InputError
 from ..findings import sentences
@@ -64,7 +63,7 @@ def with_batch(stored: State, incoming: NewBatch) -> State:
     scope = state.scope or _first_scope(state, sample.take(sample.tested_order(seed)))
     # Not in later batches, which may be right in every row by chance.
     if state.scope is None and scope.reads_labels:
-        refuse_labels_as_outputs(sample)
+        sample.refuse_labels_as_outputs()
     if sample.has_label_gaps and scope.reads_labels:
         raise InputError(
             f"The label is missing in {len(sample) - len(sample.labelled_rows):,} of {len(sample):,} "

@@ -64,6 +64,19 @@ def test_models_tested_together_accept_what_single_models_do(seed):
     assert test.leading_passes(stats) == one_by_one.index(0)
 
 
+@pytest.mark.parametrize("steps_back", [True, False])
+def test_the_first_failure_is_found_where_a_normal_test_would_accept_more(steps_back):
+    claim = Claim(parse_constraint("PR(g=a) - PR(g=b) <= 0.1").parts, 0.05, FixedSequenceRule(), EXACT)
+    test, overrun = HypothesisTest(claim.hypotheses[0], EXACT, 0.025, steps_back=steps_back), []
+    for of_b in range(6, 50, 6):
+        counts = [[[3000 - count, count, 0, 0], [60 - of_b, of_b, 0, 0]] for count in range(0, 3000, 6)]
+        stats = SufficientStatistics(Strata(("g",), (("a",), ("b",))), np.array(counts))
+        first = next(model for model in range(len(counts)) if not test.leading_passes(stats.only([model])))
+        assert test.leading_passes(stats) == first
+        overrun.append(int((test.joint_test(stats).rough_margins() > 0.04).sum()) - first)
+    assert max(overrun) > 3  # so that several steps were needed
+
+
 def test_the_reported_bound_is_the_least_tolerance_that_passes():
     y, d, group = np.random.default_rng(1).random((3, 3000)) < 0.4
     bound = audit(y, d, sensitive_features=group, constraints=demographic_parity(0.0)).actual_bound
