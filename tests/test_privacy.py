@@ -20,9 +20,7 @@ from sklearn.preprocessing import (
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianClassifier
-from fair_seldonian.data.encoder import Quantity
 from fair_seldonian.flows.cli import main
-from fair_seldonian.guarantee.split import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 PARITY = fs.demographic_parity(0.3)
@@ -85,17 +83,20 @@ def test_a_saved_model_holds_no_persons_value(people, estimator, tmp_path):
     texts = [*X.contact, *X.ssn, *map(str, X.tax), *(f"{each:.4f}"[:-1] for each in X.income)]
     assert [text for text in texts if text.encode() in content] == []
     numbers = [each.tobytes() for each in (*X.tax.to_numpy(), *X.income.to_numpy())]
-    for part in model._model.scorer.encoder.parts:
-        if isinstance(part, Quantity) and part.name in ("tax", "income"):  # as a tree's thresholds would be
-            numbers += [each.tobytes() for each in ((X[part.name] - part.centre) / part.scale).to_numpy()]
+    for part in json.loads((tmp_path / "model" / "model.json").read_text())["definition"]["encoder"]:
+        if "categories" not in part and part["name"] in ("tax", "income"):  # as a tree's thresholds would be
+            numbers += [
+                each.tobytes() for each in ((X[part["name"]] - part["centre"]) / part["scale"]).to_numpy()
+            ]
     assert not any(number in content for number in numbers)
     assert fs.load_model(tmp_path / "model").score(X, y) > 0.7
 
 
 def test_a_column_that_one_person_filled_is_not_stored_as_its_mean(people, tmp_path):
     X, y, sex = people
-    bonus = np.where(X.index == split_rows(len(X), 0.4, 0).candidate[0], 123456.75, np.nan)
-    assert b"123456" not in stored(SeldonianClassifier(PARITY).fit(X.assign(bonus=bonus), y, sex), tmp_path)
+    # Of twenty people, each with a column of their own, some are among the candidate rows.
+    bonuses = {f"bonus{row}": np.where(X.index == row, 123456.75, np.nan) for row in range(20)}
+    assert b"123456" not in stored(SeldonianClassifier(PARITY).fit(X.assign(**bonuses), y, sex), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
+
+from fair_seldonian import InputError, load_model
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +37,18 @@ def make_scored(make_rows, bank):
 @pytest.fixture(scope="session")
 def gap():
     return lambda decisions, sex: abs(decisions[sex == "Male"].mean() - decisions[sex == "Female"].mean())
+
+
+@pytest.fixture(scope="session")
+def load_trusting():
+    """A saved model, and the command's setting that trusts it, with the types that its refusal names."""
+
+    def load(folder):
+        try:
+            return load_model(folder), "trusted=[]"
+        except InputError as error:
+            if not (asked := re.search(r"'(trusted=\[(.*)\])'", str(error))):
+                raise
+        return load_model(folder, trusted=asked[2].split(",")), asked[1]
+
+    return load

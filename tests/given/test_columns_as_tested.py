@@ -22,7 +22,6 @@ import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
 from fair_seldonian.options import Options
-from fair_seldonian.storage.model_folder import outside_types
 from fair_seldonian.tables import read_table
 from fair_seldonian.tables.samples import TrainingTables
 from fair_seldonian.tables.source import DataSource
@@ -60,20 +59,24 @@ def read_for(trained, path):
     return TrainingTables(DataSource(path=path, label="y", sensitive="sex"), options).to_certify(options)
 
 
-def from_a_file(model, X, folder):
-    model.save(folder / "model")
-    X.to_csv(folder / "rows.csv", index=False)
-    trusted = f"trusted=[{','.join(outside_types(folder / 'model'))}]"
-    paths = f"model={folder / 'model'}", f"data.path={folder / 'rows.csv'}", f"out={folder / 'out.csv'}"
-    assert main(["predict", *paths, trusted]) == 0
-    return list(pd.read_csv(folder / "out.csv").decision)
+@pytest.fixture
+def from_a_file(load_trusting):
+    def decisions(model, X, folder):
+        model.save(folder / "model")
+        X.to_csv(folder / "rows.csv", index=False)
+        _, trusted = load_trusting(folder / "model")
+        paths = f"model={folder / 'model'}", f"data.path={folder / 'rows.csv'}", f"out={folder / 'out.csv'}"
+        assert main(["predict", *paths, trusted]) == 0
+        return list(pd.read_csv(folder / "out.csv").decision)
+
+    return decisions
 
 
 @pytest.mark.parametrize("prefit", [True, False])
 @pytest.mark.parametrize(
     ("tested", "written"), [(" own", " own"), (" own", "own"), ("own", "own "), ("?", "?"), ("NA", "NA")]
 )
-def test_a_files_texts_are_spelled_as_they_were_tested(tested, written, prefit, rows, tmp_path):
+def test_a_files_texts_are_spelled_as_they_were_tested(tested, written, prefit, rows, tmp_path, from_a_file):
     X, y, sex = rows
     model = certify(pipeline(), X.replace("own", tested), y, sex, prefit)
     expected = model.predict(X.replace("own", tested))
@@ -100,7 +103,7 @@ def test_numbers_keep_the_type_that_was_tested(tested, given, rows):
     assert list(model.predict(X.assign(term=X.term.where(X.index > 0)))[1:]) == list(expected[1:])
 
 
-def test_catboost_gets_its_whole_number_categories_from_a_file(rows, tmp_path):
+def test_catboost_gets_its_whole_number_categories_from_a_file(rows, tmp_path, from_a_file):
     bank = CatBoostClassifier(20, verbose=0, allow_writing_files=False, cat_features=["home", "term"])
     assert from_a_file(certify(bank, *rows), rows[0], tmp_path) == list(bank.predict(rows[0]))
 
@@ -168,7 +171,9 @@ def with_gaps_filled(first=None):
         ([2**60 + 1, 2**60 + 2, 2**60 + 3], None, as_texts),
     ],
 )
-def test_a_row_is_decided_alike_in_any_batch_and_from_a_file(values, dtype, first, prefit, rows, tmp_path):
+def test_a_row_is_decided_alike_in_any_batch_and_from_a_file(
+    values, dtype, first, prefit, rows, tmp_path, from_a_file
+):
     X, y, sex = with_terms(rows, values, dtype)
     is_odd, X = (rows[0].term == 60).to_numpy(), X.drop(columns="home")
     model = certify(with_gaps_filled(first), X, y, sex, prefit)
@@ -200,21 +205,27 @@ def with_terms(rows, values, dtype=None):
     return X.assign(term=term), y, sex
 
 
-def refusal_of_a_file(model, X, folder, capsys):
-    with pytest.raises(AssertionError):
-        from_a_file(model, X, folder)
-    assert not (folder / "out.csv").exists()
-    return " ".join(capsys.readouterr().err.split())
+@pytest.fixture
+def refusal_of_a_file(from_a_file, capsys):
+    def refusal(model, X, folder):
+        with pytest.raises(AssertionError):
+            from_a_file(model, X, folder)
+        assert not (folder / "out.csv").exists()
+        return " ".join(capsys.readouterr().err.split())
+
+    return refusal
 
 
-def test_an_estimator_that_tells_two_kinds_of_gap_apart_decides_only_in_python(rows, tmp_path, capsys):
+def test_an_estimator_that_tells_two_kinds_of_gap_apart_decides_only_in_python(
+    rows, tmp_path, refusal_of_a_file
+):
     X, y, sex = with_terms(rows, ["short", None, np.nan], object)
     bank = with_gaps_filled()
     model = certify(bank, X, y, sex)
     assert list(model.predict(X)) == list(bank.predict(X))
     with pytest.raises(InputError, match="None from NaN in 'term'"):
         model.predict(X.astype({"term": "string"}))
-    assert "'term' that a file writes alike" in refusal_of_a_file(model, X, tmp_path, capsys)
+    assert "'term' that a file writes alike" in refusal_of_a_file(model, X, tmp_path)
 
 
 DAYS = [date(2020, 1, day) for day in (1, 2, 3)]
@@ -223,7 +234,9 @@ AMOUNTS = [Decimal("0.10"), Decimal("0.30"), Decimal("0.70")]
 
 @pytest.mark.parametrize("values", [DAYS, AMOUNTS, list(pd.interval_range(0, 3))])
 @pytest.mark.parametrize("first", [None, as_texts])
-def test_a_file_stands_in_for_other_types_only_if_it_scores_alike(values, first, rows, tmp_path, capsys):
+def test_a_file_stands_in_for_other_types_only_if_it_scores_alike(
+    values, first, rows, tmp_path, refusal_of_a_file, from_a_file
+):
     X, y, sex = with_terms(rows, values, object)
     bank = pipeline(first)
     model = certify(bank, X, y, sex)
@@ -231,7 +244,7 @@ def test_a_file_stands_in_for_other_types_only_if_it_scores_alike(values, first,
     if first is as_texts and isinstance(values[0], pd.Interval):  # which has one spelling
         assert from_a_file(model, X, tmp_path) == list(bank.predict(X))
     else:
-        assert "Give it the tested type" in refusal_of_a_file(model, X, tmp_path, capsys)
+        assert "Give it the tested type" in refusal_of_a_file(model, X, tmp_path)
 
 
 def as_days(X):
@@ -250,7 +263,9 @@ def as_floats(X):
         (AMOUNTS, pd.ArrowDtype(pa.decimal128(5, 2)), as_floats),
     ],
 )
-def test_an_estimator_that_parses_its_column_decides_from_a_file(values, dtype, first, rows, tmp_path):
+def test_an_estimator_that_parses_its_column_decides_from_a_file(
+    values, dtype, first, rows, tmp_path, from_a_file
+):
     X, y, sex = with_terms(rows, values, dtype)
     bank = pipeline(first)
     assert from_a_file(certify(bank, X, y, sex), X, tmp_path) == list(bank.predict(X))
@@ -275,13 +290,13 @@ def test_one_rows_fraction_changes_no_other_row(rows):
     )
 
 
-def test_xgboost_gets_its_whole_number_categories_from_a_file_with_gaps(rows, tmp_path):
+def test_xgboost_gets_its_whole_number_categories_from_a_file_with_gaps(rows, tmp_path, from_a_file):
     X, y, sex = with_terms(rows, [1, 2, None], "category")
     X, bank = X.drop(columns="home"), XGBClassifier(n_estimators=8, enable_categorical=True)
     assert from_a_file(certify(bank, X, y, sex), X, tmp_path) == list(bank.predict(X))
 
 
-def test_a_trained_vectoriser_gets_its_texts(rows, tmp_path):
+def test_a_trained_vectoriser_gets_its_texts(rows, tmp_path, from_a_file):
     X, y, sex = rows
     texts = ("lives at " + X.home + " for m" + X.term.astype(str)).rename("note")
     bank = make_pipeline(TfidfVectorizer(), LogisticRegression())
@@ -293,7 +308,7 @@ def test_a_trained_vectoriser_gets_its_texts(rows, tmp_path):
     [([1, 2, 3], "category"), ([0.1, 0.3, 0.7], "float32"), ([True, False, None], object)],
 )
 def test_a_model_certified_from_a_file_decides_that_file_and_its_frame_as_the_trained_one(
-    values, dtype, rows, tmp_path
+    values, dtype, rows, tmp_path, from_a_file
 ):
     X, y, sex = with_terms(rows, values, dtype)
     path = tmp_path / ("rows.csv" if dtype is object else "rows.parquet")

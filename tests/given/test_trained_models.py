@@ -21,19 +21,21 @@ from xgboost import XGBClassifier
 import fair_seldonian as fs
 from fair_seldonian import GuaranteeWarning, InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
-from fair_seldonian.guarantee.split import split_rows
-from fair_seldonian.storage.model_folder import outside_types
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had", "ignore:classes_ is")
 PARITY, LOOSE = fs.demographic_parity(0.06), fs.demographic_parity(0.5)
 
 
-def round_trip(model, folder):
-    model.save(folder)
-    loaded = fs.load_model(folder, trusted=outside_types(folder))
-    assert loaded.certificate_.verify() == []
-    assert main(["verify", f"model={folder}", f"trusted=[{','.join(outside_types(folder))}]"]) == 0
-    return loaded
+@pytest.fixture
+def round_trip(load_trusting):
+    def saved_and_loaded(model, folder):
+        model.save(folder)
+        loaded, trusted = load_trusting(folder)
+        assert loaded.certificate_.verify() == []
+        assert main(["verify", f"model={folder}", trusted]) == 0
+        return loaded
+
+    return saved_and_loaded
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def round_trip(model, folder):
     ],
     ids=["lightgbm", "xgboost"],
 )
-def test_a_booster_is_adjusted_a_little_and_stored(booster, make_rows, gap, tmp_path):
+def test_a_booster_is_adjusted_a_little_and_stored(booster, make_rows, gap, tmp_path, round_trip):
     booster = clone(booster).fit(*make_rows(4000, 99)[:2])
     model = SeldonianClassifier(PARITY, estimator=booster, prefit=True, costs={"FP": 3, "FN": 1})
     loaded = round_trip(model.fit(*make_rows()), tmp_path / "model")
@@ -70,7 +72,7 @@ WRAPPINGS = {
 
 
 @pytest.mark.parametrize("name", WRAPPINGS)
-def test_a_model_that_passes_comes_back_unchanged(name, bank, make_rows, tmp_path):
+def test_a_model_that_passes_comes_back_unchanged(name, bank, make_rows, tmp_path, round_trip):
     model = clone(SeldonianClassifier(LOOSE, **WRAPPINGS[name](bank))).fit(*make_rows())
     X = make_rows(5000, 1)[0]
     assert np.array_equal(
@@ -107,7 +109,7 @@ def test_training_the_bank_again_does_not_change_the_certified_model(make_rows):
     assert np.array_equal(model.predict(X[["income"]] / 1e4), before)
 
 
-def test_a_bank_that_reads_the_group_gets_it_and_that_is_disclosed(bank, make_rows, tmp_path):
+def test_a_bank_that_reads_the_group_gets_it_and_that_is_disclosed(bank, make_rows, tmp_path, round_trip):
     def rows(n, seed):
         X, y, sex = make_rows(n, seed)
         return X.assign(sex=sex.astype("category")), y, sex
@@ -135,7 +137,7 @@ def test_a_wrapper_that_learns_gives_its_frozen_part_the_columns_as_they_are(ban
         wrapper.set_params(pos_label="b").fit(X, y.map({0: "b", 1: "a"}), sex)
 
 
-def test_scores_on_any_scale_give_nearly_the_same_model(make_scored, gap, tmp_path):
+def test_scores_on_any_scale_give_nearly_the_same_model(make_scored, gap, tmp_path, round_trip):
     (X, y, sex), (new, _, new_sex), decisions = make_scored(), make_scored(20_000, 1), []
     for scale in (lambda s: s, lambda s: s / 1e9 - 5, lambda s: np.exp(s / 30)):
         model = SeldonianClassifier(PARITY, score_column="score", threshold=scale(619.5))
@@ -195,7 +197,7 @@ def test_an_estimators_own_threshold_is_honoured(tuned, make_rows):
 
 
 @pytest.mark.parametrize("base", ["logistic", "estimator", "trained", "scores"])
-def test_a_selection_rate_is_kept_along_the_path(base, bank, make_scored, gap, tmp_path):
+def test_a_selection_rate_is_kept_along_the_path(base, bank, make_scored, gap, tmp_path, round_trip):
     options = {
         "logistic": {},
         "estimator": {"estimator": LogisticRegression()},
@@ -301,10 +303,11 @@ def test_a_plan_for_a_score_gives_rows_that_do(make_scored):
 
 def test_a_lone_score_among_ties_is_not_stored(make_scored, tmp_path):
     X, y, sex = make_scored()
-    X["score"] = (X.score / 50).round().clip(11, 13) * 50
-    X.loc[split_rows(len(X), 0.4, 0).candidate[0], "score"] = 583.217
-    SeldonianClassifier(LOOSE, **SCORES).fit(X, y, sex).save(tmp_path)
-    assert "583.2" not in (tmp_path / "model.json").read_text()
+    ties = (X.score / 50).round().clip(11, 13) * 50
+    for row in range(10):  # so that some are among the candidate rows
+        lone = X.assign(score=ties.mask(X.index == row, 583.217))
+        SeldonianClassifier(LOOSE, **SCORES).fit(lone, y, sex).save(tmp_path)
+        assert "583.2" not in (tmp_path / "model.json").read_text()
 
 
 @pytest.mark.parametrize("as_score", [lambda each: Decimal(int(each)), lambda each: (each - 600) * 5e305])
