@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 
 import fair_seldonian as fs
-from fair_seldonian.findings import sentences
 from fair_seldonian.flows.cli import main
-from fair_seldonian.options import Options
-from fair_seldonian.tables.samples import TrainingTables
-from fair_seldonian.tables.source import DataSource
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 OLD = Path(__file__).parent / "fixtures" / "format-1-spellings"
 SPELLINGS = ["female", "FEMALE ", "Female.", "Ｆemale", "Fe\u200bmale"]
+
+
+def positive_labels(certificate):
+    return sum(each["tp"] + each["fn"] for each in certificate.to_dict()["groups"])
 
 
 @pytest.mark.parametrize("other", SPELLINGS)
@@ -23,15 +23,19 @@ def test_python_and_files_read_the_same_groups_and_labels(other, tmp_path):
     sex, repaid = ["Female", "Female", other, "Male"] * 10, ["yes", "no", "yes", "Yes.", "no"] * 8
     table = pd.DataFrame({"income": np.arange(40.0), "sex": sex, "repaid": repaid})
     table.to_csv(tmp_path / "loans.csv", index=False)
-    options = Options(pos_label="yes")
-    in_python = options.read(table[["income"]], table.repaid, table.sex)
-    source = DataSource(path=tmp_path / "loans.csv", label="repaid", sensitive="sex")
-    from_file = TrainingTables(source, options).whole(options)
-    assert in_python.strata.values == (("Female",), ("Male",)) and in_python.labels.sum() == 24
-    assert in_python.digest == from_file.digest
-    assert "In 'repaid', read 'Yes.' as 'yes'." in {*sentences(in_python.notes)} & {
-        *sentences(from_file.notes)
-    }
+    options = {"constraints": fs.error_rate(1), "pos_label": "yes", "threshold": 20}
+    in_python = fs.audit(table.repaid, table.income, sensitive_features=table.sex, **options)
+    roles = ["data.label=repaid", "data.positive=yes", "data.sensitive=sex", "data.prediction=income"]
+    places = [f"data.path={tmp_path / 'loans.csv'}", f"home={tmp_path}", f"out={tmp_path / 'audit'}"]
+    assert (
+        main(["audit", *roles, "threshold=20", "constraint=error_rate", "constraint.epsilon=1", *places]) == 0
+    )
+    from_file = fs.Certificate.from_json(
+        (tmp_path / "audit" / "certificate.json").read_text(encoding="utf-8")
+    )
+    assert in_python.groups.group.tolist() == ["sex=Female", "sex=Male"] and positive_labels(in_python) == 24
+    assert in_python.to_dict()["digests"] == from_file.to_dict()["digests"]
+    assert "In 'repaid', read 'Yes.' as 'yes'." in {*in_python.notes} & {*from_file.notes}
 
 
 @pytest.mark.parametrize("other", SPELLINGS)
@@ -73,7 +77,12 @@ def test_python_warns_that_merged_groups_are_covered_only_together():
 
 
 def test_two_labels_that_are_spelled_alike_stay_two_classes():
-    assert Options(pos_label="a").read(None, ["a", "A", "A"], None).labels.tolist() == [1, 0, 0]
+    labels, decided = ["a", "A", "A"] * 5, [True, False, False] * 5
+    certificate = fs.audit(
+        labels, decided, sensitive_features=["g"] * 15, constraints="ERR <= 1", pos_label="a"
+    )
+    (counts,) = certificate.to_dict()["groups"]
+    assert (counts["tp"], counts["tn"]) == (5, 10)
 
 
 def test_a_model_of_format_1_keeps_the_spellings_that_it_told_apart(tmp_path):

@@ -1,23 +1,40 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, parse_constraint
-from fair_seldonian.constraints.formulas import constraint_text, infix, postfix
-from fair_seldonian.guarantee.expression import Estimand
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
 AWKWARD = ["Native American", "a, b", "(18-25]", 'say "hi"', "x=1;y", "<=50K", "O'Neil", "back\\slash", "é"]
 MEASURES = [
-    Estimand("PR"),
-    Estimand("TP", ((None, "1"),)),
-    Estimand("PPV", (("race", "Black"), ("sex", "F"))),
+    *("PR()", "TP(1)", "PPV(race=Black, sex=F)", "TPR(Native American)", 'TPR("a, b")', 'TPR("(18-25]")'),
+    *(
+        r'TPR("say \"hi\"")',
+        'TPR("x=1;y")',
+        'TPR("<=50K")',
+        """TPR("O'Neil")""",
+        r'TPR("back\\slash")',
+        "TPR(é)",
+    ),
 ]
-MEASURES += [Estimand("TPR", ((None, name),)) for name in AWKWARD]
+CONSTANTS = ["0", "1", "2", "3", "-1", "-2", "0.5", "-0.25", "0.1"]
+
+
+def operations(operands):
+    def applying(operators, count):
+        return st.tuples(*[operands] * count, st.sampled_from(operators)).map(" ".join)
+
+    unary, binary = applying(["abs", "neg"], 1), applying([*"+-*/^"], 2)
+    return binary | unary | applying(["min", "max"], 2) | applying(["min:3", "max:3"], 3)
+
+
+POSTFIX = st.recursive(
+    st.sampled_from(MEASURES) | st.sampled_from(CONSTANTS), operations, max_leaves=7
+).filter(lambda text: any(each in text for each in MEASURES))
 
 
 def as_parsed(constraints, groups):
@@ -27,11 +44,14 @@ def as_parsed(constraints, groups):
 
 @pytest.mark.slow
 @settings(max_examples=400)
-@given(data=st.data())
-def test_postfix_and_infix_round_trip(trees, data):
-    tree = data.draw(trees(MEASURES))
-    assert parse_constraint(infix(tree)).parts == parse_constraint(postfix(tree)).parts == (tree,)
-    assert str(parse_constraint(constraint_text(tree))) == constraint_text(tree)
+@given(text=POSTFIX)
+@example(text="PR() 2 ^ 3 ^")
+@example(text="PR() 2 3 ^ ^")
+def test_postfix_and_infix_round_trip(text):
+    constraint = parse_constraint(text)
+    infix = str(parse_constraint(f"{text} abs")).removeprefix("abs(").removesuffix(") <= 0")
+    assert parse_constraint(infix) == constraint and constraint.postfix == text
+    assert str(parse_constraint(str(constraint))) == str(constraint)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import copy
+import hashlib
 import json
 
 import numpy as np
@@ -8,7 +9,6 @@ from sklearn.linear_model import LogisticRegression
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
-from fair_seldonian.certificate.verification import contradictions
 from fair_seldonian.flows.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows have had")
@@ -18,6 +18,23 @@ PARITY = fs.demographic_parity(0.1)
 @pytest.fixture(scope="module")
 def model(make_scored):
     return SeldonianClassifier(PARITY, score_column="score", costs={"FP": 2, "FN": 1}).fit(*make_scored())
+
+
+@pytest.fixture
+def refusal(tmp_path, capsys):
+    """Why `verify` rejects a saved model whose certificate is replaced by this record."""
+
+    def refusal(record, model):
+        model.save(folder := tmp_path / "edited")
+        document = json.loads((folder / "model.json").read_text())
+        content = json.dumps(record | {"digests": model.certificate_.to_dict()["digests"]}).encode()
+        document["files"]["certificate.json"] = hashlib.sha256(content).hexdigest()
+        (folder / "certificate.json").write_bytes(content)
+        (folder / "model.json").write_text(json.dumps(document))
+        assert main(["verify", f"model={folder}"]) == 2
+        return capsys.readouterr().err
+
+    return refusal
 
 
 def test_the_table_runs_from_the_users_rule_to_parity(model):
@@ -34,7 +51,7 @@ def test_the_table_runs_from_the_users_rule_to_parity(model):
 @pytest.mark.parametrize(
     "options", [{"threshold": 610}, {"selection_rate": 0.4}, {"threshold": 610, "inequality": "betting"}]
 )
-def test_a_chosen_model_is_its_row_and_the_same_attempt(options, make_scored, tmp_path, split_of):
+def test_a_chosen_model_is_its_row_and_the_same_attempt(options, make_scored, tmp_path, split_of, refusal):
     X, y, sex = make_scored()
     safety = split_of(X, y, sex, score_column="score").safety
     first = SeldonianClassifier(PARITY, score_column="score", **options).fit(X, y, sex)
@@ -50,7 +67,7 @@ def test_a_chosen_model_is_its_row_and_the_same_attempt(options, make_scored, tm
     )
     assert record["attempts"] == first.certificate_.to_dict()["attempts"]
     assert chosen.certificate_.verify() == [] and main(["verify", f"model={tmp_path / 'chosen'}"]) == 0
-    assert "not the one of the path" in next(contradictions(first.certificate_.record, chosen._model))
+    assert "not the one of the path" in refusal(first.certificate_.to_dict(), chosen).splitlines()[1]
     assert chosen.alternatives_.drop(columns="returned").equals(table.drop(columns="returned"))
     assert np.array_equal(chosen.choose(table.returned.idxmax()).predict(X), before)
     assert (first.choose(row).predict(X) != before).any()
@@ -94,10 +111,12 @@ def test_a_published_variant_certifies_one_row_and_nsf_none(make_scored):
         none.choose(0)
 
 
-def test_the_disclosed_changes_are_the_real_ones(model, make_scored, split_of):
+def test_the_disclosed_changes_are_the_real_ones(model, make_scored, split_of, tmp_path):
     safety = split_of(*make_scored(), score_column="score").safety
     X, y, sex = (each.iloc[safety] for each in make_scored())
-    own, decisions = X.score >= model._model.scorer.cut_off, model.predict(X) == 1
+    model.save(tmp_path)
+    cut_off = json.loads((tmp_path / "model.json").read_text())["definition"]["cut_off"]
+    own, decisions = X.score >= cut_off, model.predict(X) == 1
     record = model.certificate_.to_dict()
     assert record["changes"][1:] == [
         {
@@ -136,12 +155,11 @@ def test_verify_catches_an_edit(edit, model, problems_in):
     assert problems_in(record)
 
 
-def test_a_certificate_cannot_hide_that_its_model_reads_the_groups(make_scored):
+def test_a_certificate_cannot_hide_that_its_model_reads_the_groups(make_scored, refusal):
     direct = SeldonianClassifier(PARITY, use_sensitive=True).fit(*make_scored())
     record = direct.certificate_.to_dict()
     record["evidence"]["path"]["reads_groups"] = False
-    forged = Certificate.from_json(json.dumps(record))
-    assert "whether the model reads the groups" in " ".join(contradictions(forged.record, direct._model))
+    assert "whether the model reads the groups" in refusal(record, direct)
 
 
 def test_the_linear_models_reasons_are_exact(make_rows, tmp_path, split_of):
@@ -190,7 +208,7 @@ def test_reasons_name_the_group_if_the_model_reads_it(make_scored):
         model.reasons(X, top=0)
 
 
-def test_the_model_binds_its_certified_alternatives(model):
+def test_the_model_binds_its_certified_alternatives(model, refusal):
     record, forged = model.certificate_.to_dict(), copy.copy(model)
     record["evidence"]["path"]["multipliers"][
         record["certified_models"][len(record["certified_models"]) // 2]
@@ -198,5 +216,5 @@ def test_the_model_binds_its_certified_alternatives(model):
     forged.certificate_ = Certificate.from_json(json.dumps(record))
     with pytest.raises(InputError, match="not those that the model was certified with"):
         forged.choose(model.alternatives_.returned.idxmax())
-    del record["evidence"]["path"]
-    assert list(contradictions(Certificate.from_json(json.dumps(record)).record, model._model))
+    del record["evidence"]["path"], record["outcomes"], record["changes"], record["certified_models"]
+    assert "not those that the model was certified with" in refusal(record, model)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
-from fair_seldonian.guarantee.measures import MEASURES, PREDICTION_MEASURES, reads_labels
 from fair_seldonian.guarantee.split import SamplingFrame
 from fair_seldonian.options import Options
 from fair_seldonian.stages import select_candidate, split_data
@@ -22,7 +23,17 @@ def more(make_rows):
 
 
 def test_only_the_selection_rates_need_no_label():
-    assert {name for name in MEASURES.keys() - PREDICTION_MEASURES if not reads_labels(name)} == {"PR", "NR"}
+    with pytest.raises(InputError) as unknown:
+        fs.parse_constraint("XYZ <= 1")
+    need_none = set()
+    for name in re.search("The measures are (.*?);", str(unknown.value))[1].split(", "):
+        costs = {"costs": {"FP": 1, "FN": 1}} if name == "COST" else {}
+        try:
+            fs.audit(None, [0, 1] * 9, sensitive_features=["a"] * 18, constraints=f"{name}(a) <= 1", **costs)
+            need_none.add(name)
+        except InputError as error:
+            assert re.search(f"labels for {name}|needs the range", str(error))
+    assert need_none == {"PR", "NR"}
 
 
 @pytest.mark.parametrize(
@@ -276,13 +287,14 @@ def test_rows_with_no_labels_are_recognised_under_other_groups_and_in_another_or
 def test_the_unlabelled_sensitive_columns_are_matched_by_name(make_rows, more):
     X, y, sex = make_rows(500)
     groups = {"group": X.job, "sex": sex}
-    dataset = Options().read(X, y, groups, unlabeled=(more[0], {"Sex": more[1], "group": more[0].job}))
-    assert {sex for _, sex in dataset.strata.values} == {"Female", "Male"}
+    unlabelled = (more[0], {"Sex": more[1], "group": more[0].job})
+    certificate = SeldonianClassifier(PARITY).fit(X, y, groups, unlabeled=unlabelled).certificate_
+    assert set(certificate.groups.query("by == 'sex'").group) == {"sex=Female", "sex=Male"}
 
 
 def test_ids_that_floats_cannot_tell_apart_are_refused(make_rows):
     with pytest.raises(InputError, match="too large"):
-        Options().read(*make_rows(1000), cluster=1e18 + np.arange(1000))
+        SeldonianClassifier(PARITY).fit(*make_rows(1000), cluster=1e18 + np.arange(1000))
 
 
 @pytest.mark.parametrize("names", [["group0", "group1"], ["group1", "group0"], ["sex", "race"]])

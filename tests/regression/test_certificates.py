@@ -9,7 +9,6 @@ import pytest
 
 import fair_seldonian as fs
 from fair_seldonian.data import sample
-from fair_seldonian.guarantee.hedged_bet import COLUMNS, COUNT, GAIN, PEAK, STAKE, TOTAL
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 
@@ -35,8 +34,11 @@ def problems(problems_in):
 
 def in_the_rounds(change):
     def forge(record):
-        (by_model,) = record["evidence"]["transcript"]["rounds"].values()
-        rounds = np.frombuffer(base64.b64decode(by_model["0"]), "<f4").reshape(-1, len(COLUMNS))
+        transcript = record["evidence"]["transcript"]
+        (by_model,) = transcript["rounds"].values()
+        rounds = np.frombuffer(
+            base64.b64decode(by_model["0"]), [(name, "<f4") for name in transcript["columns"]]
+        )
         by_model["0"] = base64.b64encode(change(rounds.copy()).tobytes()).decode()
 
     return forge
@@ -44,7 +46,7 @@ def in_the_rounds(change):
 
 def setting(row, column, change):
     def changed(rounds):
-        rounds[row, column] = change(rounds[row, column])
+        rounds[column][row] = change(rounds[column][row])
         return rounds
 
     return in_the_rounds(changed)
@@ -53,14 +55,14 @@ def setting(row, column, change):
 @pytest.mark.parametrize(
     "forge",
     [
-        setting(3, STAKE, lambda stake: 1.01 * stake),
-        setting(3, COUNT, lambda count: count + 1),
-        setting(3, GAIN, lambda gain: gain + 0.125),
-        setting(-1, GAIN, lambda gain: gain + 5),
-        setting(-1, TOTAL, lambda total: np.nan),
-        setting(-1, PEAK, lambda peak: 50),
-        setting(-1, PEAK, lambda peak: -1),
-        setting(0, PEAK, lambda peak: 0),
+        setting(3, "stake", lambda stake: 1.01 * stake),
+        setting(3, "count", lambda count: count + 1),
+        setting(3, "gain", lambda gain: gain + 0.125),
+        setting(-1, "gain", lambda gain: gain + 5),
+        setting(-1, "total", lambda total: np.nan),
+        setting(-1, "peak", lambda peak: 50),
+        setting(-1, "peak", lambda peak: -1),
+        setting(0, "peak", lambda peak: 0),
         in_the_rounds(lambda rounds: rounds[1:]),
         in_the_rounds(lambda rounds: rounds[:0]),
         lambda record: record["evidence"].pop("transcript"),

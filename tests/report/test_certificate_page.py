@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import Certificate, SeldonianClassifier, audit, demographic_parity, equal_opportunity
-from fair_seldonian.certificate import wording
 from fair_seldonian.guarantee.measures import MEASURES
 from fair_seldonian.report.plots import GroupRate, rates_figures
 from fair_seldonian.report.style import plot_style
@@ -60,9 +59,16 @@ def test_a_certified_model_has_all_that_an_auditor_needs(page_of, restated):
     assert certificate.passed
     expected = [
         "Fair-Seldonian: Certified",
-        wording.promise(certificate.record),
+        "The decisions passed the safety test. An unlucky sample can mislead this procedure, but the chance of "
+        "drawing one on which it certifies decisions that break a constraint is at most 5%.",
         *record["constraints"],
-        *wording.assumptions(certificate.record),
+        "The rows are independent draws from the population that the decisions will be made on, and their labels "
+        "and groups are right.",
+        "Nothing that shaped the features or the estimator beforehand learned from these rows.",
+        "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
+        "The promise is about the 0/1 decisions, and covers only the groups, "
+        "merged spellings and rows listed here.",
+        "Only the claim g ≤ 0 carries the guarantee.",
         *(str(each.on) for each in certificate.record.spending),
         record["digests"]["data"],
         record["digests"]["model"],

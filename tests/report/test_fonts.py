@@ -4,8 +4,7 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib.font_manager import fontManager
 
-from fair_seldonian import audit, demographic_parity
-from fair_seldonian.flows.results.certificate_files import write_certificate
+from fair_seldonian.flows.cli import main
 from fair_seldonian.report import style
 from fair_seldonian.report.study_report import write_study_report
 from fair_seldonian.study.configuration import Configuration
@@ -58,13 +57,14 @@ def test_labels_in_any_script_differ_in_the_study_figure(has_font, tmp_path, cap
     assert not caplog.records
 
 
-@pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 def test_a_certificates_figure_names_the_font_or_warns(has_font, tmp_path, capsys, read_page):
     labels, groups = [0, 1] * 20, [f"a{ONE}"] * 20 + [f"b{OTHER}"] * 20
-    certificate = audit(labels, labels, sensitive_features=groups, constraints=demographic_parity(0.5))
-    write_certificate(tmp_path, "audit", certificate)
+    pd.DataFrame({"y": labels, "p": labels, "g": groups}).to_csv(tmp_path / "log.csv", index=False)
+    roles = ["data.label=y", "data.prediction=p", "data.sensitive=g"]
+    places = [f"data.path={tmp_path / 'log.csv'}", f"home={tmp_path / 'home'}", f"out={tmp_path / 'audit'}"]
+    assert main(["audit", *roles, "constraint=demographic_parity", "constraint.epsilon=0.5", *places]) == 0
 
-    assert (b"Triangles" in read_page(tmp_path / "report.html").images[0]) == has_font
+    assert (b"Triangles" in read_page(tmp_path / "audit" / "report.html").images[0]) == has_font
     assert ("U+40001" in capsys.readouterr().err) != has_font
 
 
