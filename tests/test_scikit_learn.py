@@ -1,5 +1,7 @@
 """The classifier among scikit-learn's tools, with the frames and estimators that users bring."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -147,7 +149,8 @@ def test_a_text_pipeline_takes_a_series_and_is_made_fair(make_loans, tmp_path):
     model, (texts, y, sex) = fs.load_model(tmp_path / "model"), letters(10_000, 1)
     decisions = model.predict(texts)
     assert np.ptp(pd.Series(decisions).groupby(sex).mean()) <= 0.12 and (decisions == y).mean() > 0.75
-    assert len(set(model._model.scorer.probes["scores"][0])) > 10
+    probes = json.loads((tmp_path / "model" / "model.json").read_text())["definition"]["probes"]
+    assert len(set(probes["scores"][0])) > 10
     for same in (texts.tolist(), texts.to_frame(), texts.rename(None), pl.from_pandas(texts)):
         assert np.array_equal(model.predict(same), decisions)
     texts.to_frame().assign(sex=sex).to_csv(tmp_path / "new.csv", index=False)

@@ -29,7 +29,7 @@ from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
 from fair_seldonian.flows.tracking.run_record import RunRecord
-from fair_seldonian.models.skops_file import dump_estimators, is_ordinary, load_estimators
+from fair_seldonian.models.skops_file import is_ordinary
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -187,6 +187,11 @@ def test_a_model_is_refused_if_its_certificate_swaps_the_labels(saved):
         fs.load_model(saved)
 
 
+def definition_of(model, folder):
+    model.save(folder)
+    return json.loads((folder / "model.json").read_text())["definition"]
+
+
 def year_of(days):
     return pd.DataFrame({"year": pd.to_datetime(days.iloc[:, 0]).dt.year - 2020})
 
@@ -205,12 +210,12 @@ def by_name(*steps):
     ],
     ids=["naive", "zoned", "objects", "text"],
 )
-def test_a_pipeline_on_dates_has_probes(make_loans, convert):
+def test_a_pipeline_on_dates_has_probes(make_loans, convert, tmp_path):
     X, y, sex = make_loans(1000)
     X["day"] = convert(pd.date_range("2020-01-01", periods=len(X)))
     pipeline = by_name((FunctionTransformer(year_of), ["day"]), (StandardScaler(), ["income"]))
-    scorer = SeldonianClassifier("ERR <= 0.4", estimator=pipeline).fit(X, y, sex)._model.scorer
-    assert scorer.reads_raw_columns and len(set(scorer.probes["scores"][0])) > 10
+    stored = definition_of(SeldonianClassifier("ERR <= 0.4", estimator=pipeline).fit(X, y, sex), tmp_path)
+    assert stored["reads_raw_columns"] and len(set(stored["probes"]["scores"][0])) > 10
 
 
 ORDINARY = {
@@ -257,20 +262,26 @@ def test_what_could_touch_files_or_run_code_is_not_ordinary(name):
     assert not is_ordinary(name)
 
 
-def test_a_vectoriser_that_opens_files_needs_trust():
-    content = dump_estimators([make_pipeline(CountVectorizer(input="filename"), LogisticRegression())])
+def test_a_vectoriser_that_opens_files_needs_trust(make_loans, tmp_path):
+    X, y, sex = make_loans(1000)
+    for job in X.job.unique():
+        (tmp_path / job).write_text(job)
+    pipeline = by_name((CountVectorizer(input="filename"), "job"), (StandardScaler(), ["income"]))
+    X["job"] = [str(tmp_path / job) for job in X.job]
+    SeldonianClassifier("ERR <= 0.4", estimator=pipeline).fit(X, y, sex).save(tmp_path / "model")
     with pytest.raises(InputError, match="opens the files"):
-        load_estimators(content, [])
-    assert load_estimators(content, ["sklearn.feature_extraction.text.CountVectorizer"])
+        fs.load_model(tmp_path / "model")
+    trusted = ["sklearn.feature_extraction.text.CountVectorizer"]
+    assert fs.load_model(tmp_path / "model", trusted=trusted).solution_found_
 
 
-def test_an_unread_column_of_decimals_does_no_harm(make_loans):
+def test_an_unread_column_of_decimals_does_no_harm(make_loans, tmp_path):
     X, y, sex = make_loans(1000)
     X["owed"] = X.income.round().astype(int).astype(pd.ArrowDtype(pa.decimal128(22, 2)))
     model = SeldonianClassifier("ERR <= 0.4", estimator=by_name((StandardScaler(), ["income"]))).fit(
         X, y, sex
     )
-    assert model._model.scorer.probes
+    assert definition_of(model, tmp_path)["probes"]
 
 
 @pytest.mark.parametrize(

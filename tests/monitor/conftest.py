@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,3 +28,14 @@ def updated():
         return monitor
 
     return update
+
+
+@pytest.fixture
+def stored_state(tmp_path):
+    def state(monitor):
+        monitor.save(path := tmp_path / "state.json")
+        stored = json.loads(path.read_text())["state"]
+        path.unlink()  # the next may be another monitor's
+        return stored
+
+    return state

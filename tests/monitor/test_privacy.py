@@ -113,11 +113,11 @@ def test_one_measure_less_another_shows_no_lone_person():
     assert last[["PR(group=M)", "TPR(group=M)"]].notna().all()
 
 
-def test_a_quiet_batchs_totals_leave_out_a_lone_person():
+def test_a_quiet_batchs_totals_leave_out_a_lone_person(stored_state):
     totals, groups = set(), ["c", *"ab" * 12]
     for hers in (0, 1):
         monitor = Monitor(PARITY).update(None, [hers, 1, *[0] * 23], sensitive_features=groups)
-        totals.add(str(monitor._state.batches[0].marks))
+        totals.add(str(stored_state(monitor)["batches"][0]["marks"]))
     assert len(totals) == 1 and "totals" in totals.pop()
 
 
@@ -138,10 +138,12 @@ def test_a_few_rows_with_no_race_hide_no_breach_by_sex(week):
     assert monitor.alarm and "Broken: sex=Female and sex=Male" in monitor.explain()
 
 
-def test_the_marks_of_a_growing_log_do_not_give_its_new_rows(week, updated):
+def test_the_marks_of_a_growing_log_do_not_give_its_new_rows(week, updated, stored_state):
     """Linear hashes of two windows that overlap differ by the few rows that only one of them has."""
     log = week(0, gap=0.3, rows=506)
-    marks = [each.marks["ends"][1] for each in updated(Monitor(PARITY), log[:500], log)._state.batches]
+    marks = [
+        each["marks"]["ends"][1] for each in stored_state(updated(Monitor(PARITY), log[:500], log))["batches"]
+    ]
     keys = hashes.Keys(np.random.default_rng(0).integers(2**63, size=100, dtype=np.uint64))
     linear = keys._hashes(64)
     assert all(len(text) == 12 for _, text in marks)

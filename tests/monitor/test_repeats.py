@@ -104,13 +104,13 @@ def test_each_person_counts_at_first_sight(week, updated, tmp_path):
     assert "2,000 of its rows are of people who were counted before" in told
 
 
-def test_the_salt_changes_the_digests_and_no_result(week, updated):
+def test_the_salt_changes_the_digests_and_no_result(week, updated, stored_state):
     first, second = (Monitor(PARITY) for _ in range(2))
     for monitor in (first, second):
         for seed in range(3):
             updated(monitor, week(seed), cluster=500 * seed + np.arange(2000) // 2)
     pd.testing.assert_frame_equal(first.history.drop(columns="time"), second.history.drop(columns="time"))
-    assert first._state.people != second._state.people
+    assert stored_state(first)["people"] != stored_state(second)["people"]
 
 
 @pytest.mark.parametrize("rows", [12, 2000])

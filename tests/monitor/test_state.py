@@ -96,12 +96,12 @@ def test_fresh_batches_of_paired_rows_are_all_counted(rate):
     assert monitor.history.rows.tolist() == [1000] * 52
 
 
-def test_a_tiny_batch_leaves_no_digest_and_adds_no_evidence(week, updated):
+def test_a_tiny_batch_leaves_no_digest_and_adds_no_evidence(week, updated, stored_state):
     monitors = [updated(Monitor(PARITY), week(0)) for _ in range(2)]
     for monitor, decisions in zip(monitors, ([1, 0], [0, 0]), strict=True):
         monitor.update(None, decisions, sensitive_features=["Male", "Female"])
-    first, second = (each._state.batches[-1] for each in monitors)
-    assert (first.marks, first.log_evidence) == (second.marks, second.log_evidence)
+    first, second = (stored_state(each)["batches"][-1] for each in monitors)
+    assert (first["marks"], first["log_evidence"]) == (second["marks"], second["log_evidence"])
 
 
 def test_a_tiny_batch_has_no_drift_that_could_show_its_values(week, updated):
@@ -135,14 +135,14 @@ def test_batches_with_a_regular_pattern_are_not_taken_for_each_other():
         "PR(Female) / PR(Male) >= 0.9; PR <= 0.5",
     ],
 )
-def test_a_saved_monitor_goes_on_as_if_it_never_stopped(week, updated, tmp_path, constraints):
+def test_a_saved_monitor_goes_on_as_if_it_never_stopped(week, updated, stored_state, tmp_path, constraints):
     batches, path = [week(seed, 0.08) for seed in range(5)], tmp_path / "new folder" / "m.json"
     Monitor(constraints, random_state=3).save(path)
     for batch in batches:
         updated(load_monitor(path), batch).save(path)
     whole, resumed = updated(Monitor(constraints, random_state=3), *batches), load_monitor(path)
     pd.testing.assert_frame_equal(resumed.history.drop(columns="time"), whole.history.drop(columns="time"))
-    assert resumed.alarm and resumed._state.breaches == whole._state.breaches
+    assert resumed.alarm and stored_state(resumed)["breaches"] == stored_state(whole)["breaches"]
 
 
 def test_saving_never_loses_another_monitors_batches_or_a_users_file(week, updated, tmp_path):
