@@ -247,3 +247,11 @@ def tracked(ui):
         ]
 
     return runs
+
+
+@pytest.fixture(scope="session")
+def study_files():
+    return {
+        *("trials.parquet", "summary.csv", "ranking.csv", "pairs.csv", "summary.tex"),
+        *("study.json", "study.png", "study.pdf", "report.html"),
+    }

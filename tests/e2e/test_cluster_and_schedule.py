@@ -10,7 +10,7 @@ import pandas as pd
 import yaml
 from pandas.testing import assert_frame_equal
 
-from fair_seldonian.data.builtin import make_synthetic
+from fair_seldonian import make_synthetic
 
 STUDY = ("constraint=demographic_parity", "study.sizes=[1000]")
 

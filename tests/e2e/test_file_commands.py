@@ -1,6 +1,7 @@
 """Loading for train, and the commands that need no server, on an analyst's files."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -123,19 +124,18 @@ def test_dropped_rows_and_columns_are_noted(loans):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"label": "paid"}, "no column 'paid'.*'income', 'branch'"),
-        ({"drop": ["nope"]}, "no column 'nope'"),
-        ({"label": None}, "set data.label"),
-        ({"sensitive": []}, "set data.sensitive"),
-        ({"sensitive": "Repaid"}, "twice"),
-        ({"positive": None, "name": "adult"}, "data.positive"),
-        ({"drop": [*FEATURES, "approved", "score"]}, "no column is left"),
-        ({"path": "absent.csv"}, "no such file"),
+        (["data.label=paid"], "no column 'paid'.*'income', 'branch'"),
+        (["data.drop=[nope]"], "no column 'nope'"),
+        (["data.label=null"], "set data.label"),
+        (["data.sensitive=[]"], "set data.sensitive"),
+        (["data.sensitive=Repaid"], "twice"),
+        (["data=adult", "data.positive=null"], "data.positive"),
+        (["data.drop=[income,branch,city,approved,score]"], "no column is left"),
+        (["data.path=absent.csv"], "no such file"),
     ],
 )
-def test_bad_data_settings_are_named(settings, cause):
-    with pytest.raises(InputError, match=cause):
-        load(**settings)
+def test_bad_data_settings_are_named(command, settings, cause):
+    assert re.search(cause, command("plan", *DATA, "constraint=demographic_parity", *settings, status=2))
 
 
 def test_built_in_data_bring_their_own_columns():

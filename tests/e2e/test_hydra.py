@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 from fair_seldonian import make_synthetic
-from fair_seldonian.flows.results.folder import STUDY_FILES
 
 SMALL = ("data=synthetic", "data.rows=3000", "constraint=demographic_parity")
 STUDY = (*SMALL, "study.sizes=[600]", "study.trials=4", "executor.workers=1")
@@ -58,7 +57,7 @@ def test_optuna_tunes_the_split_by_the_chosen_figure(application, tracked, tmp_p
     assert best["best_value"] == pytest.approx(scores[label]) == scores.max()
 
 
-def test_hydras_folders_hold_the_results(run):
+def test_hydras_folders_hold_the_results(run, study_files):
     sweep = ("-m", *STUDY, "algorithm=base,opt", "hydra.sweep.dir=my sweep")
     run("study", *sweep, "hydra.sweep.subdir=job${hydra.job.num}")
     assert names("my sweep") >= {"job0", "job1", "multirun.yaml", "summary.csv"}
@@ -70,7 +69,7 @@ def test_hydras_folders_hold_the_results(run):
     )
 
     run("study", *STUDY, "algorithm=opt", "out=my sweep")
-    assert names("my sweep") == set(STUDY_FILES)
+    assert names("my sweep") == study_files
 
 
 def test_hydras_job_settings_take_effect(run, make_loans, tmp_path, monkeypatch):

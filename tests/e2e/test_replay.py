@@ -9,7 +9,6 @@ import yaml
 
 from fair_seldonian import load_model, make_synthetic
 from fair_seldonian.flows import run_train
-from fair_seldonian.flows.results.folder import STUDY_FILES
 
 ROLES = ("data.label=label", "data.sensitive=group", "constraint=demographic_parity")
 BOUND = """
@@ -38,7 +37,7 @@ def certificate(folder):
     return json.loads(Path(folder, "certificate.json").read_text()) | {"issued": None}  # midnight may pass
 
 
-def test_a_sweep_is_replayed_from_its_records_alone(run, tracked, tmp_path, monkeypatch):
+def test_a_sweep_is_replayed_from_its_records_alone(run, tracked, tmp_path, monkeypatch, study_files):
     project, calls = tmp_path / "project", tmp_path / "calls"
     (project / "my/algorithm").mkdir(parents=True)
     monkeypatch.chdir(project)
@@ -74,7 +73,7 @@ def test_a_sweep_is_replayed_from_its_records_alone(run, tracked, tmp_path, monk
     assert replayed.count("Reproduced: all 4 trials") == 2
     assert calls.exists()  # no cache answered
     pd.testing.assert_frame_equal(results("again"), stored, check_exact=True)
-    assert all(Path("again", folder, name).is_file() for folder in ("", "0-mine") for name in STUDY_FILES)
+    assert all(Path("again", folder, name).is_file() for folder in ("", "0-mine") for name in study_files)
 
     monkeypatch.chdir(project)
     Path("my/replayed.py").write_text(BOUND.format(calls=str(calls), scale=1.5))

@@ -20,24 +20,20 @@ SMALL = (
     "study.trials=4",
     "executor.workers=1",
 )
-FILES = {
-    *("trials.parquet", "summary.csv", "ranking.csv", "pairs.csv", "summary.tex"),
-    *("study.json", "study.png", "study.pdf", "report.html"),
-}
 
 
 def trials(folder):
     return pd.read_parquet(Path(folder) / "trials.parquet").drop(columns="fit_seconds")
 
 
-def test_a_study_is_written_and_tracked_against_n(run, tracked):
+def test_a_study_is_written_and_tracked_against_n(run, tracked, study_files):
     finished = run("study", *SMALL, "seed=1", "out=s1")
 
     assert "trials/s" in finished.err and "left" in finished.err
-    assert {path.name for path in Path("s1").glob("[!.]*")} == FILES
+    assert {path.name for path in Path("s1").glob("[!.]*")} == study_files
     summary = pd.read_csv("s1/summary.csv")
     (logged,) = tracked("s1")
-    assert {file.path for file in tracked.client.list_artifacts(logged.info.run_id)} == FILES | {
+    assert {file.path for file in tracked.client.list_artifacts(logged.info.run_id)} == study_files | {
         "record.yaml"
     }
     for name in ("predicted_bound", "actual_bound", "nsf_rate", "violation_rate", "useful_rate", "accuracy"):
@@ -86,7 +82,7 @@ def test_only_what_is_new_is_computed(run, tracked, ui):
     assert states["safety-test", "Completed"] == 1
 
 
-def test_a_sweep_ends_with_one_table_and_figure(run, tracked):
+def test_a_sweep_ends_with_one_table_and_figure(run, tracked, study_files):
     finished = run("study", *SMALL, "seed=4", "algorithm=base,unconstrained,fairlearn", "-m", "out=s1")
 
     labels = ["base", "unconstrained", "fairlearn"]
@@ -95,7 +91,7 @@ def test_a_sweep_ends_with_one_table_and_figure(run, tracked):
     combined = trials("s1")
     assert len(combined) == 24 and (combined["error"] == "").all()
     assert combined.query("algorithm != 'base'")["solution_found"].all()
-    assert {path.name for path in Path("s1").glob("[!.]*")} == FILES | {
+    assert {path.name for path in Path("s1").glob("[!.]*")} == study_files | {
         "multirun.yaml",
         "0-base",
         "1-unconstrained",
