@@ -23,11 +23,6 @@ ROLES = {"label": "y", "sensitive": "g"}
 SETTINGS = ["data.path=t.csv", "data.label=y", "data.sensitive=g", "constraint=demographic_parity"]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def write(changes=(), separator=",", **columns):
     columns = {"x": list("01234"), "g": ["a", "b"], "y": [0, 0, 1, 1]} | columns
     frame = pd.DataFrame({name: np.resize(cells, N) for name, cells in columns.items()}, dtype=object)

@@ -4,10 +4,9 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.findings import sentences
 from fair_seldonian.flows.cli import main
 from fair_seldonian.options import Options
-from fair_seldonian.tables.samples import TrainingTables, read_log
+from fair_seldonian.tables.samples import TrainingTables
 from fair_seldonian.tables.source import DataSource
 
 FRAME = pd.DataFrame(
@@ -28,47 +27,58 @@ FORMS = {
     "title": lambda text: "|1x3 Cross validator\n" + text,
     "xlsx": None,
 }
+ROLES = ["data.label=paid", "data.sensitive=sex"]
+COLUMNS = f"data.columns=[{','.join(NAMES)}]"
 
 
-def read_whole(**settings):
-    return TrainingTables(DataSource(**settings), Options()).whole(Options())
+def digest(path, **settings):
+    """Of all the rows as read. Only a train or a study shows it, and those start servers."""
+    source = DataSource(path=path, label="paid", sensitive="sex", **settings)
+    return TrainingTables(source, Options()).whole(Options()).digest
 
 
 @pytest.fixture
-def load(tmp_path):
-    def load(form="commas", header=False, frame=FRAME, **settings):
+def write(tmp_path):
+    def write(form="commas", header=False, frame=FRAME):
         path = tmp_path / "table.xlsx"
         if form == "xlsx":
             frame.to_excel(path, index=False, header=header, startrow=1, startcol=1)
         else:
             path.write_text(FORMS[form](frame.to_csv(index=False, header=header, lineterminator="\n")))
-        return read_whole(path=path, **{"label": "paid", "sensitive": "sex"} | settings)
+        return path.name
 
-    return load
+    return write
+
+
+@pytest.fixture
+def plan(command):
+    return lambda path, *settings: command(
+        "plan", f"data.path={path}", "constraint=demographic_parity", *settings
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_missing_header_is_named_and_can_be_given(load, form):
-    for settings in ({}, {"label": None, "sensitive": None}):
+def test_a_missing_header_is_named_and_can_be_given(write, plan, form):
+    for roles in (ROLES, []):
         with pytest.raises(InputError, match=r"header seems to be missing.*data\.columns="):
-            load(form, **settings)
-    assert load(form, columns=NAMES).digest == load(header=True).digest
+            plan(write(form), *roles)
+    assert digest(write(form), columns=NAMES) == digest(write(header=True))
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("names", [NAMES[1:], [*NAMES, "more"]])
-def test_the_names_must_be_as_many_as_the_columns(load, form, names):
+def test_the_names_must_be_as_many_as_the_columns(write, plan, form, names):
     with pytest.raises(InputError, match=f"data.columns has {len(names)} names, but the rows have 4 fields"):
-        load(form, columns=names)
+        plan(write(form), *ROLES, f"data.columns=[{','.join(names)}]")
 
 
 @pytest.mark.parametrize("form", ["commas", "xlsx"])
-def test_a_header_never_becomes_a_row(load, form):
-    dataset = load(form, header=True, columns=NAMES)
-    assert len(dataset) == len(FRAME) and "a header with the names in data.columns" in str(dataset.notes[0])
+def test_a_header_never_becomes_a_row(write, plan, read_file, form):
+    cells, notes = read_file(write(form, header=True), ["sex", "paid"], COLUMNS)
+    assert len(cells) == len(FRAME) and "a header with the names in data.columns" in notes[0]
     for header in (["Alter", "Beruf", "Geschlecht", "Bezahlt"], ["age", "x", "y", "z"], list("0123")):
         with pytest.raises(InputError, match="looks like one"):
-            load(form, header=header, columns=NAMES)
+            plan(write(form, header=header), *ROLES, COLUMNS)
 
 
 @pytest.mark.parametrize(
@@ -88,16 +98,16 @@ def test_a_blank_line_is_never_the_header(tmp_path, capsys, content, cause):
     assert cause in capsys.readouterr().err
 
 
-def test_a_misspelt_name_is_not_blamed_on_the_header(load):
+def test_a_misspelt_name_is_not_blamed_on_the_header(write, plan):
     with pytest.raises(InputError, match="The columns are 'age'"):
-        load(header=True, label="repaid", sensitive="gender")
+        plan(write(header=True), "data.label=repaid", "data.sensitive=gender")
 
 
-def test_only_a_file_without_names_takes_them(tmp_path):
-    FRAME.to_parquet(tmp_path / "a")
-    for source in ({"path": tmp_path / "a"}, {"name": "adult"}):
+def test_only_a_file_without_names_takes_them(command):
+    FRAME.to_parquet("a")
+    for source in ("data.path=a", "data=adult"):
         with pytest.raises(InputError, match="no header"):
-            read_whole(**source, columns=NAMES)
+            command("plan", source, "constraint=demographic_parity", COLUMNS)
 
 
 def test_names_need_no_quotes_on_the_command_line(tmp_path, capsys):
@@ -108,19 +118,19 @@ def test_names_need_no_quotes_on_the_command_line(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_equal_twins_are_one_column_and_unequal_ones_an_error(load, name):
+def test_equal_twins_are_one_column_and_unequal_ones_an_error(write, plan, name):
     twins = pd.concat([FRAME, FRAME[[name]]], axis=1)
-    dataset = load(header=True, frame=twins)
-    assert dataset.digest == load(header=True).digest
-    assert sentences(dataset.notes) == [
-        f"Read columns {NAMES.index(name) + 1} and 5, each named '{name}' and with equal values, as one."
-    ]
+    assert digest(write(header=True, frame=twins)) == digest(write(header=True))
+    pilot, *rest = plan(write(header=True), *ROLES).splitlines()
+    note = f"Read columns {NAMES.index(name) + 1} and 5, each named '{name}' and with equal values, as one."
+    assert plan(write(header=True, frame=twins), *ROLES).splitlines() == [pilot, note, *rest]
     twins.iloc[7, 4] = twins.iloc[0, 4]
     with pytest.raises(InputError, match=f"each named '{name}', and differ in line 9"):
-        load(header=True, frame=twins)
+        plan(write(header=True, frame=twins), *ROLES)
 
 
-def test_the_audited_column_may_be_there_twice(tmp_path):
-    FRAME[[*NAMES, "age"]].to_csv(tmp_path / "a", index=False)
-    source = DataSource(path=tmp_path / "a", label="paid", sensitive="sex", prediction="age")
-    assert read_log(source, Options(threshold=50, is_audit=True)).outputs.sum() == 10
+def test_the_audited_column_may_be_there_twice(command):
+    FRAME[[*NAMES, "age"]].to_csv("a", index=False)
+    scores = ["data.prediction=age", "threshold=50"]
+    command("audit", "data.path=a", *ROLES, *scores, "constraint=demographic_parity", "out=audit")
+    assert pd.read_csv("audit/groups.csv").selected.sum() == 10

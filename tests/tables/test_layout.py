@@ -6,24 +6,26 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.tables import Table, read_table
+from fair_seldonian.flows import run_train
 
 HEADER = "name,age,income,sex\n"
 ROWS = "Ann,31,1200,F\nBob,45,900,M\nCat,28,1500,F\n"
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(tmp_path, read_file):
     def read(text, form="csv"):
         path = tmp_path / "table"
         path.write_bytes(text.encode())
         if form != "csv":
             frame = pd.read_csv(io.StringIO(text))
             if form == "table=":
-                return Table.from_frame(frame)
+                return run_train(
+                    ["data.label=income", "data.sensitive=sex", "constraint=error_rate"], table=frame
+                )
             with path.open("wb") as stream:
                 getattr(frame, f"to_{form}")(stream, index=False)
-        return read_table(path, ["sex"])
+        return read_file(path.name, ["sex"])
 
     return read
 
@@ -82,11 +84,11 @@ def test_a_person_who_resembles_a_total_is_kept(read, rest):
 def test_a_space_at_the_end_of_a_line_is_no_value(read, padded, gap, ending):
     lines = (HEADER + ROWS).replace(",", gap).splitlines()
     table = read("".join(line + " " * (at in padded) + ending for at, line in enumerate(lines)))
-    assert table.cells.equals(read(HEADER + ROWS).cells)
+    assert table.cells.to_csv(index=False, lineterminator="\n") == HEADER + ROWS
 
 
 def test_between_spaces_only_the_last_value_can_be_left_out(read):
-    assert read("sex x y\nF 1 \nM 2 3 \nF 4 5\n").cells.iloc[:, 2].tolist() == ["", "3", "5"]
+    assert read("sex x y\nF 1 \nM 2 3 \nF 4 5\n").cells.y.fillna("").tolist() == ["", "3", "5"]
     for text in ("sex x y\nF  1 \nM 2 3\nF 4 5\n", "sex x y \nF 1 \nM 2 3 \nF 4 5 \n"):
         with pytest.raises(InputError, match="line 2 has 2 fields where 3"):
             read(text)

@@ -1,24 +1,36 @@
 """Labels, groups and decisions."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
-from fair_seldonian import InputError
-from fair_seldonian.findings import sentences
-from fair_seldonian.options import Options
-from fair_seldonian.tables import Table, find_positive, read_categories, require_complete
-from fair_seldonian.tables.samples import read_log
-from fair_seldonian.tables.source import DataSource
+from fair_seldonian import Certificate, InputError
+from fair_seldonian.tables import Table, find_positive, read_categories
 
 
 def table_of(**columns):
     return Table.from_frame(pd.DataFrame(columns))
 
 
-def test_spellings_merge_into_the_commonest_and_are_noted():
-    table = table_of(sex=["male", "Male", " Male ", "MALE.", "Female"])
-    assert read_categories(table, 0).tolist() == ["Male"] * 4 + ["Female"]
-    assert sentences(table.notes) == ["In 'sex', read 'MALE.', 'male' as 'Male'."]
+@pytest.fixture
+def audit(command):
+    """Of the decisions `p` by `sex`, with the labels `y`. Each row is there five times, or it would be withheld."""
+
+    def run(*settings, **columns):
+        pd.concat([pd.DataFrame(columns)] * 5, ignore_index=True).to_parquet("log")
+        roles = ["data.path=log", "data.label=y", "data.sensitive=sex", "data.prediction=p"]
+        command("audit", *roles, "constraint=error_rate", "out=audit", *settings)
+        return Certificate.from_json(Path("audit/certificate.json").read_text(encoding="utf-8"))
+
+    return run
+
+
+def test_spellings_merge_into_the_commonest_and_are_noted(audit):
+    sex = ["male", "Male", " Male ", "MALE.", "Female"]
+    certificate = audit(sex=sex, y=[1, 0, 1, 0, 0], p=[1, 1, 0, 0, 1])
+    assert certificate.groups[["group", "rows"]].to_numpy().tolist() == [["sex=Female", 5], ["sex=Male", 20]]
+    assert certificate.notes == ["In 'sex', read 'MALE.', 'male' as 'Male'."]
 
 
 @pytest.mark.parametrize(
@@ -47,16 +59,16 @@ def test_a_frames_bands_are_text():
         ]
 
 
-def test_missing_values_are_an_error_unless_dropping_is_asked_for():
-    table = table_of(sex=["F", "?", None, "M", "M"], y=[1, 0, 1, None, 0])
+def test_missing_values_are_an_error_unless_dropping_is_asked_for(audit):
+    columns = {"sex": ["F", "?", None, "M", "M"], "y": [1, 0, 1, None, 0], "p": [1, 0, 0, 1, 1]}
     with pytest.raises(
-        InputError, match=r"'sex' is missing in 2 rows.*'y' is missing in 1 row.*drop_missing"
+        InputError, match=r"'y' is missing in 5 rows.*'sex' is missing in 10 rows.*drop_missing"
     ):
-        require_complete(table, [0, 1], drop=False)
-    require_complete(table, [0, 1], drop=True)
-    assert read_categories(table, 0).tolist() == ["F", "M"]
-    assert read_categories(table, 1).tolist() == [1, 0]
-    assert str(table.notes[0]).startswith("Dropped 3 of 5 rows")
+        audit(**columns)
+    certificate = audit("data.drop_missing=true", **columns)
+    assert certificate.groups[["group", "rows"]].to_numpy().tolist() == [["sex=F", 5], ["sex=M", 5]]
+    assert [(each["tp"], each["fp"]) for each in certificate.to_dict()["groups"]] == [(5, 0), (0, 5)]
+    assert certificate.notes[0].startswith("Dropped 15 of 25 rows")
 
 
 @pytest.mark.parametrize(
@@ -90,19 +102,17 @@ def test_positive_label(classes, given, expected):
         (["a"], "a", "has 1: 'a'"),
     ],
 )
-def test_positive_label_is_never_guessed(classes, given, cause):
+def test_positive_label_is_never_guessed(audit, classes, given, cause):
     with pytest.raises(InputError, match=cause):
-        find_positive(classes, "y", given)
+        audit(*[f"data.positive={given}"] * (given is not None), y=classes, p=classes, sex="F")
 
 
 @pytest.fixture
-def decisions_in(tmp_path):
+def decisions_in(audit):
     def read(cells, positive, threshold):
-        pd.DataFrame({"p": cells, "y": ["yes", "no", "no"][: len(cells)], "g": "a"}).to_parquet(
-            tmp_path / "log"
-        )
-        source = DataSource(path=tmp_path / "log", label="y", sensitive="g", prediction="p")
-        return read_log(source, Options(pos_label=positive, threshold=threshold, is_audit=True)).outputs
+        settings = [f"data.positive={positive}", f"threshold={threshold or 'null'}"]
+        rows = len(cells)  # each in a group of its own, whose rate is then its decision
+        return audit(*settings, p=cells, y=["yes", "no", "no"][:rows], sex=list("abc")[:rows]).groups.rate
 
     return read
 

@@ -5,8 +5,6 @@ import csv
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.findings import sentences
-from fair_seldonian.tables import read_table
 
 NAMES = ["note", "g", "y", "p"]
 
@@ -17,11 +15,11 @@ def rows(names=NAMES):
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(tmp_path, read_file):
     def read(lines, separator=",", ending="\n"):
         text = "".join(f"{separator.join(line)}\n" for line in lines).replace("\n", ending)
         (tmp_path / "log").write_bytes(text.encode())
-        return read_table(tmp_path / "log", ["g"])
+        return read_file("log", ["g"])
 
     return read
 
@@ -84,7 +82,7 @@ def test_an_honest_cell_of_several_lines_is_read_and_counted(read, column, cell)
     lines[5][column] = lines[9][column] = f'"{cell}"'
     table = read(lines)
     assert (len(table.cells), table.cells.iloc[4, column]) == (60, cell)
-    assert sentences(table.notes) == ["Read 2 cells of several lines (first: line 6)."]
+    assert table.notes == ["Read 2 cells of several lines (first: line 6)."]
     assert csv.field_size_limit() == limit
 
 
@@ -94,7 +92,9 @@ def test_prose_is_read_although_the_records_own_cells_fill_its_lines(read):
     assert len(read(lines).cells) == 60
 
 
-def test_a_name_of_two_lines_is_read(read):
+def test_a_name_of_two_lines_is_read(read, read_file):
     lines = rows()
     lines[0][0] = '"long\nnote"'
-    assert read(lines).names == ["long note", "g", "y", "p"]
+    assert list(read(lines).cells) == ["long\nnote", "g", "y", "p"]
+    with pytest.raises(InputError, match=r"The columns are 'long note', 'g', 'y', 'p'\."):
+        read_file("log", ["g", "absent"])

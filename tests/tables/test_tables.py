@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.findings import sentences
 from fair_seldonian.tables import file_content, read_table
 
 HEADER = "income,city,sex,repaid\n"
@@ -37,6 +36,15 @@ def read(tmp_path):
         return read_table(path, wanted, **options)
 
     return read
+
+
+@pytest.fixture
+def scored(tmp_path, read_file):
+    def scored(content, *settings):
+        (tmp_path / "export").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_file("export", ["sex", "repaid"], *settings)
+
+    return scored
 
 
 @pytest.fixture
@@ -167,8 +175,8 @@ def test_names_the_cause(read, form):
         (CLEAN.encode() + ROWS.encode("cp1252"), "ZÃ¼rich"),
     ],
 )
-def test_a_guess_of_windows_1252_is_shown_with_its_remedy(read, content, example):
-    (note,) = sentences(read(content).notes)
+def test_a_guess_of_windows_1252_is_shown_with_its_remedy(scored, content, example):
+    (note,) = scored(content).notes
     assert all(part in note for part in ("Windows-1252", repr(example), "data.encoding="))
 
 
@@ -184,20 +192,21 @@ def test_text_that_looks_binary_is_read_rightly(read, word, encoding):
     assert set(read(content.encode(encoding)).values(0)) == {word.strip("\0")}
 
 
-def test_options_settle_what_the_file_cannot(read):
-    assert read((HEADER + "1,Москва,Male,no\n").encode("cp1251"), encoding="cp1251").values(1)[0] == "Москва"
-    assert len(read(workbook(A=SHEET, B=SHEET[:2]), sheet="b").cells) == 1
-    assert read(CLEAN.replace(",", "!"), separator="!").names == list(EXPECTED)
+def test_options_settle_what_the_file_cannot(scored):
+    russian = (HEADER + "1,Москва,Male,no\n").encode("cp1251")
+    assert scored(russian, "data.encoding=cp1251").cells.city[0] == "Москва"
+    assert len(scored(workbook(A=SHEET, B=SHEET[:2]), "data.sheet=b").cells) == 1
+    assert list(scored(CLEAN.replace(",", "!"), "data.separator=!").cells) == list(EXPECTED)
 
 
-@pytest.mark.parametrize("option", [{"encoding": "klingon"}, {"separator": "ab"}, {"sheet": "A"}])
-def test_bad_options_are_named(read, option):
-    with pytest.raises(InputError, match=f"data.{next(iter(option))}"):
-        read(CLEAN, **option)
+@pytest.mark.parametrize("setting", ["data.encoding=klingon", "data.separator=ab", "data.sheet=A"])
+def test_bad_options_are_named(scored, setting):
+    with pytest.raises(InputError, match=setting.partition("=")[0]):
+        scored(CLEAN, setting)
 
 
-def test_what_is_skipped_is_noted(read):
-    notes = sentences(read("Report\n" + CLEAN + "Total,,,2\n").notes)
+def test_what_is_skipped_is_noted(scored):
+    notes = scored("Report\n" + CLEAN + "Total,,,2\n").notes
     assert notes == [
         "Skipped 1 line above the header, starting 'Report'.",
         "Skipped line 6 below the data: 'Total'.",
@@ -205,8 +214,8 @@ def test_what_is_skipped_is_noted(read):
 
 
 @pytest.mark.parametrize("last", ["Sum,M,no", "Leeds,,", "New South Wales,,"])
-def test_a_last_row_that_resembles_a_footer_is_kept(read, last):
-    assert len(read(f"name,sex,repaid\nNew South Wales,F,yes\n{last}\n").cells) == 2
+def test_a_last_row_that_resembles_a_footer_is_kept(scored, last):
+    assert len(scored(f"name,sex,repaid\nNew South Wales,F,yes\n{last}\n").cells) == 2
 
 
 def test_unpacked_size_is_limited(read, monkeypatch):

@@ -9,14 +9,13 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.tables import read_table, write_table
 
 SHEET, BOOK = "xl/worksheets/sheet1.xml", "xl/workbook.xml"
 FORMULAS = [["sex", "score", "hired"], ["F", 70, "=IF(B2>=60,1,0)"], ["M", 50, "=IF(B3>=60,1,0)"]]
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(tmp_path, read_file):
     def read(rows, merges=(), edit=lambda parts: None):
         book, stream = openpyxl.Workbook(), io.BytesIO()
         for row in rows:
@@ -30,7 +29,7 @@ def read(tmp_path):
         with zipfile.ZipFile(tmp_path / "book", "w") as archive:
             for name, text in parts.items():
                 archive.writestr(name, text)
-        return read_table(tmp_path / "book", ["sex"])
+        return read_file("book", ["sex"])
 
     return read
 
@@ -66,18 +65,18 @@ def test_formulas_that_were_not_calculated_are_refused(read, settings, results):
     ],
 )
 def test_calculated_formulas_give_their_results(read, calculation, results):
-    assert read(FORMULAS, edit=saved_with(calculation, results)).values(2).tolist() == results
+    assert read(FORMULAS, edit=saved_with(calculation, results)).cells.hired.tolist() == results
 
 
 def test_a_title_or_total_need_not_be_calculated(read):
     rows = [["=TODAY()"], ["sex", "score"], ["F", 70], ["M", 50], ["Total", "=SUM(B3:B4)"]]
-    assert read(rows).values(1).tolist() == [70, 50]
+    assert read(rows).cells.score.tolist() == [70, 50]
 
 
 def test_a_merged_value_fills_its_rows(read):
     rows = [["region", "sex", "x"], ["North", "F", 1], [None, "M", 2], [None, "M", 3], ["South", "F", 4]]
     table = read([*rows, [None, None, None], [None, "M", 5]], ["A2:A3", "A5:A900", "B5:B6", "C5:C6"])
-    assert table.cells.to_numpy().tolist() == [
+    assert table.cells.to_numpy(object, na_value=None).tolist() == [
         ["North", "F", 1],
         ["North", "M", 2],
         [None, "M", 3],
@@ -89,7 +88,10 @@ def test_a_merged_value_fills_its_rows(read):
 def test_merged_titles_headings_and_footnotes_are_layout(read):
     rows = [["Hiring"], ["sex", "Scores"], [None, "maths", "reading"], ["F", 1, 2], ["Source: our files"]]
     table = read(rows, ["A1:C1", "A2:A3", "B2:C2", "A5:C5"])
-    assert (table.names, table.cells.to_numpy().tolist()) == (["sex", "maths", "reading"], [["F", 1, 2]])
+    assert (list(table.cells), table.cells.to_numpy().tolist()) == (
+        ["sex", "maths", "reading"],
+        [["F", 1, 2]],
+    )
 
 
 @pytest.mark.parametrize("merge", ["B3:C3", "A3:C3", "B2:C3"])
@@ -125,10 +127,11 @@ def as_shared_string(parts):
 )
 def test_escapes_are_undone_once(read, edit, stored, text):
     table = read([["sex_x000D_"], [stored]], edit=edit)
-    assert (table.names, table.cells.iloc[0, 0]) == (["sex"], text)
+    assert (list(table.cells), table.cells.iloc[0, 0]) == (["sex\r"], text)
 
 
-def test_a_written_sheet_reads_back(tmp_path):
+def test_a_written_sheet_reads_back(predict, read_file):
     texts = ["a\r\nb", "_x000D_", "_x0041\r", "_x005F_x0041_", "bell\a", "=1+1"]
-    write_table(pd.DataFrame({"sex": texts}), tmp_path / "a.xlsx", separator=",", bom=False, formats={})
-    assert read_table(tmp_path / "a.xlsx", ["sex"]).cells[0].tolist() == texts
+    pd.DataFrame({"sex": texts}).to_parquet("a.parquet")
+    predict("a.parquet", ["sex"], out="a.xlsx")
+    assert read_file("a.xlsx", ["sex"]).cells.sex.tolist() == texts
