@@ -1,5 +1,6 @@
 """No person's value is in a file that we store."""
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -90,6 +92,21 @@ def test_a_saved_model_holds_no_persons_value(people, estimator, tmp_path):
             ]
     assert not any(number in content for number in numbers)
     assert fs.load_model(tmp_path / "model").score(X, y) > 0.7
+
+
+def test_no_stray_memory_is_stored_between_the_fields_of_a_trees_nodes(make_loans, tmp_path):
+    forest = RandomForestClassifier(10, max_depth=4)
+    stored(SeldonianClassifier(PARITY, estimator=forest).fit(*make_loans(1500)), tmp_path)
+    archive, trees = zipfile.ZipFile(tmp_path / "model" / "estimator.skops"), 0
+    for content in (archive.read(name) for name in archive.namelist() if name.endswith(".npy")):
+        nodes = np.load(io.BytesIO(content))
+        if "impurity" in (nodes.dtype.names or ()):
+            used = max(place + kind.itemsize for kind, place in nodes.dtype.fields.values())
+            assert (
+                not np.frombuffer(content[-nodes.nbytes :], np.uint8).reshape(len(nodes), -1)[:, used:].any()
+            )
+            trees += used < nodes.itemsize
+    assert trees == 10
 
 
 def test_a_column_that_one_person_filled_is_not_stored_as_its_mean(people, tmp_path):

@@ -162,6 +162,16 @@ def test_a_certificate_cannot_hide_that_its_model_reads_the_groups(make_scored, 
     assert "whether the model reads the groups" in refusal(record, direct)
 
 
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_certificate_cannot_misstate_whose_model_it_adjusts(is_given, model, make_rows, refusal):
+    if not is_given:
+        model = SeldonianClassifier(PARITY).fit(*make_rows())
+    record = model.certificate_.to_dict()
+    assert record["evidence"]["path"]["is_given"] == is_given
+    record["evidence"]["path"]["is_given"] = not is_given
+    assert "one that was made elsewhere" in refusal(record, model)
+
+
 def test_the_linear_models_reasons_are_exact(make_rows, tmp_path, split_of):
     X, y, sex = make_rows()
     SeldonianClassifier(fs.demographic_parity(0.05)).fit(X, y, sex).save(tmp_path / "model")

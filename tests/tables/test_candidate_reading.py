@@ -95,6 +95,13 @@ def test_text_in_a_column_that_the_candidates_leave_empty():
         for_training(config, estimator=LogisticRegression())
 
 
+@pytest.mark.parametrize(("row", "kind"), [(SAFETY, "i"), (CANDIDATE, "f")])
+def test_the_candidates_say_whether_a_trained_model_gets_integers(row, kind):
+    trained = LogisticRegression().fit(pd.DataFrame({"x": [0, 1, 3, 4]}), [0, 0, 1, 1])
+    config = write([(row, "x", "2.0")], y=[0, 0, 1, 1, 1])
+    assert for_training(config, estimator=trained, prefit=True).features.given.x.dtype.kind == kind
+
+
 def test_the_candidates_spell_the_groups():
     config = write([(row, "g", "female") for row in SPLIT.safety], g=["Female", "Male"])
     assert as_a_whole(config).strata.values == (("Male",), ("female",))
