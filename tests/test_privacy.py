@@ -95,8 +95,11 @@ def test_a_saved_model_holds_no_persons_value(people, estimator, tmp_path):
 
 
 def test_no_stray_memory_is_stored_between_the_fields_of_a_trees_nodes(make_loans, tmp_path):
-    forest = RandomForestClassifier(10, max_depth=4)
-    stored(SeldonianClassifier(PARITY, estimator=forest).fit(*make_loans(1500)), tmp_path)
+    """A trained model is copied, and NumPy leaves what lies between the copy's fields as it was."""
+    X, y, sex = make_loans(2500)
+    forest = RandomForestClassifier(10, max_depth=4, random_state=0).fit(X[:1000][["income"]], y[:1000])
+    model = SeldonianClassifier(PARITY, estimator=forest, prefit=True)
+    stored(model.fit(X[1000:][["income"]], y[1000:], sex[1000:]), tmp_path)
     archive, trees = zipfile.ZipFile(tmp_path / "model" / "estimator.skops"), 0
     for content in (archive.read(name) for name in archive.namelist() if name.endswith(".npy")):
         nodes = np.load(io.BytesIO(content))
