@@ -232,7 +232,11 @@ def _rows_needed(pilot: Sample, options: Options, basis: str) -> RowPlan:
 
 
 def _classification_pilot(
-    shares: Mapping[Any, float], options: Options, base_rate: Any, accuracy: Any, rmse: Any
+    shares: Mapping[Any, float],
+    options: Options,
+    base_rate: float | Mapping[Any, float],
+    accuracy: float | None,
+    rmse: float | None,
 ) -> tuple[Sample, str]:
     if rmse is not None:
         raise InputError("rmse describes a regressor. For a classifier, give accuracy.")
@@ -248,11 +252,12 @@ def _classification_pilot(
     majority = max(overall, 1 - overall)
     if accuracy is None:
         accuracy = (1 + majority) / 2
-    if not (isinstance(accuracy, Real) and majority + 1e-6 < float(accuracy) < 1):
+    if not (isinstance(accuracy, Real) and majority + 1e-6 < accuracy < 1):
         raise InputError(
             f"With a base rate of {overall:.3g}, the expected accuracy must be above {majority:.3g} and below 1."
         )
-    separation = _separation(overall, float(accuracy))
+    accuracy = float(accuracy)
+    separation = _separation(overall, accuracy)
     scores, labels, groups = [], [], []
     for group, share in shares.items():
         for label, part in enumerate((1 - rates[group], rates[group])):
@@ -283,18 +288,23 @@ def _separation(base_rate: float, accuracy: float) -> float:
 
 
 def _regression_pilot(
-    shares: Mapping[Any, float], options: Options, base_rate: Any, accuracy: Any, rmse: Any
+    shares: Mapping[Any, float],
+    options: Options,
+    base_rate: float | Mapping[Any, float],
+    accuracy: float | None,
+    rmse: float | None,
 ) -> tuple[Sample, str]:
     """Every group has the same rows, as far as their numbers allow. Predictions vary half as much as errors do."""
     if accuracy is not None or base_rate != 0.5:
         raise InputError("base_rate and accuracy describe a classifier. For a regressor, give rmse.")
     low, high = checked_range(options.y_range)
     rmse = (high - low) / 6 if rmse is None else rmse
-    if not (isinstance(rmse, Real) and 0 < float(rmse) <= (high - low) / 4):
+    if not (isinstance(rmse, Real) and 0 < rmse <= (high - low) / 4):
         raise InputError(
             f"rmse must be positive and at most a quarter of the range, {(high - low) / 4:g}, not {rmse!r}. "
             "For larger errors, give a pilot."
         )
+    rmse = float(rmse)
     scores, errors, groups = [], [], []
     for group, share in shares.items():
         side = max(6, round(math.sqrt(_MADE_UP_ROWS * share / sum(shares.values()))))

@@ -366,3 +366,10 @@ def test_scikit_learn_checks(estimator, check):
 def test_a_plan_from_a_pilot_refuses_a_guess_that_it_would_ignore(make_loans, guess):
     with pytest.raises(InputError, match="a pilot has its own"):
         fs.plan(fs.demographic_parity(0.1), pilot=make_loans(500), **guess)
+
+
+@pytest.mark.parametrize("guess", [{"accuracy": 10**400}, {"rmse": 10**400, "y_range": (0, 4)}])
+def test_plan_refuses_a_guess_that_no_float_can_hold(guess):
+    constraint = fs.mean_error_parity(0.3) if "rmse" in guess else fs.demographic_parity(0.3)
+    with pytest.raises(fs.InputError, match=next(iter(guess))):
+        fs.plan(constraint, shares={"a": 1, "b": 1}, **guess)

@@ -378,7 +378,7 @@ def _narrow(dtype: Any) -> str | None:
     if isinstance(dtype, pd.SparseDtype):
         dtype = dtype.subtype
     dtype = getattr(dtype, "numpy_dtype", dtype)
-    if isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8:
+    if isinstance(dtype, np.dtype) and dtype in (np.float16, np.float32):
         return dtype.name
     return None
 
