@@ -32,7 +32,8 @@ ALGORITHMS = {
 
 def ours(rows: pd.DataFrame) -> None:
     model = SeldonianRegressor(CONSTRAINT, y_range=RANGE, candidate_ratio="auto")
-    model.fit(rows.drop(columns=["gpa", "sex"]), rows.gpa, rows.sex)
+    # A row that is drawn twice is two independent draws.
+    model.fit(rows.drop(columns=["gpa", "sex"]), rows.gpa, rows.sex, cluster=False)
 
 
 def fairlearn(reduction: type, rows: pd.DataFrame) -> None:
