@@ -108,12 +108,13 @@ def grain(size: Any) -> Any:
     return np.where(size > 0, np.ldexp(1.0, np.frexp(size)[1]), 0.0)
 
 
-def to_grain(values: Any, step: Any, rounding: Any = np.round) -> Any:
+def to_grain(values: Any, step: Any, rounding: Any = np.rint) -> Any:
     return np.where(step > 0, rounding(values / np.where(step > 0, step, 1)) * step, values)
 
 
 def to_bits(values: Any, bits: int) -> Any:
-    return to_grain(values, grain(np.abs(values)) / 2**bits)
+    mantissas, exponents = np.frexp(values)
+    return np.ldexp(np.rint(mantissas * 2**bits), exponents - bits)
 
 
 def coarsened(sums: np.ndarray, anchor: np.ndarray | None = None) -> np.ndarray:
