@@ -413,7 +413,7 @@ def _task_of(constraints: Any, y_range: Any) -> str:
 
 def default_inequality(variant: Variant, task: str) -> str:
     if bound_for(variant.default_inequality).is_binomial:
-        return _SPECIFICATIONS[task].exact_inequality
+        return _SPECIFICATIONS[task].usual_inequality
     return variant.default_inequality
 
 

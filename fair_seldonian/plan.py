@@ -20,7 +20,7 @@ from .data.sample import Sample
 from .errors import InputError
 from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.statistics import SufficientStatistics
-from .options import CLASSIFICATION, PLAN, REGRESSION, Options, candidate_share, takes_options
+from .options import PLAN, REGRESSION, Options, candidate_share, takes_options
 from .selection.forecast import Sizes
 from .selection.search import MOST_ROWS, TARGET_CHANCE, least_enough, propose, rounded
 from .selection.variant import Prospect
@@ -184,7 +184,14 @@ def plan_from_shares(
     total = sum(shares.values())
     if min(shares.values()) < _SMALLEST_SHARE * total:
         raise InputError(f"A share below {_SMALLEST_SHARE:.1%} is too small to plan for.")
-    pilot, basis = _PILOTS[options.task](shares, options, base_rate, accuracy, rmse)
+    if options.task == REGRESSION:
+        if accuracy is not None or base_rate != 0.5:
+            raise InputError("base_rate and accuracy describe a classifier. For a regressor, give rmse.")
+        pilot, basis = _regression_pilot(shares, checked_range(options.y_range), rmse)
+    elif rmse is not None:
+        raise InputError("rmse describes a regressor. For a classifier, give accuracy.")
+    else:
+        pilot, basis = _classification_pilot(shares, base_rate, accuracy)
     basis = (
         f"From the shares alone, with {basis}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
@@ -232,14 +239,8 @@ def _rows_needed(pilot: Sample, options: Options, basis: str) -> RowPlan:
 
 
 def _classification_pilot(
-    shares: Mapping[Any, float],
-    options: Options,
-    base_rate: float | Mapping[Any, float],
-    accuracy: float | None,
-    rmse: float | None,
+    shares: Mapping[Any, float], base_rate: float | Mapping[Any, float], accuracy: float | None
 ) -> tuple[Sample, str]:
-    if rmse is not None:
-        raise InputError("rmse describes a regressor. For a classifier, give accuracy.")
     total = sum(shares.values())
     rates = base_rate if isinstance(base_rate, Mapping) else dict.fromkeys(shares, base_rate)
     if set(rates) != set(shares) or not all(
@@ -256,7 +257,6 @@ def _classification_pilot(
         raise InputError(
             f"With a base rate of {overall:.3g}, the expected accuracy must be above {majority:.3g} and below 1."
         )
-    accuracy = float(accuracy)
     separation = _separation(overall, accuracy)
     scores, labels, groups = [], [], []
     for group, share in shares.items():
@@ -288,23 +288,16 @@ def _separation(base_rate: float, accuracy: float) -> float:
 
 
 def _regression_pilot(
-    shares: Mapping[Any, float],
-    options: Options,
-    base_rate: float | Mapping[Any, float],
-    accuracy: float | None,
-    rmse: float | None,
+    shares: Mapping[Any, float], y_range: tuple[float, float], rmse: float | None
 ) -> tuple[Sample, str]:
     """Every group has the same rows, as far as their numbers allow. Predictions vary half as much as errors do."""
-    if accuracy is not None or base_rate != 0.5:
-        raise InputError("base_rate and accuracy describe a classifier. For a regressor, give rmse.")
-    low, high = checked_range(options.y_range)
+    low, high = y_range
     rmse = (high - low) / 6 if rmse is None else rmse
     if not (isinstance(rmse, Real) and 0 < rmse <= (high - low) / 4):
         raise InputError(
             f"rmse must be positive and at most a quarter of the range, {(high - low) / 4:g}, not {rmse!r}. "
             "For larger errors, give a pilot."
         )
-    rmse = float(rmse)
     scores, errors, groups = [], [], []
     for group, share in shares.items():
         side = max(6, round(math.sqrt(_MADE_UP_ROWS * share / sum(shares.values()))))
@@ -314,10 +307,7 @@ def _regression_pilot(
         groups += [value_text(group)] * side**2
     score = np.concatenate(scores)
     labels = np.clip((low + high) / 2 + rmse * (score + np.concatenate(errors)), low, high)
-    pilot = Options(y_range=(low, high), unknown_groups=()).read(
+    pilot = Options(y_range=y_range, unknown_groups=()).read(
         score[:, None], labels, np.array(groups), cluster=False, count=False
     )
     return pilot, f"errors of {rmse:.3g} in root mean square (rmse) in every group"
-
-
-_PILOTS = {CLASSIFICATION: _classification_pilot, REGRESSION: _regression_pilot}

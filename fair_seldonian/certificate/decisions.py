@@ -135,7 +135,7 @@ class DecisionEvidence(Evidence):
             yield finding("no_more_accurate", majority=right.majority)
 
     def selected(self, model: int) -> np.ndarray:
-        return self.stats.parts[model][:, sorted(DECIDED_POSITIVE)].sum(axis=1)
+        return _decided_positive(self.stats.parts[model])
 
     def confusion_counts(self, group: Group, model: int) -> list[int] | None:
         """None unless all its rows have labels, and some are counted."""
@@ -262,7 +262,7 @@ class _DecisionPath:
 
     def selection_rate(self, group: Group = ()) -> np.ndarray:
         cells = self.evidence.stats.cells_of(self._members(group))
-        return self._share(cells[:, sorted(DECIDED_POSITIVE)].sum(axis=1), group)
+        return self._share(_decided_positive(cells), group)
 
     @property
     def _start(self) -> int:
@@ -299,8 +299,12 @@ class _DecisionPath:
 
     @property
     def _positive(self) -> np.ndarray:
-        return self.evidence.stats.parts[..., sorted(DECIDED_POSITIVE)].sum(axis=-1)
+        return _decided_positive(self.evidence.stats.parts)
 
     def _changes(self, group: Group) -> list[np.ndarray]:
         parts = self.evidence.stats.parts_of(self._members(group))
         return [each[:, parts].sum(axis=1) for each in self._changed]
+
+
+def _decided_positive(cells: np.ndarray) -> np.ndarray:
+    return cells[..., sorted(DECIDED_POSITIVE)].sum(axis=-1)

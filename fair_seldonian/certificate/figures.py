@@ -9,10 +9,7 @@ from scipy.special import ndtri
 
 from ..constraints.formulas import constraint_text, group_name, infix
 from ..guarantee.expression import Estimand, leaves
-from ..guarantee.groups import (
-    SOURCE,
-    source_of,
-)
+from ..guarantee.groups import SOURCE, source_of
 from ..guarantee.means import CELL_NAMES, Group
 from ..guarantee.safety import Verdict, reported_bound
 from ..guarantee.statistics import SufficientStatistics
@@ -20,13 +17,7 @@ from ..guarantee.verdicts import UNDECIDED, VIOLATED, shares_of
 from ..selection.forecast import NormalApproximation, Sizes
 from ..selection.search import TARGET_CHANCE, rounded
 from .evidence import Evidence, finite
-from .record import (
-    GroupFigures,
-    MeasureFigures,
-    RowsToDecide,
-    Spent,
-    Tested,
-)
+from .record import GroupFigures, MeasureFigures, RowsToDecide, Spent, Tested
 
 _LEAST_GROWTH, _MOST_ROWS = 1.25, 1e9
 

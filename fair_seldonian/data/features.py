@@ -234,7 +234,7 @@ def _read_column(name: str, column: pd.Series) -> Feature:
     if types.is_timedelta64_dtype(dtype):
         column = column.dt.total_seconds()
     if types.is_numeric_dtype(column.dtype):
-        values = column.to_numpy(dtype=float)
+        values = column.to_numpy(dtype=float, na_value=np.nan)
         infinite = int(np.isinf(values).sum())
     else:
         try:

@@ -187,9 +187,7 @@ def _follows(feature: Feature, group: np.ndarray) -> bool:
         return False
     codes, is_known = feature.coded[0], feature.is_known
     if feature.levels is not None:
-        places: dict[str, int] = {}
-        keys = ["", *map(spelling_key, feature.levels)]
-        codes = np.array([places.setdefault(key, len(places)) for key in keys])[codes]
+        codes = pd.factorize(np.array(["", *map(spelling_key, feature.levels)]))[0][codes]
     for rows in [group >= 0] if is_known.all() else [group >= 0, (group >= 0) & is_known]:
         width = codes.max() + 1
         pairs, counts = np.unique(group[rows] * width + codes[rows], return_counts=True)

@@ -10,8 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..findings import Finding
-from ..guarantee.expression import Estimand
-from ..guarantee.measures import Ranges
+from ..guarantee.expression import Estimand, shared_ranges
 from .features import Feature, as_pandas, count_distinct
 from .independence import FEWEST_ROWS
 from .labels import ABOUT_LABELS, ABOUT_PREDICTIONS, label_name, numbers_within, read_labels
@@ -78,7 +77,7 @@ class Target(ABC):
         return self
 
     def require_within(self, outputs: np.ndarray) -> None:  # noqa: B027
-        pass
+        """Refuses outputs that lie outside its range."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +103,8 @@ class Binary(Target):
         for each in (feature.take(slice(FEWEST_ROWS)), feature):
             if count_distinct(each.values[each.is_known]) > most:
                 return False
-        codes, values = feature.coded
-        table = np.bincount(2 * codes + labels, minlength=2 * values).reshape(-1, 2)
+        codes, n_codes = feature.coded
+        table = np.bincount(2 * codes + labels, minlength=2 * n_codes).reshape(-1, 2)
         return bool(table.min(axis=1).sum() < _STRAY * table.sum(axis=0).min())
 
     def as_binary(self, values: np.ndarray) -> np.ndarray:
@@ -189,8 +188,7 @@ class Continuous(Target):
         return {"classes": [], "clip": list(self.range)}
 
     def tested_by(self, estimands: Sequence[Estimand]) -> Self:
-        (scale,) = {each.scale for each in estimands}
-        return type(self)(Ranges(*scale)[2:])
+        return type(self)(shared_ranges(estimands)[2:])
 
     def require_within(self, outputs: np.ndarray) -> None:
         numbers_within(outputs, self.range, "The model's prediction", ABOUT_PREDICTIONS)

@@ -37,7 +37,8 @@ class Blocks:
     @cached_property
     def highest(self) -> float:
         """In the form's units."""
-        return _sum_rounded_up(self.form.constant, *(weight for _, weight in self.form.terms if weight > 0))
+        rising = (Fraction(weight) for _, weight in self.form.terms if weight > 0)
+        return rounded_up(sum(rising, Fraction(self.form.constant)))
 
     @property
     def top(self) -> float:
@@ -125,11 +126,6 @@ class Blocks:
             question(self.form.terms, delta), bound, least, one_row, inequality.rounds_bounds
         )
         return self.highest - self.width * np.maximum(1 - upper - _ROUNDING, 0)
-
-
-@lru_cache(maxsize=1024)  # the pairs of many groups have the same numbers
-def _sum_rounded_up(*numbers: float) -> float:
-    return rounded_up(sum(map(Fraction, numbers), Fraction(0)))
 
 
 @lru_cache(maxsize=1024)

@@ -1,14 +1,14 @@
 """The tree of a constraint function g. A constraint means g <= 0."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
 from .means import Group, Mean, hashed_once
-from .measures import MEASURES, Measure, Scale, scaled_mean
+from .measures import MEASURES, Measure, Ranges, Scale, scaled_mean
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,12 @@ def with_estimands(expression: Expression, change: Callable[[Estimand], Estimand
 
 def estimands_in(expression: Expression) -> list[Estimand]:
     return list(dict.fromkeys(leaves(expression)))
+
+
+def shared_ranges(estimands: Iterable[Estimand]) -> Ranges:
+    """Measures of predictions that are tested together all have the same."""
+    (scale,) = {each.scale for each in estimands}
+    return Ranges(*scale)
 
 
 def is_constant(expression: Expression) -> bool:

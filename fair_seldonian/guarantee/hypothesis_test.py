@@ -161,7 +161,8 @@ class HypothesisTest:
             # The normal approximation only chooses how many models to try together first.
             clear = int((np.minimum.accumulate(together.rough_margins()) > _CLEAR_MARGIN).sum())
             stops = stops[max(clear - 1, 0) :]
-        start, step = 0, 1 if self.steps_back else count
+        start = 0
+        step = 1 if self.steps_back else count  # a step past the middle halves
         while stops:
             test = self.joint_test(stats, slice(start, stops[0]))
             if test is not None and test.passes():

@@ -6,7 +6,7 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from .expression import Estimand
+from .expression import Estimand, shared_ranges
 from .groups import Strata
 from .means import Mean, cell_of, cohort_of, cohort_sizes, counts_from
 from .measures import MEASURES, PREDICTION_MEASURES, PredictionMeasure, Ranges
@@ -134,8 +134,7 @@ def rows_for(
     """In the form that these estimands read, from `outputs[model][row]`."""
     names = frozenset(each.name for each in estimands if isinstance(each.measure, PredictionMeasure))
     if names:
-        (scale,) = {each.scale for each in estimands}
-        return PredictionRows(stratum, labels, outputs, Ranges(*scale), names)
+        return PredictionRows(stratum, labels, outputs, shared_ranges(estimands), names)
     decisions = np.empty((len(outputs), len(labels)), dtype=outputs[0].dtype)
     for at, own in enumerate(outputs):
         decisions[at] = own

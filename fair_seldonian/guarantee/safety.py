@@ -15,7 +15,7 @@ import numpy as np
 
 from ..errors import InputError
 from .disclosure import FEWEST_PEOPLE, Pools
-from .expression import Estimand, Expression, conjuncts, estimands_in, worst_of
+from .expression import Estimand, Expression, conjuncts, estimands_in, shared_ranges, worst_of
 from .groups import (
     ExcludedGroups,
     Grouping,
@@ -114,9 +114,7 @@ class Claim:
 
     @cached_property
     def ranges(self) -> Ranges:
-        """Which all its measures of predictions share."""
-        (scale,) = {each.scale for each in self.estimands}
-        return Ranges(*scale)
+        return shared_ranges(self.estimands)
 
     @property
     def reads_labels(self) -> bool:

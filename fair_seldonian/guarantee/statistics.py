@@ -148,8 +148,9 @@ class SufficientStatistics:
     @property
     def row_reading(self) -> np.ndarray:
         """Turns a stratum's sums into its number of rows: the total of its cells, or else the sum of 1."""
-        places = np.arange(self.counts.shape[-1])
-        return (self.has_cells | (places == 0)).astype(int)
+        if self.has_cells:
+            return np.ones(len(CELL_NAMES), dtype=int)
+        return np.eye(self.counts.shape[-1], dtype=int)[0]
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -72,7 +72,7 @@ class ModelSpecification(ABC):
 
     target_type: ClassVar[type[Target]]
     own_model: ClassVar[str]
-    exact_inequality: ClassVar[str]  # that stands for `exact` as a default, which needs binomials
+    usual_inequality: ClassVar[str]  # where a variant's default is `exact`, which needs binomials
     described_options: ClassVar[tuple[str, ...]] = (  # those that `describe` stands for
         *("estimator", "prefit", "score_column", "threshold", "costs", "selection_rate"),
         *("low_is_positive", "positive_class", "y_range"),
@@ -218,7 +218,7 @@ class ModelSpecification(ABC):
 
 
 class ClassifierSpecification(ModelSpecification):
-    target_type, own_model, exact_inequality = Binary, "logistic", Inequality.EXACT.value
+    target_type, own_model, usual_inequality = Binary, "logistic", Inequality.EXACT.value
 
     @property
     def target(self) -> Binary:
@@ -377,7 +377,7 @@ class _GivenPredictions(NamedTuple):
 
 
 class RegressorSpecification(ModelSpecification):
-    target_type, own_model, exact_inequality = Continuous, "least squares", Inequality.HEDGED.value
+    target_type, own_model, usual_inequality = Continuous, "least squares", Inequality.HEDGED.value
 
     @property
     def target(self) -> Continuous:

@@ -99,7 +99,7 @@ def _requirements(imported: set[str]) -> list[str]:
 def _signature(model: Model) -> ModelSignature:
     """Of the output only. Given an input schema, MLflow drops other spellings' columns and refuses arrays."""
     is_text = any(isinstance(each, str) for each in model.classes)
-    dtype = np.dtype(str) if is_text else np.array(model.classes).dtype
+    dtype = np.dtype(str) if is_text else np.array(model.classes or 0.0).dtype  # no classes: a regressor
     return ModelSignature(outputs=Schema([TensorSpec(dtype, (-1,))]))
 
 

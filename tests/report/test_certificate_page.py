@@ -68,7 +68,7 @@ def test_a_certified_model_has_all_that_an_auditor_needs(page_of, restated):
         "The constraints, the settings and the seed were chosen before any safety result on these rows was seen.",
         "The promise is about the 0/1 decisions, and covers only the groups, "
         "merged spellings and rows listed here.",
-        "Only the claim g ≤ 0 carries the guarantee.",
+        "Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics.",
         *(str(each.on) for each in certificate.record.spending),
         record["digests"]["data"],
         record["digests"]["model"],
