@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -48,9 +47,8 @@ _SIGNATURES = {
     "a PDF document": rb"\s*%PDF-",
 }
 
-_WITHOUT_BOM = ["utf-8", "cp1252", "utf-16-le", "utf-16-be"]
 # Among more code pages, chardet misreads about half of the Windows-1252 files.
-_ENCODINGS = [*_WITHOUT_BOM, "ascii", "utf-8-sig", "utf-16", "utf-32"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _KINDS_OF_CONTROL = 4  # text may have a few: a separator, padding, colours, an end mark
 
@@ -121,32 +119,31 @@ def unread_format(name: str) -> InputError:
 
 def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
     """The text and its encoding."""
-    if encoding is None:
-        return _detect_and_decode(content)
-    text = _decode_as(content, encoding)
-    if _is_binary(text):
-        raise unread_format(f"a binary file, or text that is not {encoding}")
+    encoding = encoding or _detect_encoding(content)
+    try:
+        text = content.decode(encoding).lstrip("\ufeff")
+    except LookupError:
+        raise InputError(f"data.encoding={encoding} is unknown. Try utf-8, cp1252 or utf-16.") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not valid {encoding}. Set data.encoding to the file's.") from None
+    if _is_binary(text) or not _has_first_line(text, content):
+        raise InputError(
+            f"this is a binary file, or text that is not {encoding}. "
+            "Save the table as Parquet, xlsx or CSV, or set data.encoding."
+        )
     return text, encoding
 
 
-def _detect_and_decode(content: bytes) -> tuple[str, str]:
+def _detect_encoding(content: bytes) -> str:
     found = chardet.detect(
         content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS, compat_names=False
     )
-    detected = found["encoding"]
-    if detected == "ascii":
-        detected = "utf-8"
-    # chardet takes text with control characters for binary, and misreads some UTF-16 that has no BOM.
-    for encoding in filter(None, [detected, *_WITHOUT_BOM]):
-        with suppress(InputError):
-            text = _decode_as(content, encoding)
-            if _has_header(text, content) and not _is_binary(text):
-                return text, encoding
-    if detected:
-        _decode_as(content, detected)  # names the line, if one is at fault
-    elif found["mime_type"] not in (None, "application/octet-stream"):
+    if found["encoding"] is None and found["mime_type"] != "application/octet-stream":
         raise unread_format(f"a file of type {found['mime_type']}")
-    raise InputError("this is not a CSV, Parquet or xlsx file. If it is, set data.encoding.")
+    if found["encoding"] == "ascii":
+        return "utf-8"
+    return found["encoding"] or "cp1252"  # chardet names none for bytes with many control characters
 
 
 def _is_binary(text: str) -> bool:
@@ -155,17 +152,8 @@ def _is_binary(text: str) -> bool:
     return len(set(controls)) > _KINDS_OF_CONTROL and len(controls) > len(start) / 20
 
 
-def _decode_as(content: bytes, encoding: str) -> str:
-    try:
-        return content.decode(encoding).lstrip("\ufeff")
-    except LookupError:
-        raise InputError(f"data.encoding={encoding} is unknown. Try utf-8, cp1252 or utf-16.") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not valid {encoding}. Set data.encoding to the file's.") from None
-
-
-def _has_header(text: str, content: bytes) -> bool:
+def _has_first_line(text: str, content: bytes) -> bool:
+    """UTF-16 that is misread is full of NULs, or has lost its line breaks."""
     return bool(re.match(r"[\r\n]*[^\0\r\n]+[\r\n]|\s*$", text)) or not re.search(rb"[\r\n]", content)
 
 

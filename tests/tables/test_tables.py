@@ -192,6 +192,14 @@ def test_text_that_looks_binary_is_read_rightly(read, word, encoding):
     assert set(read(content.encode(encoding)).values(0)) == {word.strip("\0")}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_text_whose_encoding_is_not_found_asks_for_it(read, encoding):
+    content = ("sex\x01city\x01repaid\n" + "F\x01York\x011\nM\x01York\x010\n" * 100).encode(encoding)
+    with pytest.raises(InputError, match=r"set data\.encoding"):
+        read(content)
+    assert read(content, encoding=encoding).values(0).tolist() == ["F", "M"] * 100
+
+
 def test_options_settle_what_the_file_cannot(scored):
     russian = (HEADER + "1,Москва,Male,no\n").encode("cp1251")
     assert scored(russian, "data.encoding=cp1251").cells.city[0] == "Москва"
