@@ -195,7 +195,7 @@ def as_table(table: Any, only_column: str | None = None) -> Any:
     table = as_pandas(table)
     if isinstance(table, Mapping):
         try:
-            table = pd.DataFrame(dict(table))
+            table = _in_native_order(pd.DataFrame(dict(table)))
         except ValueError as error:
             raise InputError(f"X is a dict, but not of equally long columns: {error}.") from None
     if isinstance(table, pd.DataFrame):
@@ -260,8 +260,10 @@ def _read_column(name: str, column: pd.Series) -> Feature:
 
 def as_pandas(given: Any) -> Any:
     """Anything else comes back as it is."""
-    if given is None or isinstance(given, pd.DataFrame | pd.Series | np.ndarray | list | Mapping):
+    if given is None or isinstance(given, list | Mapping):
         return given
+    if isinstance(given, pd.DataFrame | pd.Series | np.ndarray):
+        return _in_native_order(given)
     import narwhals
 
     found = narwhals.from_native(given, pass_through=True, allow_series=True)
@@ -275,6 +277,18 @@ def as_pandas(given: Any) -> Any:
     if isinstance(found, narwhals.Series):
         return found.to_pandas().rename(found.name or None)
     return found.to_pandas() if hasattr(found, "to_pandas") else given
+
+
+def _in_native_order(given: Any) -> Any:
+    """pandas cannot work with the big-endian numbers that some files' readers give."""
+    if not isinstance(given, pd.DataFrame):
+        return given if getattr(given.dtype, "isnative", True) else given.astype(given.dtype.newbyteorder())
+    swapped = {
+        name: dtype.newbyteorder()
+        for name, dtype in given.dtypes.items()
+        if not getattr(dtype, "isnative", True)
+    }
+    return given.astype(swapped) if swapped else given
 
 
 def as_frame(table: Any) -> pd.DataFrame:

@@ -60,9 +60,10 @@ def sensitive_columns(given: Any) -> dict[str, Any]:
         return {}
     if isinstance(given, str):
         raise InputError(f"sensitive_features takes the column itself, such as X[{given!r}], not its name.")
-    if (converted := as_pandas(given)) is not given:
+    original, given = given, as_pandas(given)
+    if type(given) is not type(original):
         # The index that the conversion made says nothing about the rows.
-        return {name: np.asarray(column) for name, column in sensitive_columns(converted).items()}
+        return {name: np.asarray(column) for name, column in sensitive_columns(given).items()}
     if isinstance(given, pd.DataFrame | Mapping):
         columns = {str(name): values for name, values in given.items()}
         if len(columns) < len(given.keys()):

@@ -330,7 +330,9 @@ def test_a_parquet_decimal_is_the_number_that_it_spells(tmp_path):
     assert list(table.values(0)) == [each / 10 for each in range(1, 10)]
 
 
-@pytest.mark.parametrize(("tested", "given"), [("float32", "float64"), ("float64", "float32")])
+@pytest.mark.parametrize(
+    ("tested", "given"), [("float32", "float64"), ("float64", "float32"), (">f4", ">f8"), (">f8", ">f4")]
+)
 @pytest.mark.parametrize("point", [{"threshold": 0.7}, {"costs": {"FP": 7, "FN": 3}}])
 @pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
 def test_scores_that_tie_are_decided_alike_in_either_precision(tested, given, point, form, rows, tmp_path):
@@ -342,6 +344,21 @@ def test_scores_that_tie_are_decided_alike_in_either_precision(tested, given, po
     expected = model.decision_function(form(X.astype(tested)))
     assert list(expected > 0) == list(X.score >= 0.7)
     assert list(fs.load_model(tmp_path / "model").decision_function(form(X.astype(given)))) == list(expected)
+
+
+def test_big_endian_labels_groups_and_scores_give_the_same_audit():
+    random = np.random.default_rng(1)
+    y, group, score = *random.integers(2, size=(2, 3000)), np.float32(random.choice([0.2, 0.7], 3000))
+
+    def audited(order):
+        *outcomes, groups = (
+            pd.Series(each.astype(each.dtype.newbyteorder(order))) for each in (y, score, group)
+        )
+        return fs.audit(
+            *outcomes, sensitive_features=groups, constraints=fs.equal_opportunity(0.2), threshold=0.7
+        )
+
+    pd.testing.assert_frame_equal(audited(">").groups, audited("<").groups)
 
 
 def test_unlabelled_rows_take_the_precision_of_the_labelled(rows):
