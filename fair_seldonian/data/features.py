@@ -281,14 +281,14 @@ def as_pandas(given: Any) -> Any:
 
 def _in_native_order(given: Any) -> Any:
     """pandas cannot work with the big-endian numbers that some files' readers give."""
-    if not isinstance(given, pd.DataFrame):
-        return given if getattr(given.dtype, "isnative", True) else given.astype(given.dtype.newbyteorder())
-    swapped = {
-        name: dtype.newbyteorder()
-        for name, dtype in given.dtypes.items()
-        if not getattr(dtype, "isnative", True)
-    }
-    return given.astype(swapped) if swapped else given
+    if isinstance(given, pd.DataFrame):
+        native = {name: dtype.newbyteorder() for name, dtype in given.dtypes.items() if _is_swapped(dtype)}
+        return given.astype(native) if native else given
+    return given.astype(given.dtype.newbyteorder()) if _is_swapped(given.dtype) else given
+
+
+def _is_swapped(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.isnative
 
 
 def as_frame(table: Any) -> pd.DataFrame:
