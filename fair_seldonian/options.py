@@ -2,8 +2,9 @@
 
 The estimators, `audit`, `plan` and `Monitor` take their parameters and those parameters' docs from these declarations,
 and so do the command line's keys, its help and the reference page. To add an option, add a field to `Options`, and read
-it where it is needed. It then also tells attempts and cached results apart, and a certificate records it. Put it
-after `random_state`: the classifier takes those up to there by position.
+it where it is needed. It then also tells attempts and cached results apart, and a certificate records and shows it.
+Put it after `random_state`: the classifier takes those up to there by position. Where it would have no effect, refuse
+it: for a kind of model in `ModelSpecification.check`, and for a study's baselines in `Options.__post_init__`.
 """
 
 import inspect

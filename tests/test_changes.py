@@ -155,13 +155,14 @@ for shift in (3, 3.0, np.float32(3)):
     model = fs.SeldonianClassifier("ERR <= 0.45", shift=shift).fit(rows[["x1", "x2"]], rows.label)
 assert model.certificate_.to_dict()["attempts"] == 1
 assert model.set_params(shift=4).fit(rows[["x1", "x2"]], rows.label).certificate_.to_dict()["attempts"] == 2
+assert "shift = 4.0" in model.certificate_.explain() and "shift = 4.0" in model.certificate_.to_html()
 model.save("model")
 assert fs.load_model("model").get_params()["shift"] == 4 and main(["verify", "model=model"]) == 0
 assert "The largest shift." in fs.SeldonianRegressor.__doc__
 """
 
 
-def test_a_new_option_is_one_field_and_is_counted_recorded_and_restored(package):
+def test_a_new_option_is_one_field_and_is_counted_shown_and_restored(package):
     declaration = '\n    shift: float = _option(5.0, "The largest shift.", _TRAINING)'
     insert(package / "options.py", declaration, after="        check=_check_seed,\n    )")
     run(package, USE_THE_OPTION)

@@ -33,7 +33,8 @@ def summary(view: CertificateView) -> str:
     lines += [wrapped(text, "Not tested: " if view.is_descriptive else "Tested: ") for text in view.rules]
     lines += [wrapped(text, "Not covered: ") for text in view.not_covered]
     lines += _verdict_lines(view)
-    lines.append(f"Constraints ({record.variant}, {record.inequality}, δ = {record.delta:g}):")
+    others = "".join(f", {name} = {value!r}" for name, value in record.options.items())
+    lines.append(f"Constraints ({record.variant}, {record.inequality}, δ = {record.delta:g}{others}):")
     lines += _shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES)
     lines += [_rows_line(record), *table, *_measure_lines(record, has_table=bool(table))]
     lines += [wrapped(line, "  ", "    ") for line in _outcome_lines(record)]

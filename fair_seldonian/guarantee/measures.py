@@ -108,7 +108,8 @@ class PredictionMeasure(Measure):
     outputs: ClassVar[str] = "predictions"
 
     range: Callable[[Ranges], tuple[Any, Any]]  # of the value. A value outside it is an error.
-    # In the prediction, given the error in the label's unit. It only steers the search, so smooth a step.
+    # In the prediction, given the error in the label's unit. It only steers the search, so for a value that
+    # steps, give a smooth stand-in's: 1 - tanh(error) ** 2 for a step at 0.
     slope: Callable[[np.ndarray], np.ndarray]
     power: int = 1  # its unit is the label's to this power: 2 for a squared error, and 0 for a share
     needs_labels: bool = True
