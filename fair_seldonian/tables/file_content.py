@@ -119,7 +119,7 @@ def unread_format(name: str) -> InputError:
 
 def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
     """The text and its encoding."""
-    encoding = encoding or _detect_encoding(content)
+    is_guessed, encoding = encoding is None, encoding or _detect_encoding(content)
     try:
         text = content.decode(encoding).lstrip("\ufeff")
     except LookupError:
@@ -127,7 +127,7 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not valid {encoding}. Set data.encoding to the file's.") from None
-    if _is_binary(text) or not _has_first_line(text, content):
+    if _is_binary(text) or (is_guessed and not _has_first_line(text, content)):
         raise InputError(
             f"this is a binary file, or text that is not {encoding}. "
             "Save the table as Parquet, xlsx or CSV, or set data.encoding."

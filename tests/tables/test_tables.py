@@ -200,6 +200,11 @@ def test_text_whose_encoding_is_not_found_asks_for_it(read, encoding):
     assert read(content, encoding=encoding).values(0).tolist() == ["F", "M"] * 100
 
 
+def test_an_encoding_that_is_named_is_believed(read):
+    content = "sex,repaid,note\0\nF,1,a\nM,0,b\n"
+    assert read(content, encoding="utf-8").values(0).tolist() == ["F", "M"]
+
+
 def test_options_settle_what_the_file_cannot(scored):
     russian = (HEADER + "1,Москва,Male,no\n").encode("cp1251")
     assert scored(russian, "data.encoding=cp1251").cells.city[0] == "Москва"
