@@ -46,7 +46,7 @@ def coded_column(
         if values.ndim != 1:
             raise InputError(f"{description} must be one column, but has the shape {values.shape}.")
     try:
-        codes, uniques = pd.factorize(values)
+        codes, uniques = pd.factorize(as_pandas(values))
     except TypeError:
         raise InputError(f"{description} holds values that are neither numbers nor text.") from None
     levels = [

@@ -346,7 +346,8 @@ def test_scores_that_tie_are_decided_alike_in_either_precision(tested, given, po
     assert list(fs.load_model(tmp_path / "model").decision_function(form(X.astype(given)))) == list(expected)
 
 
-def test_big_endian_labels_groups_and_scores_give_the_same_audit():
+@pytest.mark.parametrize("form", [pd.Series, lambda groups: {"group": groups}])
+def test_big_endian_labels_groups_and_scores_give_the_same_audit(form):
     random = np.random.default_rng(1)
     y, group, score = *random.integers(2, size=(2, 3000)), np.float32(random.choice([0.2, 0.7], 3000))
 
@@ -355,7 +356,7 @@ def test_big_endian_labels_groups_and_scores_give_the_same_audit():
             pd.Series(each.astype(each.dtype.newbyteorder(order))) for each in (y, score, group)
         )
         return fs.audit(
-            *outcomes, sensitive_features=groups, constraints=fs.equal_opportunity(0.2), threshold=0.7
+            *outcomes, sensitive_features=form(groups), constraints=fs.equal_opportunity(0.2), threshold=0.7
         )
 
     pd.testing.assert_frame_equal(audited(">").groups, audited("<").groups)
