@@ -386,3 +386,14 @@ def test_a_schedule_and_a_runs_record_keep_what_they_set_under_data():
     recorded = RunRecord.from_yaml((FIXTURES / "mlflow-2" / "record.yaml").read_bytes()).config
     assert (recorded["threshold"], recorded["missing_groups"]) == (0.6, "keep")
     assert not {"threshold", "missing_groups", "low_is_positive"} & recorded["data"].keys()
+
+
+def test_a_certificate_cannot_write_to_the_terminal_through_an_option():
+    rows = fs.make_synthetic(rows=2000)
+    parity = fs.demographic_parity(0.5)
+    record = fs.audit(None, rows.x1 > 0, sensitive_features=rows.group, constraints=parity).to_dict()
+    text = fs.Certificate.from_json(json.dumps(record | {"options": {"shift": "\x1b[2J"}})).explain()
+    assert "shift = " in text and "\x1b" not in text
+    with pytest.raises(fs.InputError, match="options") as refused:
+        fs.Certificate.from_json(json.dumps(record | {"options": {"\x1b[2J": 1}}))
+    assert "\x1b" not in str(refused.value)

@@ -94,7 +94,7 @@ class Circumstances(_Part):
     split_by_seed_alone: bool = False  # and not by the rows too
     inflation: Annotated[float, Field(ge=0)] | None = None
     operating_point: OperatingPointRecord | None = None
-    options: dict[str, Any] = {}  # any others that were set
+    options: dict[Annotated[str, Field(pattern=r"^\w+$")], Any] = {}  # any others that were set
     attempts: Positive
     rows: RowCounts
     people: Positive | None = None
@@ -364,7 +364,8 @@ class CertificateRecord(Circumstances):
 
 def _first_problems(error: ValidationError) -> str:
     problems = error.errors()
-    places = [".".join(map(str, each["loc"])) for each in problems]
+    # The keys come from the file, so their control characters are spelled out.
+    places = [repr(".".join(map(str, each["loc"])))[1:-1] for each in problems]
     if missing := [place for place, each in zip(places, problems, strict=True) if each["type"] == "missing"]:
         return f"it lacks {', '.join(missing[:30])}"
     return f"{places[0]} is stated as {reprlib.repr(problems[0]['input'])} ({problems[0]['msg']})"
