@@ -1,10 +1,11 @@
 """A certificate as text for a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
 from ..spelling import amount_text, wrapped
 from .coverage import GroupRow
+from .next_steps import further_advice, next_steps
 from .record import CertificateRecord, MeasureFigures
 from .view import CertificateView
 from .wording import (
@@ -41,11 +42,12 @@ def summary(view: CertificateView) -> str:
     if not view.is_descriptive:
         lines += _bound_lines(record)
     lines += _disclosure_lines(record)
-    sections = {
+    sections: dict[str, Sequence[object]] = {
         "Why": record.reasons,
-        "Next": record.advice,
         "Warning": record.all_warnings,
         "Note": record.notes,
+        "Next": next_steps(view),
+        "Also": further_advice(view),
     }
     lines += [
         wrapped(str(each), f"{heading}: ") for heading, findings in sections.items() for each in findings

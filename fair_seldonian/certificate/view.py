@@ -21,7 +21,9 @@ from .evidence import Evidence, read_group
 from .plain_words import RATIO, by_rule, common_form, in_words, rules_in_words
 from .record import CertificateRecord, Circumstances, RowsToDecide, Subject
 from .serialization import read_evidence
-from .wording import chance_text, is_given, promise
+from .wording import chance_text, headline, is_given, promise
+
+_OF_LITTLE_USE = ("little_gain", "nearly_constant", "no_more_accurate", "costs_no_less", "no_better_than_constant")
 
 
 class CertificateView:
@@ -137,6 +139,30 @@ class CertificateView:
         return "too few rows to tell"
 
     @property
+    def is_of_little_use(self) -> bool:
+        """Of a trained model. An audit reports on what is in use already."""
+        return not self.record.is_audit and any(each.code in _OF_LITTLE_USE for each in self.record.warnings)
+
+    @property
+    def heading(self) -> str:
+        """The headline with all that qualifies it."""
+        record, text = self.record, headline(self.record)
+        if not record.passed:
+            return f"{text}: {self.finding}" if self.finding else text
+        has_but = ", but " in text  # which stands for a warning already
+        if len(record.all_warnings) > has_but and not record.own_inequality:
+            text += ", with other warnings" if has_but else ", with warnings"
+        if self.gaps:
+            text += f", {'and' if has_but else 'but'} not for everyone"
+        return text
+
+    @property
+    def has_every_figure(self) -> bool:
+        """Whether each comparison can be worked out from the tested rows."""
+        reported = self.evidence.stats.only([self.model])
+        return bool(np.isfinite(reported.values_of(self.evidence.claim.comparisons)).all())
+
+    @property
     def statement(self) -> str:
         """The promise without its headline. What was shown unfair needs no weaker sentence after it."""
         said = list(self._finding_in_full())
@@ -162,7 +188,7 @@ class CertificateView:
             yield self._rows_to_decide(self.record.rows_to_decide.overall)
 
     def _rows_to_decide(self, needed: int | None) -> str:
-        if not np.isfinite(self.evidence.stats.values_of(self.evidence.claim.comparisons)).all():
+        if not self.has_every_figure:
             return "Some figure cannot be worked out from these rows, so no number of rows can be foreseen."
         if needed is None:
             return "It is too close to call: at the rates seen, it would take over a billion rows."

@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from ..certificate import Certificate, wording
 from ..certificate.alternatives import alternatives
+from ..certificate.next_steps import further_advice, next_steps
 from ..certificate.plain_words import by_grouping
 from ..certificate.record import CertificateRecord, MeasureFigures, Tested
 from ..certificate.verification import as_shown
@@ -53,6 +54,8 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         record=record,
         overview=overview,
         verdict=wording.headline(record),
+        steps=next_steps(overview),
+        advice=further_advice(overview),
         groupings=_groupings(overview),
         audit_delta=overview.evidence.claim.delta,
         assumptions=list(wording.assumptions(record)),
