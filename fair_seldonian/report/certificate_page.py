@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,9 @@ from ..certificate.view import CertificateView
 from ..files import write_text
 from ..guarantee.measures import MEASURES
 from ..study.summary import CONFIDENCE, rate_with_interval
-from .plots import GroupRate, path_figure, rates_figures, shift_figure
-from .style import Fonts, fonts_for, plot_style, rendered
-from .text import data_uri, page
+from .plots import GroupRate, Plot, page_plots, path_figure, rates_figures, shift_figure
+from .style import Fonts, fonts_for
+from .text import page
 
 _ALTERNATIVES_SHOWN, _MOST_GROUP_COLUMNS = 8, 5
 
@@ -30,7 +31,7 @@ class _MeasureSection:
     heading: str
     meaning: str
     rates: list[GroupRate]
-    plots: list[str]
+    plots: list[Plot]
 
 
 def write_certificate_page(certificate: Certificate, path: Path) -> str:
@@ -89,12 +90,16 @@ def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
     """The plot, and a few rows: evenly spread, with each end of a certified range and the returned model."""
     table = alternatives(certificate.record)
     groups = {f"PR({each.group})": each.group for each in (certificate.record.changes or [])[1:]}
-    with plot_style(fonts):
-        if "shift" in table:
-            changed, figure = table["shift"], shift_figure(table, start)
-        else:
-            changed, figure = table["changed"], path_figure(table, groups, start)
-        plot = rendered(figure, "svg")
+    if "shift" in table:
+        changed, plots = (
+            table["shift"],
+            page_plots(lambda narrow: [shift_figure(table, start, narrow)], fonts),
+        )
+    else:
+        changed, plots = (
+            table["changed"],
+            page_plots(lambda narrow: [path_figure(table, groups, start, narrow)], fonts),
+        )
     certified = table["certified"]
     steps = np.linspace(0, changed.max(), _ALTERNATIVES_SHOWN)
     if certified.any():  # half of them where there is a choice
@@ -103,7 +108,7 @@ def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
     is_end = certified & ~(certified.shift(1, fill_value=False) & certified.shift(-1, fill_value=False))
     shown = is_end | table["returned"] | table.index.isin([(changed - each).abs().idxmin() for each in steps])
     return {
-        "plot": data_uri(plot, "image/svg+xml"),
+        "plot": plots[0],
         "rows": table[shown].reset_index().to_dict("records"),
         "groups": groups if len(groups) <= _MOST_GROUP_COLUMNS else {},
         "models": len(table),
@@ -136,9 +141,7 @@ def _section(symbol: str, record: CertificateRecord, fonts: Fonts) -> _MeasureSe
         if each.kind == symbol
     ]
     heading = f"{name} ({symbol})"
-    with plot_style(fonts):
-        plots = [rendered(figure, "svg") for figure in rates_figures(rates, heading)]
-    return _MeasureSection(heading, meaning, rates, [data_uri(plot, "image/svg+xml") for plot in plots])
+    return _MeasureSection(heading, meaning, rates, page_plots(partial(rates_figures, rates, heading), fonts))
 
 
 def _with_interval(measure: MeasureFigures) -> tuple[float, float, float]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -11,9 +12,9 @@ from ..guarantee.expression import leaves
 from ..guarantee.measures import MEASURES
 from ..monitor.state import State
 from ..monitor.summary import FEATURE_DRIFT, GROUP_DRIFT, MonitorSummary, evidence_text, share_column
-from .plots import Panel, monitor_figure
-from .style import fonts_for, plot_style, rendered
-from .text import data_uri, page
+from .plots import Panel, monitor_figure, page_plots
+from .style import fonts_for
+from .text import page
 
 _MOST_COLUMNS = 4
 
@@ -28,9 +29,8 @@ def monitor_page(state: State, refused: Sequence[str] = ()) -> tuple[str, str]:
         panels = _panels(state, history)
         fonts = fonts_for(name for panel in panels for name in panel.lines.values())
         alarm = next(((each.since, each.batch) for each in state.breaches), None)
-        with plot_style(fonts):
-            figure = monitor_figure(history, [*limits, *panels], state.terms.alpha, alarm)
-            plot = data_uri(rendered(figure, "svg"), "image/svg+xml")
+        draw = partial(monitor_figure, history, [*limits, *panels], state.terms.alpha, alarm)
+        [plot] = page_plots(lambda narrow: [draw(narrow)], fonts)
         # More would not fit in the table, and some alone would mislead.
         if panels and len(panels[0].lines) <= _MOST_COLUMNS:
             first_panel = panels[0]

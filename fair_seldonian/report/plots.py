@@ -1,6 +1,8 @@
-"""The plots of a certificate's page and of a monitor's. Draw inside `plot_style`."""
+"""The plots of a certificate's page and of a monitor's. Draw them through `page_plots`."""
 
 import math
+import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,9 +13,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..study.summary import CONFIDENCE
-from .style import INK, MUTED, WIDTH, add_legend, colours, percent_tick
-from .text import fitted_labels, percent, significant
+from .style import (
+    INK,
+    MUTED,
+    WIDTH,
+    Fonts,
+    add_legend,
+    colours,
+    grow_to_hold,
+    percent_tick,
+    plot_style,
+    rendered,
+)
+from .text import data_uri, fitted_labels, percent, significant
 
+_NARROW = 3.6  # inches. On a phone, a plot this wide has text of about the page's size
 _GROUPS_ON_A_PAGE = 40
 _MOST_NAMED_GROUPS = 10  # along the alternatives; past it, all are grey
 _MOST_NAMED_LINES = 8  # in a monitor's panel; the rest are grey
@@ -23,6 +37,22 @@ _RATE = "#0072B2"
 _CERTIFIED = "#cfe9d8"
 _RETURNED = "#14663a"
 _ALARM = "#a4261d"
+
+
+class Plot(NamedTuple):
+    """Drawn twice, since one that is shrunk to a phone's width cannot be read."""
+
+    wide: str
+    narrow: str
+
+
+def page_plots(draw: Callable[[bool], list[Figure]], fonts: Fonts) -> list[Plot]:
+    """`draw` is told whether to draw them narrow."""
+    with plot_style(fonts):
+        return [
+            Plot(*(data_uri(rendered(figure, "svg"), "image/svg+xml") for figure in both))
+            for both in zip(draw(False), draw(True), strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -37,10 +67,10 @@ class GroupRate:
     high: float
 
 
-def rates_figures(rates: list[GroupRate], axis_label: str) -> list[Figure]:
+def rates_figures(rates: list[GroupRate], axis_label: str, narrow: bool = False) -> list[Figure]:
     """One measure in each group: a figure for each printed page of groups, all on the same scale."""
-    lines = 2 if len(rates) <= _GROUPS_ON_A_PAGE // 2 else 1
-    labels = fitted_labels([each.group for each in rates], width=48, lines=lines)
+    lines = 2 if narrow or len(rates) <= _GROUPS_ON_A_PAGE // 2 else 1
+    labels = fitted_labels([each.group for each in rates], width=20 if narrow else 48, lines=lines)
     ends = [end for each in rates for end in (each.low, each.high) if not math.isnan(end)] or [1.0]
     # From zero, so that the eye judges ratios and gaps at their true size.
     left = 1.1 * min(0, *ends)
@@ -48,16 +78,18 @@ def rates_figures(rates: list[GroupRate], axis_label: str) -> list[Figure]:
     if rates[0].events is not None:
         right = min(right, 1)
     pages = [slice(start, start + _GROUPS_ON_A_PAGE) for start in range(0, len(rates), _GROUPS_ON_A_PAGE)]
-    return [_rates_figure(rates[page], labels[page], axis_label, (left, right)) for page in pages]
+    return [_rates_figure(rates[page], labels[page], axis_label, (left, right), narrow) for page in pages]
 
 
 def _rates_figure(
-    rates: list[GroupRate], labels: list[str], axis_label: str, limits: tuple[float, float]
+    rates: list[GroupRate], labels: list[str], axis_label: str, limits: tuple[float, float], narrow: bool
 ) -> Figure:
     row_height = 0.2
     if any("\n" in label for label in labels):
         row_height = 0.32
-    figure = Figure(figsize=(WIDTH, 0.55 + row_height * (len(rates) + 0.4)), layout="constrained")
+    figure = Figure(
+        figsize=(_NARROW if narrow else WIDTH, 0.55 + row_height * (len(rates) + 0.4)), layout="constrained"
+    )
     axes = figure.subplots()
     places = range(len(rates))
     axes.hlines(places, [each.low for each in rates], [each.high for each in rates], _RATE, linewidth=1.2)
@@ -70,8 +102,9 @@ def _rates_figure(
         shown = percent
         axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
     axes.set_xlim(*limits)
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
-    axes.set_xlabel(f"{axis_label}, with descriptive {CONFIDENCE:.0%} intervals")
+    axes.xaxis.set_major_locator(MaxNLocator(3 if narrow else 6, steps=[1, 2, 2.5, 5, 10]))
+    intervals = f"descriptive {CONFIDENCE:.0%} intervals"
+    axes.set_xlabel(f"With {intervals}" if narrow else f"{axis_label}, with {intervals}")
     axes.set_ylim(len(rates) - 0.3, -0.7)
     axes.set_yticks(places, labels)
     axes.tick_params(axis="y", length=0, pad=6)
@@ -90,10 +123,11 @@ def _rates_figure(
     return figure
 
 
-def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str) -> Figure:
+def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str, narrow: bool = False) -> Figure:
     """A classifier's alternatives. `groups` names the columns of their selection rates, and `start` the first row."""
-    figure = Figure(figsize=(WIDTH, 4.4), layout="constrained")
-    (rates, gap), (cost, accuracy) = figure.subplots(2, 2, sharex=True)
+    figure = Figure(figsize=(_NARROW, 6) if narrow else (WIDTH, 4.4), layout="constrained")
+    panels = figure.subplots(*((4, 1) if narrow else (2, 2)), sharex=True, squeeze=False)
+    rates, gap, cost, accuracy = panels.flat
     x = table["changed"]
     named = []
     if len(groups) <= _MOST_NAMED_GROUPS:
@@ -114,17 +148,17 @@ def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str) -> Figu
         axes.grid(axis="y")
     for axis in (rates.yaxis, accuracy.yaxis, cost.xaxis):
         axis.set_major_formatter(percent_tick)
-    for axes in (cost, accuracy):
+    for axes in panels[-1]:
         axes.set_xlabel("Decisions changed")
     named += gap.get_legend_handles_labels()[0]
     add_legend(figure, named, [each.get_label() for each in named])
     return figure
 
 
-def shift_figure(table: pd.DataFrame, start: str) -> Figure:
+def shift_figure(table: pd.DataFrame, start: str, narrow: bool = False) -> Figure:
     """A regressor's alternatives."""
-    figure = Figure(figsize=(WIDTH, 2.6), layout="constrained")
-    gap, error = figure.subplots(1, 2)
+    figure = Figure(figsize=(_NARROW, 3.8) if narrow else (WIDTH, 2.6), layout="constrained")
+    gap, error = figure.subplots(*((2, 1) if narrow else (1, 2)))
     x = table["shift"]
     gap.axhline(0, color=MUTED, lw=0.8, ls=":")
     _trace(gap, table, x, "g", start, if_empty="Undefined")
@@ -167,10 +201,16 @@ class Panel(NamedTuple):
 
 
 def monitor_figure(
-    history: pd.DataFrame, panels: list[Panel], alpha: float, alarm: tuple[int, int] | None
+    history: pd.DataFrame,
+    panels: list[Panel],
+    alpha: float,
+    alarm: tuple[int, int] | None,
+    narrow: bool = False,
 ) -> Figure:
     """`alarm` is the batch at which the breach began, and the one that raised it."""
-    figure = Figure(figsize=(WIDTH, 1.75 * (len(panels) + 1) + 0.4), layout="constrained")
+    figure = Figure(
+        figsize=(_NARROW if narrow else WIDTH, 1.75 * (len(panels) + 1) + 0.4), layout="constrained"
+    )
     every = figure.subplots(len(panels) + 1, sharex=True, squeeze=False)[:, 0]
     style: dict[str, Any] = {"linewidth": 1.1}
     if len(history) <= 60:
@@ -185,7 +225,14 @@ def monitor_figure(
         spans[0].set_label("from the estimated start\nto the alarm")
     for axes in every:
         axes.grid(axis="y")
-        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, fontsize=7, labelspacing=0.3)
+        # Beside its panel, or on a phone below it, and below the last one's labels.
+        corner, pad = ((0, 0), 4.5 if axes is every[-1] else 1) if narrow else ((1.01, 1), 0)
+        legend = axes.legend(
+            loc="upper left", bbox_to_anchor=corner, borderaxespad=pad, fontsize=7, labelspacing=0.3
+        )
+        if narrow:
+            axes.set_title(textwrap.fill(axes.get_title("left"), 44))
+            grow_to_hold(figure, legend)
     every[-1].set_xlabel("Batch")
     every[-1].set_xlim(0.5, len(history) + 0.5)
     every[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -1,10 +1,21 @@
+import base64
+import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fair_seldonian import Certificate, SeldonianClassifier, audit, demographic_parity, equal_opportunity
+import fair_seldonian.report
+from fair_seldonian import (
+    Certificate,
+    SeldonianClassifier,
+    audit,
+    demographic_parity,
+    disparate_impact,
+    equal_opportunity,
+)
 from fair_seldonian.guarantee.measures import MEASURES
 from fair_seldonian.report.plots import GroupRate, rates_figures
 from fair_seldonian.report.style import plot_style
@@ -101,10 +112,9 @@ def test_an_audit_shows_each_count_under_its_own_heading(page_of):
     headings = ["Group", "Rows", "True positives", "False positives", "True negatives", "False negatives"]
     at = page.rows.index([*headings, "Accuracy"])
     assert page.rows[at + 1] == ["band=a", "2,000", "400", "100", "1,300", "200", "85.0%"]
-    assert [row[1:] for row in page.rows if row[-1] == "passed"] == [
-        ["−0.0900", "0.05", "passed"],
-        ["−0.1100", "0.05", "passed"],
-    ]
+    at = page.rows.index(["Part and method", "Estimate", "Share of δ"])
+    parts = page.rows[at + 1 : page.rows.index(["Spent on", "Share of δ"])]
+    assert [row[1:] for row in parts] == [["−0.0900", "0.05"], ["−0.1100", "0.05"]]
     assert {"band=a", "25.0%", "band=b", "26.0%"} <= set(plot_texts(page))
     assert certificate.to_dict()["digests"]["decisions"] in page.text
     assert "Predicted bound" not in page.text
@@ -137,10 +147,68 @@ def test_users_text_stays_text_and_an_empty_group_reads_as_unknown(page_of):
 def test_many_groups_are_all_listed_with_the_failures_first(page_of):
     cells = {f"g{number}": (300, 100, 500, 100) for number in range(7)} | {"odd": (700, 100, 100, 100)}
     page = page_of(audited(cells, demographic_parity(0.2)))
-    results = [row[-1] for row in page.rows if row[-1].endswith("passed")]
-    assert results == ["not passed"] * 7 + ["passed"] * 49
-    assert "49 of 56 passed" in page.text
+    at = page.rows.index(["Part and method", "Estimate", "Share of δ", "Obstacle"])
+    results = [row[-1] for row in page.rows[at + 1 : page.rows.index(["Spent on", "Share of δ"])]]
+    assert results == ["yes"] * 7 + ["no"] * 49
+    assert "Obstacles come first: 7 of 56." in page.text
     assert {f"band={group}" for group in cells} <= set(plot_texts(page))
+
+
+def test_a_comparison_is_never_both_undecided_and_passed(page_of):
+    certificate = audited(
+        {"a": (150, 0, 150, 0), "b": (90, 0, 110, 0), "c": (47, 0, 53, 0)}, disparate_impact()
+    )
+    # Each comparison is one part here. So one is undecided, though its own part does not stop the test.
+    verdicts, parts = certificate.comparisons.verdict.tolist(), certificate.record.comparisons
+    assert len(verdicts) == len(parts) and verdicts.count("met") < sum(each.passed for each in parts)
+    page = page_of(certificate)
+    cells = [cell for row in page.rows for cell in row[1:]]
+    assert sorted(cell for cell in cells if cell in ("met", "undecided")) == sorted(verdicts)
+    assert "passed" not in page.text.lower().replace("would have passed", "")
+
+
+def test_alternatives_are_certified_or_not_and_never_passed(page_of):
+    certified, failed = page_of(trained(3000, 0.2)), page_of(trained(300, 0.001))
+    assert ["Row", "Certified", "g", "Changed", "Cost", "Accuracy", "Selected"] in certified.rows
+    assert ["Row", "g", "Changed", "Cost", "Accuracy", "Selected"] in failed.rows
+    assert "passed" not in failed.text.lower().replace("would have passed", "")
+
+
+def test_the_page_is_true_from_python_and_from_the_command_line(page_of):
+    text = page_of(trained(3000, 0.2)).text
+    for command_line, python in (
+        ("choose=ROW", "model.choose(row)"),
+        ("alternatives.csv", "model.alternatives_"),
+        ("certificate.json", "certificate.to_json()"),
+        ("fair-seldonian verify", "certificate.verify()"),
+    ):
+        assert command_line in text and python in text
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 0.001])
+def test_there_is_a_place_to_sign_that_names_the_result(page_of, epsilon):
+    certificate = audited(TWO_GROUPS, demographic_parity(epsilon))
+    text = (
+        page_of(certificate).text.partition("Prepared and reviewed")[2].partition("For the statistician")[0]
+    )
+    assert text.startswith(" Prepared byNameDateSignature Reviewed byNameDateSignature")
+    assert certificate.record.digests.data[:12] in text and ("“Certified”" in text) == certificate.passed
+
+
+def test_a_phone_gets_each_plot_drawn_to_its_width():
+    page = trained(3000, 0.2).to_html()
+    narrow = re.findall(r'srcset="data:image/svg\+xml;base64,([^"]*)"', page)
+    assert len(narrow) == page.count("<img") == 2
+    for plot in narrow:
+        width = ElementTree.fromstring(base64.b64decode(plot)).attrib["width"]
+        assert float(width.removesuffix("pt")) * 96 / 72 <= 351  # the pixels between a phone's margins
+
+
+def test_no_template_hides_anything_from_paper():
+    folder = Path(fair_seldonian.report.__file__).parent / "templates"
+    assert not [each.name for each in folder.glob("*.html") if "<details" in each.read_text(encoding="utf-8")]
+    style = re.sub(r"@media screen.*?\n}", "", (folder / "page.css").read_text(encoding="utf-8"), flags=re.S)
+    assert re.findall(r" *(.*) {.*display: none", style) == [".folded > label"]
 
 
 def test_groups_past_a_printed_page_go_in_another_plot_on_the_same_scale():

@@ -1,6 +1,7 @@
 """What a certificate says to someone who is no statistician."""
 
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -187,11 +188,15 @@ def test_forty_four_groups_are_all_in_the_table_and_the_rest_folds(tmp_path, rea
         None, random.random(8000) < 0.5, sensitive_features=groups, constraints=fs.disparate_impact()
     )
     page = certificate.to_html()
-    shown = "".join(part.rpartition("</details>")[2] for part in page.split("<details>"))
+    (tmp_path / "page.html").write_text(page, encoding="utf-8")
+    printed = read_page(tmp_path / "page.html").rows
+    assert sum(row[0].startswith("the selection rate of") for row in printed) == 44 * 43
+    assert "Show all 1,892 comparisons" in page
+    shown = re.sub(r'<div class="folded.*?</label>', "", page, flags=re.S)
     (tmp_path / "shown.html").write_text(shown, encoding="utf-8")
     rows = read_page(tmp_path / "shown.html").rows
     assert len(certificate.comparisons) == 44 * 43
-    assert sum(row[-1] == "yes" for row in rows) == 44 and len(rows) < 100
+    assert sum(row[-1] == "yes" for row in rows) == 44 and len(rows) < 64
 
 
 @pytest.mark.parametrize(
@@ -207,7 +212,11 @@ def test_a_stored_certificate_has_the_tables_and_the_page(path):
     for stated in record["groups"]:
         if stated["tp"] is not None and stated["group"] != "all rows" and "table" not in stated:
             assert groups.selected[stated["group"]] == stated["tp"] + stated["fp"]
-    assert ("The date is not on record" in certificate.to_html()) == ("issued" not in record)
+    page = certificate.to_html()
+    assert ("The date is not on record" in page) == ("issued" not in record)
+    assert (
+        "What to do next" in page.partition("<table")[0] and 2 <= certificate.explain().count("\nNext: ") <= 3
+    )
 
 
 @pytest.mark.parametrize("rows", [ROWS, ROWS[:60]], ids=["passed", "failed"])
