@@ -11,7 +11,7 @@ from .record import CertificateRecord
 from .view import CertificateView
 from .wording import vocabulary_of
 
-_FRESH_ROWS = "Test again only on fresh rows. Trying other settings on these until one passes proves nothing."
+_FRESH_ROWS = "Do not test these rows again with other settings: a pass found that way has no guarantee."
 _TOO_SMALL = (
     "Some group has too few rows of the kind that the rule counts. Collect fresh rows with more of them, or "
     "decide beforehand to merge that group with another or to leave it out."
@@ -31,7 +31,9 @@ def next_steps(view: CertificateView) -> list[str]:
 def further_advice(view: CertificateView) -> list[Finding]:
     """The record's advice that no step gives."""
     steps = " ".join(next_steps(view))
-    return [each for each in view.record.advice if each.code != "fresh_rows_needed" and str(each) not in steps]
+    return [
+        each for each in view.record.advice if each.code != "fresh_rows_needed" and str(each) not in steps
+    ]
 
 
 def _after_a_pass(view: CertificateView) -> Iterator[str]:
@@ -42,12 +44,12 @@ def _after_a_pass(view: CertificateView) -> Iterator[str]:
         return
     if view.is_of_little_use:
         yield "Do not deploy this model as it is: it passed, but does little or no better than one answer for everyone."
-        yield "Look for a better one: with more rows, with columns that say more about the outcome, or under another rule."
+        yield "Train again on fresh rows: more of them, with columns that say more about the outcome, or under another rule."
         yield _FRESH_ROWS
         return
     yield " ".join(_checks(record))
     if record.is_audit:
-        use = f"Keep whatever made these {outputs} as it is. After any change, audit again on fresh rows."
+        use = f"Rely on this only while the {outputs} are made in the same way. After a change, audit fresh rows."
     else:
         use = "Deploy exactly this model. One that is retrained or changed needs its own test, on fresh rows."
     yield f"{use} Claim nothing for those who are not covered." if view.gaps else use
@@ -69,7 +71,7 @@ def _checks(record: CertificateRecord) -> Iterator[str]:
 
 
 def _after_a_failed_audit(view: CertificateView) -> Iterator[str]:
-    record, outputs = view.record, vocabulary_of(view.record).outputs
+    outputs = vocabulary_of(view.record).outputs
     if view.is_descriptive:
         yield "Report the rates as a description only. They do not show that the rule is met, or that it is broken."
         yield "For a verdict, audit fresh rows with the cut-off that is really used, given as the threshold."
@@ -87,6 +89,8 @@ def _rows_to_collect(view: CertificateView) -> str:
     record, foreseen = view.record, view.record.rows_to_decide
     if not view.has_every_figure:
         return _TOO_SMALL
+    if not view.verdicts:  # so it is not known whether the rows were too few
+        return "Read why it did not pass. If the rows were too few, audit more, fresh ones; if not, find the cause."
     if foreseen and foreseen.overall is None:
         return f"More rows are unlikely to settle it. {_ALTERNATIVE}"
     amount = f"roughly {foreseen.overall:,}" if foreseen else "a larger set of"
@@ -101,7 +105,7 @@ def _after_no_solution(view: CertificateView) -> Iterator[str]:
     if not view.has_every_figure or any(each.code == "unforeseen_group" for each in record.reasons):
         yield _TOO_SMALL
     elif record.advice:
-        yield f"Plan a new attempt. {record.advice[0]}"
+        yield f"Plan a new attempt, on fresh rows. {record.advice[0]}"
     else:
-        yield "Plan a new attempt. Fair-Seldonian's plan estimates the rows that it needs."
+        yield "Plan a new attempt, on fresh rows. Fair-Seldonian's plan estimates the rows that it needs."
     yield _FRESH_ROWS

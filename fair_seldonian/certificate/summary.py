@@ -47,7 +47,7 @@ def summary(view: CertificateView) -> str:
         "Warning": record.all_warnings,
         "Note": record.notes,
         "Next": next_steps(view),
-        "Also": further_advice(view),
+        "Also, on fresh rows": further_advice(view),
     }
     lines += [
         wrapped(str(each), f"{heading}: ") for heading, findings in sections.items() for each in findings

@@ -23,7 +23,13 @@ from .record import CertificateRecord, Circumstances, RowsToDecide, Subject
 from .serialization import read_evidence
 from .wording import chance_text, headline, is_given, promise
 
-_OF_LITTLE_USE = ("little_gain", "nearly_constant", "no_more_accurate", "costs_no_less", "no_better_than_constant")
+_OF_LITTLE_USE = (
+    "little_gain",
+    "nearly_constant",
+    "no_more_accurate",
+    "costs_no_less",
+    "no_better_than_constant",
+)
 
 
 class CertificateView:
