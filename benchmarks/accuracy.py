@@ -47,7 +47,7 @@ def compare_searches(folder: Path, trial: int) -> list[float] | None:
     """Our model's true gap and held-out accuracy, and a converged fit's accuracy at the same true gap."""
     table, settings = population(folder, "compas"), Options(demographic_parity(0.1))
     sample, split = table.sample, split_trial(table, settings, COMPAS_ROWS, trial)
-    verdict, _, model = judge(sample, split.rows, select_trial(table, settings, split).choice)
+    verdict, _, model, *_ = judge(sample, split.rows, select_trial(table, settings, split).choice)
     if not verdict.passed:
         return None
     rows = sample.take(split.rows.candidate)

@@ -17,12 +17,13 @@ from sklearn.linear_model import LogisticRegression
 from fair_seldonian import (
     audit,
     demographic_parity,
+    disparate_impact,
     equal_opportunity,
     mean_error_parity,
     mean_prediction_parity,
     predictive_parity,
 )
-from fair_seldonian.models.scorers import tilted
+from fair_seldonian.models.adjustments import tilted
 from fair_seldonian.options import Options
 from fair_seldonian.stages import judge, make_claim, select_candidate
 from fair_seldonian.study.population import Population, population_of
@@ -43,6 +44,8 @@ class Case:
     labels: bool = True
     unlabelled: bool = False  # a second table, whose groups lie further apart
     rows_each: int = 1  # the most that a person has
+    steps: float = 0  # to which the first feature is rounded
+    tolerance: float | None = None  # if it is not to be just inside what the reference model reaches
 
 
 CLASSIFICATIONS = {
@@ -65,6 +68,19 @@ CLASSIFICATIONS = {
 }
 _TWO = Case((0.5, 0.5), demographic_parity, 2000)
 _SCORE = {"score_column": 0, "threshold": 0.5}
+_BY_GROUP = _SCORE | {"use_sensitive": True, "threshold": 0.0, "max_shift": None}
+_FIVE = Case((0.3, 0.25, 0.2, 0.15, 0.1), demographic_parity, 4000, options=_BY_GROUP, tolerance=0.07)
+# Their windows reach the limit by themselves, so the tolerance only has to be one at which they beat a path.
+GROUP_CUT_OFFS = {
+    "a cut-off for each of five groups": replace(_FIVE, rows=8000, tolerance=0.09),
+    "cut-offs by group, with heavy ties": replace(
+        _FIVE, shares=(0.5, 0.3, 0.2), rows=4000, steps=0.04, tolerance=0.11
+    ),
+    "cut-offs by group, for TPR": replace(_FIVE, shares=(0.5, 0.3, 0.2), constraint=equal_opportunity),
+    "cut-offs by group, for a ratio": replace(
+        _FIVE, shares=(0.5, 0.3, 0.2), constraint=lambda t: disparate_impact(1 - t), tolerance=0.1
+    ),
+}
 ROUTES = {
     "a trained model": replace(_TWO, options={"prefit": True, "threshold": 0.4}),
     "a score with ties": replace(_TWO, coarse=True, options=_SCORE),
@@ -76,6 +92,7 @@ ROUTES = {
         CLASSIFICATIONS["two constraints"], unlabelled=True, options={"unlabeled_rows": 2000}
     ),
     "several rows for one person": replace(_TWO, rows_each=12),
+    **GROUP_CUT_OFFS,
 }
 
 
@@ -117,6 +134,8 @@ def _just_over_the_line(
     case: Case, population: Population, strictest: Options
 ) -> tuple[Population, Options, int]:
     """With a tolerance a little below what the reference model reaches."""
+    if case.tolerance is not None:
+        return population, replace(strictest, constraints=case.constraint(case.tolerance)), case.rows
     claim = make_claim(population.sample, strictest)
     reached = population.true_g(claim, population.reference_model(strictest).outputs)
     tolerance = reached - 1e-4 if case.coarse else _JUST_INSIDE * reached
@@ -132,6 +151,8 @@ def _people(
     proxy = random.normal(1.5 * standing, 1)
     # Part of the label follows the group in a way that no feature shows, so precision differs too.
     labels = random.random(_ROWS) < expit(2 * merit + 0.8 * (standing - 0.5))
+    if case.steps:
+        merit = np.round(merit / case.steps) * case.steps
     features = (merit > 0)[:, None].astype(float) if case.coarse else np.column_stack([merit, proxy])
     groups = pd.DataFrame({"g": group})
     if case.second_column:
@@ -154,7 +175,7 @@ def borderline(name: str) -> tuple[Population, Options, int]:
     if options.get("prefit"):
         options["estimator"] = LogisticRegression().fit(*_people(case, random)[:2])
     unlabeled = _people(case, random, apart=0.8)[::2] if case.unlabelled else None
-    strictest = Options(case.constraint(0.0), **options)
+    strictest = Options(case.constraint(case.tolerance or 0.0), **options)
     table = strictest.read(X, y if case.labels else None, groups, unlabeled=unlabeled, cluster=cluster)
     return _just_over_the_line(case, population_of(table), strictest)
 
@@ -166,7 +187,9 @@ def worst_choice(population: Population, options: Options, n: int, trial: int) -
     candidate, certified = selection.candidate, list(judge(table, split.rows, selection)[0].certified)
     base, tilt = candidate.scorer.scores(table.inputs(use_sensitive=False))
     models = zip(candidate.path.multipliers[certified], candidate.path.offsets[certified], strict=True)
-    truths = (population.true_g(candidate.claim, tilted(base, tilt, *each) > 0) for each in models)
+    truths = (
+        population.true_g(candidate.claim, tilted(base, tilt, *each, candidate.limits) > 0) for each in models
+    )
     return bool(certified), any(g > 1e-12 for g in truths)
 
 

@@ -16,6 +16,7 @@ task: classification  # or regression
 alpha: 0.05  # for monitor
 choose: null  # for train: a certified row of alternatives.csv
 reasons: null  # for predict: how many
+cut_offs: false  # for predict
 
 out: null
 home: outputs

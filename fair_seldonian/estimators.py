@@ -20,6 +20,7 @@ from .data.reader import Columns, read_sample
 from .errors import GuaranteeWarning, NoSolutionFound
 from .models.model import Model
 from .models.reasons import reasons
+from .models.sql import to_sql
 from .options import (
     CLASSIFICATION,
     CLASSIFIER,
@@ -158,7 +159,8 @@ class SeldonianEstimator(BaseEstimator):
         Returns
         -------
         DataFrame
-            The columns `reason_1` onwards. They are empty past those that lowered the score.
+            The columns `reason_1` onwards. They are empty past those that lowered the score, against rows that were
+            just accepted. A declined row has at least one.
 
         Examples
         --------
@@ -166,6 +168,24 @@ class SeldonianEstimator(BaseEstimator):
         ['reason_1', 'reason_2']
         """
         return reasons(self._certified_model(), X, sensitive_features, top)
+
+    def to_sql(self) -> str:
+        """Give one SQL expression over the columns of X, whose value is what `predict` gives.
+
+        It is for a column of scores or a built-in linear model. Texts must be spelled as they were in training.
+
+        Returns
+        -------
+        str
+            It has no function but EXP. It is NULL for a row with no score, or of a group that the model does not know.
+
+        Examples
+        --------
+        >>> query = f"SELECT {model.to_sql()} AS decision FROM applicants"
+        >>> query.split()[:3]
+        ['SELECT', 'CASE', 'WHEN']
+        """
+        return to_sql(self._certified_model())
 
     def save(self, folder: str | Path, *, keep_probes: bool = True) -> None:
         """Write the model and its certificate, which `load_model` reads back.
@@ -286,6 +306,31 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
         """
         is_second = (self._score(X, sensitive_features) > 0) == self._is_positive_second
         return self.classes_[is_second.astype(int)]
+
+    def cut_offs(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
+        """Give each row's cut-off, on the scale of your trained model's score or of your column of scores.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows.
+        sensitive_features : column or columns, optional
+            For a model that reads the groups, if X does not have them.
+
+        Returns
+        -------
+        ndarray
+            The decision is positive exactly where the score is at least this, or with `low_is_positive` below it.
+
+        Examples
+        --------
+        >>> adjusted = fs.SeldonianClassifier(fs.demographic_parity(0.1), score_column="x1", threshold=0)
+        >>> adjusted = adjusted.fit(X[:5000], y[:5000], sensitive_features=group[:5000])
+        >>> bool(((X.x1 >= adjusted.cut_offs(X)) == adjusted.predict(X)).all())
+        True
+        """
+        model = self._certified_model()
+        return model.cut_offs(model.read(X, sensitive_features))
 
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """Give scores that are positive exactly where `predict` gives `classes_[1]`.

@@ -80,11 +80,11 @@ WORDING = {
     # The model
     "logistic": "logistic regression on {columns:size} column(s): {columns:join, }",
     "least_squares": "least squares on {columns:size} column(s): {columns:join, }",
-    "classifier": "{estimator}, with a threshold that varies by row, on {columns:columns}",
-    "trained_classifier": "the trained {estimator}, with a threshold that varies by row around "
+    "classifier": "{estimator}, with an adjusted threshold, on {columns:columns}",
+    "trained_classifier": "the trained {estimator}, with an adjusted threshold around "
     "{cut_off|its own:.10g}, on {columns:columns}",
-    "score_column": "the scores in {column!r}<, of which a low one is positive{low_is_positive:if}>, with a threshold "
-    "that varies by row around {cut_off:.10g}, on {columns:columns}",
+    "score_column": "the scores in {column!r}<, of which a low one is positive{low_is_positive:if}>, with an adjusted "
+    "threshold around {cut_off:.10g}, on {columns:columns}",
     "regressor": "{estimator}, with a shift that varies by row, on {columns:columns}",
     "trained_regressor": "the trained {estimator}, with a shift that varies by row, on {columns:columns}",
     "prediction_column": "the predictions in {column!r}, with a shift that varies by row, on {columns:columns}",
@@ -96,6 +96,18 @@ WORDING = {
     "estimator.",
     "adjustment_reads_score": "The adjustment reads the score< and {columns:all}>< alone{is_alone:if}>.",
     "adjustment_reads_prediction": "The adjustment reads the prediction< and {columns:all}>< alone{is_alone:if}>.",
+    "monotone_columns_unread": "The model is declared monotone in {columns:all}, so the adjustment reads none of those.",
+    "adjustment_reads": "It reads {columns:all}.",
+    "same_for_all": "The adjustment is the same for everyone, and reads no column<: the cut-off is {cut_off:.10g}>.",
+    "cut_offs_by_group": "Each group that is compared has a cut-off of its own<: {cut_offs:join; }>.",
+    "cut_off_of": "{cut_off:.10g} for {group}",
+    "driven_by": "It is driven by {columns:join, }.",
+    "driver": "{column:quote} ({share:.0%})",
+    "tells_group": "From its columns, it tells {group} from the others with an AUC of {auc:.2f}, where 0.5 is chance "
+    "and 1 is certainty.",
+    "odds_limited": "No cut-off moves the odds by more than a factor of {factor:g}<, so all lie from {low:.6g} to "
+    "{high:.6g}>.",
+    "shift_limited": "No prediction moves by more than {by:amount}.",
     "cut_off_placed": "{setting} put the cut-off of the <score {column!r}><trained model's score{is_trained:if}> at "
     "{cut_off:.6g}, before the adjustment.",
     "high_score_unchecked": "A higher {column!r} was taken to speak for {positive!r}, as low_is_positive says. With no "
@@ -113,8 +125,10 @@ WORDING = {
     "against_the_rest": "{methods:join and }, against the other rows",
     "intervals": "{inequality} intervals",
     "one_bound": "one {inequality} bound",
+    "order_statistics": "a cut-off placed among each group's rows",
+    "cut_offs_placed": "placing the cut-offs of {groups} groups",
     "two_sided_interval": "a two-sided interval for {measure}",
-    "comparisons": "<{count} comparisons that must all pass, such as >{first}"
+    "comparisons": "<{count} parts tested together, such as >{first}"
     "<, on {models} models in a fixed order ({accepted} accepted)>",
     "rows_withheld": "The outcomes of {rows:,} tested row(s) are in none of the counts here, which would otherwise "
     "show those of fewer than {fewest} people. They still count towards the verdict.",
@@ -125,6 +139,8 @@ WORDING = {
     "column_not_mentioned": "No constraint mentions the sensitive column {column!r}, so the promise does not cover it.",
     "nearly_constant": "The model is nearly constant: it gives {share:.1%} of the safety rows the same decision. "
     "A constant model meets most fairness constraints, and is of no use.",
+    "little_gain": "The model is of little use: its {loss} is {model:.3g}, where a rule that reads nothing has {blind:.3g}"
+    "<, and the model with no constraint {start:.3g}><, and the given one {given:.3g}>.",
     "no_more_accurate": "The model is no more accurate than always giving the commoner label ({majority:.1%}).",
     "costs_no_less": "The model costs no less than giving every row the same decision ({blind:.3g} a row).",
     "no_better_than_constant": "The model predicts no better than one constant for everyone: its MSE is {mse:.4g}, and "
@@ -149,9 +165,9 @@ WORDING = {
     "descriptive_only": "The median was taken from these rows, so each decision depends on them all and no test "
     "applies. To test, give the cut-off that is really used as the threshold.",
     "unforeseen_group": "The group {group} occurs only in the safety rows, so it is too small to certify. "
-    "Name the groups to cover, or merge it with another.",
+    "Merge it with another.",
     "too_few_to_count": "{measure} is unknown: {group} has too few tested rows to count without showing the outcomes "
-    "of fewer than {fewest} people. Name the groups to cover, or set min_share.",
+    "of fewer than {fewest} people.",
     "too_few_to_sum": "{measure} is unknown: it has fewer than {fewest} tested rows, whose sums would give a person's "
     "values away.",
     "no_rows": "{measure} is unknown: {group} has no rows among the tested rows.",
@@ -162,7 +178,7 @@ WORDING = {
     "no_negative_decisions": "{measure} is unknown: {group} has no negative decisions among the tested rows.",
     "vetoed": "The counts here would pass, but not together with the rows that are withheld from them. "
     "The data is only just too thin.",
-    "not_established": "Not established: {comparison}. {why}"
+    "not_established": "An obstacle: {comparison}. {why}"
     "<; {group} limits it, with {rows:,} row(s) counted><; the rest beside {beside} limits it, with {rows:,} row(s) "
     "counted>.",
     "undefined": "It is undefined on the tested rows (a zero divisor, or a power with no value)",
@@ -171,13 +187,21 @@ WORDING = {
     "looks_unfair": "The model looks unfair: the tested rows are {by:amount} over the limit, more than chance explains",
     "over_within_chance": "The tested rows are {by:amount} over the limit, within chance. The data is too thin to tell",
     "inside_but_unsure": "The tested rows are {by:amount} inside the limit, but the data is too thin to be sure",
-    "more_failed": "{count} more comparison(s) failed.",
-    "never_reached": "The model reported here passes by itself, but a model before it in the fixed testing order did "
-    "not, so it was never reached. The data is only just too thin.",
+    "more_failed": "{count} more part(s) of the test stood in its way.",
+    "never_reached": "The test takes the models in a fixed order, and stopped at one before the model reported here. "
+    "The data is only just too thin.",
+    "no_windows": "A cut-off for each group was planned, but the smallest groups have too few safety rows to place one "
+    "closely enough. The figures here are those of the model before any adjustment.",
+    "windows_missed": "A cut-off for each group was planned, but that of {groups:join and } could not be placed: too many "
+    "scores tie there, or it would pass max_shift. The figures here are those of the model before any adjustment.",
     "bound_above_zero": "The upper bound on g is {bound|infinite:.3g}, above 0: the data is too thin for this variant.",
     # What to do next
     "scarce_measures": "Some measures have too few candidate rows to say what would do: {measures:join, }. "
     "Collect more rows for those groups, merge them with others, or name only the groups to cover.",
+    "cut_into_bands": "The sensitive column {column:quote} is a quantity with {count} values, each taken as a group. Cut it "
+    "into a few bands, such as under 40, 40 to 61 and 62 or more (in Python, with pandas.cut). That covers everyone.",
+    "merge_groups": "The {count} groups are too small to judge one by one, and leaving the small ones out would leave "
+    "{share:.0%} of the people uncovered. Merge them into a few larger groups.",
     "measure_has": "{measure} has {rows}",
     "divisor_near_zero": "A divisor, or a power's base, is too near 0 for g to be bounded. Write the constraint as a "
     "difference.",
@@ -187,6 +211,10 @@ WORDING = {
     "too_few_to_foresee": "The candidate rows are too few to say how many rows would do.",
     "no_model_looks_fair": "By the candidate rows, more rows alone may not do: no model that was found looks fair on "
     "them.",
+    "nothing_to_adjust_on": "The adjustment has no column to read, and moving everyone alike does not meet the "
+    "constraints. Give it columns (adjust_on), or if that is lawful for you, the groups (use_sensitive).",
+    "larger_shift": "The limit on the adjustment stands in the way. A max_shift of {factor|None (no limit):g} would "
+    "probably do<, but the model would then be of little use{is_of_little_use:if}>.",
     "looser_tolerance": "With as many rows as now, a tolerance of about {loosened:.2g} in place of {tolerance:g} might "
     "pass.",
     "looser_constraint": "With as many rows as now, the constraint with about {slack:.2g} added to its right-hand side "

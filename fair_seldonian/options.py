@@ -18,6 +18,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
+from pandas.api.types import is_list_like
 from pydantic import TypeAdapter
 
 from .constraints.resolution import requests_in, tables_wanted
@@ -30,6 +31,7 @@ from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.inequalities import Bound, Supplied, bound_for
 from .guarantee.measures import PREDICTION_MEASURES
 from .guarantee.split import SamplingFrame
+from .selection.restrictions import USUAL_MAX_SHIFT
 from .selection.specification import (
     ClassifierSpecification,
     ModelSpecification,
@@ -240,6 +242,32 @@ class Options:
         "Which of a trained model's classes is the positive label, if they are not the labels.",
         (CLASSIFIER, PLAN),
     )
+    max_shift: float | None = _option(
+        USUAL_MAX_SHIFT,
+        "The largest factor by which an adjustment of your own model or score moves the odds at a row's cut-off. None "
+        "for no limit.",
+        _TRAINING,
+        check=_must(
+            lambda value: (
+                value is None or (isinstance(value, Real) and value is not True and float(value) >= 1)
+            ),
+            "be a factor of 1 or more, or None",
+        ),
+    )
+    adjust_on: Sequence[Any] | None = _option(
+        None,
+        "The columns that the adjustment may read. By default those that the model reads, or all beside a column of "
+        "scores. An empty list allows only one cut-off for all.",
+        _TRAINING,
+        example="[A,B]",
+        check=_must(
+            lambda names: (
+                names is None
+                or (is_list_like(names) and all(isinstance(each, str | Integral) for each in names))
+            ),
+            "be a list of columns' names",
+        ),
+    )
     y_range: tuple[float, float] | None = _option(
         None,
         "For a regression: the lowest and highest that any label could be, known before the rows are seen.",
@@ -293,6 +321,11 @@ class Options:
         for option in OPTIONS.values():
             if option.check is not None:
                 option.check(option.name, getattr(self, option.name))
+        if self.max_shift == math.inf:
+            object.__setattr__(self, "max_shift", None)
+        if self.adjust_on is not None:  # as a record holds them, whose order does not matter
+            names = {str(each) if isinstance(each, str) else int(each) for each in self.adjust_on}
+            object.__setattr__(self, "adjust_on", sorted(names, key=repr))
         if not self.task:
             object.__setattr__(self, "task", _task_of(self.constraints, self.y_range))
         if not self.has_safety_test and self.inflation != PUBLISHED_INFLATION:

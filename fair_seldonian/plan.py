@@ -18,16 +18,20 @@ from .constraints.resolution import tables_wanted
 from .data.labels import checked_range
 from .data.sample import Sample
 from .errors import InputError
+from .findings import sentences
 from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.statistics import SufficientStatistics
 from .options import PLAN, REGRESSION, Options, candidate_share, takes_options
 from .selection.forecast import Sizes
-from .selection.search import MOST_ROWS, TARGET_CHANCE, least_enough, propose, rounded
+from .selection.problem import ClassificationProblem
+from .selection.restrictions import USUAL_MAX_SHIFT
+from .selection.search import MOST_ROWS, TARGET_CHANCE, larger_shift, least_enough, propose, rounded
 from .selection.variant import Prospect
 from .spelling import value_text
 from .stages import check_problem, make_claim
 
 _SMALLEST_SHARE = 0.001
+_MANY_ROWS = 100_000
 _MANY_MORE = 1.25
 _MADE_UP_ROWS = 40_000
 
@@ -196,10 +200,14 @@ def plan_from_shares(
         f"From the shares alone, with {basis}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
     )
-    return _rows_needed(pilot, replace(options, estimator=None, use_sensitive=True), basis)
+    if options.adjust_on is not None or options.max_shift != USUAL_MAX_SHIFT:
+        raise InputError("To plan under adjust_on or max_shift, give a pilot in place of the shares.")
+    # The groups stand in for their proxies, and are cut at only if the real model may read them.
+    tunable = replace(options, estimator=None, use_sensitive=True)
+    return _rows_needed(pilot, tunable, basis, may_cut_by_group=bool(options.use_sensitive))
 
 
-def _rows_needed(pilot: Sample, options: Options, basis: str) -> RowPlan:
+def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_group: bool = True) -> RowPlan:
     check_problem(pilot, options)
     sampling_frame, tested = pilot.sampling_frame, options.tested_tables(pilot.sampling_frame)
     labelled, unlabelled = sampling_frame.independent_rows(options.seed)
@@ -217,6 +225,8 @@ def _rows_needed(pilot: Sample, options: Options, basis: str) -> RowPlan:
     pilot = pilot.take(np.r_[labelled, unlabelled] if UNLABELLED in tested else labelled)
     claim = make_claim(pilot, options)
     problem = options.specification.problem(pilot, claim)
+    if isinstance(problem, ClassificationProblem) and not may_cut_by_group:
+        problem = replace(problem, group_plan=None)
 
     @cache
     def prospect(rows: float) -> Prospect:
@@ -231,6 +241,9 @@ def _rows_needed(pilot: Sample, options: Options, basis: str) -> RowPlan:
             remarks += [loss, "More rows may not help."]
         elif useful > _MANY_MORE * rows:
             remarks += [loss, f"Keeping half takes roughly {rounded(useful):,} {unit}."]
+    else:
+        share, growth = candidate_share(options.candidate_ratio, MOST_ROWS), _MANY_ROWS / size
+        remarks += sentences(larger_shift(problem, Sizes(share * growth, (1 - share) * growth), 0))
     counted = pilot.row_counts(claim)
     wide = too_wide_a_range(claim, SufficientStatistics(counted.strata, problem.counts(problem.family.base)))
     remarks += [textwrap.fill(str(each), 100) for each in (*scarcest_group(claim, counted), *wide)]

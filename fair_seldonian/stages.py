@@ -1,33 +1,38 @@
 """Split, select, test. The estimator, the flows and the studies all call these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from .certificate import Certificate
-from .certificate.draft import training_draft
+from .certificate.draft import Judgement, training_draft
 from .constraints.resolution import bind, refuse_merged_groups, refuse_without_labels
 from .data.encoder import MAX_ENCODED_COLUMNS
-from .data.features import narrow_columns
+from .data.features import Features, narrow_columns
 from .data.identifiers import refuse_named_quantities
 from .data.sample import Sample
 from .data.sensitive import KEEP, unknown_wordings
 from .errors import InputError, estimator_faults
 from .guarantee.expression import with_estimands
-from .guarantee.groups import LABELLED, UNLABELLED, GroupCounts, on_its_table, on_known_labels
+from .guarantee.groups import LABELLED, UNLABELLED, GroupCounts, on_its_table, on_known_labels, without_source
 from .guarantee.means import CELL_NAMES
 from .guarantee.measures import uses_costs
 from .guarantee.rows import ByModel
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.split import SamplingFrame, Split, sample_seed, shuffled_order, split_rows
 from .guarantee.statistics import SufficientStatistics
+from .models.adjustments import tilted
+from .models.group_cut_offs import GroupCutOffs
 from .models.model import Model, choices_digest, require_fixed_outputs, require_lone_scores
 from .models.reasons import reference_of
-from .models.scorers import tilted
+from .models.sql import spellings_of
 from .options import Options, candidate_share
 from .selection.forecast import Sizes
-from .selection.search import Candidate, propose
+from .selection.group_plan import GroupPlan, cut_off_in, rows_of
+from .selection.search import Candidate, larger_shift, propose
 
 _CHECKED_ROWS = 20_000  # on which a user's rule is tried before the work starts
 _SEALING_ROWS = 10_000  # on which the stored model must score as the tested one
@@ -146,6 +151,7 @@ def check_inputs(sample: Sample, options: Options) -> None:
         raise InputError(
             f"There are {columns:,} features; the limit is {MAX_ENCODED_COLUMNS:,} encoded columns."
         )
+    options.specification.permissions(sample)
     labelled = sample if sample.is_labelled is None else sample.take(sample.labelled_rows)
     refuse_named_quantities(labelled.inputs(False), labelled.stratum, labelled.labels)
     if options.estimator is not None and not options.specification.is_trained:
@@ -179,7 +185,10 @@ def select_candidate(sample: Sample, split: Split, options: Options, *, is_trial
     if not is_trial:  # a small trial may decide all alike by chance
         specification.check_unconstrained(problem.family.base, rows)
     sizes = Sizes(1.0, len(split.safety) / sum(map(len, tested_parts(rows, options, sample.sampling_frame))))
-    return Selection(propose(problem, sizes)[0], options)
+    candidate, prospect = propose(problem, sizes)
+    if not is_trial:  # which gives no advice
+        candidate = replace(candidate, advice=tuple(larger_shift(problem, sizes, prospect.chance)))
+    return Selection(candidate, options)
 
 
 def tested_parts(rows: Sample, options: Options, sampling_frame: SamplingFrame) -> list[np.ndarray]:
@@ -192,17 +201,21 @@ def tested_parts(rows: Sample, options: Options, sampling_frame: SamplingFrame) 
     ]
 
 
-def judge(sample: Sample, split: Split, selection: Selection) -> tuple[Verdict, SufficientStatistics, Model]:
-    """The verdict, its evidence, and the model that it is about, certified or not."""
+def judge(sample: Sample, split: Split, selection: Selection) -> Judgement:
     candidate, use_sensitive = selection.candidate, bool(selection.options.use_sensitive)
     rows = sample.take(split.safety)
-    base, tilt = candidate.scorer.scores(rows.inputs(use_sensitive))
+    inputs = rows.inputs(use_sensitive)
+    base, tilt = candidate.scorer.scores(inputs)
     path, target = candidate.path, sample.target.tested_by(candidate.claim.estimands)
     multipliers, offsets = path.multipliers.tolist(), path.offsets.tolist()
-    outputs = ByModel(
-        lambda at: target.outputs(tilted(base, tilt, multipliers[at], offsets[at])),
+    outputs: Sequence[np.ndarray] = ByModel(
+        lambda at: target.outputs(tilted(base, tilt, multipliers[at], offsets[at], candidate.limits)),
         range(len(offsets)),
     )
+    by_group = None
+    if candidate.cuts_by_group:
+        candidate, by_group = _with_cut_offs(candidate, rows, inputs)
+        outputs = [outputs[0], target.outputs(candidate.scorer.cut_at(inputs, by_group.by_row(inputs)))]
     stats = rows.statistics(outputs, candidate.claim)
     verdict = safety_test(candidate.claim, candidate.procedure, stats)
     model = Model(
@@ -215,20 +228,37 @@ def judge(sample: Sample, split: Split, selection: Selection) -> tuple[Verdict, 
         tuple(tuple(sorted(set(values))) for values in zip(*sample.strata.values, strict=True)),
         use_sensitive,
         offset=float(path.offsets[verdict.model]),
+        limits=candidate.limits,
+        group_cut_offs=by_group if verdict.passed else None,
     )
     if verdict.passed and not model.scorer.is_row_by_row:
         require_fixed_outputs(model, rows, outputs[verdict.model])
-    return verdict, stats, model
+    return Judgement(verdict, stats, model, candidate, rows, base, tilt)
+
+
+def _with_cut_offs(candidate: Candidate, rows: Sample, inputs: Features) -> tuple[Candidate, GroupCutOffs]:
+    """The windows follow from the groups' sizes, before any score is read. One outside the limits then fails."""
+    plan, scorer = cast(GroupPlan, candidate.group_plan), candidate.scorer
+    counted = [own for _, own in rows_of(plan.comparisons, rows)]
+    windows = plan.windows(np.sum(counted, axis=1))
+    sign = -1 if scorer.low_is_positive else 1
+    scores = sign * scorer.own_scores(inputs)
+    cut_offs = sign * np.array(
+        [cut_off_in(each, scores[own]) for each, own in zip(windows, counted, strict=True)]
+    )
+    if candidate.limits is not None:
+        cut_offs = cut_offs.clip(*np.sort(scorer.own_at(np.array(candidate.limits))))
+    groups = tuple(without_source(rate.group) for rate in plan.comparisons.rates)
+    procedure = replace(candidate.procedure, windows=windows)
+    return replace(candidate, procedure=procedure), GroupCutOffs(groups, tuple(cut_offs.tolist()))
 
 
 def run_safety_test(sample: Sample, split: Split, selection: Selection, attempts: int = 1) -> Outcome:
-    verdict, stats, model = judge(sample, split, selection)
-    if verdict.passed:
-        model = _sealed(model, sample, split, selection, verdict)
-    draft = training_draft(
-        sample, split, selection.options, selection.candidate, stats, verdict, model, attempts
-    )
-    return Outcome(Certificate(draft), model if verdict.passed else None)
+    judged = judge(sample, split, selection)
+    if judged.verdict.passed:
+        judged = judged._replace(model=_sealed(judged.model, sample, split, selection, judged.verdict))
+    draft = training_draft(sample, split, selection.options, judged, attempts)
+    return Outcome(Certificate(draft), judged.model if judged.verdict.passed else None)
 
 
 def _sealed(model: Model, sample: Sample, split: Split, selection: Selection, verdict: Verdict) -> Model:
@@ -244,5 +274,6 @@ def _sealed(model: Model, sample: Sample, split: Split, selection: Selection, ve
         reference=reference_of(model, sample.take(split.candidate[-_SEALING_ROWS:])),
         choices=choices_digest(path.multipliers, path.offsets, verdict.certified),
         scorer=model.scorer.sealed(tested),
+        spellings=spellings_of(model, sample),
         narrow=narrow_columns(sample.features),
     ).defined()

@@ -181,7 +181,7 @@ def test_a_sentence_that_cannot_be_checked_is_worked_out_again_and_not_shown(is_
     true, false = (
         Certificate.from_json(json.dumps(forged(each, name, is_lifted=is_lifted))) for each in (len, forge)
     )
-    assert true.reasons and "Not established" in true.explain()
+    assert true.reasons and "An obstacle" in true.explain()
     assert (false.reasons, false.explain()) == (true.reasons, true.explain())
     assert "quite fair" not in false.to_html()
 

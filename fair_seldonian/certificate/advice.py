@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ..constraints.formulas import group_name, infix
-from ..constraints.resolution import tables_wanted
+from ..constraints.resolution import quantities_among, tables_wanted
 from ..findings import Finding, finding
 from ..guarantee.expression import Constant, Expression, Operation
 from ..guarantee.groups import LABELLED, UNLABELLED
@@ -20,7 +22,7 @@ from ..selection.search import TARGET_CHANCE, Candidate, chance_of_passing, leas
 
 _MOST_LISTED = 6
 _FEWEST_TO_JUDGE = 30
-_SMALL_SHARE = 0.1
+_SMALL_SHARE, _LARGE = 0.1, 0.05  # of the rows
 _LITTLE_OF_A_RANGE = 0.01
 
 
@@ -57,10 +59,14 @@ class Advice:
         scarce = [
             finding("measure_has", measure=name, rows=n) for name, n in sizes.items() if n < _FEWEST_TO_JUDGE
         ]
+        if coarser := too_many_groups(claim, counted):
+            yield from coarser
+            return
         if scarce:
             yield finding("scarce_measures", measures=scarce[:_MOST_LISTED])
             yield from self._unlabelled_rows(None)
             return
+        yield from candidate.advice
         chance, growth, slack = needs_of(candidate)
         scarcest, wide = scarcest_group(claim, counted), too_wide_a_range(claim, counted)
         was_likely = chance >= TARGET_CHANCE
@@ -75,7 +81,9 @@ class Advice:
         elif wide:
             yield from wide
             return
-        else:
+        elif not (candidate.scorer.tilt_columns or candidate.group_plan):
+            yield finding("nothing_to_adjust_on")
+        elif not candidate.advice:
             yield finding("too_few_to_foresee" if scarcest else "no_model_looks_fair")
         if slack is not None:
             yield _loosened(claim, slack)
@@ -121,8 +129,24 @@ class Advice:
         return [finding("automatic_split", **figures)]
 
 
+def too_many_groups(claim: Claim, counted: SufficientStatistics) -> list[Finding]:
+    """Where covering only the large groups would leave most people out, that is no remedy."""
+    groups = list(dict.fromkeys(each.group for each in claim.estimands))
+    if quantities := quantities_among(groups):
+        return [finding("cut_into_bands", **quantities[0])]
+    is_large = [
+        counted.strata.members(each) for each in groups if counted.rows_of(each) >= _LARGE * counted.n_rows
+    ]
+    covered = counted.sizes[np.any(is_large, axis=0)].sum() / counted.n_rows if is_large else 0.0
+    if len(groups) > 1 / _LARGE / 2 and covered < 0.5:
+        return [finding("merge_groups", count=len(groups), share=1 - covered)]
+    return []
+
+
 def scarcest_group(claim: Claim, counted: SufficientStatistics) -> list[Finding]:
     """A remark on a small group among several, which sets the rows needed and blurs any estimate of them."""
+    if coarser := too_many_groups(claim, counted):
+        return coarser
     rows = {each.group: counted.rows_of(each.group) for each in claim.estimands}
     group = min(rows, key=rows.__getitem__, default=())
     if len(rows) <= 2 or rows[group] >= _SMALL_SHARE * counted.n_rows:

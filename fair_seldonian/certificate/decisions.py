@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self, cast
 
 import numpy as np
@@ -37,9 +38,11 @@ from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
 from ..selection.loss import RATE_TOLERANCE, Costs
 from ..selection.search import Candidate
+from .adjustment import changes_by_band
 from .evidence import Evidence, check_pooled, finite
 from .record import (
     Accuracy,
+    BandChanges,
     BesideUnconstrained,
     Changes,
     DecisionOutcomes,
@@ -56,11 +59,19 @@ class DecisionEvidence(Evidence):
     def after_audit(self, verdict: Verdict, low_is_positive: bool) -> Self:
         return self.pooled(verdict)
 
-    def after_training(self, verdict: Verdict, candidate: Candidate, **path: Any) -> Self:
+    def after_training(self, verdict: Verdict, candidate: Candidate, scores: np.ndarray, **path: Any) -> Self:
         pooled = self.pooled(verdict)
         stats, rows = pooled.stats, cast(DecisionRows, pooled.stats.rows)
         refused = ~rows.decisions[candidate.path.unconstrained]
         path["gained"] = stats.count_by_part(rows.stratum, rows.decisions & refused).tolist()
+        every = cast(DecisionRows, self.stats.rows)
+        is_shown = applicant_strata(stats.strata)[every.stratum]
+        if stats.pools is not None:
+            is_shown &= stats.pools.keeps(every.stratum)
+        shown = slice(None) if is_shown.all() else is_shown
+        path |= changes_by_band(
+            scores[shown], path["is_given"], every.decisions[:, shown], candidate.path.unconstrained
+        )
         cells = candidate.path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
         if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
             path["candidate_cells"] = cells.tolist()
@@ -119,20 +130,24 @@ class DecisionEvidence(Evidence):
         stats, right = self.stats, self._accuracy(model)
         along = None if self.path is None else self._along
         positive = rows_in(DECIDED_POSITIVE, stats.counts)[model] / stats.n_rows
+        losses = along.losses(model) if along and self.claim.edition.judges_gain else None
+        little = list(self.little_gain(*losses)) if losses else []
         if along and along.loss.selection_rate:
             rate, wanted = float(along.selection_rate()[model]), along.loss.selection_rate
             if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
                 yield finding("selection_rate_missed", rate=rate, wanted=wanted)
-        elif max(positive, 1 - positive) >= _NEARLY_ALL:
-            yield finding("nearly_constant", share=max(positive, 1 - positive))
+        elif max(positive, 1 - positive) >= _NEARLY_ALL and (
+            little or not losses
+        ):  # a label may be that rare
+            little = [finding("nearly_constant", share=max(positive, 1 - positive))]
         elif right.model is None or right.majority is None:
-            return
+            pass
         elif along and not along.loss.is_accuracy and along.cells is not None:
-            blind = along.loss.blind_cost(along.cells[0])
-            if along.cost[model] >= blind:
-                yield finding("costs_no_less", blind=blind)
+            if along.cost[model] >= (blind := along.loss.blind_cost(along.cells[0])):
+                little = [finding("costs_no_less", blind=blind)]
         elif right.model <= right.majority:
-            yield finding("no_more_accurate", majority=right.majority)
+            little = [finding("no_more_accurate", majority=right.majority)]
+        yield from little
 
     def selected(self, model: int) -> np.ndarray:
         return _decided_positive(self.stats.parts[model])
@@ -189,6 +204,11 @@ class _DecisionPath:
         ):
             raise ValueError("the path's changed decisions do not fit its counts")
         check_pooled(self.evidence.stats.pools, gained.T)
+        if self.path.band_rows is not None:
+            by_band, rows = np.array([self.path.gained_by_band, self.path.lost_by_band]), self.path.band_rows
+            is_whole = sum(rows) == self.rows() and np.array_equal(by_band.sum(axis=2), self._changes(()))
+            if not is_whole or (by_band.sum(axis=0) > rows).any():
+                raise ValueError("the changes in the bands of the score do not fit the counts")
 
     def figures(self, model: int) -> dict[str, Any]:
         def beside(values: np.ndarray, **more: float) -> BesideUnconstrained:
@@ -215,7 +235,33 @@ class _DecisionPath:
             changes.append(
                 Changes(group=group_name(group), rows=self.rows(group), to_positive=gained, to_negative=lost)
             )
-        return {"outcomes": outcomes, "changes": changes}
+        return {"outcomes": outcomes, "changes": changes, "changes_by_band": self._by_band(model)}
+
+    def _by_band(self, model: int) -> list[BandChanges] | None:
+        path = self.path
+        if path.band_rows is None or path.gained_by_band is None or path.lost_by_band is None:
+            return None
+        edges: list[Any] = [None] * (len(path.band_rows) + 1)
+        if path.band_edges is not None:
+            edges[1:-1] = path.band_edges
+        bands = zip(
+            pairwise(edges), path.band_rows, path.gained_by_band[model], path.lost_by_band[model], strict=True
+        )
+        return [
+            BandChanges(low=low, high=high, rows=rows, to_positive=gained, to_negative=lost)
+            for (low, high), rows, gained, lost in bands
+        ]
+
+    def losses(self, model: int) -> tuple[str, float, float, float] | None:
+        """What it is called, and that of the model, of the unconstrained one and of a rule that reads nothing."""
+        if self.cells is not None:
+            name = "error rate" if self.loss.fp == self.loss.fn == 1 else "cost for a row"
+            return name, self.cost[model], self.cost[self._start], self.loss.blind_cost(self.cells[0])
+        if not self.rows():
+            return None
+        rate = self.selection_rate()[self._start]
+        blind = 2 * rate * (1 - rate) if self.loss.selection_rate else min(rate, 1 - rate)
+        return "share of changed decisions", self.changed[model], 0.0, blind
 
     def columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
         overall = {

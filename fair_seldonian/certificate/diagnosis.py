@@ -77,7 +77,7 @@ def reasons_of(
         found.append(finding("vetoed"))
     if found:
         return found
-    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, reported, bound or math.inf)
+    failed, otherwise = evidence.variant.blame(claim, evidence.procedure, evidence.stats, bound or math.inf)
     verdicts = verdicts or [UNDECIDED] * len(claim.comparisons)
     return _why_failed(evidence, failed, reported, verdicts) or [otherwise]
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,7 @@ from ..options import Options
 from ..selection.search import Candidate
 from ..selection.specification import ModelSpecification
 from ..spelling import value_text
+from .adjustment import described
 from .advice import Advice
 from .diagnosis import reasons_of, unmentioned_groups, warnings_of
 from .evidence import Evidence, finite
@@ -52,6 +53,18 @@ from .serialization import evidence_type, write_evidence
 from .view import comparison_table
 
 _MOST_UNTESTED = 24  # models kept as alternatives where only one was tested
+
+
+class Judgement(NamedTuple):
+    """A safety test of a path."""
+
+    verdict: Verdict
+    stats: SufficientStatistics
+    model: Model  # that the verdict is about, certified or not
+    candidate: Candidate  # with the procedure as it was run
+    rows: Sample  # the safety rows, and then their bases and tilts
+    base: np.ndarray
+    tilt: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -116,25 +129,24 @@ def training_draft(
     sample: Sample,
     split: Split,
     options: Options,
-    candidate: Candidate,
-    stats: SufficientStatistics,
-    verdict: Verdict,
-    model: Model,
+    judged: Judgement,
     attempts: int,
 ) -> Draft | CertificateRecord:
+    verdict, stats, model, candidate, rows, base, tilt = judged
     specification, predicted = options.specification, partial(candidate.predicted_bound, verdict.model)
     claim, path = candidate.claim, candidate.path
     evidence = evidence_type(claim)(candidate.variant, claim, candidate.procedure, stats, path.unconstrained)
     evidence = evidence.after_training(
         verdict,
         candidate,
+        rows.outputs if specification.is_given else base,
         multipliers=path.multipliers.tolist(),
         offsets=path.offsets.tolist(),
         is_given=specification.is_given,
         reads_groups=model.reads_groups,
     )
     verdict = replace(verdict, pooled=None)
-    if not candidate.procedure.sequences:
+    if not (candidate.procedure.sequences or candidate.cuts_by_group):
         evidence, verdict = _thinned(evidence, verdict)
     known = _circumstances(sample, len(split.candidate), options, evidence, verdict)
     known["notes"] += candidate.notes
@@ -146,6 +158,7 @@ def training_draft(
     known["warnings"] += estimator_warnings(specification)
     if verdict.passed:
         known["digests"]["model"] = model.digest
+        known["adjustment"] = described(model, options.max_shift, rows, tilt)
         known["warnings"] += _label_copies(sample, split, model)
     circumstances = Circumstances(
         kind="train",

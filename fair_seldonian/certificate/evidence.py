@@ -11,16 +11,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..findings import Finding
+from ..findings import Finding, finding
 from ..guarantee.disclosure import Pools
 from ..guarantee.groups import Strata
 from ..guarantee.means import Group
 from ..guarantee.safety import Claim, Procedure, Verdict, safety_test
 from ..guarantee.statistics import SufficientStatistics
 from ..guarantee.verdicts import MET, UNDECIDED, verdicts_of
+from ..selection.path import USEFUL_REGRET
 from ..selection.search import Candidate
 from ..selection.variant import Variant
 from .record import ErrorsRecord, EvidenceRecord, Labels, PathRecord
+
+_LEAST_GAIN = 0.01  # of the loss of a rule that reads nothing
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,8 @@ class Evidence(ABC):
         """With all that a certificate keeps of the tested rows."""
 
     @abstractmethod
-    def after_training(self, verdict: Verdict, candidate: Candidate, **path: Any) -> Self:
-        """The same, and the path. `path` has those of its fields that the rows do not give."""
+    def after_training(self, verdict: Verdict, candidate: Candidate, scores: np.ndarray, **path: Any) -> Self:
+        """The same, and the path, from the rows' scores before any adjustment and the fields that no row gives."""
 
     @abstractmethod
     def written_sums(self) -> dict[str, Any]:
@@ -105,6 +108,14 @@ class Evidence(ABC):
     @abstractmethod
     def uselessness(self, model: int) -> Iterator[Finding]:
         """A warning, if the model is little better than one that reads nothing."""
+
+    def little_gain(self, loss: str, model: float, start: float, blind: float) -> Iterator[Finding]:
+        """If it keeps under half of what the unconstrained model gains on a rule that reads nothing, or next to none."""
+        if self.path is not None and blind - model < max(
+            USEFUL_REGRET * (blind - start), _LEAST_GAIN * blind
+        ):
+            whose = "given" if self.path.is_given else "start"
+            yield finding("little_gain", loss=loss, model=model, blind=blind, **{whose: start})
 
     @abstractmethod
     def selected(self, model: int) -> np.ndarray | None:

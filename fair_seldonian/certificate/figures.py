@@ -29,7 +29,7 @@ def tested_figures(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
     tested, spent = [], []
     if not claim.is_descriptive:
         tested = variant.comparisons(claim, procedure, reported, bool(verdict.passed))
-        spent = variant.spending(claim, procedure, verdict)
+        spent = variant.spending(claim, procedure, evidence.stats, verdict)
     estimates = reported.values_of([each.expression for each in tested])
     return counted_figures(evidence, verdict.model) | {
         "passed": bool(verdict.passed),
@@ -54,7 +54,9 @@ def counted_figures(evidence: Evidence, model: int) -> dict[str, Any]:
     """Fields of the record that need no inequality."""
     claim, reported = evidence.claim, evidence.stats.only([model])
     groups = dict.fromkeys(each.group for each in claim.estimands)
-    figures: dict[str, Any] = dict.fromkeys(("tested_on", "costs", "range", "mse", "outcomes", "changes"))
+    figures: dict[str, Any] = dict.fromkeys(
+        ("tested_on", "costs", "range", "mse", "outcomes", "changes", "changes_by_band")
+    )
     figures["constraints"] = list(map(constraint_text, claim.comparisons))
     figures["measures"] = [_measured(each, reported) for each in claim.estimands]
     figures["groups"] = [_counted(group, evidence, model) for group in groups]

@@ -9,7 +9,7 @@ from ..findings import Finding
 from ..guarantee.verdicts import VIOLATED
 from .record import CertificateRecord
 from .view import CertificateView
-from .wording import vocabulary_of
+from .wording import is_of_little_use, vocabulary_of
 
 _FRESH_ROWS = "Do not test these rows again with other settings: a pass found that way has no guarantee."
 _TOO_SMALL = (
@@ -42,8 +42,8 @@ def _after_a_pass(view: CertificateView) -> Iterator[str]:
         yield "Do not rely on this result: the inequality that it rests on is not valid."
         yield "Test again on fresh rows, with one of Fair-Seldonian's own inequalities."
         return
-    if view.is_of_little_use:
-        yield "Do not deploy this model as it is: it passed, but does little or no better than one answer for everyone."
+    if is_of_little_use(record):
+        yield "Do not deploy this model as it is: it passed, but gains little or nothing on one answer for everyone."
         yield "Train again on fresh rows: more of them, with columns that say more about the outcome, or under another rule."
         yield _FRESH_ROWS
         return

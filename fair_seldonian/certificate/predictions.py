@@ -41,7 +41,7 @@ class PredictionEvidence(Evidence):
         counts = pooled.stats.count_by_part(rows.stratum, above[None])[0]
         return replace(pooled, errors=self._errors(), above_median=counts.tolist())
 
-    def after_training(self, verdict: Verdict, candidate: Candidate, **path: Any) -> Self:
+    def after_training(self, verdict: Verdict, candidate: Candidate, scores: np.ndarray, **path: Any) -> Self:
         """No count of outcomes is kept, so none needs pooling."""
         rows = self._rows
         applicants = applicant_strata(self.stats.strata)[rows.stratum]
@@ -49,7 +49,8 @@ class PredictionEvidence(Evidence):
         shifts = _rough(
             (np.abs(each - start)[applicants].mean() for each in rows.predictions), applicants.sum()
         )
-        return replace(self, errors=self._errors(), path=PathRecord(**path, shifts=shifts))
+        (spread,) = _rough([np.abs(start - start[applicants].mean())[applicants].mean()], applicants.sum())
+        return replace(self, errors=self._errors(), path=PathRecord(**path, shifts=shifts, spread=spread))
 
     @property
     def _rows(self) -> PredictionRows:
@@ -138,6 +139,15 @@ class PredictionEvidence(Evidence):
         errors = self.errors
         if errors is not None and errors.models[model] >= errors.constant:
             yield finding("no_better_than_constant", mse=errors.models[model], constant=errors.constant)
+        elif errors is not None and self.unconstrained is not None and self.claim.edition.judges_gain:
+            yield from self.little_gain(
+                "MSE", errors.models[model], errors.models[self.unconstrained], errors.constant
+            )
+        elif self.path and self.path.shifts and self.path.spread:
+            moved = self.path.shifts[model] ** 2
+            yield from self.little_gain(
+                "squared distance from the given predictions", moved, 0, self.path.spread**2
+            )
 
     def selected(self, model: int) -> np.ndarray | None:
         return None if self.above_median is None else np.array(self.above_median)

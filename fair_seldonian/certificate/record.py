@@ -101,6 +101,7 @@ class Circumstances(_Part):
     labels: Labels | None
     untested_groups: list[GroupRecord] = []  # of the data, with no tested row
     model: Finding | None
+    adjustment: list[Finding] = []  # of a certified model
     notes: list[Finding]
     warnings: list[Finding]
     digests: Digests
@@ -196,6 +197,16 @@ class Changes(_Part):
     to_negative: int
 
 
+class BandChanges(_Part):
+    """The ends are on the user's own score, where there is one."""
+
+    low: float | None
+    high: float | None
+    rows: int
+    to_positive: int
+    to_negative: int
+
+
 class Tested(_Part):
     text: str
     estimate: float | None
@@ -247,16 +258,30 @@ class PathRecord(_Part):
     offsets: list[float]
     # Of decisions. By stratum or pool: the rows that a model decides positive, and the unconstrained one negative.
     gained: list[list[Count]] | None = None
+    # The same by band of the score, lowest first, with those that it decides the other way round.
+    gained_by_band: list[list[Count]] | None = None
+    lost_by_band: list[list[Count]] | None = None
+    band_rows: list[Count] | None = None
+    band_edges: list[float] | None = None
     # Of the labelled candidate rows, if no safety row has a label.
     candidate_cells: list[list[Count]] | None = None
     learned_from_candidates: bool = False  # so those counts are not cross-validated
     costs: CostsRecord | None = Field(default=None, alias="objective")
     # Of predictions: their mean distance from the unconstrained model's.
     shifts: list[float] | None = None
+    spread: float | None = None  # and the mean distance of those from their mean
     is_given: bool  # the unconstrained model is the user's own rule
     reads_groups: bool
 
-    BY_MODEL: ClassVar = ("multipliers", "offsets", "gained", "candidate_cells", "shifts")
+    BY_MODEL: ClassVar = (
+        "multipliers",
+        "offsets",
+        "gained",
+        "gained_by_band",
+        "lost_by_band",
+        "candidate_cells",
+        "shifts",
+    )
 
     def only(self, models: list[int]) -> Self:
         lists = {name: getattr(self, name) for name in self.BY_MODEL}
@@ -282,6 +307,7 @@ class EvidenceRecord(_Part):
     exclusions: list[ExclusionRecord] = Field(default=[], alias="cuts")
     descriptive: bool = False
     sequences: list[SequenceRecord] = Field(alias="chains")
+    windows: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = []
     preference: list[int]
     fallback: int
     unconstrained: int | None
@@ -327,6 +353,7 @@ class CertificateRecord(Circumstances):
     certified_models: list[int] | None = None
     outcomes: DecisionOutcomes | PredictionOutcomes | None = None
     changes: list[Changes] | None = None
+    changes_by_band: list[BandChanges] | None = None
     comparisons: list[Tested]
     spending: list[Spent]
     evidence: EvidenceRecord

@@ -14,7 +14,7 @@ from ..guarantee.expression import Constant, Estimand, Expression, Operation
 from ..guarantee.groups import ExcludedGroups, Strata, audited_delta
 from ..guarantee.hedged_bet import COLUMNS
 from ..guarantee.inequalities import Inequality, bound_for
-from ..guarantee.safety import Claim, FixedSequence, Procedure
+from ..guarantee.safety import Claim, FixedSequence, Procedure, Window
 from ..guarantee.statistics import SufficientStatistics, Transcript
 from ..migrations.certificates import as_issued
 from ..variants import variant_named
@@ -53,6 +53,7 @@ def write_evidence(evidence: Evidence) -> EvidenceRecord:
         "exclusions": list(map(write_exclusion, claim.exclusions)),
         "descriptive": claim.is_descriptive,
         "sequences": sequences,
+        "windows": list(map(list, procedure.windows)),
         "preference": list(procedure.preference),
         "fallback": procedure.fallback,
         "unconstrained": evidence.unconstrained,
@@ -70,6 +71,12 @@ def write_evidence(evidence: Evidence) -> EvidenceRecord:
 def read_evidence(record: CertificateRecord) -> Evidence:
     """A user's own inequality cannot be read back. Another stands in, so such evidence is not for testing."""
     stored, variant = record.evidence, variant_named(record.variant)
+    if stored.windows:
+        if variant.by_group is None or record.is_audit or stored.fallback != stored.unconstrained:
+            raise ValueError(
+                "only tight places cut-offs by group, in training, beside the unconstrained model"
+            )
+        variant = variant.by_group
     exclusions = tuple(read_exclusion(each.to_dict()) for each in stored.exclusions)
     claim = Claim(
         tuple(map(read_tree, stored.constraints)),
@@ -142,7 +149,13 @@ def _read_procedure(stored: EvidenceRecord, n_models: int) -> Procedure:
     named = {*stored.preference, stored.fallback, *stored.vetoed, stored.unconstrained or 0}
     if not named.union(*(each.order for each in sequences)) <= set(range(n_models)):
         raise ValueError("the procedure names a model that has no counts")
-    return Procedure(sequences, tuple(stored.preference), stored.fallback, tuple(stored.vetoed))
+    return Procedure(
+        sequences,
+        tuple(stored.preference),
+        stored.fallback,
+        tuple(stored.vetoed),
+        tuple(Window(*each) for each in stored.windows),
+    )
 
 
 def _read_statistics(stored: EvidenceRecord, claim: Claim) -> SufficientStatistics:

@@ -17,6 +17,7 @@ from ..guarantee.groups import GroupCounts
 from ..guarantee.safety import Verdict
 from ..models.model import Model, choices_digest
 from ..spelling import listing, quote
+from .adjustment import form_of
 from .diagnosis import reasons_of, unmentioned_groups, warnings_of
 from .evidence import Evidence
 from .figures import counted_figures, tested_figures
@@ -57,6 +58,10 @@ def contradictions(record: CertificateRecord, model: Model) -> Iterator[str]:
         yield f"model is stated as {str(record.model)!r}, but it is {str(model.scorer.description)!r}"
     if model.reads_groups and not _notes_groups(record):
         yield f"A note is missing: {finding('reads_groups')}"
+    if bool(record.evidence.windows) != bool(model.group_cut_offs):
+        yield "The certificate misstates whether the model has a cut-off for each group"
+    if record.issued_in_format > 2 and _differences("", record.adjustment[:1], [form_of(model)]):
+        yield f"The certificate misstates the adjustment. {form_of(model)}"
     path = record.evidence.path
     choices = path and choices_digest(path.multipliers, path.offsets, record.certified_models or ())
     if model.choices not in (None, choices):
@@ -209,7 +214,7 @@ def _unreadable(record: CertificateRecord) -> list[str]:
     try:
         view = CertificateView(record)
         summary(view), view.comparisons()
-        sentences([*filter(None, [record.model]), *(each.on for each in record.spending)])
+        sentences([*filter(None, [record.model]), *record.adjustment, *(each.on for each in record.spending)])
     except DAMAGE as error:
         return [f"Part of it cannot be read: {error!r}"]
     return []

@@ -23,14 +23,6 @@ from .record import CertificateRecord, Circumstances, RowsToDecide, Subject
 from .serialization import read_evidence
 from .wording import chance_text, headline, is_given, promise
 
-_OF_LITTLE_USE = (
-    "little_gain",
-    "nearly_constant",
-    "no_more_accurate",
-    "costs_no_less",
-    "no_better_than_constant",
-)
-
 
 class CertificateView:
     def __init__(self, record: CertificateRecord) -> None:
@@ -48,8 +40,10 @@ class CertificateView:
     def model(self) -> int:
         """The one that it reports on."""
         procedure = self.evidence.procedure
-        if not self.record.passed or len(procedure.preference) == 1:
+        if not self.record.passed:
             return procedure.fallback
+        if len(procedure.preference) == 1:
+            return procedure.preference[0]
         if self.record.certified_models is not None:
             return self.record.returned_model or 0
         return self.evidence.test().model
@@ -140,14 +134,11 @@ class CertificateView:
             return None
         if self.is_descriptive:
             return "descriptive only"
+        if self.record.evidence.windows:
+            return "a cut-off for each group could not be placed"
         if VIOLATED in self.verdicts:
             return "shown unfair" if self.record.is_audit else "the closest model is shown unfair"
         return "too few rows to tell"
-
-    @property
-    def is_of_little_use(self) -> bool:
-        """Of a trained model. An audit reports on what is in use already."""
-        return not self.record.is_audit and any(each.code in _OF_LITTLE_USE for each in self.record.warnings)
 
     @property
     def heading(self) -> str:

@@ -8,6 +8,13 @@ from ..spelling import listing
 from .record import CertificateRecord, LabelledOutcomes
 
 DIAGNOSTIC = "diagnostic"
+_OF_LITTLE_USE = (
+    "little_gain",
+    "nearly_constant",
+    "no_more_accurate",
+    "costs_no_less",
+    "no_better_than_constant",
+)
 
 
 class Vocabulary(NamedTuple):
@@ -64,7 +71,13 @@ def headline(record: CertificateRecord) -> str:
         return f"{failure}, by an approximate test" if record.approximate else failure
     if record.own_inequality:
         return f"Certified only if {record.inequality} is valid"
-    return "Certified only approximately" if record.approximate else "Certified"
+    certified = "Certified only approximately" if record.approximate else "Certified"
+    return f"{certified}, but of little use" if is_of_little_use(record) else certified
+
+
+def is_of_little_use(record: CertificateRecord) -> bool:
+    """Of a trained model."""
+    return not record.is_audit and any(each.code in _OF_LITTLE_USE for each in record.warnings)
 
 
 def verdict_text(record: CertificateRecord) -> str:
@@ -76,7 +89,11 @@ def verdict_text(record: CertificateRecord) -> str:
 def bound_kind(record: CertificateRecord) -> str:
     """What the actual bound is. It is only a diagnostic under `tight`, or if worked out without some rows."""
     evidence = record.evidence
-    if evidence.sequences or (evidence.counts is not None and any(evidence.withheld or ())):
+    if (
+        evidence.sequences
+        or evidence.windows
+        or (evidence.counts is not None and any(evidence.withheld or ()))
+    ):
         return DIAGNOSTIC
     if record.own_inequality:
         return "unchecked confidence bound"
@@ -147,7 +164,7 @@ def assumptions(record: CertificateRecord) -> Iterator[str]:
         yield "No person has both a labelled and an unlabelled row."
     yield "The constraints, the settings and the seed were chosen before any safety result on these rows was seen."
     yield f"The promise is about the {terms.promised}, and covers only the groups, merged spellings and rows listed here."
-    if record.evidence.sequences:
+    if record.evidence.sequences or record.evidence.windows:
         yield "Only the claim g ≤ 0 carries the guarantee. The numeric bounds are diagnostics."
 
 
@@ -174,6 +191,9 @@ def disclosure(record: CertificateRecord) -> list[str]:
     said = [unmoved, f"In its alternatives, the adjustment {learned}"]
     if path.multipliers[model]:
         said = [f"The adjustment {learned}", moved]
+    if record.adjustment and record.adjustment[0].code != "adjustment_reads":  # so it has no proxies
+        said = [moved if path.multipliers[model] else unmoved]
+    said += map(str, record.adjustment)
     if path.reads_groups:
         said.append(
             "The model reads a person's group when it decides. Some laws forbid that, even to make decisions fairer."

@@ -1,12 +1,14 @@
 """Turns what the user asked for into trees over the data's groups."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
+from ..findings import finding
 from ..guarantee.expression import Estimand, Expression, leaves, with_estimands, worst_of
 from ..guarantee.groups import (
     LABELLED,
@@ -25,6 +27,8 @@ from .builders import MEASURES_BY_BUILDER, Definition
 from .formulas import ParsedConstraint, group_name, group_text, parse_constraint
 
 DEFAULT_CONSTRAINT = "TP(1) TP(0) - abs 0.25 TP(1) * -"
+_MOST_NUMBERED_GROUPS = 12  # with more, a column of numbers is a quantity
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 Request = Definition | ParsedConstraint
 Groupings = dict[Grouping, list[Group]]
@@ -213,11 +217,25 @@ def _compare(definition: Definition, groupings: Groupings, reference: Group | No
         has_reference = reference is not None and grouping_of(reference) == grouping
         comparisons += definition.comparisons(groups, reference if has_reference else None)
     if len(comparisons) > definition.most_comparisons:
+        remedy = "Merge them into fewer groups, or compare each with a reference group."
+        if quantities := quantities_among(chain.from_iterable(groupings.values())):
+            remedy = str(finding("cut_into_bands", **quantities[0]))
         raise InputError(
-            f"{definition} makes {len(comparisons):,} comparisons; the limit is {definition.most_comparisons:,}. "
-            "Choose some groups or a reference group, or leave out the small ones with min_share."
+            f"{definition} makes {len(comparisons):,} comparisons; the limit is {definition.most_comparisons:,}. {remedy}"
         )
     return worst_of(comparisons)
+
+
+def quantities_among(groups: Iterable[Group]) -> list[dict[str, Any]]:
+    """The columns whose many groups are numbers, such as ages, with how many those are."""
+    values: dict[str | None, set[str]] = defaultdict(set)
+    for column, value in chain.from_iterable(groups):
+        values[column].add(value)
+    return [
+        {"column": column, "count": len(own)}
+        for column, own in values.items()
+        if len(own) > _MOST_NUMBERED_GROUPS and all(map(_NUMBER.fullmatch, own))
+    ]
 
 
 def resolve_expression(expression: Expression, table: Strata) -> Expression:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -151,12 +151,25 @@ class Encoder:
 
     def _alone(self, name: str) -> tuple["Encoder", list[int]]:
         """The encoder of that column alone, and the places of its columns among this one's."""
-        start = 1
+        return Encoder(tuple(part for part in self.parts if part.name == name)), self.places([name])
+
+    def places(self, names: Collection[str]) -> list[int]:
+        """Of the constant, and of those columns' encodings."""
+        start, places = 1, [0]
         for part in self.parts:
-            if part.name == name:
-                return Encoder((part,)), [0, *range(start, start + part.width)]
+            if part.name in names:
+                places += range(start, start + part.width)
             start += part.width
-        return Encoder(()), [0]
+        return places
+
+    def names_with(self, weights: np.ndarray) -> list[str]:
+        """Of the columns whose encodings have a weight that is not 0."""
+        ends = np.cumsum([1, *(part.width for part in self.parts)])
+        return [
+            part.name
+            for part, end in zip(self.parts, ends[1:], strict=True)
+            if weights[end - part.width : end].any()
+        ]
 
     def _entries(self, features: Features) -> Any:
         by_name = {column.name: column for column in features.columns}

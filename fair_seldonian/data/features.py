@@ -40,6 +40,10 @@ class Feature:
             self.name, self.values[rows], self.levels, self.is_date, self.is_coded, self.is_id, self.copy_of
         )
 
+    def is_group(self, value: str) -> np.ndarray:
+        """For a sensitive column."""
+        return np.equal(np.asarray(self.levels), group_level(value))[self.values]
+
     @property
     def is_known(self) -> np.ndarray:
         if self.levels is None:
@@ -91,6 +95,9 @@ class Features:
         found = {column.name for column in self.columns if fold(column.name) in unwanted}
         columns = tuple(column for column in self.columns if column.name not in found)
         return replace(self, columns=columns, set_aside=self.set_aside | found)
+
+    def only(self, names: Collection[str]) -> "Features":
+        return replace(self, columns=tuple(column for column in self.columns if column.name in names))
 
     def joined(self, extra: list[Feature], name_key: Callable[[str], str]) -> "Features":
         """With more columns, which take the place of any of the same name."""
@@ -177,6 +184,11 @@ class Substituted(Features):
     original: Features
     changed: str
     encoded: dict[Any, np.ndarray]  # what was worked out from the original rows, for all their substitutes
+
+
+def group_level(value: str) -> str:
+    """As a model reads a group. The brackets keep a numeric code from being read as a quantity."""
+    return f"[{value}]"
 
 
 def count_distinct(values: np.ndarray) -> int:

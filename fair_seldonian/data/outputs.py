@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ..options import Options
     from .sample import Sample
 
+FEWEST_IN_A_BAND = 10
 MEDIAN: Final = "median"  # as a threshold
 _NO_DECISION = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown", "missing")
 _MOST_KINDS = 10  # of decision
@@ -108,9 +109,22 @@ def reached_at(threshold: float, precision: str) -> float:
         return min(threshold, float(np.dtype(precision).type(threshold)))
 
 
-def is_accepted(scores: np.ndarray, cut_off: float, low_is_positive: bool) -> np.ndarray:
+def is_accepted(scores: np.ndarray, cut_off: Any, low_is_positive: bool) -> np.ndarray:
     """The one comparison of a score with a cut-off, in training, audits and monitors."""
     return scores < cut_off if low_is_positive else scores >= cut_off
+
+
+def middle_ranks(scores: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Equal scores have one."""
+    _, place, ties = np.unique(scores, return_inverse=True, return_counts=True)
+    return ((2 * np.cumsum(ties) - ties) / (2 * len(scores)))[place]
+
+
+def bands_of(scores: np.ndarray, count: int) -> np.ndarray:
+    """Each score's band, of about that many equal ones. Ties can leave a band one person, so a small one joins the next."""
+    place = (middle_ranks(scores) * count).astype(int)
+    is_large = np.bincount(place) >= FEWEST_IN_A_BAND
+    return np.maximum(np.cumsum(is_large) - 1, 0)[place]
 
 
 def check_naming(pos_label: Any, low_is_positive: bool) -> None:

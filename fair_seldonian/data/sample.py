@@ -25,7 +25,7 @@ from ..guarantee.safety import Claim
 from ..guarantee.split import SamplingFrame, digest_of, sample_seed, shuffled_order
 from ..guarantee.statistics import SufficientStatistics
 from ..spelling import fold
-from .features import Feature, Features
+from .features import Feature, Features, group_level
 from .identifiers import with_ids_marked
 from .independence import FEWEST_ROWS
 from .sensitive import with_copies_marked
@@ -200,8 +200,7 @@ def with_groups(
     """The features, and after them the sensitive columns as categories."""
 
     def column(name: str, values: list[str]) -> Feature:
-        # The brackets keep a numeric code from being read as a quantity.
-        return Feature(name, stratum, np.array([f"[{value}]" for value in values], dtype=object))
+        return Feature(name, stratum, np.array(list(map(group_level, values)), dtype=object))
 
     extra = [column(name, [row[at] for row in strata.values]) for at, name in enumerate(strata.columns)]
     if len(extra) > 1:

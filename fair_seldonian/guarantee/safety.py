@@ -43,6 +43,7 @@ class Edition(NamedTuple):
     bets_on_blocks: bool = True  # and takes nested groups apart
     pools: bool = True  # the counts of small groups
     steps_back: bool = True  # in its search for the first model that fails
+    judges_gain: bool = True  # in its warning of a model of little use
 
 
 EDITION = Edition()
@@ -159,6 +160,13 @@ class FixedSequence:
     ] = ()  # each hypothesis's standard error as it was foreseen, which only scales a bet
 
 
+class Window(NamedTuple):
+    """A group's cut-off is to accept at least `least` of its counted rows, and fewer than `least + width`."""
+
+    least: int
+    width: int
+
+
 @dataclass(frozen=True)
 class Procedure:
     """Which models are tested, and in what order.
@@ -172,6 +180,7 @@ class Procedure:
     fallback: int
     # In a certificate: those that pass on its counts, but failed with the withheld rows.
     vetoed: tuple[int, ...] = ()
+    windows: tuple[Window, ...] = ()  # for cut-offs by group
 
 
 @dataclass(frozen=True)
@@ -228,7 +237,7 @@ def _run(claim: Claim, procedure: Procedure, stats: SufficientStatistics) -> Ver
         return Verdict(False, procedure.fallback, (0,) * len(procedure.sequences))
     allowed = tuple(model for model in procedure.preference if model not in procedure.vetoed)
     if not allowed and not procedure.sequences:
-        return replace(claim.rule.run(claim, procedure, stats), passed=False, certified=())
+        return Verdict(False, procedure.fallback, ())
     return claim.rule.run(claim, replace(procedure, preference=allowed), stats)
 
 

@@ -57,8 +57,8 @@ _DROPPED = re.compile(
 _MOST_LISTED, _LONGEST_QUOTED = 40, 60
 _CELLS, _SUMMED = ("TN", "FP", "FN", "TP"), ("1", "MEAN", "ME", "MAE", "MSE")  # by their places
 _EDITIONS = {
-    1: Edition(1, rewords=False, bets_on_blocks=False, pools=False, steps_back=False),
-    2: Edition(2, pools=False, steps_back=False),
+    1: Edition(1, rewords=False, bets_on_blocks=False, pools=False, steps_back=False, judges_gain=False),
+    2: Edition(2, pools=False, steps_back=False, judges_gain=False),
     EDITION.number: EDITION,
 }
 

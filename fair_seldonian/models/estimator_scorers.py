@@ -17,17 +17,17 @@ from ..data.features import Feature, Features, with_values
 from ..errors import InputError, estimator_faults
 from ..findings import Finding, finding
 from ..spelling import estimator_text
+from .adjustments import Adjustment, Shift
 from .column_forms import Forms, forms_of
 from .probes import make_probes, probe_scores
 from .responses import decides_positive, gives_chances, positive_score, predictions_of
 from .scorers import (
-    Adjustment,
+    AdjustedScorer,
     LeastSquaresScorer,
     LogisticScorer,
     PredictionColumnScorer,
     ScoreColumnScorer,
     Scorer,
-    Shift,
     Stored,
     recentred,
 )
@@ -192,18 +192,36 @@ class FittedClassifierScorer(EstimatorScorer):
     cut_off: float = 0.5
     positive: int = 1  # the positive label's position in the estimator's `classes_`
     constants: Mapping[str, Any] = field(default_factory=dict)  # that it gets in place of raw columns
+    # The columns that the tilt reads. A model of format 1 or 2 has None: its tilt reads them all, and the score too.
+    tilt_reads: Sequence[str] | None = None
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         matrix = self.encoder.matrix(features)
-        positive = self.chance(features, matrix)
+        chance = self.chance(features, matrix)
+        negative, positive = self.tilts_by_label(features, matrix)
+        at = chance if self.tilt_reads is None else self.cut_off
+        return chance - self.cut_off, (1 - at) * negative + at * positive
+
+    def tilt(self, features: Features) -> np.ndarray:
+        """As for a row at the cut-off."""
+        negative, positive = self.tilts_by_label(features, self.encoder.matrix(features))
+        return (1 - self.cut_off) * negative + self.cut_off * positive
+
+    @property
+    def tilt_columns(self) -> list[str]:
+        encoded = {part.name for part in self.encoder.parts}
+        return [name for name in self.tilt_reads or () if name in encoded or self.reads_texts]
+
+    def tilts_by_label(self, features: Features, matrix: np.ndarray) -> np.ndarray:
+        """`[label, row, ...]`. It overwrites the matrix."""
         matrix = self.group_inputs(features, matrix)
-        tilt = np.zeros((features.n_rows, *self.costs.shape[2:]))
-        for label, chance in enumerate((1 - positive, positive)):
+        tilts = np.zeros((2, features.n_rows, *self.costs.shape[2:]))
+        for label, tilt in enumerate(tilts):
             matrix[:, 0] = label  # the constant column makes room for the label
-            shares = self.group_model.predict_proba(matrix) * chance[:, None]
+            shares = self.group_model.predict_proba(matrix)
             for share, pattern in zip(shares.T, self.group_model.classes_, strict=True):
                 tilt += np.multiply.outer(share, self.costs[pattern, label])
-        return positive - self.cut_off, tilt
+        return tilts
 
     def chance(self, features: Features, matrix: np.ndarray) -> np.ndarray:
         score = positive_score(self.estimator, self.inputs(features, matrix), features.n_rows, self.positive)
@@ -218,7 +236,9 @@ class FittedClassifierScorer(EstimatorScorer):
 
     def group_inputs(self, features: Features, matrix: np.ndarray) -> np.ndarray:
         """The encoder leaves free text out, and the group model would then have nothing to go by."""
-        if not self.reads_texts:
+        if self.tilt_reads is not None:
+            matrix[:, np.setdiff1d(range(self.encoder.width), self.encoder.places(self.tilt_reads))] = 0
+        if not self.reads_texts or self.tilt_reads == []:
             return matrix
         from sklearn.feature_extraction.text import HashingVectorizer  # which keeps no word
 
@@ -242,7 +262,7 @@ class FittedClassifierScorer(EstimatorScorer):
     def definition(self) -> dict[str, Any]:
         own = {"costs": self.costs.tolist(), "reads_raw_columns": self.reads_raw_columns}
         own |= {"reads_texts": self.reads_texts, "cut_off": self.cut_off, "positive": self.positive}
-        return own | {"constants": self.constants} | self.seal()
+        return own | {"constants": self.constants, "tilt_reads": self.tilt_reads} | self.seal()
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
@@ -257,6 +277,7 @@ class FittedClassifierScorer(EstimatorScorer):
             definition.get("cut_off", 0.5),
             definition.get("positive", 1),
             definition.get("constants", {}),
+            definition.get("tilt_reads"),
         ).refilled(stored)
 
 
@@ -307,7 +328,7 @@ def with_own_copy(scorer: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class TrainedScorer(EstimatorScorer):
+class TrainedScorer(EstimatorScorer, AdjustedScorer):
     """A classifier that was trained elsewhere. It gets the user's columns as they are."""
 
     marker, held = "wiring", ("estimator",)
@@ -317,21 +338,12 @@ class TrainedScorer(EstimatorScorer):
     cut_off: float | None  # None leaves the decision to its `predict`
     adjustment: Adjustment
 
-    @property
-    def encoder(self) -> Encoder:
-        return self.adjustment.encoder
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+    def own_rule(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         question = self.estimator, self.asked.inputs(features), features.n_rows, self.asked.positive
         score = positive_score(*question)
         if self.cut_off is None:
-            accepted = decides_positive(*question)
-        else:
-            accepted = score >= self.cut_off
-        return self.adjustment.scores(features, score, accepted)
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return recentred(score, self.adjustment.centre)
+            return score, decides_positive(*question)
+        return score, score >= self.cut_off
 
     @property
     def passed_on(self) -> tuple[str, ...]:
@@ -389,6 +401,13 @@ class RegressorScorer(EstimatorScorer):
         return self.shift.scores(
             features, predictions_of(self.estimator, self.inputs(features), features.n_rows)
         )
+
+    def tilt(self, features: Features) -> np.ndarray:
+        return self.shift.tilt(features)
+
+    @property
+    def tilt_columns(self) -> list[str]:
+        return self.encoder.names_with(self.shift.weights)
 
     @property
     def passed_on(self) -> tuple[str, ...]:

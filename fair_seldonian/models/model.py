@@ -16,8 +16,10 @@ from ..data.targets import Target, stored_target
 from ..errors import InputError
 from ..guarantee.groups import UNKNOWN
 from ..spelling import fold, listing, matching
+from .adjustments import Limits, ScoreReadingAdjustment, shift_of, tilted
 from .column_forms import Forms, conformed
-from .scorers import Scorer, tilted
+from .group_cut_offs import GroupCutOffs
+from .scorers import AdjustedScorer, Scorer
 
 _BATCH_CELLS = 50_000_000  # of the encoded matrix
 
@@ -42,6 +44,9 @@ class Model:
     groups: tuple[tuple[str, ...], ...]  # each sensitive column's values in training
     use_sensitive: bool
     offset: float = 0.0  # which keeps a selection rate
+    limits: Limits | None = None  # of an adjustment
+    group_cut_offs: GroupCutOffs | None = None  # in place of the tilt
+    spellings: dict[str, list[Any]] | None = None  # of each column's categories, as they were met, for SQL
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
     choices: str | None = None  # the digest of the models that were certified with it
     # The columns that were tested with fewer digits than a float64, if known.
@@ -63,6 +68,10 @@ class Model:
             tuple(map(tuple, definition["groups"])),
             definition["use_sensitive"],
             offset=definition.get("offset", 0.0),
+            limits=definition.get("limits") and Limits(*definition["limits"]),
+            group_cut_offs=definition.get("group_cut_offs")
+            and GroupCutOffs.from_list(definition["group_cut_offs"]),
+            spellings=definition.get("spellings"),
             reference=definition.get("reference"),
             choices=definition.get("choices"),
             narrow=definition.get("narrow"),
@@ -81,6 +90,9 @@ class Model:
             "use_sensitive": self.use_sensitive,
             "multiplier": self.multiplier,
             "offset": self.offset,
+            "limits": self.limits and list(self.limits),
+            "group_cut_offs": self.group_cut_offs and self.group_cut_offs.to_list(),
+            "spellings": self.spellings,
             "reference": self.reference,
             "choices": self.choices,
             "narrow": self.narrow,
@@ -117,7 +129,48 @@ class Model:
 
     def score(self, inputs: Features) -> np.ndarray:
         """Positive exactly where the decision is the positive label. A regressor's is yet to be clipped."""
-        return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset)
+        if self.group_cut_offs is not None:
+            return self.scorer.cut_at(inputs, self.group_cut_offs.by_row(inputs))
+        return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset, self.limits)
+
+    @property
+    def adjusted_scorer(self) -> AdjustedScorer:
+        """Refuses a model that is no cut-off on a user's own score."""
+        if not isinstance(self.scorer, AdjustedScorer):
+            raise InputError(
+                "Cut-offs are on the score of a classifier that was trained elsewhere (prefit, or score_column). This "
+                "model has no such score: use predict."
+            )
+        if isinstance(self.scorer.adjustment, ScoreReadingAdjustment):
+            raise InputError(
+                "This model was stored in format 2, whose adjustment reads the score, so a row has no one cut-off. "
+                "Use predict, or train it again on fresh rows."
+            )
+        return self.scorer
+
+    def cut_offs(self, inputs: Features) -> np.ndarray:
+        """On the user's own scale."""
+        scorer = self.adjusted_scorer
+        score, decided = scorer.own_scores(inputs), self.score(inputs) > 0
+        cut_offs = scorer.own_at(self.shift(scorer.tilt(inputs)))
+        if self.group_cut_offs is not None:
+            by_group = self.group_cut_offs.by_row(inputs)
+            cut_offs = np.where(np.isnan(by_group), scorer.own_at(np.zeros(1)), by_group)
+        # Rounding, or an estimator's own way with a tie, may leave a score on the wrong side.
+        is_at_least = decided != scorer.low_is_positive
+        return np.where(
+            is_at_least, np.minimum(cut_offs, score), np.maximum(cut_offs, np.nextafter(score, np.inf))
+        )
+
+    def shift(self, tilt: np.ndarray) -> np.ndarray:
+        """What is taken from the base of a row with this tilt."""
+        return shift_of(tilt, self.multiplier, self.offset, self.limits)
+
+    def plain_cut_off(self) -> float:
+        """On the user's own scale, if the tilt reads no column or is not used."""
+        scorer = self.adjusted_scorer
+        tilt = scorer.tilt(Features((), 1)) if self.multiplier else np.zeros(1)
+        return float(scorer.own_at(self.shift(tilt))[0])
 
     def outputs(self, inputs: Features) -> np.ndarray:
         return self.target.outputs(self.score(inputs))

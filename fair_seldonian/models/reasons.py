@@ -1,37 +1,61 @@
-"""The columns that most lowered each row's deployed score, against the candidate rows.
+"""The columns that most lowered each row's deployed score, against candidate rows that were just accepted.
 
-A column's effect is the row's score, minus its mean score with that column taken from other rows. For the
+A column's effect is the row's score, minus its mean score with that column taken from those rows. For the
 linear model that has a closed form. Any other is asked again with a few typical values in the column.
+A regressor accepts nobody, and is held against all the candidate rows.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from ..data.encoder import Encoder
+from ..data.encoder import Category, Encoder
 from ..data.features import Features, with_values
 from ..data.identifiers import with_ids_marked
 from ..data.sample import Sample
 from ..errors import InputError
+from .adjustments import LEAST
 from .model import Model
 from .probes import SHARED_BY
-from .scorers import LinearScorer
+from .scorers import ColumnScorer, LinearScorer
 
 MOST_REASONS = 100
 _PLACES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # of the typical values, among a column's sorted rows
 _NO_EFFECT = 1e-12
+_JUST_ACCEPTED, _FEWEST_COMPARED = 0.1, 100  # the share of the accepted rows, and their number
 _CELLS_AT_ONCE = 4_000_000  # of the encoded matrix, for each typical value
 
 
 def reference_of(model: Model, rows: Sample) -> dict[str, list[Any]]:
     """By column: the means of its encoding for the linear model, and typical values for any other."""
-    if isinstance(model.scorer, LinearScorer):
-        return model.scorer.encoder.means(rows.inputs(model.use_sensitive))
-    table = pd.DataFrame(rows.features.as_given()).set_axis(list(model.columns), axis=1)
+    compared = _just_accepted(model, rows)
+    if _is_linear(model):
+        means = model.scorer.encoder.means(compared.inputs(model.use_sensitive))
+        return {name: np.round(each, 2).tolist() for name, each in means.items()}  # so that no one row shows
     marked = with_ids_marked(rows.features, rows.stratum, rows.strata.columns).columns
     ids = {each.name for each in marked if each.is_id}
+    # A column may have no value that enough of those few share.
+    return _typical_values(model, rows, ids) | _typical_values(model, compared, ids)
+
+
+def _is_linear(model: Model) -> bool:
+    return isinstance(model.scorer, LinearScorer) and model.group_cut_offs is None
+
+
+def _just_accepted(model: Model, rows: Sample) -> Sample:
+    """If too few are accepted, those that came closest make up the number."""
+    if not model.classes:
+        return rows
+    score = model.score(rows.inputs(model.use_sensitive))
+    accepted = int((score > 0).sum())
+    count = max(_FEWEST_COMPARED, round(_JUST_ACCEPTED * accepted))
+    return rows.take(np.argsort(-score, kind="stable")[max(accepted - count, 0) :][:count])
+
+
+def _typical_values(model: Model, rows: Sample, ids: set[str]) -> dict[str, list[Any]]:
+    table = pd.DataFrame(rows.features.as_given()).set_axis(list(model.columns), axis=1)
     columns = {name: table[name] for name in model.needed_columns if name not in ids}
     if model.use_sensitive:
         groups = pd.DataFrame(rows.strata.values, columns=list(rows.strata.columns)).take(rows.stratum)
@@ -42,8 +66,8 @@ def reference_of(model: Model, rows: Sample) -> dict[str, list[Any]]:
 def reasons(model: Model, X: Any, sensitive_features: Any, top: int) -> pd.DataFrame:
     check_top(top)
     table, sensitive = model.columns_in(X, sensitive_features)
-    if isinstance(model.scorer, LinearScorer):
-        effects = _linear_effects(model, model.scorer, model.inputs(table, sensitive))
+    if _is_linear(model):
+        effects = _linear_effects(model, cast(LinearScorer, model.scorer), model.inputs(table, sensitive))
     else:
         effects = _substituted_effects(model, table, sensitive)
     # Past the columns that lowered the score there is no reason to name.
@@ -64,13 +88,21 @@ def check_top(top: object) -> None:
 
 
 def _linear_effects(model: Model, scorer: LinearScorer, inputs: Features) -> dict[str, np.ndarray]:
+    """Where the model declines its reference, as another of its path may, that is raised until it does not.
+
+    Each column then takes a part in proportion to its variance, as it would among the rows that score so much."""
     weights, effects, start = scorer.weights[0] - model.multiplier * scorer.weights[1], {}, 1
+    of_reference, variances = weights[0] - model.offset, {}
     for part in scorer.encoder.parts:
         own, start = weights[start : start + part.width], start + part.width
         # With no means on record: those of its numbers are 0, and its categories' weights centre on 0.
         mean = own @ model.reference[part.name] if model.reference else 0.0
         effects[part.name] = Encoder((part,)).products(inputs, np.r_[-mean, own][None])[0]
-    return effects
+        of_reference += mean
+        variances[part.name] = own.var() if isinstance(part, Category) else own[0] ** 2
+    if not model.classes or of_reference > LEAST or not (total := sum(variances.values())):
+        return effects
+    return {name: each - (LEAST - of_reference) * variances[name] / total for name, each in effects.items()}
 
 
 def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -97,7 +129,46 @@ def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) ->
             _scores_with(model, inputs.take(rows[at : at + step]), typical, others) for at in rows[::step]
         ]
         effects |= {name: (own - np.hstack([each[name] for each in parts])).mean(axis=0) for name in others}
-    return {name: effects[name] for name in model.reference}
+    effects = {name: effects[name] for name in model.reference}
+    lacking = np.flatnonzero(
+        (own <= 0) & (np.min([np.zeros(len(own)), *effects.values()], axis=0) >= -_NO_EFFECT)
+    )
+    if model.classes and len(lacking):
+        groups = {name: np.asarray(each, dtype=object).ravel()[lacking] for name, each in sensitive.items()}
+        for name, effect in _joint_effects(
+            model, table.take(lacking, axis=0), groups, model.reference
+        ).items():
+            effects.setdefault(name, np.zeros(len(own)))[lacking] = effect
+    return effects
+
+
+def _joint_effects(
+    model: Model, table: Any, sensitive: dict[str, Any], reference: dict[str, list[Any]]
+) -> dict[str, np.ndarray]:
+    """For declined rows that no one column would raise: each is changed into an accepted row, a column at a time.
+
+    The effects sum to the row's score minus that row's, so one of them is negative.
+    """
+
+    def scores(rows: Any, values: dict[str, Any]) -> np.ndarray:
+        groups = {
+            name: np.full(len(rows), values[name]) if name in values else each[: len(rows)]
+            for name, each in sensitive.items()
+        }
+        return model.score_in_batches(model.inputs(with_values(rows, values), groups))
+
+    goal = {name: values[len(values) // 2] for name, values in reference.items()}
+    for name, values in reference.items():
+        if scores(table[:2], goal).min() <= 0:
+            goal[name] = max(
+                dict.fromkeys(values), key=lambda each: scores(table[:2], goal | {name: each})[0]
+            )
+    steps = [scores(table, dict(list(goal.items())[:count])) for count in range(len(goal) + 1)]
+    effects = dict(zip(goal, -np.diff(steps, axis=0), strict=True))
+    if isinstance(model.scorer, ColumnScorer):  # failing all else, a better score would have done
+        column = model.scorer.column
+        effects[column] = np.where(steps[-1] > steps[0] + len(goal) * _NO_EFFECT, effects.get(column, 0), -1)
+    return effects
 
 
 def _typical_rows(

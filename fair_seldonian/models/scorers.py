@@ -2,18 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from ..data.encoder import Encoder, Quantity, numbers_in
-from ..data.features import Feature, Features
+from ..data.encoder import Encoder, numbers_in
+from ..data.features import Features
 from ..data.outputs import is_accepted
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..spelling import fold
+from .adjustments import Adjustment, Shift, on_its_side
 
 
 class Stored(NamedTuple):
@@ -27,11 +28,33 @@ class Stored(NamedTuple):
 class Scorer(ABC):
     marker: ClassVar[str]  # a key that only this scorer's definition has
     file_names: ClassVar[tuple[str, ...]] = ()  # of what it keeps beside model.json
+    low_is_positive = False  # among its own scores
     is_row_by_row: ClassVar[bool] = True  # known to give a row the same scores in any batch, every time
 
     @abstractmethod
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Base and tilt for each row."""
+
+    @abstractmethod
+    def tilt(self, features: Features) -> np.ndarray:
+        """Without asking a user's model."""
+
+    @property
+    @abstractmethod
+    def tilt_columns(self) -> list[str]:
+        """Those that the tilt reads."""
+
+    def own_scores(self, features: Features) -> np.ndarray:
+        """On the user's scale, if there is one, and otherwise the base."""
+        return self.scores(features)[0]
+
+    def own_at(self, base: np.ndarray) -> np.ndarray:
+        """The own score that has this base."""
+        return base
+
+    def cut_at(self, features: Features, cut_offs: np.ndarray) -> np.ndarray:
+        """Positive where a row's own score passes its cut-off. NaN stands for the scorer's usual one."""
+        return self.own_scores(features) - np.nan_to_num(cut_offs)
 
     @property
     @abstractmethod
@@ -91,12 +114,6 @@ class Scorer(ABC):
         return {}
 
 
-def tilted(base: np.ndarray, tilt: np.ndarray, multiplier: float, offset: float = 0.0) -> np.ndarray:
-    """The one formula behind both the safety test's outputs and the deployed ones."""
-    score = base - multiplier * tilt
-    return score - offset if offset else score
-
-
 def recentred(score: np.ndarray, cut_off: float) -> np.ndarray:
     """A chance minus its cut-off, as a chance whose cut-off is one half."""
     return np.clip(score / np.where(score > 0, 2 * (1 - cut_off), 2 * cut_off) + 0.5, 0, 1)
@@ -114,6 +131,13 @@ class LinearScorer(Scorer):
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         base, tilt = self.encoder.products(features, self.weights)
         return base, tilt
+
+    def tilt(self, features: Features) -> np.ndarray:
+        return self.encoder.products(features, self.weights[1:])[0]
+
+    @property
+    def tilt_columns(self) -> list[str]:
+        return self.encoder.names_with(self.weights[1])
 
     @property
     def description(self) -> Finding:
@@ -138,83 +162,52 @@ class LeastSquaresScorer(LinearScorer):
     marker, method = "coefficients", "least_squares"
 
 
-_LEAST = 1e-9  # of a base's size, so that no row is undecided
-_SCORE = Quantity("\0score", 0.0, 2.0, False)
+class AdjustedScorer(Scorer):
+    """A classifier's score that was made elsewhere, with a cut-off for each row."""
 
+    cut_off: float | None
+    adjustment: Adjustment
 
-@dataclass(frozen=True)
-class Adjustment:
-    """Around a classifier's score that was made elsewhere.
+    @abstractmethod
+    def own_rule(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """The user's scores and decisions."""
 
-    The tilt is a sum of terms: a row's chance of being in a group, times a weight that its label sets."""
+    @property
+    def encoder(self) -> Encoder:
+        return self.adjustment.encoder
 
-    encoder: Encoder
-    knots: np.ndarray  # rising scores, and the chance of the positive label at each
-    centre: float  # that chance at the cut-off
-    weights: np.ndarray  # [term, encoded column and then the score], of a logistic model of the group
-    by_label: np.ndarray  # [term, label, ...]
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        score, accepted = self.own_rule(features)
+        return self.adjustment.scores(features, rising(score, self.low_is_positive), accepted)
 
-    def chance(self, score: np.ndarray) -> np.ndarray:
-        return np.interp(score, *self.knots)
+    def tilt(self, features: Features) -> np.ndarray:
+        return self.adjustment.tilt(features)
 
-    def with_score(self, features: Features, chance: np.ndarray) -> tuple[Encoder, Features]:
-        """What the models of the groups read."""
-        columns = (*features.columns, _as_feature(chance))
-        return Encoder((*self.encoder.parts, _SCORE)), replace(features, columns=columns)
+    @property
+    def tilt_columns(self) -> list[str]:
+        return [part.name for part in self.encoder.parts]
 
-    def scores(
-        self, features: Features, score: np.ndarray, accepted: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The base is positive exactly where the user's rule has `accepted`, whatever the calibration."""
-        chance = self.chance(score)
-        base = np.where(
-            accepted, np.maximum(chance - self.centre, _LEAST), np.minimum(chance - self.centre, -_LEAST)
+    def own_scores(self, features: Features) -> np.ndarray:
+        return self.own_rule(features)[0]
+
+    def own_at(self, base: np.ndarray) -> np.ndarray:
+        place, score = self.adjustment.place, self.adjustment.score_at(base)
+        # As a base is never on the wrong side of 0.
+        is_past = np.sign(score - place) * base > 0
+        return np.where(
+            is_past, rising(score, self.low_is_positive), place if self.cut_off is None else self.cut_off
         )
-        ((_, score_column),) = _SCORE.entries(_as_feature(chance))
-        log_odds = self.encoder.products(features, self.weights[:, :-1]) + self.weights[:, -1:] * score_column
-        tilt = np.zeros((len(score), *self.by_label.shape[2:]))
-        for share, by_label in zip(expit(log_odds), self.by_label, strict=True):
-            tilt += np.multiply.outer(share * (1 - chance), by_label[0]) + np.multiply.outer(
-                share * chance, by_label[1]
-            )
-        return base, tilt
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"centre": self.centre} | {
-            name: getattr(self, name).tolist() for name in ("knots", "weights", "by_label")
-        }
+    def cut_at(self, features: Features, cut_offs: np.ndarray) -> np.ndarray:
+        (score, accepted), is_usual = self.own_rule(features), np.isnan(cut_offs)
+        own, needed = (
+            self.adjustment.chance(rising(each, self.low_is_positive)) for each in (score, cut_offs)
+        )
+        accepted = np.where(is_usual, accepted, is_accepted(score, cut_offs, self.low_is_positive))
+        return on_its_side(own - np.where(is_usual, self.adjustment.centre, needed), accepted)
 
-    @classmethod
-    def from_dict(cls, encoder: Encoder, stored: dict[str, Any]) -> Self:
-        knots, weights, by_label = (np.array(stored[name]) for name in ("knots", "weights", "by_label"))
-        return cls(encoder, knots, stored["centre"], weights, by_label)
-
-
-def _as_feature(chance: np.ndarray) -> Feature:
-    return Feature(_SCORE.name, logit(np.clip(chance, 1e-3, 1 - 1e-3)))
-
-
-@dataclass(frozen=True)
-class Shift:
-    """Around predictions that were made elsewhere. The tilt is linear in the encoded columns and the prediction."""
-
-    encoder: Encoder
-    y_range: tuple[float, float]
-    weights: np.ndarray  # the prediction's comes last
-
-    def inside(self, predictions: np.ndarray) -> np.ndarray:
-        return np.clip(predictions, *self.y_range)
-
-    def scores(self, features: Features, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        base = self.inside(predictions)
-        return base, self.encoder.products(features, self.weights[None, :-1])[0] + self.weights[-1] * base
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"y_range": list(self.y_range), "weights": self.weights.tolist()}
-
-    @classmethod
-    def from_dict(cls, encoder: Encoder, stored: dict[str, Any]) -> Self:
-        return cls(encoder, tuple(stored["y_range"]), np.array(stored["weights"]))
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return recentred(score, self.adjustment.centre)
 
 
 @dataclass(frozen=True)
@@ -241,7 +234,7 @@ class ColumnScorer(Scorer):
 
 
 @dataclass(frozen=True)
-class ScoreColumnScorer(ColumnScorer):
+class ScoreColumnScorer(ColumnScorer, AdjustedScorer):
     """Scores from any model, at the user's cut-off."""
 
     marker = "score_column"
@@ -250,17 +243,9 @@ class ScoreColumnScorer(ColumnScorer):
     adjustment: Adjustment
     low_is_positive: bool = False
 
-    @property
-    def encoder(self) -> Encoder:
-        return self.adjustment.encoder
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+    def own_rule(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         score = read_scores(features, self.column)
-        accepted = is_accepted(score, self.cut_off, self.low_is_positive)
-        return self.adjustment.scores(features, rising(score, self.low_is_positive), accepted)
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return recentred(score, self.adjustment.centre)
+        return score, is_accepted(score, self.cut_off, self.low_is_positive)
 
     @property
     def given_options(self) -> dict[str, Any]:
@@ -314,6 +299,13 @@ class PredictionColumnScorer(ColumnScorer):
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         return self.shift.scores(features, read_scores(features, self.column))
+
+    def tilt(self, features: Features) -> np.ndarray:
+        return self.shift.tilt(features)
+
+    @property
+    def tilt_columns(self) -> list[str]:
+        return self.encoder.names_with(self.shift.weights)
 
     @property
     def description(self) -> Finding:

@@ -1,7 +1,7 @@
 """The family around any scikit-learn estimator that is fitted here. This module is slow to import.
 
-For a classifier, base = P(Y = 1 | x) - the cut-off, and tilt = E[cost | x]. A row's cost depends on its label and
-group. The user's estimator gives P(label | x) and a second model P(group | x, label), so prediction needs
+For a classifier, base = P(Y = 1 | x) - the cut-off, and tilt = E[cost | x] at the cut-off. A row's cost depends on
+its label and group. The user's estimator gives P(label | x) and a second model P(group | x, label), so prediction needs
 no sensitive column.
 """
 
@@ -23,13 +23,15 @@ from ..errors import InputError, estimator_faults
 from ..findings import finding
 from ..guarantee.means import by_label
 from ..guarantee.safety import Claim
+from ..models.adjustments import Shift
 from ..models.estimator_scorers import EstimatorInputs, FittedClassifierScorer, RegressorScorer
+from ..models.monotone import monotone_columns
 from ..models.responses import decides_positive, deciding_search, frozen_parts, own_cut_off, predictions_of
-from ..models.scorers import Shift
 from ..models.skops_file import parts_of
 from ..spelling import listing
 from .family import DecisionFamily, ModelFamily, shifted_family
 from .loss import Costs, OperatingPoint, cut_for_rate
+from .restrictions import Permissions, Restrictions, about_monotone
 
 _TIE = 1e-12
 # Settings that are about one class by its number or its place, in scikit-learn, XGBoost, LightGBM and CatBoost.
@@ -59,13 +61,19 @@ _ENCODED = InputForm("the columns encoded as numbers", raw=False, texts=False)
 
 
 def classifier_family(
-    estimator: Any, rows: Sample, features: Features, costs: np.ndarray, point: OperatingPoint, seed: int
+    estimator: Any,
+    rows: Sample,
+    features: Features,
+    costs: np.ndarray,
+    point: OperatingPoint,
+    seed: int,
+    permissions: Permissions,
 ) -> DecisionFamily:
     """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
     failures = []
     for classes in _classes_to_fit_on(estimator, rows.classes):
         try:
-            fitting = _CrossFitting(estimator, classes, rows, features, costs, point, seed)
+            fitting = _CrossFitting(estimator, classes, rows, features, costs, point, seed, permissions)
             return fitted_on_any_form(fitting.estimator, features, fitting.family)
         except InputError as error:
             failures.append((classes, error))
@@ -106,9 +114,10 @@ class _CrossFitting:
         costs: np.ndarray,
         point: OperatingPoint,
         seed: int,
+        permissions: Permissions,
     ) -> None:
         self.classes, self.rows, self.features, self.point = classes, rows, features, point
-        self.seed = seed % 2**32
+        self.seed, self.permissions = seed % 2**32, permissions
         self.estimator = seeded(estimator, seed)
         self.draws = np.random.default_rng(self.seed).random(len(rows))
         # Strata that cost the same need not be told apart.
@@ -122,19 +131,29 @@ class _CrossFitting:
 
     def family(self, form: InputForm) -> DecisionFamily:
         every_row, source = np.arange(len(self.rows)), self.features
-        final = self._fit(source, every_row, form, is_stored=True)
+        final, matrix = self._fit_labels(source.take(every_row), every_row, form)
         if form.raw and (masked := without_singletons(source, final.estimator)) is not None:
             source = masked
-            final = self._fit(source, every_row, form, is_stored=True)
-        chance, tilts = self._held_out_scores(final, source, form)
+            final, matrix = self._fit_labels(source.take(every_row), every_row, form)
+        monotone = monotone_columns(
+            final.estimator, self.features, lambda part: final.inputs(part, final.encoder.matrix(part))
+        )
+        final = replace(final, tilt_reads=self.permissions.readable(self.features, monotone))
+        final = self._with_group_model(final, source.take(every_row), matrix, every_row, is_stored=True)
+        chance, (negative, positive) = self._held_out_scores(final, source, form)
         loss, cut_off = self._loss_and_cut_off(final, chance)
-        pattern_costs = self.pattern_costs
+        final, pattern_costs = replace(final, cut_off=cut_off), self.pattern_costs
+        alike = DummyClassifier().fit([[0]], [0])
+        plain = replace(final, group_model=alike, costs=np.ones((1, 2)), tilt_reads=[])
         return DecisionFamily(
             chance - cut_off,
-            tilts,
-            lambda mix: replace(final, costs=pattern_costs @ mix, cut_off=cut_off),
-            copy_notes(self.features) if form.raw else final.encoder.notes,
+            (1 - cut_off) * negative + cut_off * positive,
+            lambda mix: replace(final, costs=pattern_costs @ mix),
+            (*about_monotone(monotone), *(copy_notes(self.features) if form.raw else final.encoder.notes)),
             loss,
+            Restrictions.of_decisions(
+                self.permissions.max_shift, chance - cut_off, cut_off, cut_off, score=chance, plain=plain
+            ),
             confidence=2 * np.abs(chance - cut_off),
             margin=2 * abs(self.rows.labels[self.is_labelled].mean() - cut_off),
         )
@@ -142,19 +161,25 @@ class _CrossFitting:
     def _held_out_scores(
         self, final: FittedClassifierScorer, source: Features, form: InputForm
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's chance of the positive label, and its tilts."""
+        """Each row's chance of the positive label, and its tilts by label."""
         features, is_labelled, n = self.features, self.is_labelled, len(self.rows)
         folds, fold = _fold_count(n), np.empty(n, dtype=int)
         fold[np.lexsort([self.rows.labels, is_labelled])] = np.arange(n) % folds
-        chance, tilts = np.empty(n), np.empty((n, self.n_tilts))
+        chance, tilts = np.empty(n), np.empty((2, n, self.n_tilts))
         for index in range(folds):
             others, held_out = np.flatnonzero(fold != index), np.flatnonzero(fold == index)
             if is_labelled.all():
-                scorer = self._fit(source, others, form)
+                part = source.take(others)
+                scorer, matrix = self._fit_labels(part, others, form)
+                scorer = self._with_group_model(
+                    replace(scorer, tilt_reads=final.tilt_reads), part, matrix, others
+                )
             else:  # to the final estimator, the unlabelled rows are held out already
                 part = features.take(others)
                 scorer = self._with_group_model(final, part, final.encoder.matrix(part), others)
-            chance[held_out], tilts[held_out] = replace(scorer, cut_off=0.0).scores(features.take(held_out))
+            part = features.take(held_out)
+            chance[held_out] = scorer.chance(part, matrix := scorer.encoder.matrix(part))
+            tilts[:, held_out] = scorer.tilts_by_label(part, matrix)
             if not is_labelled.all():
                 others, held_out = others[is_labelled[others]], held_out[is_labelled[held_out]]
                 scorer, _ = self._fit_labels(source.take(others), others, form)
@@ -172,13 +197,6 @@ class _CrossFitting:
         if self.point.describe() or own is not None:
             cut_off += tie
         return loss, cut_off
-
-    def _fit(
-        self, source: Features, own: np.ndarray, form: InputForm, *, is_stored: bool = False
-    ) -> FittedClassifierScorer:
-        part = source.take(own)
-        scorer, matrix = self._fit_labels(part, own, form)
-        return self._with_group_model(scorer, part, matrix, own, is_stored=is_stored)
 
     def _fit_labels(
         self, part: Features, own: np.ndarray, form: InputForm
@@ -246,7 +264,7 @@ def _group_model(pattern: np.ndarray, seed: int) -> Any:
 
 
 def regressor_family(
-    estimator: Any, rows: Sample, features: Features, claim: Claim, seed: int
+    estimator: Any, rows: Sample, features: Features, claim: Claim, seed: int, permissions: Permissions
 ) -> ModelFamily:
     estimator, labelled = seeded(estimator, seed), rows.labelled_rows
 
@@ -276,10 +294,19 @@ def regressor_family(
             base[held_out] = predict(fit(source, np.setdiff1d(labelled, held_out), form), held_out)
         if len(others := np.setdiff1d(np.arange(len(rows)), labelled)):
             base[others] = predict(final, others)
+        monotone = monotone_columns(final.estimator, features, final.inputs)
         family = shifted_family(
-            rows, features, final.encoder, claim, base, lambda shift: replace(final, shift=shift)
+            rows,
+            features,
+            final.encoder,
+            claim,
+            base,
+            lambda shift: replace(final, shift=shift),
+            permissions.readable(features, monotone),
+            permissions.max_shift,
         )
-        return replace(family, notes=copy_notes(features)) if form.raw else family
+        notes = copy_notes(features) if form.raw else family.notes
+        return replace(family, notes=(*about_monotone(monotone), *notes))
 
     return fitted_on_any_form(estimator, features, cross_fit)
 

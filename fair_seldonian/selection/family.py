@@ -5,8 +5,9 @@ multiplier is a Lagrange multiplier and the family is its path. For a linear mod
 measure, with any decisions smoothed to sigmoid(z).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -19,11 +20,14 @@ from ..data.sample import Sample
 from ..findings import Finding
 from ..guarantee.measures import PredictionMeasure
 from ..guarantee.safety import Claim
-from ..models.scorers import LeastSquaresScorer, LogisticScorer, Scorer, Shift
-from .linear_models import fit_least_squares, fit_logistic, ridge, weighted_gram, with_column
+from ..models.adjustments import Limits, Shift
+from ..models.scorers import LeastSquaresScorer, LogisticScorer, Scorer
+from .linear_models import fit_least_squares, fit_logistic, ridge, weighted_gram
 from .loss import Costs, Loss, SquaredError, cut_for_rate
+from .restrictions import Permissions, Restrictions
 
 _FOLDS = 5
+_OUT_OF_REACH = 1e6
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,23 @@ class ModelFamily:
     scorer: Callable[[np.ndarray], Scorer]  # from the weights of that sum
     notes: tuple[Finding, ...]
     loss: Loss
+    restrictions: Restrictions | None  # None for a built-in model, which is nobody's own
 
     def noting(self, *notes: Finding) -> Self:
         return replace(self, notes=(*self.notes, *notes))
+
+    @property
+    def limits(self) -> Limits | None:
+        return None if self.restrictions is None else self.restrictions.limits
+
+    def moved(self, shift: np.ndarray) -> np.ndarray:
+        """The scores, once as much of that is taken from them as may be."""
+        return self.base - (shift if self.limits is None else np.clip(shift, *self.limits))
+
+    def plain(self) -> Self:
+        """The models that move every row alike."""
+        restrictions = cast(Restrictions, self.restrictions)
+        return replace(self, tilts=np.ones((len(self.base), 1)), scorer=lambda _: restrictions.plain)
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,17 @@ class DecisionFamily(ModelFamily):
     confidence: np.ndarray  # 2 |P(Y = 1 | x) - the cut-off|: what is lost by flipping a row's decision
     margin: float  # 2 |P(Y = 1) - the cut-off|: the same, for a rule that reads nothing
     applicants: np.ndarray | None = None  # the rows on which a selection rate is kept
+
+    @cached_property
+    def may_flip(self) -> np.ndarray:
+        low, high = self.limits or (-np.inf, np.inf)
+        return (low < self.base) & (self.base <= high)
+
+    def moved(self, shift: np.ndarray) -> np.ndarray:
+        """Rows that cannot flip are put far off, so that any offset may still be taken from the scores."""
+        if self.limits is None:
+            return self.base - shift
+        return np.where(self.may_flip, self.base - shift, np.sign(self.base) * _OUT_OF_REACH)
 
     def offset(self, score: np.ndarray) -> float:
         """What keeps the selection rate, if there is one."""
@@ -73,7 +102,9 @@ class DecisionFamily(ModelFamily):
         return max(float((self.confidence * np.where(self.base > 0, 1 - rate, rate)).mean()), 0.005)
 
 
-def logistic_family(rows: Sample, features: Features, costs: np.ndarray, loss: Costs) -> DecisionFamily:
+def logistic_family(
+    rows: Sample, features: Features, costs: np.ndarray, loss: Costs, permissions: Permissions
+) -> DecisionFamily:
     """`costs[row]` is what deciding 1 for it adds to each of the counts to be steered."""
     encoder = Encoder.fit(features)
     matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows
@@ -89,15 +120,19 @@ def logistic_family(rows: Sample, features: Features, costs: np.ndarray, loss: C
     weights[0], base = weights[0] - shift, base - shift
     smoothed = expit(base) if shift else chance
     nearness = smoothed * (1 - smoothed)
-    if shift or not has_all_labels:
-        hessian_factor = linalg.cho_factor(weighted_gram(matrix, nearness) + np.diag(ridge(encoder.width)))
-    directions = linalg.cho_solve(hessian_factor, matrix.T @ (costs * nearness[:, None]), check_finite=False)
+    free, gradients = encoder.places(permissions.readable(features)), matrix.T @ (costs * nearness[:, None])
+    if shift or not has_all_labels or len(free) < encoder.width:
+        hessian = weighted_gram(matrix, nearness) + np.diag(ridge(encoder.width))
+        hessian_factor = linalg.cho_factor(hessian[np.ix_(free, free)])
+    directions = np.zeros(gradients.shape)
+    directions[free] = linalg.cho_solve(hessian_factor, gradients[free], check_finite=False)
     return DecisionFamily(
         base,
         matrix @ directions,
         lambda mix: LogisticScorer(encoder, np.stack([weights, directions @ mix])),
         encoder.notes,
         loss,
+        None,
         confidence=2 * np.abs(chance - expit(shift)),
         margin=2 * abs(rows.labels[labelled].mean() - expit(shift)),
     )
@@ -111,20 +146,23 @@ def _held_out(matrix: Any, labels: np.ndarray) -> np.ndarray:
     return scores
 
 
-def least_squares_family(rows: Sample, features: Features, claim: Claim) -> ModelFamily:
+def least_squares_family(
+    rows: Sample, features: Features, claim: Claim, permissions: Permissions
+) -> ModelFamily:
     encoder = Encoder.fit(features)
     matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows
     weights = fit_least_squares(
         matrix if len(labelled) == len(rows) else matrix[labelled], rows.labels[labelled]
     )
     base = matrix @ weights
-    directions = fit_least_squares(matrix, _steered(rows, base, claim))
+    directions = _directions(matrix, encoder.places(permissions.readable(features)), rows, base, claim)
     return ModelFamily(
         base,
         matrix @ directions,
         lambda mix: LeastSquaresScorer(encoder, np.stack([weights, directions @ mix])),
         encoder.notes,
         SquaredError(),
+        None,
     )
 
 
@@ -133,26 +171,32 @@ def shifted_family(
     features: Features,
     encoder: Encoder,
     claim: Claim,
-    base: np.ndarray,
+    predictions: np.ndarray,
     scorer: Callable[[Shift], Scorer],
+    readable: Collection[str],
+    max_shift: float | None,
 ) -> ModelFamily:
-    """Around predictions from elsewhere, which the tilt reads beside the features."""
-    shift = Shift(encoder, claim.ranges[:2], np.zeros(0))
-    own = shift.inside(base)
-    # The ridge is meant for standardised columns.
-    centre, spread = float(own.mean()), float(own.std()) or 1.0
-    matrix = with_column(encoder.matrix(features, may_be_sparse=True), (own - centre) / spread)
-    directions = fit_least_squares(matrix, _steered(rows, base, claim))
-    tilts = matrix @ directions
-    directions[-1] /= spread
-    directions[0] -= centre * directions[-1]
+    """Around predictions that a user's model made."""
+    plain = Shift(encoder, claim.ranges[:2], np.eye(1, encoder.width + 1)[0])
+    matrix, base = encoder.matrix(features, may_be_sparse=True), plain.inside(predictions)
+    directions = _directions(matrix, encoder.places(readable), rows, base, claim)
+    errors = (base - rows.labels)[rows.labelled_rows]
     return ModelFamily(
-        own,
-        tilts,
-        lambda mix: scorer(replace(shift, weights=directions @ mix)),
+        base,
+        matrix @ directions,
+        lambda mix: scorer(replace(plain, weights=np.r_[directions @ mix, 0])),
         encoder.notes,
         SquaredError(),
+        Restrictions.of_predictions(max_shift, base, errors, scorer(plain)),
     )
+
+
+def _directions(matrix: Any, free: list[int], rows: Sample, base: np.ndarray, claim: Claim) -> np.ndarray:
+    """Of which only the `free` weights are not 0."""
+    steered = _steered(rows, base, claim)
+    directions = np.zeros((matrix.shape[1], steered.shape[1]))
+    directions[free] = fit_least_squares(matrix if len(free) == len(directions) else matrix[:, free], steered)
+    return directions
 
 
 def _steered(rows: Sample, base: np.ndarray, claim: Claim) -> np.ndarray:

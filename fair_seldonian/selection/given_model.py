@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.features import find_columns, narrow_columns, precision_of
+from ..data.features import Features, find_columns, narrow_columns, precision_of
 from ..data.labels import position_of
 from ..data.sample import Sample
 from ..data.sensitive import with_copies_marked
 from ..errors import InputError
 from ..findings import Finding, finding
+from ..models.adjustments import Adjustment
 from ..models.estimator_scorers import EstimatorInputs, TrainedScorer
+from ..models.monotone import monotone_columns
 from ..models.responses import classes_of, decides_positive, gives_chances, learner_in, positive_score
-from ..models.scorers import Adjustment, ScoreColumnScorer, Scorer, read_scores, rising
+from ..models.scorers import ScoreColumnScorer, Scorer, read_scores, rising
 from ..spelling import fold, listing, matching
 
 _MADE_UP_NAME = re.compile(r"(Column_|f|x)?\d+")  # what boosters call the columns of an array
@@ -126,6 +128,7 @@ class Scored:
     precision: str = "float64"
     notes: tuple[Finding, ...] = ()
     unread: frozenset[str] = frozenset()  # columns that its model does without, so the adjustment does too
+    monotone: Callable[[Features], list[str]] = lambda _: []  # the columns in which its model is
     low_is_positive: bool = False
 
     def rising(self, score: Any) -> Any:
@@ -164,6 +167,7 @@ def trained_scores(rows: Sample, estimator: Any, positive_class: Any) -> Scored:
         precision=precision_of(None, values),
         notes=() if positive_class is None else (taken,),
         unread=unread_columns(rows, asked),
+        monotone=partial(monotone_columns, estimator, inputs=asked.inputs),
     )
 
 

@@ -9,23 +9,25 @@ from scipy.special import chdtri, expit, ndtri
 
 from ..data.encoder import Encoder
 from ..data.features import Features
-from ..data.outputs import is_accepted, reached_at
+from ..data.outputs import FEWEST_IN_A_BAND, bands_of, is_accepted, middle_ranks, reached_at
 from ..data.sample import Sample
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..guarantee.groups import SOURCE
 from ..guarantee.means import Group, Mean, by_decision
-from ..models.scorers import Adjustment
+from ..models.adjustments import Adjustment
 from .family import DecisionFamily
 from .given_model import Scored
 from .linear_models import fit_logistic, with_column
 from .loss import Costs, OperatingPoint, cut_for_rate
+from .restrictions import Permissions, Restrictions, about_monotone
 
-_MOST_BINS, _FEWEST_IN_A_BIN = 32, 10
+_MOST_BINS = 32
 _MOST_BENDS, _LABELS_FOR_A_BEND = 7, 800
 _TOLERATED_ERROR = 0.05  # root mean square, of scores that are taken as chances
 _RANK_PART = 0.01  # keeps the chance rising where the labels show no difference
-_LEAST_CHANCE = 0.01  # of either label, at a cut-off
+_LEAST_CHANCE = 1e-6  # of either label, at a cut-off
+_LEAST_COST = 0.01  # the same, where the costs follow from a calibration
 _MOST_DISAGREEMENT = 0.01  # of a model's decisions with the usual cut-off, if it has none of its own
 _AS_THEY_ARE = np.array([[0.0, 1.0], [0.0, 1.0]])
 
@@ -38,18 +40,14 @@ class Calibration:
     @classmethod
     def fit(cls, score: np.ndarray, labels: np.ndarray, labelled: np.ndarray) -> "Calibration":
         """With no labels, a score outside [0, 1] is measured by its rank."""
-        bins = min(_MOST_BINS, max(2, len(score) // _FEWEST_IN_A_BIN))
-        ordered = np.sort(score)
-        middle_rank = (np.searchsorted(ordered, score) + np.searchsorted(ordered, score, "right")) / (
-            2 * len(score)
-        )
-        place = _merged((middle_rank * bins).astype(int))
+        place = bands_of(score, min(_MOST_BINS, max(2, len(score) // FEWEST_IN_A_BAND)))
+        middle_rank = middle_ranks(score)
         rows = np.bincount(place)
         means, ranks = np.bincount(place, score) / rows, np.bincount(place, middle_rank) / rows
         own, known = place[labelled], labels[labelled]
         counted, positive = np.bincount(own, minlength=len(rows)), np.bincount(own, known, len(rows))
         expected = np.bincount(own, score[labelled], len(rows))
-        if ordered[0] >= 0 and ordered[-1] <= 1 and _is_calibrated(expected, positive, counted):
+        if score.min() >= 0 and score.max() <= 1 and _is_calibrated(expected, positive, counted):
             return cls(_AS_THEY_ARE, True)
         chances = _monotone_curve(ranks, middle_rank[labelled], known) if len(known) else ranks
         return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False)
@@ -59,12 +57,6 @@ class Calibration:
 
     def score_at(self, chance: float) -> float:
         return float(np.interp(chance, self.knots[1], self.knots[0], left=-np.inf, right=np.inf))
-
-
-def _merged(place: np.ndarray) -> np.ndarray:
-    """Ties can leave a bin one person's score, which must not be stored. Such a bin joins the one below."""
-    is_large = np.bincount(place) >= _FEWEST_IN_A_BIN
-    return np.maximum(np.cumsum(is_large) - 1, 0)[place]
 
 
 def _is_calibrated(expected: np.ndarray, positive: np.ndarray, counted: np.ndarray) -> bool:
@@ -93,7 +85,9 @@ class GivenRule:
     calibration: Calibration
     cut_off: float | None  # None leaves it to the model's own `predict`
     accepted: np.ndarray
-    centre: float  # the chance of the positive label at the cut-off
+    place: float  # where its decisions change, on the rising score
+    at_cut_off: float  # the chance of the positive label there
+    centre: float  # the same, between the two sides, so that many rows which tie at the cut-off do not all flip at once
     loss: Costs
 
     @classmethod
@@ -106,25 +100,26 @@ class GivenRule:
             accepted = scored.decisions()
         else:
             accepted = is_accepted(scored.values, cut_off, scored.low_is_positive)
-        # Between the two sides, so that many rows which tie at the cut-off do not all flip at once.
         sides = [end(score[side]) for end, side in ((np.max, ~accepted), (np.min, accepted)) if side.any()]
-        centre = float(np.clip(calibration.chance(np.array(sides)).mean(), _LEAST_CHANCE, 1 - _LEAST_CHANCE))
         place = _place(scored, cut_off, accepted)
+        chances = calibration.chance(place), calibration.chance(np.array(sides)).mean()
+        at_cut_off, centre = np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE).tolist()
         if point.threshold is None and (point.describe() or place == scored.usual_cut_off):
             loss = point.loss
-        elif (scored.are_chances or calibration.are_chances) and place is not None and 0 < place < 1:
+        elif (scored.are_chances or calibration.are_chances) and 0 < place < 1:
             loss = Costs.at(float(place))
         else:
-            loss = Costs.at(round(centre, 3))
+            loss = Costs.at(round(float(np.clip(centre, _LEAST_COST, 1 - _LEAST_COST)), 3))
         scored = replace(scored, notes=(*scored.notes, *_about_the_cut_off(scored, rows, point, cut_off)))
-        return cls(scored, calibration, cut_off, accepted, centre, loss)
+        return cls(scored, calibration, cut_off, accepted, place, at_cut_off, centre, loss)
 
 
-def _place(scored: Scored, cut_off: float | None, accepted: np.ndarray) -> float | None:
+def _place(scored: Scored, cut_off: float | None, accepted: np.ndarray) -> float:
     """Where the decisions change, on the rising score. A model may have a threshold of its own."""
     if cut_off is not None:
         return scored.rising(cut_off)
     score, usual = scored.rising(scored.values), scored.usual_cut_off
+    assert usual is not None
     if ((score != usual) & ((score > usual) != accepted)).mean() > _MOST_DISAGREEMENT:
         return float(f"{cut_for_rate(score, accepted.mean()):.3g}")
     return usual
@@ -167,52 +162,52 @@ def _cut_off(scored: Scored, calibration: Calibration, rows: Sample, point: Oper
 
 # The family around a user's rule: base = its calibrated score - the cut-off's, and only the tilt is learned.
 #
-# The tilt is E[cost | x], as for any estimator. Its models of the groups are logistic, so they are quick to fit,
-# barely overfit, and are stored as numbers that need no library.
+# The tilt is E[cost | x] for a row at the cut-off, as for any estimator. Its models of the groups are logistic, so
+# they are quick to fit, barely overfit, and are stored as numbers that need no library.
 
 _Count = tuple[Group, float, float]  # a group, and what deciding 1 adds for its rows with each label
 
 
-def given_family(rule: GivenRule, rows: Sample, features: Features, rates: list[Mean]) -> DecisionFamily:
-    score = rule.scored.rising(rule.scored.values)
-    others = tuple(
-        each for each in features.columns if each.name not in {rule.scored.column, *rule.scored.unread}
+def given_family(
+    rule: GivenRule, rows: Sample, features: Features, rates: list[Mean], permissions: Permissions
+) -> DecisionFamily:
+    scored, plain = rule.scored, Adjustment.plain(rule.calibration.knots, rule.centre, rule.place)
+    score, monotone = scored.rising(scored.values), scored.monotone(features)
+    encoder = Encoder.fit(
+        features.only(permissions.readable(features, [str(scored.column), *monotone], scored.unread))
     )
-    encoder = Encoder.fit(replace(features, columns=others))
-    adjustment = Adjustment(encoder, rule.calibration.knots, rule.centre, np.zeros(0), np.zeros(0))
-    with_score, inputs = adjustment.with_score(features, adjustment.chance(score))
-    matrix, steered = with_score.matrix(inputs, may_be_sparse=True), _steered_counts(rates)
-    weights, by_label = [], []
+    matrix, steered = encoder.matrix(features, may_be_sparse=True), _steered_counts(rates)
+    weights, costs = [], []
     for group, reads_label in dict.fromkeys((group, first != second) for group, first, second in steered):
-        costs = np.array([np.multiply(both, each == group) for each, *both in steered]).T
-        costs = costs * ((costs[0] != costs[1]) == reads_label)
+        by_label = np.array([np.multiply(both, each == group) for each, *both in steered]).T
+        by_label = by_label * ((by_label[0] != by_label[1]) == reads_label)
         fitted = _membership(matrix, rows, group, reads_label)
         if reads_label:
-            for label in (0, 1):
+            for label, chance in enumerate((1 - rule.centre, rule.centre)):
                 weights.append(np.r_[fitted[0] + label * fitted[-1], fitted[1:-1]])
-                by_label.append(costs * (np.arange(2) == label)[:, None])
+                costs.append(chance * by_label[label])
         else:
             weights.append(fitted)
-            by_label.append(costs)
-    adjustment = replace(adjustment, weights=np.array(weights), by_label=np.array(by_label))
+            costs.append(by_label[0])
+    adjustment = replace(plain, encoder=encoder, weights=np.array(weights), costs=np.array(costs))
     base, tilts = adjustment.scores(features, score, rule.accepted)
     return DecisionFamily(
         base,
         tilts,
-        lambda mix: rule.scored.scorer(rule.cut_off, replace(adjustment, by_label=adjustment.by_label @ mix)),
-        (*rule.scored.notes, *_about_the_columns(rule, encoder), *encoder.notes),
+        lambda mix: scored.scorer(rule.cut_off, replace(adjustment, costs=adjustment.costs @ mix)),
+        (*scored.notes, *about_monotone(monotone), *encoder.notes),
         rule.loss,
+        Restrictions.of_decisions(
+            permissions.max_shift,
+            base,
+            rule.centre,
+            rule.at_cut_off,
+            score=score,
+            plain=scored.scorer(rule.cut_off, plain),
+        ),
         confidence=np.abs(2 * base),
         margin=abs(2 * float(base.mean())),
     )
-
-
-def _about_the_columns(rule: GivenRule, encoder: Encoder) -> list[Finding]:
-    """Beside a score, a column such as age would otherwise have a say without anyone noticing."""
-    if rule.scored.column is None:
-        return []
-    names = [part.name for part in encoder.parts]
-    return [finding("adjustment_reads_score", columns=names, is_alone=not names)]
 
 
 def _steered_counts(rates: list[Mean]) -> list[_Count]:

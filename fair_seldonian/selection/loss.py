@@ -144,10 +144,10 @@ def cut_for_rate(scores: np.ndarray, rate: float) -> float:
     pivot = np.partition(scores, place)[place]
     above, below = scores[scores > pivot], scores[scores < pivot]
     if len(above) and (not len(below) or abs(len(above) - wanted) < abs(len(scores) - len(below) - wanted)):
-        return _plain_number(pivot, above.min())
-    return _plain_number(below.max() if len(below) else pivot - 1, pivot)
+        return plain_number(pivot, above.min())
+    return plain_number(below.max() if len(below) else pivot - 1, pivot)
 
 
-def _plain_number(low: float, high: float) -> float:
+def plain_number(low: float, high: float) -> float:
     """With few digits, so that it does not give away the two people's scores that it lies between."""
     return round(float(low / 2 + high / 2), -math.floor(math.log10(max(high - low, 1e-300)) - 0.5))

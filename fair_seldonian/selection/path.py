@@ -6,10 +6,11 @@ from typing import Protocol
 import numpy as np
 
 from ..guarantee.means import cohort_sizes, counts_from, counts_of
-from ..models.scorers import tilted
 from .family import DecisionFamily
 
+USEFUL_REGRET = 0.5
 _TREND_POINTS = 9
+_PLAIN_STEP = 1e-4
 _FARTHEST = 0.99  # of the decisions that can flip; the last few need huge multipliers
 
 
@@ -21,6 +22,11 @@ class Path:
     counts: np.ndarray
     regret: np.ndarray  # the share lost of the unconstrained model's lead over a rule that reads nothing
     offsets: np.ndarray  # which keep a selection rate
+
+    def only(self, is_kept: np.ndarray) -> "Path":
+        """The unconstrained model always is."""
+        is_kept = is_kept | (self.multipliers == 0)
+        return Path(*(each[is_kept] for each in (self.multipliers, self.counts, self.regret, self.offsets)))
 
     @property
     def unconstrained(self) -> int:
@@ -37,7 +43,7 @@ class Path:
 
     @property
     def is_useful(self) -> np.ndarray:
-        return self.regret <= 0.5
+        return self.regret <= USEFUL_REGRET
 
 
 def centred_steps(count: int) -> np.ndarray:
@@ -63,12 +69,15 @@ class DecisionLine:
     def __init__(self, family: DecisionFamily, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> None:
         tilt = family.tilts @ mix
         moves = np.abs(tilt) > 1e-12 * np.abs(tilt).max()
+        moves &= family.may_flip
         crossings = family.base[moves] / tilt[moves]
         order = np.argsort(crossings)
         self.crossings, self.turns_on = crossings[order], (tilt[moves] < 0)[order]
-        self.cohort = cohort[moves][order]
-        self.sizes = cohort_sizes(cohort, n_strata)
-        self.at_far_left = cohort_sizes(cohort[np.where(moves, tilt > 0, family.base > 0)], n_strata)
+        self.family, self.cohort, self.n_strata = family, cohort, n_strata
+        self.flipping, self.at_far_left = (
+            np.flatnonzero(moves)[order],
+            np.where(moves, tilt > 0, family.base > 0),
+        )
         self.zero = int(np.searchsorted(self.crossings, 0.0))
         self.knots = np.insert(self.crossings, self.zero, 0.0)
         self.ranks = np.arange(len(self.knots))
@@ -88,6 +97,9 @@ class DecisionLine:
         return np.interp(centred_steps(count), np.linspace(-1, 1, _TREND_POINTS), trend)
 
     def at(self, multipliers: np.ndarray) -> Path:
+        if self.family.tilts.shape[1] == 1 and not np.ptp(self.family.tilts):
+            # Outwards, to few digits, or a cut-off for all might be one person's score.
+            multipliers = np.sign(multipliers) * np.ceil(np.abs(multipliers) / _PLAIN_STEP) * _PLAIN_STEP
         # A hair past the crossing, so that rows which tie there are decided alike by every formula,
         # and by an estimator that works in single precision.
         return self._counted(np.unique(np.r_[0.0, multipliers * (1 + 1e-5)]))
@@ -95,15 +107,27 @@ class DecisionLine:
     def _counted(self, multipliers: np.ndarray) -> Path:
         passed = np.searchsorted(self.crossings, multipliers)
         span = np.repeat(np.arange(len(passed) + 1), np.diff(np.r_[0, passed, len(self.crossings)]))
-        cohorts = len(self.sizes)
-        changes = np.bincount(
-            span * cohorts + self.cohort, np.where(self.turns_on, 1, -1), (len(passed) + 1) * cohorts
+
+        def accepted(codes: np.ndarray, count: int) -> np.ndarray:
+            """`[model, code]`"""
+            places, signs = span * count + codes[self.flipping], np.where(self.turns_on, 1, -1)
+            changes = np.bincount(places, signs, (len(passed) + 1) * count).reshape(-1, count)
+            return np.bincount(codes[self.at_far_left], minlength=count) + changes.cumsum(axis=0)[:-1].astype(
+                int
+            )
+
+        counts = counts_from(
+            cohort_sizes(self.cohort, self.n_strata), accepted(self.cohort, 2 * self.n_strata)
         )
-        accepted = self.at_far_left + np.cumsum(changes.reshape(-1, cohorts), axis=0)[:-1].astype(np.int64)
-        counts = counts_from(self.sizes, accepted)
-        return Path(
-            multipliers, counts, np.abs(self.lost[passed] - self.lost[self.zero]), np.zeros(len(multipliers))
+        regret = np.abs(self.lost[passed] - self.lost[self.zero])
+        path, restrictions = (
+            Path(multipliers, counts, regret, np.zeros(len(multipliers))),
+            self.family.restrictions,
         )
+        if restrictions is None:
+            return path
+        by_band = accepted(restrictions.band, len(restrictions.band_sizes))
+        return path.only(restrictions.keeps_rising(by_band, by_band))
 
 
 class CentredLine(DecisionLine):
@@ -119,16 +143,21 @@ class CentredLine(DecisionLine):
     ) -> None:
         super().__init__(centred, mix, cohort, n_strata)  # whose crossings space the models
         self.family, self.tilt = family, family.tilts @ mix
-        self.every_cohort, self.n_strata = cohort, n_strata
 
     def _counted(self, multipliers: np.ndarray) -> Path:
-        family, counts, lost, offsets = self.family, [], [], []
+        family, restrictions = self.family, self.family.restrictions
+        counts, lost, offsets, by_band = [], [], [], []
         for multiplier in multipliers:
-            score = tilted(family.base, self.tilt, multiplier)
+            score = family.moved(multiplier * self.tilt)
             offsets.append(family.offset(score) if multiplier else 0.0)
             decisions = score > offsets[-1]
-            counts.append(counts_of(self.every_cohort, self.n_strata, decisions)[0])
+            counts.append(counts_of(self.cohort, self.n_strata, decisions)[0])
             lost.append(family.confidence[decisions != (family.base > 0)].sum() / len(score))
-        return Path(
+            if restrictions:
+                by_band.append(np.bincount(restrictions.band, decisions))
+        path = Path(
             multipliers, np.array(counts, dtype=np.int64), np.array(lost) / family.lead, np.array(offsets)
         )
+        if restrictions is None:
+            return path
+        return path.only(restrictions.keeps_rising(np.array(by_band), np.array(by_band)))

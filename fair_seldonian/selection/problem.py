@@ -4,18 +4,19 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy.special import expit
 
+from ..data.sample import Sample
 from ..guarantee.expression import with_estimands
 from ..guarantee.means import cohort_sizes, counts_of
 from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, PredictionMeasure, scaled_mean
 from ..guarantee.rows import batches, rows_for
-from ..models.scorers import tilted
 from .family import DecisionFamily, ModelFamily
 from .forecast import Forecast, NormalApproximation
+from .group_plan import GroupPlan
 from .path import CentredLine, DecisionLine, Line, Path, centred_steps
 
 _SMOOTHING = 0.25  # of the scores' standard deviation
@@ -58,8 +59,17 @@ class SelectionProblem(ABC):
         """The family's, as they act once a model is re-centred."""
         return self.family.tilts
 
-    def centred(self, score: np.ndarray) -> np.ndarray:
-        return score
+    @property
+    @abstractmethod
+    def lead(self) -> float:
+        """The unconstrained model's, over the best rule that reads nothing. Regret is a share of it."""
+
+    def of_family(self, family: ModelFamily) -> Self:
+        return replace(self, family=family)
+
+    def moved(self, shift: np.ndarray) -> np.ndarray:
+        """The scores of that model, re-centred."""
+        return self.family.moved(shift)
 
     def narrowed(self, mix: np.ndarray, multipliers: np.ndarray) -> Self | None:
         """With a tighter range of outputs that holds these models', if that would help."""
@@ -72,6 +82,8 @@ class ClassificationProblem(SelectionProblem):
 
     family: DecisionFamily
     cohort: np.ndarray
+    rows: Sample
+    group_plan: GroupPlan | None = None  # if the model may have a cut-off for each group
 
     path_models = 160
 
@@ -95,7 +107,16 @@ class ClassificationProblem(SelectionProblem):
     def tilts(self) -> np.ndarray:
         return self._centred_family.tilts
 
-    def centred(self, score: np.ndarray) -> np.ndarray:
+    @property
+    def lead(self) -> float:
+        return self.family.lead
+
+    def of_family(self, family: Any) -> Self:
+        plan = self.group_plan and GroupPlan.of(self.approximation.claim, self.rows, family)
+        return replace(self, family=family, group_plan=plan)
+
+    def moved(self, shift: np.ndarray) -> np.ndarray:
+        score = self.family.moved(shift)
         return score - self.family.offset(score)
 
     def nearness(self, score: np.ndarray) -> np.ndarray:
@@ -141,6 +162,10 @@ class RegressionProblem(SelectionProblem):
             each.slope is np.ones_like for each in self._measures
         )
 
+    @cached_property
+    def lead(self) -> float:
+        return max(float(self.clipped(self.family.base).var()), 0.005 * self.score_scale**2)
+
     @property
     def _measures(self) -> list[PredictionMeasure]:
         return [
@@ -184,9 +209,7 @@ class RegressionProblem(SelectionProblem):
         if self.is_given or len(self.labels) < _FEWEST_TO_NARROW:
             return None
         least, most = claim.ranges[:2]
-        reached = self.clipped(
-            np.array([tilted(family.base, family.tilts @ mix, each) for each in (0, *multipliers)])
-        )
+        reached = self.clipped(family.moved(np.multiply.outer(np.r_[0, multipliers], family.tilts @ mix)))
         # Round numbers, a little outside: an extreme prediction is one person's.
         digits = -math.floor(math.log10(max(float(np.ptp(reached)), (most - least) / 1000) / 15))
         step = 10.0**-digits
@@ -221,16 +244,19 @@ class _PredictionLine:
         return np.interp(centred_steps(count), [-1, 1], [first, last])
 
     def at(self, multipliers: np.ndarray) -> Path:
-        problem, base = self.problem, self.problem.family.base
+        problem, family, restrictions = self.problem, self.problem.family, self.problem.family.restrictions
         multipliers = np.unique(np.r_[0.0, multipliers])
-        counts = [
-            problem.counts(base - multipliers[some, None] * self.tilt)
-            for some in batches(len(multipliers), len(base))
-        ]
+        counts, is_kept = [], np.ones(len(multipliers), dtype=bool)
         # The squared error that a move adds, as a share of what least squares gains on a constant.
-        lost = (multipliers * self.size) ** 2 / max(
-            problem.clipped(base).var(), 0.005 * problem.score_scale**2
-        )
+        lost = (multipliers * self.size) ** 2 / problem.lead
+        for some in batches(len(multipliers), len(family.base)):
+            scores = family.moved(multipliers[some, None] * self.tilt)
+            counts.append(problem.counts(scores))
+            if restrictions:
+                lost[some] = np.mean((scores - family.base) ** 2, axis=1) / problem.lead
+                outputs = problem.clipped(scores) - family.base.mean()
+                sums = ([np.bincount(restrictions.band, each) for each in outputs**power] for power in (1, 2))
+                is_kept[some] = restrictions.keeps_rising(*map(np.array, sums))
         # Past a half it levels off, so that a model no better than a constant still beats No Solution Found.
         regret = np.where(lost <= 0.5, lost, 1 - 0.25 / np.maximum(lost, 0.5))
-        return Path(multipliers, np.concatenate(counts), regret, np.zeros(len(multipliers)))
+        return Path(multipliers, np.concatenate(counts), regret, np.zeros(len(multipliers))).only(is_kept)

@@ -2,26 +2,34 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import optimize
 
-from ..findings import Finding
+from ..findings import Finding, finding
 from ..guarantee.groups import Strata
+from ..guarantee.order_statistics import OrderStatisticRule
 from ..guarantee.safety import Claim, Procedure
 from ..guarantee.statistics import SufficientStatistics
+from ..models.adjustments import Limits
 from ..models.scorers import Scorer
 from .forecast import SURELY, Forecast, NormalApproximation, Sizes
+from .group_plan import GroupPlan, rows_of
 from .loss import Loss
-from .path import Path
-from .problem import SelectionProblem
+from .path import USEFUL_REGRET, Path
+from .problem import ClassificationProblem, SelectionProblem
 from .variant import Prospect, Variant
 
 _SURVEY_MODELS = 97
 _MODELS_ON_THE_WAY = 12  # on either side of those looked at closely
+_GROUP_PREMIUM = 0.01  # of worth, for which a path's alternatives are given up
+_PLAIN_PREMIUM = 1.02  # on the cost, that one cut-off for all is worth
+_PLAIN_RISK = 0.02  # and on the chance of No Solution Found
+_PLAIN_PARTS = (-1.5, -0.5, 0.5, 1.5)  # of a tilt's spread
+_WIDER = (1.5, 2, 4, 10)  # times max_shift
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,13 @@ class Candidate:
     sizes: Sizes
     notes: tuple[Finding, ...]
     loss: Loss
+    limits: Limits | None
+    group_plan: GroupPlan | None = None  # whether or not it was chosen
+    advice: tuple[Finding, ...] = ()  # for after No Solution Found, that takes the candidate rows
+
+    @property
+    def cuts_by_group(self) -> bool:
+        return isinstance(self.claim.rule, OrderStatisticRule)
 
     def counted(self, model: int) -> SufficientStatistics:
         """How one model's decisions fell on the candidate rows."""
@@ -55,11 +70,91 @@ class _LineSearch(NamedTuple):
     prospect: Prospect
 
 
-def propose(problem: SelectionProblem, sizes: Sizes) -> tuple[Candidate, Prospect]:
-    """Every variant searches the same family the same way: along each direction, coarsely and then closely."""
-    searches = (
-        _along(problem, mix, sizes, may_narrow=True) for mix in DirectionSearch(problem, sizes).mixes()
-    )
+_Proposal = tuple[Candidate, Prospect]
+
+
+def propose(problem: SelectionProblem, sizes: Sizes) -> _Proposal:
+    """Every variant searches the same family the same way. Around a user's model, one cut-off for all comes first."""
+    mixes, restrictions = DirectionSearch(problem, sizes).mixes(), problem.family.restrictions
+    best = _best_along(problem, mixes, sizes)
+    if (
+        restrictions
+        and best[1].useful_chance < TARGET_CHANCE
+        and (blends := _towards_plain(problem.tilts, mixes[-1]))
+    ):
+        best = max(best, _best_along(problem, blends, sizes), key=lambda each: each[1].worth)
+    plan = problem.group_plan if isinstance(problem, ClassificationProblem) else None
+    if plan is not None:
+        by_group = _by_group(cast(ClassificationProblem, problem), plan, best[0])
+        best = by_group if by_group[1].worth > best[1].worth + _GROUP_PREMIUM else best
+    if restrictions:
+        plain = _best_along(replace(problem, family=problem.family.plain()), [np.ones(1)], sizes)
+        is_constant = not np.ptp(problem.family.tilts, axis=0).any() and not best[0].cuts_by_group
+        if is_constant or _is_about_as_good(plain[1], best[1], restrictions.loss / problem.lead):
+            best = plain
+    return replace(best[0], group_plan=plan), best[1]
+
+
+def _by_group(problem: ClassificationProblem, plan: GroupPlan, other: Candidate) -> _Proposal:
+    """The second model of its path stands for the cut-offs that the safety rows will place."""
+    family, restrictions = problem.family, problem.family.restrictions
+    rates, _, chance, regret = plan.outlook(other.sizes)
+    score, decided = family.base if restrictions is None else restrictions.score, family.base > 0
+    for (members, counted), rate in zip(rows_of(plan.comparisons, problem.rows), rates, strict=True):
+        decided[members] = score[members] > np.quantile(score[counted], 1 - rate)
+    scorer = family.scorer(np.zeros(family.tilts.shape[1]))
+    if restrictions:
+        by_band = np.bincount(restrictions.band, decided)[None]
+        scorer, chance = restrictions.plain, chance * float(restrictions.keeps_rising(by_band, by_band)[0])
+    counts = np.concatenate([problem.counts(family.base), problem.counts(decided)]).astype(np.int64)
+    path = Path(np.arange(2.0), counts, np.array([0, regret]), np.zeros(2))
+    variant, procedure = cast(Variant, other.variant.by_group), Procedure((), (1,), 0)
+    claim = replace(other.claim, rule=variant.rule)
+    candidate = replace(other, claim=claim, variant=variant, procedure=procedure, scorer=scorer, path=path)
+    return candidate, Prospect(procedure, chance * path.worth[1], chance, chance * path.is_useful[1], regret)
+
+
+def _towards_plain(tilts: np.ndarray, mix: np.ndarray) -> list[np.ndarray]:
+    """Where a tilt alone stops outputs rising with the score, one that also moves every row alike may not."""
+    alike = np.linalg.lstsq(tilts, np.ones(len(tilts)), rcond=1e-6)[0] * (tilts @ mix).std()
+    if not np.abs((tilts @ alike).mean()) > 1e-6 * np.abs(tilts @ mix).max():  # as under a selection rate
+        return []
+    return [mix + part * alike for part in _PLAIN_PARTS]
+
+
+def _is_about_as_good(plain: Prospect, other: Prospect, start: float) -> bool:
+    """`start` is the user's model's loss, in the units of regret."""
+    if plain.worth > other.worth:
+        return True
+    if plain.worth <= 0 or not other.regret:  # a rule that passes as it is keeps the path towards parity
+        return False
+    is_as_likely = plain.chance >= other.chance - _PLAIN_RISK
+    return is_as_likely and start + plain.regret <= _PLAIN_PREMIUM * (start + other.regret)
+
+
+def larger_shift(problem: SelectionProblem, sizes: Sizes, chance: float) -> list[Finding]:
+    """The `max_shift` that would probably do, where `chance` is too low under the present one."""
+    restrictions = problem.family.restrictions
+    if restrictions is None or restrictions.max_shift is None or chance >= TARGET_CHANCE:
+        return []
+
+    @cache
+    def prospect(factor: float | None) -> Prospect:
+        wider = replace(problem.family, restrictions=restrictions.within(factor))
+        return propose(problem.of_family(wider), sizes)[1]
+
+    factors = [*(math.ceil(restrictions.max_shift * each) for each in _WIDER), None]
+    for kind in ("useful_chance", "chance"):
+        # Each try is a whole search, so two of them first show whether any is worth making.
+        if any(getattr(prospect(each), kind) >= TARGET_CHANCE for each in factors[2::2]):
+            factor = next(each for each in factors if getattr(prospect(each), kind) >= TARGET_CHANCE)
+            return [finding("larger_shift", factor=factor, is_of_little_use=kind == "chance")]
+    return []
+
+
+def _best_along(problem: SelectionProblem, mixes: list[np.ndarray], sizes: Sizes) -> _Proposal:
+    """Each direction is searched coarsely, and then closely."""
+    searches = (_along(problem, mix, sizes, may_narrow=True) for mix in mixes)
     mix, path, approximation, prospect = max(searches, key=lambda each: each.prospect.worth)
     family = problem.family
     candidate = Candidate(
@@ -72,6 +167,7 @@ def propose(problem: SelectionProblem, sizes: Sizes) -> tuple[Candidate, Prospec
         sizes,
         family.notes,
         family.loss,
+        family.limits,
     )
     return candidate, prospect
 
@@ -151,7 +247,7 @@ class DirectionSearch:
         best = move = np.zeros(self.tilts.shape[1])
         least_loss, damping = np.inf, _DAMPING
         for _ in range(_STEPS):
-            score = self.problem.centred(self.base - self.tilts @ move)
+            score = self.problem.moved(self.tilts @ move)
             forecast = self._forecast(score)
             excess = (forecast.values[0] - targets) * weights
             loss = move @ move + (np.maximum(excess, 0) ** 2).sum()
@@ -231,7 +327,9 @@ def chance_of_passing(
     sizes = Sizes(candidate.sizes.candidate * growth, candidate.sizes.safety * growth)
     forecast = approximation.forecast(candidate.path.counts, sizes)
     forecast.values = forecast.values - slack * forecast.units
-    return candidate.variant.prospect(candidate.path, forecast, slack).chance
+    chance = candidate.variant.prospect(candidate.path, forecast, slack).chance
+    by_group = candidate.group_plan and candidate.group_plan.outlook(sizes, slack)
+    return max(chance, by_group.chance) if by_group and by_group.regret <= USEFUL_REGRET else chance
 
 
 def needs_of(candidate: Candidate) -> tuple[float, float | None, float | None]:

@@ -19,7 +19,7 @@ import numpy as np
 
 from ..constraints.resolution import tables_wanted
 from ..data.encoder import Encoder
-from ..data.features import Features
+from ..data.features import Features, find_columns
 from ..data.labels import checked_range, classes_without_labels
 from ..data.outputs import (
     CutOff,
@@ -34,11 +34,14 @@ from ..data.sample import Sample
 from ..data.targets import Binary, Continuous, Target
 from ..errors import InputError, estimator_faults
 from ..findings import finding
+from ..guarantee.groups import without_source
 from ..guarantee.inequalities import Inequality
 from ..guarantee.means import cohort_of
 from ..guarantee.measures import PREDICTION_MEASURES, Scale, uses_costs
 from ..guarantee.safety import Claim
+from ..models.adjustments import Shift
 from ..models.estimator_scorers import RegressorScorer
+from ..models.monotone import monotone_columns
 from ..models.responses import (
     classes_of,
     frozen_parts,
@@ -48,14 +51,16 @@ from ..models.responses import (
     predictions_of,
     thresholder_in,
 )
-from ..models.scorers import PredictionColumnScorer, Scorer, Shift, read_scores
-from ..spelling import estimator_text, value_text
+from ..models.scorers import PredictionColumnScorer, Scorer, read_scores
+from ..spelling import estimator_text, matching, value_text
 from .family import DecisionFamily, ModelFamily, least_squares_family, logistic_family, shifted_family
 from .forecast import NormalApproximation
 from .given_model import Scored, column_scores, inputs_for, score_column_name, trained_scores, unread_columns
 from .given_rule import GivenRule, given_family
+from .group_plan import GroupPlan
 from .loss import RATE_TOLERANCE, Costs, Loss, OperatingPoint, SquaredError
 from .problem import ClassificationProblem, RegressionProblem, SelectionProblem
+from .restrictions import USUAL_MAX_SHIFT, Permissions, about_monotone
 
 if TYPE_CHECKING:
     from ..options import Options
@@ -148,6 +153,11 @@ class ModelSpecification(ABC):
             )
         elif options.prefit and not is_frozen(options.estimator) and not is_fitted(options.estimator):
             raise InputError("prefit is on, but the estimator is not fitted. Train it first, on other rows.")
+        if options.max_shift != USUAL_MAX_SHIFT and options.estimator is None and not self.is_given:
+            raise InputError(
+                "max_shift limits the adjustment of your own model, so it needs estimator or score_column (data.score). "
+                "The built-in linear model is fitted to the constraint, and not adjusted."
+            )
         if options.constraints is not None:
             for name in chain.from_iterable(tables_wanted(options.constraints).values()):
                 self.scale_of(name)
@@ -157,6 +167,24 @@ class ModelSpecification(ABC):
 
     def check_constraint_is_given(self) -> None:  # noqa: B027
         pass
+
+    def permissions(self, rows: Sample) -> Permissions:
+        """Refuses a name in `adjust_on` that is no column that the model may read."""
+        options, named = self.options, self.options.adjust_on
+        if named is None:
+            return Permissions(options.max_shift, None)
+        names = [each.name for each in rows.inputs(options.use_sensitive).columns]
+        has_names = hasattr(rows.features.given, "columns")
+        wanted = [str(each) if has_names or isinstance(each, str) else f"x{each}" for each in named]
+        for name in wanted:
+            if not options.use_sensitive and matching(name, rows.strata.columns):
+                raise InputError(
+                    f"adjust_on names the sensitive column {name!r}. To read it, set use_sensitive."
+                )
+        found = set(find_columns(wanted, names, "For adjust_on, X"))
+        if options.use_sensitive and found >= set(rows.strata.columns):
+            found.add(names[-1])  # their combinations
+        return Permissions(options.max_shift, frozenset(found))
 
     def outputs(self, rows: Sample) -> Outputs | None:
         return self.given_outputs(rows) if self.is_given else None
@@ -350,12 +378,25 @@ class ClassifierSpecification(ModelSpecification):
         family = self._family(rows, approximation, cohort)
         if self.options.selection_rate is not None:
             family = replace(family, applicants=rows.applicant_rows)
-        return ClassificationProblem(family, approximation, cohort)
+        plan = GroupPlan.of(claim, rows, family) if self._may_cut_by_group(rows, claim) else None
+        return ClassificationProblem(family, approximation, cohort, rows, plan)
+
+    def _may_cut_by_group(self, rows: Sample, claim: Claim) -> bool:
+        """Its rule is exact, so it does not stand in for another variant or inequality that was asked for."""
+        if not (
+            self.options.use_sensitive
+            and self.options.chosen_variant.by_group
+            and claim.inequality.is_binomial
+        ):
+            return False
+        named = {str(column) for each in claim.estimands for column, _ in without_source(each.group)}
+        return named <= set(self.permissions(rows).readable(rows.inputs(use_sensitive=True)))
 
     def _family(self, rows: Sample, approximation: NormalApproximation, cohort: np.ndarray) -> DecisionFamily:
         estimator, features = self.options.estimator, rows.learnable(self.options.use_sensitive)
+        permissions = self.permissions(rows)
         if self.is_given:
-            return given_family(self.rule(rows), rows, features, approximation.rates)
+            return given_family(self.rule(rows), rows, features, approximation.rates, permissions)
         costs = np.unique(np.hstack([approximation.event_costs, approximation.row_costs]), axis=1)
         if costs.any():
             costs = costs[:, costs.any(axis=0)]
@@ -363,8 +404,10 @@ class ClassifierSpecification(ModelSpecification):
         if estimator is not None and rarest >= _FEWEST_OF_A_CLASS:
             from .estimator_family import classifier_family
 
-            return classifier_family(estimator, rows, features, costs, self.point, self.options.seed)
-        family = logistic_family(rows, features, costs[cohort], self._loss(rows.classes))
+            return classifier_family(
+                estimator, rows, features, costs, self.point, self.options.seed, permissions
+            )
+        family = logistic_family(rows, features, costs[cohort], self._loss(rows.classes), permissions)
         if estimator is not None:
             return family.noting(finding("logistic_replaced_estimator", rows=rarest))
         return family
@@ -373,7 +416,9 @@ class ClassifierSpecification(ModelSpecification):
 class _GivenPredictions(NamedTuple):
     values: np.ndarray
     scorer: Callable[[Shift], Scorer]
-    unread: frozenset[str]  # the columns that the tilt does without
+    column: str | None = None
+    unread: frozenset[str] = frozenset()  # columns that its model does without, so the tilt does too
+    monotone: Callable[[Features], list[str]] = lambda _: []
 
 
 class RegressorSpecification(ModelSpecification):
@@ -451,10 +496,13 @@ class RegressorSpecification(ModelSpecification):
         if self.options.score_column is not None:
             name = score_column_name(rows, self.options.score_column)
             scorer = partial(PredictionColumnScorer, name)
-            return _GivenPredictions(read_scores(rows.features, name), scorer, frozenset({name}))
+            return _GivenPredictions(read_scores(rows.features, name), scorer, name)
         asked, predictions = inputs_for(rows, self.trained, 0, partial(predictions_of, self.trained))
         return _GivenPredictions(
-            predictions, partial(RegressorScorer, self.trained, asked, True), unread_columns(rows, asked)
+            predictions,
+            partial(RegressorScorer, self.trained, asked, True),
+            unread=unread_columns(rows, asked),
+            monotone=partial(monotone_columns, self.trained, inputs=asked.inputs),
         )
 
     def problem(self, rows: Sample, claim: Claim) -> RegressionProblem:
@@ -475,22 +523,23 @@ class RegressorSpecification(ModelSpecification):
         if estimator is not None and len(rows.labelled_rows) >= _FEWEST_TO_CROSS_FIT:
             from .estimator_family import regressor_family
 
-            return regressor_family(estimator, rows, features, claim, self.options.seed)
-        family = least_squares_family(rows, features, claim)
+            return regressor_family(
+                estimator, rows, features, claim, self.options.seed, self.permissions(rows)
+            )
+        family = least_squares_family(rows, features, claim, self.permissions(rows))
         if estimator is not None:
             return family.noting(finding("least_squares_replaced_estimator", rows=len(rows.labelled_rows)))
         return family
 
     def _given_family(self, rows: Sample, features: Features, claim: Claim) -> ModelFamily:
-        given = self._given(rows)
-        others = tuple(each for each in features.columns if each.name not in given.unread)
-        encoder = Encoder.fit(replace(features, columns=others))
-        family = shifted_family(rows, features, encoder, claim, given.values, given.scorer)
-        if self.options.score_column is None:
-            return family
-        names = [each.name for each in encoder.parts]
-        note = finding("adjustment_reads_prediction", columns=names, is_alone=not names)
-        return replace(family, notes=(note, *family.notes))
+        given, permissions = self._given(rows), self.permissions(rows)
+        monotone = given.monotone(features)
+        readable = permissions.readable(features, [str(given.column), *monotone], given.unread)
+        encoder = Encoder.fit(features.only(readable))
+        family = shifted_family(
+            rows, features, encoder, claim, given.values, given.scorer, readable, permissions.max_shift
+        )
+        return family.noting(*about_monotone(monotone))
 
 
 def _check_estimator(estimator: Any, kind: str) -> None:

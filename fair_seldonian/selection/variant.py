@@ -21,6 +21,7 @@ class Prospect:
     worth: float  # expected worth of what is returned
     chance: float  # of returning a model
     useful_chance: float  # of returning one that keeps half the unconstrained model's lead
+    regret: float  # expected of the model, if one is returned
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Variant(Protocol):
     @property
     def rule(self) -> Rule:
         """Its safety test. Nothing else here can make a certificate false."""
+
+    @property
+    def by_group(self) -> "Variant | None":
+        """The same variant with a cut-off for each group in place of its path, if it has that form."""
 
     default_inequality: ClassVar[str]
     interval_sides: ClassVar[int]  # that a measure's share of delta pays for
@@ -67,10 +72,12 @@ class Variant(Protocol):
         self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, passed: bool
     ) -> list[TestedExpression]: ...
 
-    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, Finding]]:
+    def spending(
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, verdict: Verdict
+    ) -> list[tuple[float, Finding]]:
         """Each share of delta, and what it paid for."""
 
     def blame(
-        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, bound: float
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, bound: float
     ) -> tuple[list[int], Finding]:
-        """After NSF: the hypotheses that failed, and what to say if none did by itself."""
+        """After NSF: the hypotheses that the model reported on failed, and what to say if none did by itself."""

@@ -240,8 +240,8 @@ def _is_rounding(claim: Claim, stats: SufficientStatistics) -> bool:
 
 
 def _test_path(table: Sample, rows: Split, selection: Selection) -> _Judged:
-    start, candidate = time.perf_counter(), selection.candidate
-    verdict, stats, model = judge(table, rows, selection)
+    start = time.perf_counter()
+    verdict, stats, model, candidate, *_ = judge(table, rows, selection)
     seconds = time.perf_counter() - start
     reported = favoured = (
         candidate.predicted_bound(verdict.model),

@@ -27,6 +27,7 @@ class Published:
     interval_sides: ClassVar[int] = 2
     has_joint_test: ClassVar[bool] = False
     is_choosy: ClassVar[bool] = False
+    by_group: ClassVar[None] = None
 
     name: str
     rule: TreeRule
@@ -50,8 +51,9 @@ class Published:
         headroom = -(forecast.values[model] + width * forecast.units[model]) / forecast.noise[model]
         chance = float((draw_noise(forecast, model) <= headroom).all(axis=1).mean())
         worth = float(path.worth[model]) if predicted <= 0 else -predicted
+        useful_chance = chance if path.is_useful[model] else 0.0
         return Prospect(
-            Procedure((), (model,), model), worth, chance, chance if path.is_useful[model] else 0.0
+            Procedure((), (model,), model), worth, chance, useful_chance, float(path.regret[model])
         )
 
     def predicted_bound(
@@ -68,14 +70,17 @@ class Published:
             )
         ]
 
-    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, Finding]]:
+    def spending(
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, verdict: Verdict
+    ) -> list[tuple[float, Finding]]:
         shares = self.rule.leaf_shares(claim.expression, claim.delta)
         return [(share, finding("two_sided_interval", measure=infix(measure))) for measure, share in shares]
 
     def blame(
-        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, bound: float
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, bound: float
     ) -> tuple[list[int], Finding]:
         """The tree is bounded whole, so a hypothesis is blamed if the tree's width would sink it."""
+        reported = stats.only([procedure.fallback])
         width = self._width(claim, reported, 1)
         failed = [
             at for at, value in enumerate(reported.values_of(claim.hypotheses)) if not value + width <= 0
@@ -140,13 +145,16 @@ class Affine(Published):
             for hypothesis, bound in zip(claim.hypotheses, bounds, strict=True)
         ]
 
-    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, Finding]]:
+    def spending(
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, verdict: Verdict
+    ) -> list[tuple[float, Finding]]:
         share = claim.delta / len(claim.hypotheses)
         return [(share, finding("comparisons", first=constraint_text(each))) for each in claim.hypotheses]
 
     def blame(
-        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, bound: float
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, bound: float
     ) -> tuple[list[int], Finding]:
+        reported = stats.only([procedure.fallback])
         failed = [at for at, each in enumerate(self.rule.bounds(claim, reported)) if each > 0]
         return failed, finding("bound_above_zero", bound=bound)
 

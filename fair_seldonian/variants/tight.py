@@ -7,15 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import log_ndtr
 
-from ..constraints.formulas import constraint_text
+from ..constraints.formulas import constraint_text, group_name
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..guarantee.hypothesis_test import HypothesisTest
+from ..guarantee.order_statistics import OrderStatisticRule, comparisons_in
 from ..guarantee.reported_bound import least_passing_level
 from ..guarantee.rules import FixedSequenceRule, hypothesis_tests
-from ..guarantee.safety import Claim, FixedSequence, Procedure, Verdict
+from ..guarantee.safety import Claim, FixedSequence, Procedure, Rule, Verdict
 from ..guarantee.statistics import SufficientStatistics
 from ..selection.forecast import SURELY, ExpectedStatistics, Forecast, Sizes
+from ..selection.group_plan import usual_widths, windows_around
 from ..selection.path import Path
 from ..selection.variant import PUBLISHED_INFLATION, Prospect, TestedExpression
 
@@ -23,11 +25,15 @@ from ..selection.variant import PUBLISHED_INFLATION, Prospect, TestedExpression
 @dataclass(frozen=True)
 class Tight:
     name: ClassVar[str] = "tight"
-    rule: ClassVar[FixedSequenceRule] = FixedSequenceRule()
+    rule: ClassVar[Rule] = FixedSequenceRule()
     default_inequality: ClassVar[str] = "exact"
     interval_sides: ClassVar[int] = 1
     has_joint_test: ClassVar[bool] = True
     is_choosy: ClassVar[bool] = False
+
+    @property
+    def by_group(self) -> "TightByGroup":
+        return TightByGroup()
 
     def inflated(self, inflation: float) -> Self:
         if inflation != PUBLISHED_INFLATION:
@@ -78,7 +84,9 @@ class Tight:
             for test in hypothesis_tests(claim, *procedure.sequences)
         ]
 
-    def spending(self, claim: Claim, procedure: Procedure, verdict: Verdict) -> list[tuple[float, Finding]]:
+    def spending(
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, verdict: Verdict
+    ) -> list[tuple[float, Finding]]:
         spending = []
         for sequence, accepted in zip(procedure.sequences, verdict.accepted, strict=True):
             figures: dict[str, Any] = {"first": constraint_text(claim.hypotheses[sequence.hypotheses[0]])}
@@ -90,11 +98,49 @@ class Tight:
         return spending
 
     def blame(
-        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, bound: float
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, bound: float
     ) -> tuple[list[int], Finding]:
+        reported = stats.only([procedure.fallback])
         places = (at for sequence in procedure.sequences for at in sequence.hypotheses)
         tests = zip(places, hypothesis_tests(claim, *procedure.sequences), strict=True)
         return [at for at, test in tests if not test.leading_passes(reported)], finding("never_reached")
+
+
+class TightByGroup(Tight):
+    """Its path is the unconstrained model, and that model with a cut-off for each group."""
+
+    rule: ClassVar[OrderStatisticRule] = OrderStatisticRule()
+
+    def predicted_bound(
+        self, claim: Claim, procedure: Procedure, counted: SufficientStatistics, sizes: Sizes
+    ) -> float:
+        expected = ExpectedStatistics(counted.strata, counted.counts, scale=sizes.safety)
+        comparisons = comparisons_in(claim)
+        n, accepted = comparisons.sizes(expected), [expected.count(each)[0][0] for each in comparisons.rates]
+        return comparisons.least_level(windows_around(np.array(accepted), usual_widths(n)), n, claim.delta)
+
+    def comparisons(
+        self, claim: Claim, procedure: Procedure, reported: SufficientStatistics, passed: bool
+    ) -> list[TestedExpression]:
+        shares = self.rule.shares(claim, procedure, reported).tolist()
+        return [
+            TestedExpression(hypothesis, passed, share, finding("order_statistics"))
+            for hypothesis, share in zip(claim.hypotheses, shares, strict=True)
+        ]
+
+    def spending(
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, verdict: Verdict
+    ) -> list[tuple[float, Finding]]:
+        share = min(float(self.rule.shares(claim, procedure, stats).sum()), claim.delta)
+        return [(share, finding("cut_offs_placed", groups=len(procedure.windows)))]
+
+    def blame(
+        self, claim: Claim, procedure: Procedure, stats: SufficientStatistics, bound: float
+    ) -> tuple[list[int], Finding]:
+        if self.rule.shares(claim, procedure, stats).sum() > claim.delta:
+            return [], finding("no_windows")
+        missed = [group_name(each.group) for each in self.rule.missed(claim, procedure, stats)]
+        return [], finding("windows_missed", groups=missed)
 
 
 def _method(test: HypothesisTest, reported: SufficientStatistics) -> Finding:
@@ -133,6 +179,7 @@ def best_procedure(path: Path, forecast: Forecast) -> Prospect:
         _worth(path, returned),
         len(found) / _DRAWS,
         float(path.is_useful[found].sum()) / _DRAWS,
+        float(path.regret[found].mean()) if len(found) else 1.0,
     )
 
 

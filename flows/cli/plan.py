@@ -46,7 +46,9 @@ def _labelled_plan(job: Job) -> RowPlan:
 
 def _plan(job: Job) -> RowPlan:
     config, given, settings = job.config, job.config.plan, job.options()
-    config.refuse("plan", "it works out the rows itself.", "data.unlabeled_rows", "choose", "reasons")
+    config.refuse(
+        "plan", "it works out the rows itself.", "data.unlabeled_rows", "choose", "reasons", "cut_offs"
+    )
     if given.shares is not None:
         config.refuse(
             "plan",

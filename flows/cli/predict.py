@@ -33,6 +33,8 @@ def run(request: Request) -> int:
         "choose",
         "low_is_positive",
         "positive_class",
+        "max_shift",
+        "adjust_on",
     )
     if config.reasons is not None:
         check_top(config.reasons)
@@ -49,13 +51,16 @@ def run(request: Request) -> int:
         features, groups = model_columns(model, table)
         outputs = model_outputs(model, table, model.read(features, groups))
         why = pd.DataFrame() if config.reasons is None else reasons(model, features, groups, config.reasons)
+        why = why.fillna("")
+        if config.cut_offs:
+            why.insert(0, "cut_off", model.cut_offs(model.read(features, groups)))
 
     wanted, values, said = _COLUMNS[type(model.target)](model, outputs)
     name = _free_name(wanted, table.names)
     scored = table.cells.set_axis(table.header, axis="columns")
     scored.insert(scored.shape[1], name, values)
     for heading, column in why.items():
-        scored.insert(scored.shape[1], _free_name(str(heading), table.names), column.fillna("").to_numpy())
+        scored.insert(scored.shape[1], _free_name(str(heading), table.names), column.to_numpy())
     write_table(
         scored, out, separator=table.separator or ",", bom=table.encoding != "utf-8", formats=table.formats
     )

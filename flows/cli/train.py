@@ -4,9 +4,14 @@ import os
 from functools import partial
 from pathlib import Path
 
+from fair_seldonian.errors import InputError
+from fair_seldonian.models.model import Model
+from fair_seldonian.models.sql import to_sql
+from fair_seldonian.spelling import wrapped
+
 from ..config.composing import Request
 from ..driver.training import run_trainings
-from ..results.folder import ALTERNATIVES_FILE
+from ..results.folder import ALTERNATIVES_FILE, SQL_FILE
 from ..results.outcomes import Trained
 from ..results.train_summary import SEVERAL_ATTEMPTS, loss_of, train_row
 from ..runtime.terminal import print_table
@@ -28,10 +33,19 @@ def _print_result(results: list[Trained]) -> None:
     print(f"Certificate:    {job.folder / 'certificate.json'}")
     print(f"Report:         {job.folder / 'report.html'}")
     print(f"Alternatives:   {job.folder / ALTERNATIVES_FILE}")
-    if result.certificate.passed:
+    if result.model is not None:
         print(f"Model:          {job.folder / 'model'}")
+        print(_sql_line(result.model, job.folder))
     if result.tracking_error is None:
         print(f"MLflow run:     {result.run_id}")
+
+
+def _sql_line(model: Model, folder: Path) -> str:
+    try:
+        to_sql(model)
+    except InputError as error:
+        return wrapped(f"none. {error}", "SQL:            ", " " * 16)
+    return f"SQL:            {folder / SQL_FILE}"
 
 
 def _print_sweep(folder: Path, results: list[Trained]) -> None:

@@ -122,7 +122,7 @@ COMMANDS = {
     "train": Command(
         "certify a model, or find no solution",
         f"""{_training()}{_CHOOSE}{_OUT}
-Writes certificate.json, report.html, alternatives.csv and, only when certified, model/.
+Writes certificate.json, report.html, alternatives.csv and, only when certified, model/ and any model.sql.
 Exits 3 when not certified.
 
 example:
@@ -173,6 +173,7 @@ example:
   data.path=FILE           the rows to score; data.columns=[NAME,...] if it has no header
   out=FILE                 the file to write: CSV, Parquet or xlsx
   reasons=4                also name the columns that most lowered each row's score
+  cut_offs=true            also give each row's cut-off, on the scale of your own score
 {_LOADING}
 example:
   fair-seldonian predict model=run1/model data.path=new.csv out=scored.csv""",

@@ -162,6 +162,7 @@ class Config(_Section, _TopOptions):
     positive_class: _Scalar | None = None
     choose: Annotated[int, Field(ge=0)] | None = None
     reasons: int | None = None
+    cut_offs: bool = False
     out: Path | None = None
     home: Path = Field(default=Path("outputs"), validate_default=True)
     model: Path | None = None
@@ -247,7 +248,7 @@ class Config(_Section, _TopOptions):
             for name, option in OPTIONS.items()
             if AUDIT not in option.taken_by and name not in shared
         ]
-        self.refuse(command, why, *keys, "choose", "reasons", "data.unlabeled")
+        self.refuse(command, why, *keys, "choose", "reasons", "cut_offs", "data.unlabeled")
 
     def options(self, *, is_audit: bool = False) -> Options:
         given = {name: attrgetter(each.command_line_key)(self) for name, each in OPTIONS.items()}

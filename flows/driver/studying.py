@@ -47,7 +47,9 @@ def check_studies(jobs: list[Job], *, is_adaptive: bool = False) -> None:
             "A sweeper's objective is a mean over the sizes, so it needs fixed ones, not study.sizes=auto."
         )
     for job in jobs:
-        job.config.refuse("study", "a trial is judged by the model that it returns.", "choose", "reasons")
+        job.config.refuse(
+            "study", "a trial is judged by the model that it returns.", "choose", "reasons", "cut_offs"
+        )
     if len({job.config.report.x for job in jobs}) > 1:
         raise InputError("report.x cannot be swept: a sweep has one figure.")
     # An adaptive sweeper's jobs are only examples, in which a range has one value.

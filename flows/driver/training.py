@@ -44,7 +44,7 @@ def run_trainings(request: Request, report: Report | None = None) -> list[Traine
         config.refuse(
             "train", "that is for studies. Give a file of such rows as data.unlabeled.", "data.unlabeled_rows"
         )
-        config.refuse("train", "predict gives them.", "reasons")
+        config.refuse("train", "predict gives them.", "reasons", "cut_offs")
     request, skipped = without_unfit_jobs(request)
     for line in skipped:
         note(f"Note: {line}")

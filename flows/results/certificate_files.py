@@ -1,5 +1,6 @@
 """The files of one safety test."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,15 @@ import pandas as pd
 
 from fair_seldonian.certificate import Certificate
 from fair_seldonian.certificate.alternatives import alternatives
+from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
 from fair_seldonian.models.model import Model
+from fair_seldonian.models.sql import to_sql
 from fair_seldonian.report.certificate_page import write_certificate_page
 from fair_seldonian.storage.model_folder import save_model
 from fair_seldonian.tables import write_csv
 
-from .folder import ALTERNATIVES_FILE, publishing
+from .folder import ALTERNATIVES_FILE, SQL_FILE, publishing
 from .font_warning import warn_of_fonts
 
 
@@ -29,6 +32,7 @@ def write_certificate(
 ) -> list[str]:
     """Returns the names of the files beside the model."""
     tables = _tables(certificate)
+    names = ["certificate.json", "report.html", *tables]
     with publishing(folder, command) as draft:
         write_text(draft / "certificate.json", certificate.to_json())
         lacking = write_certificate_page(certificate, draft / "report.html")
@@ -37,7 +41,10 @@ def write_certificate(
             write_csv(table, draft / name)
         if model is not None:
             save_model(model, certificate, draft / "model")
-    return ["certificate.json", "report.html", *tables]
+            with suppress(InputError):  # the command says why it has no SQL
+                write_text(draft / SQL_FILE, f"{to_sql(model)}\n")
+                names.append(SQL_FILE)
+    return names
 
 
 def _tables(certificate: Certificate) -> dict[str, pd.DataFrame]:

@@ -18,8 +18,8 @@ from fair_seldonian.files import write_text
 
 from ..runtime.home import check_writable
 
-ALTERNATIVES_FILE = "alternatives.csv"
-TRAIN_FILES = ("model", "certificate.json", "report.html", ALTERNATIVES_FILE)
+ALTERNATIVES_FILE, SQL_FILE = "alternatives.csv", "model.sql"
+TRAIN_FILES = ("model", "certificate.json", "report.html", ALTERNATIVES_FILE, SQL_FILE)
 STUDY_FILES = (
     *("trials.parquet", "summary.csv", "ranking.csv", "pairs.csv", "summary.tex", "study.json"),
     *("study.png", "study.pdf", "report.html"),

@@ -176,6 +176,9 @@ def test_the_linear_models_reasons_are_exact(make_rows, tmp_path, split_of):
     X, y, sex = make_rows()
     SeldonianClassifier(fs.demographic_parity(0.05)).fit(X, y, sex).save(tmp_path / "model")
     model, rows, others = fs.load_model(tmp_path / "model"), X[100:130], X.iloc[split_of(X, y, sex).candidate]
+    scores = pd.Series(model.decision_function(others), others.index)
+    accepted = scores[scores > 0]
+    others = others.loc[accepted.nsmallest(max(100, round(len(accepted) / 10))).index]
     reasons = model.reasons(rows, top=4)
     assert list(reasons) == ["reason_1", "reason_2", "reason_3", "reason_4"]
     for at, row in rows.iterrows():
@@ -227,4 +230,5 @@ def test_the_model_binds_its_certified_alternatives(model, refusal):
     with pytest.raises(InputError, match="not those that the model was certified with"):
         forged.choose(model.alternatives_.returned.idxmax())
     del record["evidence"]["path"], record["outcomes"], record["changes"], record["certified_models"]
+    del record["changes_by_band"]
     assert "not those that the model was certified with" in refusal(record, model)

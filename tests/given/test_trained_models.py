@@ -204,7 +204,7 @@ def test_a_selection_rate_is_kept_along_the_path(base, bank, make_scored, gap, t
         "trained": {"estimator": bank, "prefit": True},
         "scores": {"score_column": "score"},
     }[base]
-    (X, _, sex), gaps = make_scored(20_000, 1), []
+    (X, _, sex), gaps = make_scored(400_000, 1), []  # so that the gaps are known to 0.002
     for seed in (0, 2, 3):  # any one sample may give an unfair model, with chance δ
         model = SeldonianClassifier(PARITY, selection_rate=0.7, **options).fit(*make_scored(12_000, seed))
         decisions = round_trip(model, tmp_path / f"model{seed}").predict(X)
@@ -323,6 +323,6 @@ def test_the_adjustment_reads_a_trained_models_columns_or_says_which(bank, make_
     X["title"] = np.where((sex == "Male") & (X.index % 3 > 0), "Mr", "Dr")
     model = SeldonianClassifier(PARITY, estimator=bank, prefit=True).fit(X, y, sex)
     assert list(model.predict(X[["income", "years", "job"]])) == list(model.predict(X))
-    notes = SeldonianClassifier(PARITY, **SCORES).fit(X, None, sex).certificate_.notes
-    assert "The adjustment reads the score and 'income', 'years', 'job', 'title'." in notes
-    assert any("could not be checked" in each for each in notes)
+    certificate = SeldonianClassifier(PARITY, **SCORES).fit(X, None, sex).certificate_
+    assert "It reads 'income', 'years', 'job', 'title'." in " ".join(certificate.explain().split())
+    assert any("could not be checked" in each for each in certificate.notes)

@@ -302,6 +302,7 @@ def test_unlabelled_sensitive_columns_are_found_by_name_and_an_arrays_by_positio
     random, n = np.random.default_rng(0), 9000
     groups = pd.DataFrame(random.integers(0, 2, (n, 2)), columns=names)
     X = pd.DataFrame({"score": random.normal(size=n) + groups[names[0]] - 0.5})
+    X["proxy"] = random.normal(3 * groups[names[0]])
     y = (X.score + random.normal(size=n) > 0).astype(int)[:500]
 
     def decisions(more):

@@ -183,7 +183,9 @@ def test_unlabelled_rows_serve_mean_predictions(make_grades, population):
     model = regressor(parity, y_range=(-1, 4)).fit(X, y, sex, unlabeled=(more, others))
     assert model.certificate_.to_dict()["tested_on"] == ["unlabelled"]
     assert np.ptp(pd.Series(model.predict(more)).groupby(others).mean()) <= 0.05
-    alone = regressor(parity, score_column="own").fit(more.assign(own=2 + more.x0 / 4), None, others)
+    alone = regressor(parity, score_column="own").fit(
+        more.assign(own=2 + more.x1 / 2 + more.x0 / 20), None, others
+    )
     assert alone.solution_found_ and alone.certificate_.verify() == []
     assert run_trial(population, options_for(parity, unlabeled_rows=20_000), 300, 0)["solution_found"]
 

@@ -95,7 +95,7 @@ def test_predicted_widths_of_base_and_mod(make_loans, inflation):
         settings = Options("PR <= 0.9", variant=variant, inflation=inflation)
         split = split_data(SamplingFrame(5000), settings)
         selection = select_candidate(dataset, split, settings)
-        verdict, _, model = judge(dataset, split, selection)
+        verdict, _, model, *_ = judge(dataset, split, selection)
         rate = (model.score(dataset.take(split.candidate).features) > 0).mean()
         width = inflation / 2 * sum(np.sqrt(np.log(2 / 0.025) / (2 * n)) for n in scales)
         assert selection.candidate.predicted_bound(verdict.model) == pytest.approx(rate + width - 0.9)

@@ -3,14 +3,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
-from borderline import CLASSIFICATIONS, REGRESSIONS, ROUTES, borderline, unfair_audit, worst_choice
+from borderline import (
+    CLASSIFICATIONS,
+    GROUP_CUT_OFFS,
+    REGRESSIONS,
+    ROUTES,
+    borderline,
+    unfair_audit,
+    worst_choice,
+)
 from scipy.stats import binom
 
 from fair_seldonian import stages
 from fair_seldonian.guarantee.hypothesis_test import HypothesisTest
 from fair_seldonian.guarantee.joint import JointTest
+from fair_seldonian.guarantee.order_statistics import RateComparisons
 from fair_seldonian.guarantee.split import SamplingFrame
-from fair_seldonian.study.trial import run_trial
+from fair_seldonian.selection import group_plan
+from fair_seldonian.study.trial import run_trial, select_trial, split_trial
 
 pytestmark = pytest.mark.slow
 TRIALS = 60
@@ -37,6 +47,27 @@ def test_an_unsound_safety_test_trips_the_check(monkeypatch):
 
     monkeypatch.setattr(JointTest, "passes", trusts_the_estimate)
     assert run("just over the line")[1] > MOST_VIOLATIONS
+
+
+@pytest.mark.parametrize("name", GROUP_CUT_OFFS)
+def test_the_populations_for_cut_offs_by_group_get_them(name):
+    population, options, n = borderline(name)
+    chosen = [
+        select_trial(population, options, split_trial(population, options, n, at)).choice for at in range(10)
+    ]
+    assert sum(each.candidate.cuts_by_group for each in chosen) >= 8
+
+
+def test_windows_placed_for_too_many_rows_trip_the_check(monkeypatch):
+    """As if each group's order statistics varied as little as those of nine times its rows."""
+    sound, search = RateComparisons.violation_chances, group_plan._RateSearch.__init__
+    monkeypatch.setattr(RateComparisons, "violation_chances", lambda *given: sound(*given) / 1000)
+    monkeypatch.setattr(
+        group_plan._RateSearch,
+        "__init__",
+        lambda self, plan, n, widths, *rest: search(self, plan, 9 * n, 9 * widths, *rest),
+    )
+    assert run("a cut-off for each of five groups")[1] > MOST_VIOLATIONS
 
 
 def test_an_unsound_fallback_trips_the_check(monkeypatch):
