@@ -5,6 +5,7 @@ DATA ?= data
 BIN := $(VENV)/bin
 TEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 PEER := .venv-peer
+OXONFAIR := .venv-oxonfair
 BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python
 
 .PHONY: install demo test test-quick lint docs bench
@@ -41,7 +42,13 @@ $(PEER)/installed:
 	$(PEER)/bin/python -m pip install --quiet fair-seldonian==3.1.0
 	touch $@
 
-bench: install $(PEER)/installed
+# It brings its own build of XGBoost.
+$(OXONFAIR)/installed:
+	$(PYTHON) -m venv $(OXONFAIR)
+	$(OXONFAIR)/bin/python -m pip install --quiet oxonfair==0.3
+	touch $@
+
+bench: install $(PEER)/installed $(OXONFAIR)/installed
 	$(BENCH) benchmarks/data_needed.py --data-dir $(DATA)
 	$(BENCH) benchmarks/thomas2019.py --data-dir $(DATA)
 	$(BENCH) benchmarks/hedged.py --data-dir $(DATA)
@@ -53,6 +60,7 @@ bench: install $(PEER)/installed
 	$(BENCH) benchmarks/accuracy.py --data-dir $(DATA)
 	$(BENCH) benchmarks/validity.py --data-dir $(DATA)
 	$(BENCH) benchmarks/given_model.py --data-dir $(DATA)
+	$(BENCH) benchmarks/adjusters.py --data-dir $(DATA) --peer-python $(OXONFAIR)/bin/python
 	$(BENCH) benchmarks/speed.py --data-dir $(DATA) --peer-python $(PEER)/bin/python
 	$(BENCH) benchmarks/scale.py --data-dir $(DATA)
 	$(BENCH) benchmarks/growth.py

@@ -19,7 +19,11 @@ from fair_seldonian.options import Options
 from fair_seldonian.study.population import ClassificationPopulation
 
 CUT_OFF, SPLITS, ROUNDS = 0.25, 40, 5
-POINTS = {"threshold=0.25": {"threshold": CUT_OFF}, "selection_rate=0.3": {"selection_rate": 0.3}}
+POINTS = {
+    "threshold=0.25": {"threshold": CUT_OFF},
+    "selection_rate=0.3": {"selection_rate": 0.3},
+    "selection_rate=0.3, max_shift=10": {"selection_rate": 0.3, "max_shift": 10},
+}
 
 
 def adjusted_booster(folder: Path, seed: int) -> list[tuple[object, ...]]:
@@ -38,6 +42,28 @@ def adjusted_booster(folder: Path, seed: int) -> list[tuple[object, ...]]:
                 fp * (each > truth).mean() + (1 - fp) * (each < truth).mean() for each in (decided, own)
             )
             found.append((name, (decided != own).mean(), new / old, own.mean(), decided.mean()))
+    return found
+
+
+def mortgages(folder: Path, seed: int) -> list[tuple[object, ...]]:
+    """A booster that is monotone in loan-to-value, certified for Black and White borrowers and judged on others."""
+    table = pd.read_csv(folder / "hmda.csv.gz").query("race in ['Black', 'White']")
+    X, y, race = table.iloc[:, 4:-1], (1 - table.high_priced).to_numpy(), table.race
+    trained, certified, rest = np.split(np.random.default_rng(seed).permutation(len(X)), [50_000, 90_000])
+    bank = HistGradientBoostingClassifier(monotonic_cst={"loan_to_value_ratio_std": -1}, random_state=0)
+    chance, found = bank.fit(X.iloc[trained], y[trained]).predict_proba(X.iloc[rest])[:, 1], []
+    for name, point in (
+        ("costs of 5 to 1", {"costs": {"FP": 5, "FN": 1}}),
+        ("selection_rate=0.8", {"selection_rate": 0.8}),
+    ):
+        model = SeldonianClassifier(disparate_impact(0.8), estimator=bank, prefit=True, **point)
+        if model.fit(X.iloc[certified], y[certified], race.iloc[certified]).solution_found_:
+            own, fp = (chance >= 5 / 6, 5) if "costs" in point else (chance >= np.quantile(chance, 0.2), 1)
+            decided, cut_offs = model.predict(X.iloc[rest]), model.cut_offs(X.iloc[rest])
+            new, old = (fp * (each > y[rest]).mean() + (each < y[rest]).mean() for each in (decided, own))
+            found.append(
+                (name, (decided != own).mean(), new / old, np.ptp(cut_offs) == 0, chance[decided == 0].max())
+            )
     return found
 
 
@@ -97,6 +123,22 @@ def main() -> None:
             f"{own[4].min():.1%} to {own[4].max():.1%}",
         )
 
+    print_header(
+        f"hmda, {SPLITS} splits",
+        ["Cut-off", "Solutions", "Changed", "Cost, times", "One cut-off for all", "Highest score declined"],
+    )
+    with warnings.catch_warnings(action="ignore"):
+        results = pd.DataFrame(row for seed in range(SPLITS) for row in mortgages(folder, seed))
+    for name, own in results.groupby(0, sort=False):
+        print_row(
+            name,
+            len(own),
+            f"{own[1].mean():.1%}",
+            f"{own[2].mean():.3f}",
+            own[3].sum(),
+            f"{own[4].max():.3f}",
+        )
+
     X, y, sex = load(folder, "adult")
     races = ClassificationPopulation(Options().read(X.drop(columns="race").assign(sex=sex), y, X.race))
     print_header(
@@ -120,6 +162,17 @@ def main() -> None:
                 f"{own.violation.mean():.1%}",
             )
             print_row(name, f"{n:,}", f"{more:,}", *rates, f"{own.accuracy.mean():.3f}")
+
+    print_header(
+        f"Adult's five races, parity 0.1, reading the group, {trials} trials",
+        ["Rows", "Solutions", "Useful", "Violations", "Accuracy"],
+    )
+    for n in (12_000, 18_000, 24_000):
+        own = study(
+            races, Options(demographic_parity(0.1), use_sensitive=True, candidate_ratio="auto"), n, trials
+        )
+        rates = f"{own.solution_found.mean():.0%}", with_interval(own.useful), f"{own.violation.mean():.1%}"
+        print_row(f"{n:,}", *rates, f"{own.accuracy.mean():.3f}")
 
 
 if __name__ == "__main__":
