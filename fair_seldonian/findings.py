@@ -101,6 +101,8 @@ WORDING = {
     "same_for_all": "The adjustment is the same for everyone, and reads no column<: the cut-off is {cut_off:.10g}>.",
     "cut_offs_by_group": "Each group that is compared has a cut-off of its own<: {cut_offs:join; }>.",
     "cut_off_of": "{cut_off:.10g} for {group}",
+    "reads_protected": "By their names, {columns:all} may be protected traits. Check that the adjustment may read them; "
+    "adjust_on limits it.",
     "driven_by": "It is driven by {columns:join, }.",
     "driver": "{column:quote} ({share:.0%})",
     "tells_group": "From its columns, it tells {group} from the others with an AUC of {auc:.2f}, where 0.5 is chance "
@@ -199,7 +201,8 @@ WORDING = {
     "scarce_measures": "Some measures have too few candidate rows to say what would do: {measures:join, }. "
     "Collect more rows for those groups, merge them with others, or name only the groups to cover.",
     "cut_into_bands": "The sensitive column {column:quote} is a quantity with {count} values, each taken as a group. Cut it "
-    "into a few bands, such as under 40, 40 to 61 and 62 or more (in Python, with pandas.cut). That covers everyone.",
+    "into a few bands, such as under 40, 40 to 61 and 62 or more (in Python, with pandas.cut). That covers everyone. "
+    "Then leave {column:quote} itself out of the features (data.drop).",
     "merge_groups": "The {count} groups are too small to judge one by one, and leaving the small ones out would leave "
     "{share:.0%} of the people uncovered. Merge them into a few larger groups.",
     "measure_has": "{measure} has {rows}",
@@ -209,14 +212,19 @@ WORDING = {
     "rows_needed": "By the candidate rows, roughly {needed:,} <{table} >{unit} would do (there are {present:,})"
     "<, with the unlabelled ones in proportion{both_tables:if}>.",
     "too_few_to_foresee": "The candidate rows are too few to say how many rows would do.",
-    "no_model_looks_fair": "By the candidate rows, more rows alone may not do: no model that was found looks fair on "
-    "them.",
+    "no_model_looks_fair": "By the candidate rows, more rows alone may not do: no useful model that was found looks "
+    "fair on them.",
     "nothing_to_adjust_on": "The adjustment has no column to read, and moving everyone alike does not meet the "
-    "constraints. Give it columns (adjust_on), or if that is lawful for you, the groups (use_sensitive).",
+    "constraints. Columns that tell the groups apart (adjust_on) may.",
     "larger_shift": "The limit on the adjustment stands in the way. A max_shift of {factor|None (no limit):g} would "
     "probably do<, but the model would then be of little use{is_of_little_use:if}>.",
     "looser_tolerance": "With as many rows as now, a tolerance of about {loosened:.2g} in place of {tolerance:g} might "
     "pass.",
+    "lower_ratio": "With as many rows as now, a ratio of about {lowered:.2g} in place of {ratio:g} might pass.",
+    "selection_rate_binds": "selection_rate holds the volume, and selecting more or fewer of everyone often narrows a gap. "
+    "Try another rate, or costs in its place.",
+    "reading_groups_helps": "If the model may lawfully read the groups, use_sensitive lets it close any gap at far less "
+    "cost.",
     "looser_constraint": "With as many rows as now, the constraint with about {slack:.2g} added to its right-hand side "
     "might pass.",
     "helps_most": "What would help most: {remedy}",

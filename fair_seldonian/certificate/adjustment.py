@@ -1,5 +1,6 @@
 """What a certified model's adjustment is, what drives it, and where in the score it changes decisions."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,10 +17,14 @@ from ..models.model import Model
 from ..models.scorers import AdjustedScorer, Scorer
 from ..selection.loss import plain_number
 from ..selection.restrictions import BANDS
+from ..spelling import words_of
 
 _MOST_DRIVERS, _LEAST_SHARE = 5, 0.05
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 1000, 50, 100_000_000  # on which the drivers are measured
 _FEWEST_OF_A_GROUP = 30
+_PROTECTED = re.compile(
+    r"\b(sex|gender|race|ethnic\w*|age|birth|religio\w*|disab\w*|marital|married|pregnan\w*|nationality|native)\b"
+)
 
 
 def form_of(model: Model) -> Finding:
@@ -41,6 +46,9 @@ def described(model: Model, max_shift: float | None, rows: Sample, tilt: np.ndar
     if found[0].code == "adjustment_reads" and np.ptp(tilt) > 0:
         found += _drivers(model.scorer, rows.inputs(model.use_sensitive))
         found += _groups_told_apart(rows, tilt)
+        others = [name for name in model.scorer.tilt_columns if name not in model.sensitive_names]
+        if protected := [name for name in others if _PROTECTED.search(words_of(name))]:
+            found.append(finding("reads_protected", columns=protected))
     if model.limits is None:
         return found
     if not model.classes:

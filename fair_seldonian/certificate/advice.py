@@ -12,6 +12,7 @@ from ..constraints.resolution import quantities_among, tables_wanted
 from ..findings import Finding, finding
 from ..guarantee.expression import Constant, Expression, Operation
 from ..guarantee.groups import LABELLED, UNLABELLED
+from ..guarantee.linear import linear_form
 from ..guarantee.measures import PredictionMeasure
 from ..guarantee.safety import Claim
 from ..guarantee.split import SamplingFrame
@@ -19,9 +20,10 @@ from ..guarantee.statistics import SufficientStatistics
 from ..options import Options, candidate_share
 from ..selection.forecast import Sizes
 from ..selection.search import TARGET_CHANCE, Candidate, chance_of_passing, least_enough, needs_of, rounded
+from .plain_words import RATIO, common_form
 
 _MOST_LISTED = 6
-_FEWEST_TO_JUDGE = 30
+_FEWEST_TO_JUDGE, _FEWEST_TO_FORESEE = 30, 500  # candidate rows of a measure
 _SMALL_SHARE, _LARGE = 0.1, 0.05  # of the rows
 _LITTLE_OF_A_RANGE = 0.01
 
@@ -37,6 +39,7 @@ class Advice:
     unit: dict[str, str | None]  # what those are, as figures of a finding
     tested_tables: int
     has_unlabelled: bool
+    reads_groups: bool
 
     @classmethod
     def of(cls, candidate: Candidate, frame: SamplingFrame, options: Options) -> "Advice":
@@ -46,7 +49,14 @@ class Advice:
         unit = {"table": table, "unit": "rows" if frame.person is None else "people"}
         wanted = tables_wanted(options.constraints)
         return cls(
-            candidate, options.candidate_ratio, wanted, n_rows, unit, len(tested), bool(frame.unlabelled)
+            candidate,
+            options.candidate_ratio,
+            wanted,
+            n_rows,
+            unit,
+            len(tested),
+            bool(frame.unlabelled),
+            bool(options.use_sensitive),
         )
 
     def findings(self) -> list[Finding]:
@@ -70,6 +80,7 @@ class Advice:
         chance, growth, slack = needs_of(candidate)
         scarcest, wide = scarcest_group(claim, counted), too_wide_a_range(claim, counted)
         was_likely = chance >= TARGET_CHANCE
+        is_rough = bool(scarcest) and min(sizes.values()) < _FEWEST_TO_FORESEE
         if was_likely and candidate.predicted_bound(candidate.procedure.fallback) == math.inf:
             yield finding("divisor_near_zero")
             return
@@ -84,16 +95,27 @@ class Advice:
         elif not (candidate.scorer.tilt_columns or candidate.group_plan):
             yield finding("nothing_to_adjust_on")
         elif not candidate.advice:
-            yield finding("too_few_to_foresee" if scarcest else "no_model_looks_fair")
+            yield finding("too_few_to_foresee" if is_rough else "no_model_looks_fair")
+        if not was_likely and growth is None and not is_rough:
+            yield from self._freedoms()
         if slack is not None:
-            yield _loosened(claim, slack)
-        if was_likely or growth is not None or scarcest:
+            yield _loosened(claim, slack, candidate.counted(candidate.procedure.fallback))
+        if was_likely or growth is not None or is_rough:
             yield from self._remedies(growth)
         yield from (*wide, *scarcest)
+
+    def _freedoms(self) -> Iterator[Finding]:
+        """What the user withheld from the model."""
+        if getattr(self.candidate.loss, "selection_rate", None):
+            yield finding("selection_rate_binds")
+        if not self.reads_groups:
+            yield finding("reading_groups_helps")
 
     def _remedies(self, growth: float | None) -> list[Finding]:
         """Unlabelled rows are cheap, but only another split costs nothing."""
         split, unlabelled = self._automatic_split(), self._unlabelled_rows(growth and growth * self.n_rows)
+        if growth:
+            split = [each for each in split if each.figures.get("needed", 0) < growth * self.n_rows]
         remedies = [*unlabelled, *split]
         if any(each.figures["is_enough"] for each in split) or LABELLED in self.wanted:
             remedies.reverse()
@@ -166,7 +188,14 @@ def too_wide_a_range(claim: Claim, counted: SufficientStatistics) -> list[Findin
     return [finding("wide_range", times=rounded(1 / max(spreads)))]
 
 
-def _loosened(claim: Claim, slack: float) -> Finding:
+def _loosened(claim: Claim, slack: float, counted: SufficientStatistics) -> Finding:
+    forms = [each for each in map(common_form, claim.comparisons) if each and each.form is RATIO]
+    if len(forms) == len(claim.comparisons) and len({each.limit for each in forms}) == 1:
+        # A ratio that is multiplied out has its slack in the units of the higher rate.
+        highest = max(float(counted.measured(each)[0]) for each in claim.estimands)
+        is_divided = any(form and form.divisor for form in map(linear_form, claim.hypotheses))
+        lowered = forms[0].limit - (slack if is_divided else slack / max(highest, slack))
+        return finding("lower_ratio", ratio=forms[0].limit, lowered=max(math.floor(100 * lowered) / 100, 0))
     limit, *others = set(map(_limit, claim.comparisons))
     if limit is None or others:
         return finding("looser_constraint", slack=slack)

@@ -64,6 +64,7 @@ def _checks(record: CertificateRecord) -> Iterator[str]:
         )
     if any(each.code != "several_attempts" for each in record.all_warnings):
         yield "Settle each warning before you rely on this result."
+    yield from (str(each) for each in record.adjustment if each.code == "reads_protected")
     if record.own_inequality:
         yield "Have a statistician check the inequality, since Fair-Seldonian cannot recompute this verdict."
     else:

@@ -52,6 +52,21 @@ class Calibration:
         chances = _monotone_curve(ranks, middle_rank[labelled], known) if len(known) else ranks
         return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False)
 
+    def extended(self, score: np.ndarray) -> "Calibration":
+        """To chances of 0 and 1, well past these scores. Were it flat beyond its bins, a cut-off could leave the scale."""
+        places, chances = self.knots
+        if self.are_chances:
+            return self
+        step = float(np.ptp(score)) / len(places) or 1.0
+        # One digit, since an extreme score is one person's.
+        below, above = (
+            float(f"{2 * max(each, step):.0e}")
+            for each in (places[0] - score.min(), score.max() - places[-1])
+        )
+        return replace(
+            self, knots=np.array([np.r_[places[0] - below, places, places[-1] + above], np.r_[0, chances, 1]])
+        )
+
     def chance(self, score: np.ndarray | float) -> np.ndarray:
         return np.interp(score, *self.knots)
 
@@ -102,16 +117,18 @@ class GivenRule:
             accepted = is_accepted(scored.values, cut_off, scored.low_is_positive)
         sides = [end(score[side]) for end, side in ((np.max, ~accepted), (np.min, accepted)) if side.any()]
         place = _place(scored, cut_off, accepted)
-        chances = calibration.chance(place), calibration.chance(np.array(sides)).mean()
+        extended = calibration.extended(score)
+        chances = extended.chance(place), extended.chance(np.array(sides)).mean()
         at_cut_off, centre = np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE).tolist()
         if point.threshold is None and (point.describe() or place == scored.usual_cut_off):
             loss = point.loss
         elif (scored.are_chances or calibration.are_chances) and 0 < place < 1:
             loss = Costs.at(float(place))
         else:
-            loss = Costs.at(round(float(np.clip(centre, _LEAST_COST, 1 - _LEAST_COST)), 3))
+            chance = calibration.chance(np.array(sides)).mean()
+            loss = Costs.at(round(float(np.clip(chance, _LEAST_COST, 1 - _LEAST_COST)), 3))
         scored = replace(scored, notes=(*scored.notes, *_about_the_cut_off(scored, rows, point, cut_off)))
-        return cls(scored, calibration, cut_off, accepted, place, at_cut_off, centre, loss)
+        return cls(scored, extended, cut_off, accepted, place, at_cut_off, centre, loss)
 
 
 def _place(scored: Scored, cut_off: float | None, accepted: np.ndarray) -> float:

@@ -324,10 +324,11 @@ def least_enough(is_enough: Callable[[float], bool], start: float, most: float) 
 def chance_of_passing(
     candidate: Candidate, approximation: NormalApproximation, growth: float = 1, slack: float = 0
 ) -> float:
+    """With a useful model: advice must not lead to one that decides all alike."""
     sizes = Sizes(candidate.sizes.candidate * growth, candidate.sizes.safety * growth)
     forecast = approximation.forecast(candidate.path.counts, sizes)
     forecast.values = forecast.values - slack * forecast.units
-    chance = candidate.variant.prospect(candidate.path, forecast, slack).chance
+    chance = candidate.variant.prospect(candidate.path, forecast, slack).useful_chance
     by_group = candidate.group_plan and candidate.group_plan.outlook(sizes, slack)
     return max(chance, by_group.chance) if by_group and by_group.regret <= USEFUL_REGRET else chance
 

@@ -223,12 +223,12 @@ class _Simulation:
         )
 
     def least_bound(self, sequences: tuple[FixedSequence, ...]) -> int:
-        """The model whose worst hypothesis has the least predicted bound, in g's units."""
+        """The useful model whose worst hypothesis has the least predicted bound, in g's units."""
         scale = self.forecast.noise / self.forecast.units
         bounds = [
             (-self.headroom(sequence.share) * scale)[:, list(sequence.hypotheses)] for sequence in sequences
         ]
-        return int(np.argmin(np.hstack(bounds).max(axis=1)))
+        return int(np.argmin(np.where(self.path.is_useful, np.hstack(bounds).max(axis=1), np.inf)))
 
 
 def draw_noise(forecast: Forecast, model: int) -> np.ndarray:

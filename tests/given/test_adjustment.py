@@ -88,6 +88,41 @@ def test_too_small_a_limit_is_no_solution_with_the_factor_that_would_do():
     assert needed.rows is None and "A max_shift of" in needed.explain()
 
 
+def test_a_weak_scores_extremes_keep_their_decisions():
+    """Its chances span less than the limit does."""
+    X, _, group = applicants(30_000)
+    y = np.random.default_rng(3).random(len(X)) < expit(logit(X.score) / 4)
+    model = fitted(fs.demographic_parity(0.05), (X.assign(score=100 * logit(X.score)), y, group), threshold=0)
+    fairest = model.choose(model.alternatives_.query("certified").index[-1])
+    assert np.isfinite(fairest.cut_offs(NEW)).all() and "so all lie from" in text_of(fairest)
+    assert (
+        not fairest.predict(NEW.assign(score=-2000)).any() and fairest.predict(NEW.assign(score=2000)).all()
+    )
+
+
+def test_a_column_with_a_protected_name_is_the_first_thing_to_check():
+    X, y, group = applicants()
+    named = fitted(rows=(X.rename(columns={"noise": "ApplicantAge"}), y, group))
+    assert "'ApplicantAge' may be protected" in text_of(named).split("Next:")[1]
+    assert np.array_equal(named.predict(X.rename(columns={"noise": "ApplicantAge"})), fitted().predict(X))
+    assert "protected" not in text_of(fitted())
+
+
+def test_advice_leads_to_a_useful_model_in_the_users_own_terms():
+    rows = applicants(30_000, apart=0.8)
+    refused = fitted(fs.disparate_impact(0.9), rows, adjust_on=[], threshold=0.7)
+    assert (
+        not refused.solution_found_
+        and refused.certificate_.to_dict()["outcomes"]["selection_rate"]["model"] > 0.05
+    )
+    (ratio,) = (
+        each.figures["lowered"] for each in refused.certificate_.record.advice if each.code == "lower_ratio"
+    )
+    assert "use_sensitive" in text_of(refused)
+    again = fitted(fs.disparate_impact(ratio), applicants(30_000, 4, apart=0.8), adjust_on=[], threshold=0.7)
+    assert again.solution_found_ and again.certificate_.record.warnings == []
+
+
 def test_a_limit_of_one_changes_nothing():
     assert fitted(max_shift=1).alternatives_.changed.tolist() == [0]
 
