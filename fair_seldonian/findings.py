@@ -193,9 +193,9 @@ WORDING = {
     "never_reached": "The test takes the models in a fixed order, and stopped at one before the model reported here. "
     "The data is only just too thin.",
     "no_windows": "A cut-off for each group was planned, but the smallest groups have too few safety rows to place one "
-    "closely enough. The figures here are those of the model before any adjustment.",
+    "closely enough.",
     "windows_missed": "A cut-off for each group was planned, but that of {groups:join and } could not be placed: too many "
-    "scores tie there, or it would pass max_shift. The figures here are those of the model before any adjustment.",
+    "scores tie there, or it would pass max_shift.",
     "bound_above_zero": "The upper bound on g is {bound|infinite:.3g}, above 0: the data is too thin for this variant.",
     # What to do next
     "scarce_measures": "Some measures have too few candidate rows to say what would do: {measures:join, }. "

@@ -229,6 +229,7 @@ def judge(sample: Sample, split: Split, selection: Selection) -> Judgement:
         use_sensitive,
         offset=float(path.offsets[verdict.model]),
         limits=candidate.limits,
+        max_shift=None if candidate.limits is None else float(cast(float, selection.options.max_shift)),
         group_cut_offs=by_group if verdict.passed else None,
     )
     if verdict.passed and not model.scorer.is_row_by_row:

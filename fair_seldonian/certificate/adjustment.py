@@ -19,6 +19,7 @@ from ..selection.loss import plain_number
 from ..selection.restrictions import BANDS
 from ..spelling import words_of
 
+_NOT_SHOWN_BY_THE_MODEL = ("driven_by", "tells_group", "reads_protected")
 _MOST_DRIVERS, _LEAST_SHARE = 5, 0.05
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 1000, 50, 100_000_000  # on which the drivers are measured
 _FEWEST_OF_A_GROUP = 30
@@ -27,8 +28,32 @@ _PROTECTED = re.compile(
 )
 
 
-def form_of(model: Model) -> Finding:
-    """All that the model itself shows."""
+def described(model: Model, rows: Sample, tilt: np.ndarray) -> list[Finding]:
+    """From the safety rows and their tilts."""
+    measured: list[Finding] = []
+    if _form_of(model).code == "adjustment_reads" and np.ptp(tilt) > 0:
+        measured += _drivers(model.scorer, rows.inputs(model.use_sensitive))
+        measured += _groups_told_apart(rows, tilt)
+        others = [name for name in model.scorer.tilt_columns if name not in model.sensitive_names]
+        if protected := [name for name in others if _PROTECTED.search(words_of(name))]:
+            measured.append(finding("reads_protected", columns=protected))
+    return restated(model, measured)
+
+
+def restated(model: Model, stated: list[Finding]) -> list[Finding]:
+    """With all that the model itself shows taken from it."""
+    found = [_form_of(model), *(each for each in stated if each.code in _NOT_SHOWN_BY_THE_MODEL)]
+    if model.limits is None:
+        return found
+    if not model.classes:
+        return [*found, finding("shift_limited", by=model.limits.high)]
+    ends: list[Any] = [None, None]
+    if isinstance(model.scorer, AdjustedScorer):
+        ends = sorted(model.scorer.own_at(np.array(model.limits)))
+    return [*found, finding("odds_limited", factor=model.max_shift, low=ends[0], high=ends[1])]
+
+
+def _form_of(model: Model) -> Finding:
     scorer = model.scorer
     is_on_own_scale = isinstance(scorer, AdjustedScorer)
     if model.group_cut_offs is not None:
@@ -38,25 +63,6 @@ def form_of(model: Model) -> Finding:
     if scorer.tilt_columns:
         return finding("adjustment_reads", columns=scorer.tilt_columns)
     return finding("same_for_all", cut_off=model.plain_cut_off() if is_on_own_scale else None)
-
-
-def described(model: Model, max_shift: float | None, rows: Sample, tilt: np.ndarray) -> list[Finding]:
-    """From the safety rows and their tilts."""
-    found = [form_of(model)]
-    if found[0].code == "adjustment_reads" and np.ptp(tilt) > 0:
-        found += _drivers(model.scorer, rows.inputs(model.use_sensitive))
-        found += _groups_told_apart(rows, tilt)
-        others = [name for name in model.scorer.tilt_columns if name not in model.sensitive_names]
-        if protected := [name for name in others if _PROTECTED.search(words_of(name))]:
-            found.append(finding("reads_protected", columns=protected))
-    if model.limits is None:
-        return found
-    if not model.classes:
-        return [*found, finding("shift_limited", by=model.limits.high)]
-    ends: list[Any] = [None, None]
-    if isinstance(model.scorer, AdjustedScorer):
-        ends = sorted(model.scorer.own_at(np.array(model.limits)))
-    return [*found, finding("odds_limited", factor=max_shift, low=ends[0], high=ends[1])]
 
 
 def _drivers(scorer: Scorer, inputs: Features) -> Iterator[Finding]:

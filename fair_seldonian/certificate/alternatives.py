@@ -10,7 +10,7 @@ from ..constraints.formulas import infix
 from ..errors import InputError
 from ..findings import finding
 from ..models.model import Model
-from .adjustment import form_of
+from .adjustment import restated
 from .diagnosis import warnings_of
 from .figures import tested_figures
 from .record import CertificateRecord, PathRecord
@@ -89,7 +89,7 @@ def choose(model: Model, record: CertificateRecord, row: Any) -> tuple[Model, Ce
         "warnings": warnings_of(evidence, at)
         + [each for each in record.warnings if each.code not in outdated],
         "notes": [*notes, finding("model_chosen", row=int(row), certified=len(verdict.certified))],
-        "adjustment": record.adjustment and [form_of(chosen), *record.adjustment[1:]],
+        "adjustment": record.adjustment and restated(chosen, record.adjustment),
         "digests": record.digests.model_copy(update={"model": chosen.digest}),
     }
     return chosen, record.model_copy(update=tested_figures(evidence, verdict) | changes)

@@ -158,7 +158,7 @@ def training_draft(
     known["warnings"] += estimator_warnings(specification)
     if verdict.passed:
         known["digests"]["model"] = model.digest
-        known["adjustment"] = described(model, options.max_shift, rows, tilt)
+        known["adjustment"] = described(model, rows, tilt)
         known["warnings"] += _label_copies(sample, split, model)
     circumstances = Circumstances(
         kind="train",

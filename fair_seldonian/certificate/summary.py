@@ -37,7 +37,7 @@ def summary(view: CertificateView) -> str:
     others = "".join(f", {name} = {value!r}" for name, value in record.options.items())
     lines.append(f"Constraints ({record.variant}, {record.inequality}, δ = {record.delta:g}{others}):")
     lines += _shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES)
-    lines += [_rows_line(record), *table, *_measure_lines(record, has_table=bool(table))]
+    lines += [_rows_line(view), *table, *_measure_lines(record, has_table=bool(table))]
     lines += [wrapped(line, "  ", "    ") for line in _outcome_lines(record)]
     if not view.is_descriptive:
         lines += _bound_lines(record)
@@ -68,7 +68,8 @@ def _verdict_lines(view: CertificateView) -> Iterator[str]:
             yield from _shortened(words, _MOST_COMPARISONS)
 
 
-def _rows_line(record: CertificateRecord) -> str:
+def _rows_line(view: CertificateView) -> str:
+    record = view.record
     text = f"On {record.rows.safety:,} {'audited' if record.is_audit else 'safety'} rows"
     if record.people:
         text += ", one of each person"
@@ -81,7 +82,7 @@ def _rows_line(record: CertificateRecord) -> str:
         if not record.is_audit:
             text += f" and predictions clipped to {range_text(record.range.predictions)}"
     if not (record.passed or record.is_audit):
-        text += ", for the model that came closest"
+        text += f", for {view.reported}"
     return f"{text}:"
 
 

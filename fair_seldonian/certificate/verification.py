@@ -17,7 +17,7 @@ from ..guarantee.groups import GroupCounts
 from ..guarantee.safety import Verdict
 from ..models.model import Model, choices_digest
 from ..spelling import listing, quote
-from .adjustment import form_of
+from .adjustment import restated
 from .diagnosis import reasons_of, unmentioned_groups, warnings_of
 from .evidence import Evidence
 from .figures import counted_figures, tested_figures
@@ -60,8 +60,11 @@ def contradictions(record: CertificateRecord, model: Model) -> Iterator[str]:
         yield f"A note is missing: {finding('reads_groups')}"
     if bool(record.evidence.windows) != bool(model.group_cut_offs):
         yield "The certificate misstates whether the model has a cut-off for each group"
-    if record.issued_in_format > 2 and _differences("", record.adjustment[:1], [form_of(model)]):
-        yield f"The certificate misstates the adjustment. {form_of(model)}"
+    true = restated(model, record.adjustment) if record.issued_in_format > 2 else []
+    if _differences(
+        "", *([each.model_dump() for each in findings] for findings in (record.adjustment, true))
+    ):
+        yield f"The certificate misstates the adjustment. {' '.join(sentences(true))}"
     path = record.evidence.path
     choices = path and choices_digest(path.multipliers, path.offsets, record.certified_models or ())
     if model.choices not in (None, choices):

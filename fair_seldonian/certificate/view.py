@@ -141,6 +141,15 @@ class CertificateView:
         return "too few rows to tell"
 
     @property
+    def reported(self) -> str:
+        """The model that the figures are of, after No Solution Found."""
+        return (
+            "the model before any adjustment"
+            if self.record.evidence.windows
+            else "the model that came closest"
+        )
+
+    @property
     def heading(self) -> str:
         """The headline with all that qualifies it."""
         record, text = self.record, headline(self.record)

@@ -20,6 +20,7 @@ from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..spelling import fold, listing, matching, value_text
 
 MISSING_CODE = -1
+_MOST_SPELLINGS = 1000  # of a column
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)|-?\d[\d.]{2,}\d""")
 
 
@@ -189,6 +190,17 @@ class Substituted(Features):
 def group_level(value: str) -> str:
     """As a model reads a group. The brackets keep a numeric code from being read as a quantity."""
     return f"[{value}]"
+
+
+def shared_spellings(cells: Any, values: Any) -> dict[str, Any]:
+    """Each text among the cells that is not one row's alone, with the value that it was read as. A gap is None."""
+    codes, texts = pd.factorize(cells)
+    present, first, rows = np.unique(codes, return_index=True, return_counts=True)
+    shared = [
+        at for at in np.argsort(-rows, kind="stable")[:_MOST_SPELLINGS] if rows[at] > 1 and present[at] >= 0
+    ]
+    pairs = zip(texts.take(present[shared]), pd.Series(values).iloc[first[shared]], strict=True)
+    return {text: None if pd.isna(value) else value for text, value in pairs if isinstance(text, str)}
 
 
 def count_distinct(values: np.ndarray) -> int:

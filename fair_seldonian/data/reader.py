@@ -147,6 +147,7 @@ def _with_roles(
         has_label_gaps=not labels.is_known.all(),
         notes=tuple(labels.notes),
         merged_spellings=tuple(groups.merged),
+        written=groups.written,
     )
     if ids:
         sample = replace(sample, person=person_codes(*ids), ids=pd.unique(np.concatenate(ids)))

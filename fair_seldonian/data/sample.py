@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, ClassVar
@@ -56,6 +56,8 @@ class Sample:
     decision_kinds: tuple[Any, ...] = ()
     notes: tuple[Finding, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
+    # By column, the shared texts behind its values, where `features` does not have them: a file's, and the groups'.
+    written: dict[str, dict[str, Any]] = field(default_factory=dict)
     # A column whose name speaks against taking 1 as favourable, as was done unasked.
     adverse: str | None = None
     shuffle_digests: tuple[int, int] = (0, 0)  # its sampling frame's; rows that are taken from it have none

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, Final
 
 import numpy as np
@@ -87,6 +88,7 @@ class Groups:
     strata: Strata  # in sorted order
     notes: list[Finding]
     merged: list[frozenset[str]]  # each set of spellings that became one group
+    written: dict[str, dict[str, Any]]  # by column, each text that rows share, as its own value
     read_again: Callable[..., "Groups"]  # with another `spelled_by`
 
 
@@ -102,13 +104,15 @@ def read_groups(
     """Spellings of one value become the commonest (among the rows `spelled_by`), or else what `known` gives."""
     stratum = np.zeros(n_rows, dtype=np.int64)
     values: list[tuple[str, ...]] = [()]
-    notes, merged = [], []
+    notes, merged, written = [], [], {}
     for name, column in columns.items():
         codes, levels = coded_groups(column, f"The sensitive column {name!r}", missing_groups)
         if len(codes) != n_rows:
             raise InputError(f"The sensitive column {name!r} has {len(codes):,} rows, not {n_rows:,}.")
         texts = list(map(value_text, levels))
         _refuse_ids(name, codes, texts)
+        shared = compress(levels, np.bincount(codes, minlength=len(levels)) > 1)
+        written[name] = {each: each for each in shared if isinstance(each, str)}
         texts, remarks = _with_gaps(name, codes, texts, missing_groups, unknown_groups)
         notes += remarks
         if known is None:
@@ -136,7 +140,7 @@ def read_groups(
     again = partial(
         read_groups, columns, n_rows, missing_groups=missing_groups, unknown_groups=unknown_groups
     )
-    return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged, again)
+    return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged, written, again)
 
 
 def _refuse_ids(name: str, codes: np.ndarray, texts: list[str]) -> None:

@@ -45,8 +45,9 @@ class Model:
     use_sensitive: bool
     offset: float = 0.0  # which keeps a selection rate
     limits: Limits | None = None  # of an adjustment
+    max_shift: float | None = None  # that set them
     group_cut_offs: GroupCutOffs | None = None  # in place of the tilt
-    spellings: dict[str, list[Any]] | None = None  # of each column's categories, as they were met, for SQL
+    spellings: dict[str, Any] | None = None  # of each column's categories, as they were met, for SQL
     reference: dict[str, list[Any]] | None = None  # what `reasons` compares each column with
     choices: str | None = None  # the digest of the models that were certified with it
     # The columns that were tested with fewer digits than a float64, if known.
@@ -69,6 +70,7 @@ class Model:
             definition["use_sensitive"],
             offset=definition.get("offset", 0.0),
             limits=definition.get("limits") and Limits(*definition["limits"]),
+            max_shift=definition.get("max_shift"),
             group_cut_offs=definition.get("group_cut_offs")
             and GroupCutOffs.from_list(definition["group_cut_offs"]),
             spellings=definition.get("spellings"),
@@ -91,6 +93,7 @@ class Model:
             "multiplier": self.multiplier,
             "offset": self.offset,
             "limits": self.limits and list(self.limits),
+            "max_shift": self.max_shift,
             "group_cut_offs": self.group_cut_offs and self.group_cut_offs.to_list(),
             "spellings": self.spellings,
             "reference": self.reference,

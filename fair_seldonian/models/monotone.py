@@ -13,7 +13,14 @@ from ..errors import estimator_faults
 
 # In scikit-learn, XGBoost, CatBoost and LightGBM.
 _SETTINGS = ("monotonic_cst", "monotone_constraints", "monotone_constraint", "mc")
-_FITTED_PARTS = ("best_estimator_", "calibrated_classifiers_", "estimators_", "estimator_", "estimator")
+_FITTED_PARTS = (
+    "best_estimator_",
+    "calibrated_classifiers_",
+    "estimators_",
+    "estimator_",
+    "regressor_",
+    "estimator",
+)
 _MOST_ROWS = 5000
 
 
@@ -50,6 +57,8 @@ def _constrained_learners(estimator: Any, before: tuple[Any, ...]) -> Iterator[t
     if declared := [each for name in _SETTINGS for each in _declared(settings.get(name))]:
         yield before, declared
         return
+    if "final_estimator_" in vars(estimator):  # a stack, which is its own step before that
+        yield from _constrained_learners(estimator.final_estimator_, (*before, estimator))
     parts: Any = next((vars(estimator)[name] for name in _FITTED_PARTS if name in vars(estimator)), [])
     for part in parts if isinstance(parts, list) else [parts]:
         if hasattr(part, "__dict__"):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.encoder import Category, Encoder
-from ..data.features import Features, with_values
+from ..data.features import Features, as_frame, with_values
 from ..data.identifiers import with_ids_marked
 from ..data.sample import Sample
 from ..errors import InputError
@@ -129,7 +129,7 @@ def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) ->
             _scores_with(model, inputs.take(rows[at : at + step]), typical, others) for at in rows[::step]
         ]
         effects |= {name: (own - np.hstack([each[name] for each in parts])).mean(axis=0) for name in others}
-    effects = {name: effects[name] for name in model.reference}
+    effects = {name: effects[name] for name in model.reference} | _prose_effects(model, table, sensitive)
     lacking = np.flatnonzero(
         (own <= 0) & (np.min([np.zeros(len(own)), *effects.values()], axis=0) >= -_NO_EFFECT)
     )
@@ -142,6 +142,31 @@ def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) ->
     return effects
 
 
+def _prose_effects(model: Model, table: Any, sensitive: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Free text has no typical value. Where it is read, it answers for a score below 0 once all else is typical."""
+    reference, frame = model.reference or {}, as_frame(table)
+    unknown = [name for name in model.needed_columns if name not in reference and name in frame]
+    texts = [name for name in unknown if pd.api.types.infer_dtype(frame[name]) == "string"]
+    if not (texts and model.classes):
+        return {}
+    typical = {name: values[len(values) // 2] for name, values in reference.items()}
+    left = _scores_as(model, table, sensitive, typical)
+    are_read = {name: _scores_as(model, table, sensitive, typical | {name: ""}) != left for name in texts}
+    # A text that scores as a blank one may be just what the row lacks.
+    return {
+        name: (left - LEAST) * (is_read | (len(frame.columns) == 1)) for name, is_read in are_read.items()
+    }
+
+
+def _scores_as(model: Model, table: Any, sensitive: dict[str, Any], values: dict[str, Any]) -> np.ndarray:
+    """With those values in every row. The table may be the first few of the groups' rows."""
+    groups = {
+        name: np.full(len(table), values[name]) if name in values else each[: len(table)]
+        for name, each in sensitive.items()
+    }
+    return model.score_in_batches(model.inputs(with_values(table, values), groups))
+
+
 def _joint_effects(
     model: Model, table: Any, sensitive: dict[str, Any], reference: dict[str, list[Any]]
 ) -> dict[str, np.ndarray]:
@@ -149,21 +174,17 @@ def _joint_effects(
 
     The effects sum to the row's score minus that row's, so one of them is negative.
     """
-
-    def scores(rows: Any, values: dict[str, Any]) -> np.ndarray:
-        groups = {
-            name: np.full(len(rows), values[name]) if name in values else each[: len(rows)]
-            for name, each in sensitive.items()
-        }
-        return model.score_in_batches(model.inputs(with_values(rows, values), groups))
-
     goal = {name: values[len(values) // 2] for name, values in reference.items()}
     for name, values in reference.items():
-        if scores(table[:2], goal).min() <= 0:
+        if _scores_as(model, table[:2], sensitive, goal).min() <= 0:
             goal[name] = max(
-                dict.fromkeys(values), key=lambda each: scores(table[:2], goal | {name: each})[0]
+                dict.fromkeys(values),
+                key=lambda each: _scores_as(model, table[:2], sensitive, goal | {name: each})[0],
             )
-    steps = [scores(table, dict(list(goal.items())[:count])) for count in range(len(goal) + 1)]
+    steps = [
+        _scores_as(model, table, sensitive, dict(list(goal.items())[:count]))
+        for count in range(len(goal) + 1)
+    ]
     effects = dict(zip(goal, -np.diff(steps, axis=0), strict=True))
     if isinstance(model.scorer, ColumnScorer):  # failing all else, a better score would have done
         column = model.scorer.column

@@ -15,7 +15,7 @@ from ..data.sample import Sample
 from ..data.targets import Continuous
 from ..errors import InputError
 from ..guarantee.groups import UNKNOWN
-from ..spelling import fold, is_worded_as, listing, matching, value_text
+from ..spelling import is_worded_as, listing, matching, value_text
 from .adjustments import LEAST
 from .model import Model
 from .scorers import ColumnScorer, LinearScorer, PredictionColumnScorer, ScoreColumnScorer, rising
@@ -24,40 +24,45 @@ _MOST_TERMS = 50  # in one bracket, since a database limits an expression's dept
 _TRUE, _FALSE = "1 = 1", "1 = 0"
 
 
-def spellings_of(model: Model, sample: Sample) -> dict[str, list[Any]] | None:
-    """SQL cannot fold a text, so it lists each spelling of a category that these rows have. None without SQL."""
+def spellings_of(model: Model, sample: Sample) -> dict[str, Any] | None:
+    """SQL cannot fold a text, so it lists how these rows wrote each value: pairs, of what two rows or more share.
+
+    A column of durations, which a database holds in a unit of its own, has None. So has a model with no SQL.
+    """
     if not isinstance(model.scorer, LinearScorer | ColumnScorer):
         return None
-    found: dict[str, list[Any]] = {}
-    columns, dtypes = (
-        {each.name: each for each in sample.features.columns},
-        as_frame(sample.features.given[:0]).dtypes,
-    )
-    booleans = {str(name) for name, dtype in dtypes.items() if dtype.kind == "b"}
-    for part in model.scorer.encoder.parts:
-        levels = getattr(columns.get(part.name), "levels", None)
-        if isinstance(part, Category) and levels is not None:
-            known = {*part.categories}
-            found[part.name] = [_stored(each) for each in levels if part.key(each) in known]
-        elif part.name in booleans or (levels is not None and pd.api.types.infer_dtype(levels) == "boolean"):
-            found[part.name] = [False, True]
-    for name in model.sensitive_names if model.use_sensitive else ():
-        levels = [
-            getattr(column, "levels", None) for own, column in columns.items() if fold(own) == fold(name)
-        ]
-        found[name] = [
-            *(each for own in levels if own is not None for each in own if isinstance(each, str)),
-            *(each for merged in sample.merged_spellings for each in merged),
-            *(
-                each
-                for note in sample.notes
-                if note.code == "no_group"
-                for each in note.figures["values"]
-                if each
-            ),
-        ]
-        found[name] = [each for each in found[name] if _group_of(model, name, each) is not None]
-    return {name: sorted(set(values), key=repr) for name, values in found.items()}
+    found: dict[str, Any] = {}
+    columns = {each.name: each for each in sample.features.columns}
+    kinds = {str(name): dtype.kind for name, dtype in as_frame(sample.features.given[:0]).dtypes.items()}
+    groups = model.sensitive_names if model.use_sensitive else ()
+    for part in (
+        each for each in model.scorer.encoder.parts if each.name in columns and each.name not in groups
+    ):
+        column, pairs = columns[part.name], list(sample.written.get(part.name, {}).items())
+        if isinstance(part, Category) and column.levels is not None:
+            shared = column.levels[np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:] > 1]
+            keyed = (
+                (each, UNKNOWN if value is None else part.key(value))
+                for each, value in [*zip(shared, shared, strict=True), *pairs]
+            )
+            found[part.name] = [[_stored(each), key] for each, key in keyed if key in part.categories]
+        elif kinds[part.name] == "m":
+            found[part.name] = None
+        elif (
+            pairs
+            or kinds[part.name] == "b"
+            or pd.api.types.infer_dtype(column.levels if column.levels is not None else []) == "boolean"
+        ):
+            found[part.name] = [[False, 0], [True, 1], *([text, _stored(value)] for text, value in pairs)]
+    for name in groups:
+        named = (
+            [text, _group_of(model, name, value)] for text, value in sample.written.get(name, {}).items()
+        )
+        found[name] = [each for each in named if each[1] is not None]
+    return {
+        name: pairs and sorted({repr(each): each for each in pairs}.values(), key=repr)
+        for name, pairs in found.items()
+    }
 
 
 def _stored(value: Any) -> Any:
@@ -65,15 +70,18 @@ def _stored(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else str(value)
 
 
-def _group_of(model: Model, column: str, text: str) -> str | None:
-    known = model.groups[model.sensitive_names.index(column)]
-    if UNKNOWN in known and is_worded_as([value_text(text)], model.unknown_groups)[0]:
+def _group_of(model: Model, column: str, value: Any) -> str | None:
+    known, text = (
+        model.groups[model.sensitive_names.index(column)],
+        value_text("" if value is None else value),
+    )
+    if UNKNOWN in known and is_worded_as([text], model.unknown_groups)[0]:
         return UNKNOWN
-    return next(iter(matching(value_text(text), known)), None)
+    return next(iter(matching(text, known)), None)
 
 
 def to_sql(model: Model) -> str:
-    """NULL where `predict` would refuse the row: it has no score, or a group that the model does not know."""
+    """NULL where `predict` would refuse the row: it has no score, text for a number, or a group that is not known."""
     scorer, writer = model.scorer, _Writer(model)
     if isinstance(scorer, LinearScorer):
         text = writer.linear(scorer)
@@ -91,7 +99,7 @@ def to_sql(model: Model) -> str:
             f"SQL cannot tell apart columns whose names differ only in case: {listing(writer.named)}."
         )
     if writer.required:
-        text = _case([(" AND ".join(writer.required), text)])
+        text = _case([(_joined(list(writer.required), "AND"), text)])
     if "\0" in text:
         raise InputError("A column's name or a category holds a NUL character, which SQL cannot.")
     return text
@@ -153,7 +161,7 @@ class _Writer:
         return '"' + name.replace('"', '""') + '"'
 
     def _score(self, scorer: ColumnScorer) -> str:
-        self.required[f"{self._column(scorer.column)} IS NOT NULL"] = None
+        self.required[_is_number(self._column(scorer.column))] = None
         return self._column(scorer.column)
 
     def _passes(self, scorer: ScoreColumnScorer, cut_off: float | str) -> str:
@@ -200,10 +208,16 @@ class _Writer:
 
     def _quantity(self, part: Quantity, weights: np.ndarray) -> str:
         column = number = self._column(part.name)
-        if part.name in (self.model.spellings or ()):
-            number = f"CASE WHEN {column} = TRUE THEN 1 ELSE 0 END"
+        if part.name in (self.model.spellings or ()):  # a boolean
+            spellings = self._spellings(part.name)
+            self.required[self._is_among(part.name, [each for each, _ in spellings], takes_gaps=True)] = None
+            number = _case([(self._written_as(part.name, spellings, 1), "1")], "0")
+            is_gap = self._written_as(part.name, spellings, None)
+        else:
+            is_gap = f"{column} IS NULL"
+            self.required[f"({is_gap} OR {_is_number(column)})"] = None
         term = f"{_number(weights[0])} * (({number} - {_number(part.centre)}) / {_number(part.scale)})"
-        return f"CASE WHEN {column} IS NULL THEN {_number(weights[1:].sum())} ELSE {term} END"
+        return f"CASE WHEN {is_gap} THEN {_number(weights[1:].sum())} ELSE {term} END"
 
     def _category(self, part: Category, weights: np.ndarray) -> str:
         weight = dict(zip(part.categories, map(_number, weights), strict=True))
@@ -221,24 +235,23 @@ class _Writer:
                     yield key, " AND ".join(map(self._is_group, names, values))
             return
         spellings = self._spellings(part.name)
-        if any(isinstance(each, str) for each in spellings):  # so the database holds texts
-            spellings = list(map(str, spellings))
+        if any(isinstance(each, str) for each, _ in spellings):  # so the database holds texts
+            spellings = [(str(each), key) for each, key in spellings]
         for key in part.categories:
-            yield (
-                key,
-                self._is_among(part.name, [each for each in spellings if part.key(each) == key], not key),
-            )
+            yield key, self._written_as(part.name, spellings, key)
 
     def _is_group(self, column: str, value: str) -> str:
         """As text, which a database turns into the column's type. SQLite keeps booleans as numbers."""
         known = self.model.groups[self.model.sensitive_names.index(column)]
-        others = {each: _group_of(self.model, column, each) for each in self._spellings(column)}
+        spellings = {each: each for each in known if each != UNKNOWN} | dict(self._spellings(column))
         if set(known) <= {"True", "False", UNKNOWN}:
-            others |= {"1": "True", "0": "False"}
-        spellings = {each: each for each in known if each != UNKNOWN} | others
+            spellings |= {"1": "True", "0": "False"}
         self.required[self._is_among(column, list(spellings), UNKNOWN in known)] = None
+        return self._written_as(column, spellings.items(), value)
+
+    def _written_as(self, name: str, spellings: Iterable[Any], value: Any) -> str:
         return self._is_among(
-            column, [each for each in spellings if spellings[each] == value], value == UNKNOWN
+            name, [each for each, read in spellings if read == value], value in (None, UNKNOWN)
         )
 
     def _is_among(self, name: str, values: list[Any], takes_gaps: bool) -> str:
@@ -253,7 +266,17 @@ class _Writer:
                 f"This model was stored without the spellings of {name!r}, which SQL needs. Use predict, or train it "
                 "again on fresh rows."
             )
+        if self.model.spellings[name] is None:
+            raise InputError(
+                f"The column {name!r} holds durations, which each database keeps in its own way. "
+                "Train on a number of days or seconds."
+            )
         return self.model.spellings[name]
+
+
+def _is_number(column: str) -> str:
+    """SQLite would take a text for 0, or compare it as a text. The unary plus keeps it from converting either side."""
+    return f"{column} + 0 = +{column}"
 
 
 def _number(value: float) -> str:
@@ -278,9 +301,14 @@ def _case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
 
 
 def _sum(terms: list[str]) -> str:
+    return _joined(terms, "+")
+
+
+def _joined(terms: list[str], operator: str) -> str:
     if len(terms) > _MOST_TERMS:
-        return _sum([_sum(terms[at : at + _MOST_TERMS]) for at in range(0, len(terms), _MOST_TERMS)])
-    return "(" + "\n + ".join(terms) + ")"
+        terms = [_joined(terms[at : at + _MOST_TERMS], operator) for at in range(0, len(terms), _MOST_TERMS)]
+        return _joined(terms, operator)
+    return "(" + f"\n {operator} ".join(terms) + ")"
 
 
 def _clipped(value: str, low: float, high: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.features import MISSING_CODE, Feature
+from ..data.features import MISSING_CODE, Feature, shared_spellings
 from ..data.labels import ABOUT_LABELS, ABOUT_PREDICTIONS, checked_range, with_known_classes
 from ..data.reader import Columns
 from ..data.sensitive import KEEP, unknown_wordings
@@ -230,6 +230,18 @@ class RoleTable(ABC):
         has_decimals = matches(column.texts, r"[.,]0+$")[column.codes[self._candidates]]
         is_whole = own.mod(1).eq(0).all() and not has_decimals.any()
         return as_numbers(pd.Series(values), "int64" if is_whole else "float64")
+
+    def spellings(self, features: pd.DataFrame) -> dict[str, dict[str, Any]]:
+        """How the file wrote its groups, categories and booleans, as a database that is loaded from it will."""
+        table, found = self.table, {}
+        columns = [(name, table.find(str(name), "a feature"), values) for name, values in features.items()]
+        for name, at, values in [
+            *columns,
+            *zip(self.groups, self.sensitive, self.groups.T.to_numpy(), strict=True),
+        ]:
+            if values.dtype.kind not in "iuf" or table.column(at).is_boolean:
+                found[str(name)] = shared_spellings(table.cells.iloc[:, at], values)
+        return found
 
     def feature_names(self, *, with_sensitive: bool) -> list[str]:
         """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a duplicate of the label or a group."""

@@ -110,7 +110,11 @@ class TrainingTables:
             ]
         sample = self._read(frames, first.columns(frames[0], y=labels, notes=notes), options, candidates)
         coded = {name for at, name in enumerate(first.table.names) if first.table.holds_codes(at)}
-        return replace(sample, features=sample.features.with_codes(coded))
+        written: dict[str, dict[str, Any]] = {}
+        for each, frame in zip(self._tables, frames, strict=True):
+            for name, spellings in each.spellings(frame).items():
+                written[name] = written.get(name, {}) | spellings
+        return replace(sample, features=sample.features.with_codes(coded), written=written)
 
     def _read(
         self,

@@ -50,6 +50,7 @@ def stage_keys(command: str, job: Job) -> StageKeys:
         job.own_code.key,
         _version("fairlearn") if config.algorithm.name == "fairlearn" else None,
         (dataset.label_name, sentences(dataset.notes)),  # outside the digest, but on the certificate
+        dataset.written,  # and in the model
     )
     return StageKeys(split, selection, _key("safety", selection))
 

@@ -2,8 +2,11 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import joblib
 import numpy as np
 import pandas as pd
@@ -40,6 +43,29 @@ def loans(make_loans, tmp_path, request):
 
 def certificate(folder):
     return json.loads(Path(folder, "certificate.json").read_text())
+
+
+def test_the_sql_decides_the_file_as_it_is_written(run, loans):
+    is_trade = loans.job == "Trade"
+    loans.assign(
+        job=(" " + loans.job).where(loans.index % 7 > 0, "N/A"),
+        union=np.where(is_trade ^ (loans.index % 5 == 0), "true", "false"),
+    ).to_csv("loans.csv", index=False)
+    assert "run1/model.sql" in run("train", *LOANS, *SCORES, "max_shift=4", "out=run1").out
+    run("predict", "model=run1/model", "data.path=loans.csv", "cut_offs=true", "out=scored.csv")
+    scored, sql = pd.read_csv("scored.csv"), Path("run1/model.sql").read_text()
+    assert sql.strip() == load_model("run1/model").to_sql() and "union" in sql and "' Trade'" in sql
+    assert ((scored.score >= scored.cut_off) == scored.decision).all() and scored.cut_off.nunique() > 100
+    with closing(sqlite3.connect(":memory:")) as database, duckdb.connect() as other:
+        pd.read_csv("loans.csv", converters={"job": str, "union": str}).to_sql("t", database)
+        for found in (
+            database.execute(f"SELECT {sql} FROM t"),
+            other.execute(f"SELECT {sql} FROM 'loans.csv'"),
+        ):
+            assert [str(each) for (each,) in found.fetchall()] == list(map(str, scored.decision))
+    # The same folder must not keep the SQL of an earlier model.
+    assert "holds an" in " ".join(run("train", *LOANS, *BANK, "out=run1").out.split())
+    assert not Path("run1/model.sql").exists()
 
 
 def test_scores_are_certified_tracked_chosen_from_and_explained(run, tracked, ui, loans, monkeypatch):

@@ -10,8 +10,10 @@ from lightgbm import LGBMClassifier
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, StackingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
@@ -190,6 +192,9 @@ MONOTONE = {
     "in a pipeline": reordered(booster(monotonic_cst=[0, 0, -1])),
     "in a search": GridSearchCV(booster(), {"monotonic_cst": [[0, -1, 0]]}, cv=2),
     "calibrated": CalibratedClassifierCV(reordered(booster(monotonic_cst=[0, 0, -1])), cv=2),
+    "in a stack": StackingClassifier(
+        [("blind", DummyClassifier())], booster(monotonic_cst=[0, 0, -1, 0]), passthrough=True, cv=2
+    ),
     "LightGBM": LGBMClassifier(n_estimators=30, monotone_constraints=[0, -1, 0], verbose=-1),
     "XGBoost's text": XGBClassifier(n_estimators=30, max_depth=3, monotone_constraints="(0,-1,0)"),
     "XGBoost's names": XGBClassifier(n_estimators=30, max_depth=3, monotone_constraints={"debt": -1}),
@@ -304,6 +309,22 @@ def test_every_declined_row_has_a_reason(base):
         assert "noise" not in set(each.reasons(rows).reason_1[is_declined].mode())
 
 
+@pytest.mark.parametrize("columns", [["note"], ["note", "noise"]])
+def test_free_text_is_a_reason(columns):
+    X, y, group = applicants(6000)
+    words = np.random.default_rng(0).integers(0, 300, (len(X), 4))
+    X["note"] = np.where(X.score > 0.5, "good ", "bad ") + [
+        " ".join(f"w{each}" for each in row) for row in words
+    ]
+    reader = make_column_transformer((TfidfVectorizer(), "note"), remainder="passthrough")
+    bank, X = make_pipeline(reader, LogisticRegression()).fit(X[columns][:2000], y[:2000]), X[columns][2000:]
+    model = SeldonianClassifier(fs.demographic_parity(0.45), estimator=bank, prefit=True).fit(
+        X, y[2000:], group[2000:]
+    )
+    first = model.reasons(X).reason_1[model.predict(X) == 0]
+    assert first.notna().all() and (first == "note").mean() > 0.9
+
+
 def test_a_row_that_needs_two_columns_changed_is_given_them():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.integers(0, 2, (4000, 3)), columns=["job", "home", "pet"])
@@ -321,7 +342,7 @@ def test_a_regressors_shift_has_the_like_limits(base):
     X["score"] = 5 + 0.5 * (X.income - X.debt)
     y = (X.score + np.random.default_rng(1).normal(0, 0.5, len(X))).clip(0, 10)
     estimator, columns = (
-        HistGradientBoostingRegressor(max_iter=30, monotonic_cst=[0, -1, 0]),
+        TransformedTargetRegressor(HistGradientBoostingRegressor(max_iter=30, monotonic_cst=[0, -1, 0])),
         ["income", "debt", "area"],
     )
     options = {"column": {"score_column": "score"}, "trained": {"estimator": estimator, "prefit": True}}.get(

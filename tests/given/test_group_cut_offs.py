@@ -1,3 +1,4 @@
+import copy
 import json
 import sqlite3
 
@@ -126,6 +127,26 @@ def test_edited_windows_do_not_verify(model, edit, problem):
     record = model.certificate_.to_dict()
     edit(record["evidence"])
     assert problem in " ".join(Certificate.from_json(json.dumps(record)).verify())
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda stated: stated[0]["figures"]["cut_offs"][0]["figures"].update(
+            cut_off=stated[0]["figures"]["cut_offs"][0]["figures"]["cut_off"] - 1
+        ),
+        lambda stated: stated[1]["figures"].update(factor=1.1),
+        lambda stated: stated.append({"code": "same_for_all", "figures": {"cut_off": 600}}),
+        lambda stated: stated.clear(),
+    ],
+)
+def test_a_certificate_cannot_misstate_its_models_cut_offs(model, edit):
+    record, forged = model.certificate_.to_dict(), copy.copy(model)
+    edit(record["adjustment"])
+    forged.certificate_ = Certificate.from_json(json.dumps(record))
+    assert model.choose(1).solution_found_
+    with pytest.raises(fs.InputError, match="misstates the adjustment"):
+        forged.choose(1)
 
 
 def test_ties_that_fill_a_window_are_no_solution(monkeypatch):

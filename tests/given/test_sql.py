@@ -138,6 +138,32 @@ def test_a_row_that_predict_refuses_gets_null(run):
     assert run(model.to_sql(), X) == [None, None, None, "it's fine"]
 
 
+def test_a_text_for_a_number_is_never_decided():
+    model, X = SeldonianClassifier(PARITY, pos_label="it's fine", **SCORE).fit(*rows()), new_rows()[:3]
+    assert None not in in_sqlite(model.to_sql(), X)
+    for broken in (
+        X.assign(narrow="1,5"),
+        X.astype({"score": str}),
+        X.assign(owns="maybe"),
+        X.drop(columns="narrow"),
+    ):
+        assert in_sqlite(model.to_sql(), broken) == [None] * 3
+
+
+def test_groups_keep_the_spellings_that_they_were_given_in(run):
+    X, y, sex = rows()
+    padded = (sex + " ").where(X.index % 20 > 0, "")
+    model = SeldonianClassifier(PARITY, pos_label="no", use_sensitive=True, missing_groups="keep")
+    model.fit(X.drop(columns="sex"), y, padded)
+    assert run(model.to_sql(), X.assign(sex=padded)) == model.predict(X, padded).tolist()
+
+
+def test_one_persons_spelling_is_not_kept():
+    X, y, sex = rows()
+    X.loc[7, JOB] = " tRaDe."
+    assert "tRaDe" not in SeldonianClassifier(PARITY, pos_label="no").fit(X, y, sex).to_sql()
+
+
 def test_more_columns_than_an_expression_may_be_deep(run):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 1100))).add_prefix("c")
     model = SeldonianClassifier(fs.demographic_parity(0.3)).fit(X, X.c0 > 0, X.index % 2)
@@ -151,5 +177,7 @@ def test_what_cannot_be_written_is_refused():
         SeldonianClassifier(PARITY, estimator=LogisticRegression()).fit(X, y, sex).to_sql()
     with pytest.raises(InputError, match="differ only in case"):
         SeldonianClassifier(PARITY).fit(X.rename(columns={"narrow": "SCORE"}), y, sex).to_sql()
+    with pytest.raises(InputError, match="durations"):
+        SeldonianClassifier(PARITY).fit(X.assign(narrow=pd.to_timedelta(X.narrow, "D")), y, sex).to_sql()
     with pytest.raises(InputError, match="NUL"):
         SeldonianClassifier(PARITY).fit(X.rename(columns={"narrow": "a\0b"}), y, sex).to_sql()
