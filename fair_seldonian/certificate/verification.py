@@ -61,9 +61,7 @@ def contradictions(record: CertificateRecord, model: Model) -> Iterator[str]:
     if bool(record.evidence.windows) != bool(model.group_cut_offs):
         yield "The certificate misstates whether the model has a cut-off for each group"
     true = restated(model, record.adjustment) if record.issued_in_format > 2 else []
-    if _differences(
-        "", *([each.model_dump() for each in findings] for findings in (record.adjustment, true))
-    ):
+    if _differences("", list(map(dict, record.adjustment)), list(map(dict, true))):
         yield f"The certificate misstates the adjustment. {' '.join(sentences(true))}"
     path = record.evidence.path
     choices = path and choices_digest(path.multipliers, path.offsets, record.certified_models or ())
