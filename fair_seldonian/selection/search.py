@@ -28,6 +28,7 @@ _MODELS_ON_THE_WAY = 12  # on either side of those looked at closely
 _GROUP_PREMIUM = 0.01  # of worth, for which a path's alternatives are given up
 _PLAIN_PREMIUM = 1.02  # on the cost, that one cut-off for all is worth
 _PLAIN_RISK = 0.02  # and on the chance of No Solution Found
+_SAFE_CHANCE = 0.95  # of a useful model, above which no more tilts are tried
 _PLAIN_PARTS = (-1.5, -0.5, 0.5, 1.5)  # of a tilt's spread
 _WIDER = (1.5, 2, 4, 10)  # times max_shift
 
@@ -79,7 +80,7 @@ def propose(problem: SelectionProblem, sizes: Sizes) -> _Proposal:
     best = _best_along(problem, mixes, sizes)
     if (
         restrictions
-        and best[1].useful_chance < TARGET_CHANCE
+        and best[1].useful_chance < _SAFE_CHANCE
         and (blends := _towards_plain(problem.tilts, mixes[-1]))
     ):
         best = max(best, _best_along(problem, blends, sizes), key=lambda each: each[1].worth)
