@@ -92,7 +92,15 @@ def test_hydras_job_settings_take_effect(run, make_loans, tmp_path, monkeypatch)
         "+hydra.callbacks.note._target_=own_callback.Note",
     )
     run("train", *loans, *settings, "out=r1")
-    assert names("r1") == {"certificate.json", "report.html", "alternatives.csv", "model", "kept", "ended"}
+    assert names("r1") == {
+        "certificate.json",
+        "report.html",
+        "alternatives.csv",
+        "model.sql",
+        "model",
+        "kept",
+        "ended",
+    }
     assert Path("r1/ended").read_text() == str(tmp_path / "r1")
 
 

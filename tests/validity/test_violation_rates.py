@@ -61,7 +61,7 @@ def test_the_populations_for_cut_offs_by_group_get_them(name):
 def test_windows_placed_for_too_many_rows_trip_the_check(monkeypatch):
     """As if each group's order statistics varied as little as those of nine times its rows."""
     sound, search = RateComparisons.violation_chances, group_plan._RateSearch.__init__
-    monkeypatch.setattr(RateComparisons, "violation_chances", lambda *given: sound(*given) / 1000)
+    monkeypatch.setattr(RateComparisons, "violation_chances", lambda *given: sound(*given) ** 6)
     monkeypatch.setattr(
         group_plan._RateSearch,
         "__init__",
