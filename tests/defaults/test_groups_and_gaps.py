@@ -137,7 +137,8 @@ def by_place(last):
         SeldonianClassifier(LOOSE),
         SeldonianClassifier(LOOSE, estimator=LogisticRegression()),
         SeldonianClassifier(LOOSE, estimator=by_place(LogisticRegression())),
-        SeldonianClassifier(LOOSE, score_column="x0"),
+        # So tight that the score is adjusted, which is when a copy could be read.
+        SeldonianClassifier(fs.demographic_parity(0.05), score_column="x0", max_shift=None),
         fs.SeldonianRegressor(fs.mean_prediction_parity(0.5), y_range=(0, 1)),
         fs.SeldonianRegressor(fs.mean_prediction_parity(0.5), y_range=(0, 1), estimator=by_place(Ridge())),
     ],
