@@ -136,9 +136,8 @@ class DecisionEvidence(Evidence):
             rate, wanted = float(along.selection_rate()[model]), along.loss.selection_rate
             if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
                 yield finding("selection_rate_missed", rate=rate, wanted=wanted)
-        elif max(positive, 1 - positive) >= _NEARLY_ALL and (
-            little or not losses
-        ):  # a label may be that rare
+        # A label may be that rare, so where the gain is known it has the last word.
+        elif max(positive, 1 - positive) >= _NEARLY_ALL and (little or not losses):
             little = [finding("nearly_constant", share=max(positive, 1 - positive))]
         elif right.model is None or right.majority is None:
             pass

@@ -193,9 +193,8 @@ def disclosure(record: CertificateRecord) -> list[str]:
         said = [f"The adjustment {learned}", moved]
     if record.adjustment and record.adjustment[0].code != "adjustment_reads":  # so it has no proxies
         said = [moved if path.multipliers[model] else unmoved]
-    said += (
-        str(each) for each in record.adjustment if each.code != "reads_protected"
-    )  # which is a next step
+    # That it reads a protected column is a next step.
+    said += (str(each) for each in record.adjustment if each.code != "reads_protected")
     if path.reads_groups:
         said.append(
             "The model reads a person's group when it decides. Some laws forbid that, even to make decisions fairer."

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -162,14 +162,16 @@ class Encoder:
             start += part.width
         return places
 
+    def by_part(self, weights: np.ndarray) -> Iterator[tuple[Quantity | Category, np.ndarray]]:
+        """Each part with its own of the encoded columns' weights."""
+        start = 1
+        for part in self.parts:
+            yield part, weights[start : start + part.width]
+            start += part.width
+
     def names_with(self, weights: np.ndarray) -> list[str]:
         """Of the columns whose encodings have a weight that is not 0."""
-        ends = np.cumsum([1, *(part.width for part in self.parts)])
-        return [
-            part.name
-            for part, end in zip(self.parts, ends[1:], strict=True)
-            if weights[end - part.width : end].any()
-        ]
+        return [part.name for part, own in self.by_part(weights) if own.any()]
 
     def _entries(self, features: Features) -> Any:
         by_name = {column.name: column for column in features.columns}

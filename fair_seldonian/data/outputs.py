@@ -121,7 +121,7 @@ def middle_ranks(scores: np.ndarray) -> np.ndarray:
 
 
 def bands_of(scores: np.ndarray, count: int) -> np.ndarray:
-    """Each score's band, of about that many equal ones. Ties can leave a band one person, so a small one joins the next."""
+    """Each score's band, of about that many equal ones. Ties can leave one small, and it joins a neighbour."""
     place = (middle_ranks(scores) * count).astype(int)
     is_large = np.bincount(place) >= FEWEST_IN_A_BAND
     return np.maximum(np.cumsum(is_large) - 1, 0)[place]

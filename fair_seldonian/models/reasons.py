@@ -91,10 +91,9 @@ def _linear_effects(model: Model, scorer: LinearScorer, inputs: Features) -> dic
     """Where the model declines its reference, as another of its path may, that is raised until it does not.
 
     Each column then takes a part in proportion to its variance, as it would among the rows that score so much."""
-    weights, effects, start = scorer.weights[0] - model.multiplier * scorer.weights[1], {}, 1
+    weights, effects = scorer.weights[0] - model.multiplier * scorer.weights[1], {}
     of_reference, variances = weights[0] - model.offset, {}
-    for part in scorer.encoder.parts:
-        own, start = weights[start : start + part.width], start + part.width
+    for part, own in scorer.encoder.by_part(weights):
         # With no means on record: those of its numbers are 0, and its categories' weights centre on 0.
         mean = own @ model.reference[part.name] if model.reference else 0.0
         effects[part.name] = Encoder((part,)).products(inputs, np.r_[-mean, own][None])[0]
@@ -114,12 +113,10 @@ def _substituted_effects(model: Model, table: Any, sensitive: dict[str, Any]) ->
     inputs, effects = model.inputs(table, sensitive), {}
     own = model.score_in_batches(inputs)
     for name in model.reference.keys() & sensitive.keys():  # a group is also part of its combinations
-        changes = {}
-        for value in set(model.reference[name]):
-            groups = sensitive | {name: np.full(len(table), value)}
-            changes[value] = own - model.score_in_batches(
-                model.inputs(with_values(table, {name: value}), groups)
-            )
+        changes = {
+            value: own - _scores_as(model, table, sensitive, {name: value})
+            for value in set(model.reference[name])
+        }
         effects[name] = np.mean([changes[each] for each in model.reference[name]], axis=0)
     others = {name: values for name, values in model.reference.items() if name not in effects}
     if others:

@@ -197,9 +197,8 @@ class _Writer:
         return _case(zip(tests, map(_number, by_group.cut_offs), strict=True), _number(usual))
 
     def _weighted(self, encoder: Encoder, weights: np.ndarray) -> str:
-        terms, start = [_number(weights[0])], 1
-        for part in encoder.parts:
-            own, start = weights[start : start + part.width], start + part.width
+        terms = [_number(weights[0])]
+        for part, own in encoder.by_part(weights):
             if own.any():
                 terms.append(
                     self._quantity(part, own) if isinstance(part, Quantity) else self._category(part, own)

@@ -191,7 +191,7 @@ def given_family(
     scored, plain = rule.scored, Adjustment.plain(rule.calibration.knots, rule.centre, rule.place)
     score, monotone = scored.rising(scored.values), scored.monotone(features)
     encoder = Encoder.fit(
-        features.only(permissions.readable(features, [str(scored.column), *monotone], scored.unread))
+        features.only(permissions.readable(features, [scored.column, *monotone], scored.unread))
     )
     matrix, steered = encoder.matrix(features, may_be_sparse=True), _steered_counts(rates)
     weights, costs = [], []

@@ -5,7 +5,7 @@ It reads neither the score nor a monotone column, moves each row only so far, an
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +33,7 @@ class Permissions:
     columns: frozenset[str] | None  # None leaves it to the model
 
     def readable(
-        self, features: Features, never: Collection[str] = (), unless_named: Collection[str] = ()
+        self, features: Features, never: Collection[str | None] = (), unless_named: Collection[str] = ()
     ) -> list[str]:
         names = [each.name for each in features.columns if each.name not in never]
         if self.columns is None:
@@ -83,9 +83,6 @@ class Restrictions:
         if self.max_shift is None:
             return None
         return self.limits_at(math.log(self.max_shift) * _INSIDE)
-
-    def within(self, max_shift: float | None) -> "Restrictions":
-        return replace(self, max_shift=max_shift)
 
     @cached_property
     def band(self) -> np.ndarray:

@@ -141,7 +141,7 @@ def larger_shift(problem: SelectionProblem, sizes: Sizes, chance: float) -> list
 
     @cache
     def prospect(factor: float | None) -> Prospect:
-        wider = replace(problem.family, restrictions=restrictions.within(factor))
+        wider = replace(problem.family, restrictions=replace(restrictions, max_shift=factor))
         return propose(problem.of_family(wider), sizes)[1]
 
     factors = [*(math.ceil(restrictions.max_shift * each) for each in _WIDER), None]

@@ -534,7 +534,7 @@ class RegressorSpecification(ModelSpecification):
     def _given_family(self, rows: Sample, features: Features, claim: Claim) -> ModelFamily:
         given, permissions = self._given(rows), self.permissions(rows)
         monotone = given.monotone(features)
-        readable = permissions.readable(features, [str(given.column), *monotone], given.unread)
+        readable = permissions.readable(features, [given.column, *monotone], given.unread)
         encoder = Encoder.fit(features.only(readable))
         family = shifted_family(
             rows, features, encoder, claim, given.values, given.scorer, readable, permissions.max_shift

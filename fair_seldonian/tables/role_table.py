@@ -235,10 +235,10 @@ class RoleTable(ABC):
         """How the file wrote its groups, categories and booleans, as a database that is loaded from it will."""
         table, found = self.table, {}
         columns = [(name, table.find(str(name), "a feature"), values) for name, values in features.items()]
-        for name, at, values in [
-            *columns,
-            *zip(self.groups, self.sensitive, self.groups.T.to_numpy(), strict=True),
-        ]:
+        columns += [
+            (name, at, values) for (name, values), at in zip(self.groups.items(), self.sensitive, strict=True)
+        ]
+        for name, at, values in columns:
             if values.dtype.kind not in "iuf" or table.column(at).is_boolean:
                 found[str(name)] = shared_spellings(table.cells.iloc[:, at], values)
         return found

@@ -49,11 +49,12 @@ def run(request: Request) -> int:
     with naming(config.data.title):
         table = config.data.open([*model.needed_columns, *sensitive], config.task)
         features, groups = model_columns(model, table)
-        outputs = model_outputs(model, table, model.read(features, groups))
+        inputs = model.read(features, groups)
+        outputs = model_outputs(model, table, inputs)
         why = pd.DataFrame() if config.reasons is None else reasons(model, features, groups, config.reasons)
         why = why.fillna("")
         if config.cut_offs:
-            why.insert(0, "cut_off", model.cut_offs(model.read(features, groups)))
+            why.insert(0, "cut_off", model.cut_offs(inputs))
 
     wanted, values, said = _COLUMNS[type(model.target)](model, outputs)
     name = _free_name(wanted, table.names)
