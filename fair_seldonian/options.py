@@ -452,7 +452,7 @@ def default_inequality(variant: Variant, task: str) -> str:
 
 
 def candidate_share(candidate_ratio: float | str, n_rows: int) -> float:
-    """`auto` reads the number of rows alone; docs/variants.md gives the reasoning."""
+    """`auto` reads the number of rows alone. `tight` needs few candidates, since the safety rows place its model."""
     if isinstance(candidate_ratio, str):
         return min(0.4, max(0.2, 400 / n_rows))
     return float(candidate_ratio)

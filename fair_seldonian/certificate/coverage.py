@@ -1,4 +1,9 @@
-"""Each group's count, selection rate and impact ratio, and who the constraints leave out. It only describes."""
+"""Each group's count, selection rate and impact ratio, and who the constraints leave out. It only describes.
+
+An impact ratio is a rate over the highest among the covered groups of the same columns, so an uncovered group's can
+exceed 1. Withheld rows are in neither `selected` nor `rate`. In a regression's audit, the predictions above the median
+count as selected.
+"""
 
 import math
 from collections import defaultdict

@@ -291,7 +291,12 @@ class PathRecord(_Part):
 
 
 class TranscriptRecord(_Part):
-    """By what was tested, and then by model. Rounds are base64 of little-endian float32s."""
+    """By what was tested, and then by model. Rounds are base64 of little-endian float32s.
+
+    A bet depends on the rows' order, which no counts show. So it keeps a summary of each round up to the one that won:
+    the stake, the number of blocks, their total and scatter, and the gain and peak in log wealth. Where one bound is
+    all that came of the rows it keeps that, which is never used below what the sums give.
+    """
 
     bounds: dict[str, dict[str, float]] = {}
     rounds: dict[str, dict[str, str]] = {}

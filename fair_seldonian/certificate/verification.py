@@ -2,6 +2,10 @@
 
 This shows that the verdict and the figures follow from the counts. It cannot show that the counts are true, or that
 the procedure was fixed before they were seen.
+
+Also taken as stated: a transcript's rounds once they are shown possible, what withheld rows overruled, the date, names,
+attempts and options, an audit's labels and cut-off, a regressor's range, overall MSE and shifts, all that came of the
+candidate rows, the rows to decide, what drives the adjustment, and notes about the file, the features or the estimator.
 """
 
 import math

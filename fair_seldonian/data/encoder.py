@@ -1,4 +1,8 @@
-"""Imputing, scaling and one-hot encoding, learned from the candidate rows alone."""
+"""Imputing, scaling and one-hot encoding, learned from the candidate rows alone.
+
+A category of a single row is never stored. For a user's own encoder such a cell is replaced by its column's commonest
+value, which cannot follow a step that merges or splits values first.
+"""
 
 import re
 from collections import Counter

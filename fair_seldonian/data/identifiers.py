@@ -1,4 +1,9 @@
-"""Columns that tell people apart. A model must not learn from them, nor store their values."""
+"""Columns that tell people apart. A model must not learn from them, nor store their values.
+
+A column is an id if nearly every row has its own text, or its whole numbers count the rows; if it has over 20 values
+that are emails or are named as ids; if a name or form hints at it and each of over 20 values keeps to one group; or if
+over 100 rare texts each keep to one group. The ids of shops and products span the groups, and so stay.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Guards that each row is one person. Repeated people and tables of counts would make any test overconfident."""
+"""Guards that each row is one person. Repeated people and tables of counts would make any test overconfident.
+
+Repeats too few to add 2% to a rate's variance pass. So do copies that fall as draws with replacement from a larger
+table do, with a note that the promise is about that table. `audit` in Python sees only the columns that it is given.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""All that the promise rests on. NumPy and SciPy only; the argument is in docs/guarantee.md."""
+"""All that the promise rests on. NumPy and SciPy only; docs/guarantee.md outlines the argument."""

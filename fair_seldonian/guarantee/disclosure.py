@@ -1,4 +1,9 @@
-"""Disclosure control: what is stored shows no one person's values, alone or by subtraction."""
+"""Disclosure control: what is stored shows no one person's values, alone or by subtraction.
+
+Withheld rows are still tested. A model must pass both with and without them, which only removes passes, and `verify`
+repeats the second test. `vetoed` and `doubted` list the models and comparisons that they overruled, which hints at
+their outcomes, as any verdict at the very limit does. A group's spread still shows a value far from all its others.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,4 +1,15 @@
-"""Which rows a measure is about: strata, the two tables, and the small groups that are excluded."""
+"""Which rows a measure is about: strata, the two tables, and the small groups that are excluded.
+
+Labelled and unlabelled rows are two independent samples. The table is one more column of the strata, and a constraint
+keeps to one table, so one delta serves whether or not their populations are the same.
+
+Under `min_share` an audit's own counts choose its comparisons. Given one grouping's counts, its comparisons are fixed
+and their tests valid; but another grouping's counts say something of its events. So with F groupings, whether or not
+they keep two groups, the test runs at delta / F. A false constraint that no count chose is one fixed hypothesis, passed
+with at most that chance. Otherwise each grouping passes a false comparison with at most that chance. The published
+variants' shares depend on the other groupings, which only widens an interval from counts. One that reads the order need
+not widen, and is refused.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

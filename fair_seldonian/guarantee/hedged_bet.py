@@ -5,6 +5,10 @@ between 0 and 0.9 / top. So if the mean is 0 or more, wealth is a non-negative s
 1 / share with chance at most the share (Ville). Only power depends on how the stakes are chosen within that.
 
 Stored certificates are replayed under these constants, so other ones need a new edition of the test.
+
+Three things are essential: the cap, a `top` that is not read from the rows, and an order that ignores the values. The
+stakes hedge an option that pays 1 / share: with q = share * wealth, and r values left of standard deviation s, the
+stake is max(pdf(ppf(q)) / q, 0.3) / (s * sqrt(r)), by the normal distribution.
 """
 
 import math

@@ -16,6 +16,10 @@ upper bound on that chance, so a shortcut can cost power but never validity:
 - The statistic is never below a*x1/n1 + b*x0/n0, whose mean on the null is at least -c. So Hoeffding's inequality
   bounds it at every point of the null at once.
 - It is found as one minus a sum over likely counts, so what the sum leaves out counts against us.
+
+That p-value is valid for any statistic that is fixed before the events are read and rises with both rates. Under the
+null, either the interval misses p0, with chance at most gamma, or the largest chance is at least the true one, which is
+at most delta - gamma with chance at most delta - gamma. Ties count, and an allowance for rounding is added.
 """
 
 import math

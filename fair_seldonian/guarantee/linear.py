@@ -1,4 +1,13 @@
-"""Recognises a hypothesis as a weighted sum of means of values in [0, 1]. The algebra is in exact fractions."""
+"""Recognises a hypothesis as a weighted sum of means of values in [0, 1]. The algebra is in exact fractions.
+
+N / D + c, where D is one measure that cannot be negative, is tested as N + c * D. It passes only if D is positive on
+the safety rows, which proves D > 0.
+
+A mean over rows that hold a group is p * mean(group) + (1 - p) * mean(rest). The hypothesis is linear in p, so if it is
+above 0 it stays so as p moves one fixed way. p gets a Clopper-Pearson bound on each side from a tenth of the share, and
+every combination of ends is tested with the rest. Only the bound on that one side need hold, and it depends on counts
+alone.
+"""
 
 import math
 from collections import defaultdict

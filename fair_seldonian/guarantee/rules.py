@@ -25,7 +25,12 @@ from .statistics import SufficientStatistics, question
 
 @dataclass(frozen=True)
 class FixedSequenceRule:
-    """`tight`'s: each sequence tests its hypotheses on the models in turn, and stops at its first failure."""
+    """`tight`'s: each sequence tests its hypotheses on the models in turn, and stops at its first failure.
+
+    The first model in a sequence's order that truly breaks one of its hypotheses is fixed in advance, and no bad model
+    is accepted unless that one is, which has chance at most the share. Every hypothesis is in a sequence and the shares
+    sum to at most delta, so that bounds the chance that any model which all the sequences accepted is bad.
+    """
 
     def for_one_model(self, claim: Claim) -> Procedure:
         return Procedure((FixedSequence(tuple(range(len(claim.hypotheses))), (0,), claim.delta),), (0,), 0)

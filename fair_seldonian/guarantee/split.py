@@ -2,6 +2,9 @@
 
 One permutation for every sample would cut each sorted file at the same ranks, and so err alike on them all. A digest
 of the sample gives each its own. The argument takes the hash as random, as it does the generator.
+
+An edited label gives another split, as another seed would, and nothing else of a safety row reaches selection. One row
+of each person is drawn first: if the people are independent, those are draws of a random row of a random person.
 """
 
 import hashlib

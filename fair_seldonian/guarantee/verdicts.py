@@ -2,6 +2,10 @@
 
 Each of the two lists holds a wrong entry with chance at most delta, by Holm's method. Its proof needs tests that only
 grow as their level does, so each is tuned to the first level and then loosened, or else kept there.
+
+A comparison is met if all its k hypotheses pass, and violated if one of them, reversed, passes at a k-th of the level.
+The m comparisons are tested at delta / m, and those left at delta over their number, until none is added. If m0 entries
+would be wrong, the first wrong one comes at a level of at most delta / m0, so a union bound gives delta.
 """
 
 from collections import defaultdict

@@ -2,6 +2,10 @@
 
 They held sentences, which are kept as written. Those that `verify` demands also get their code and figures, by the
 wording of their day, which is fixed here.
+
+Format 1 has no date, file name, alternatives or regressors, and its test had no bets, rewordings or nested groups.
+Format 2 states its test's `edition`. Both count every combination of groups, however small. A lifted certificate has
+`issued_in_format`, and its sentences under `written`.
 """
 
 import ast

@@ -1,6 +1,10 @@
 """The form in which a user's estimator got its columns when it was tested, so that it always gets that form.
 
 It may tell 12 from 12.0, " own" from "own", None from NaN, or one order of categories from another.
+
+Numbers get the tested dtype if no value changes by it, and gaps the tested None, NaN or NA. Dates, decimals and
+intervals come from a file as texts or floats, and are refused unless the estimator scored those alike. From a file, a
+trained model gets its texts as `pandas.read_csv` would give them. A model of format 1 has no such record.
 """
 
 import hashlib

@@ -3,6 +3,9 @@
 A column's effect is the row's score, minus its mean score with that column taken from those rows. For the
 linear model that has a closed form. Any other is asked again with a few typical values in the column.
 A regressor accepts nobody, and is held against all the candidate rows.
+
+Just accepted are the lowest tenth of the accepted candidate rows, and at least 100. One column changes at a time, so
+columns that stand in for each other can each look weak.
 """
 
 from dataclasses import replace

@@ -1,4 +1,10 @@
-"""A model as one SQL expression. It uses CASE, comparisons, arithmetic and EXP, which every database has."""
+"""A model as one SQL expression. It uses CASE, comparisons, arithmetic and EXP, which every database has.
+
+Names are in double quotes, and SQLite takes an unknown one for a text, so each category's column must exist. Numbers
+must be as `predict` reads them: 0.12 for 12%, and NULL for NaN. SQLite needs its mathematical functions. Rounding can
+decide a row otherwise only within about 1e-12 of a cut-off that varies by row, or 1e-7 if the database holds a float32
+column in another precision.
+"""
 
 import math
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,9 @@
-"""Plans a cut-off for each group: the most accurate windows whose chances of a violation sum to at most delta."""
+"""Plans a cut-off for each group: the most accurate windows whose chances of a violation sum to at most delta.
+
+It is tried under `use_sensitive`, for `tight` with its own inequality and no `selection_rate`, where each comparison is
+of one rate (PR, TPR or FPR) in two groups that share nobody. It is taken if the candidate rows foresee a better result
+than the path's. `max_shift` still holds, and ties that fill a window give No Solution Found.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""Where the user wants to decide, and what a model is then judged by. None of it is part of the promise."""
+"""Where the user wants to decide, and what a model is then judged by. None of it is part of the promise.
+
+Costs put the cut-off where the chance of the positive label is FP / (FP + FN). A threshold at a chance t is judged by
+the costs for which it is best: 2t and 2(1 - t). A selection rate is set on the candidate rows, so 2,500 of them keep it
+within 2 points in 95% of samples.
+"""
 
 import math
 from collections.abc import Mapping

@@ -1,6 +1,11 @@
 """What makes an adjustment of a user's model defensible. Like all of selection, none of it can affect validity.
 
 It reads neither the score nor a monotone column, moves each row only so far, and keeps outputs rising with the score.
+
+Other columns may add up to the score, so a model is dropped if a tenth of the score has a lower share accepted than one
+below it, by over two standard errors. A prediction moves by at most ln(max_shift) * sqrt(3) / pi times the model's root
+mean squared error. With the built-in linear model only the weights of `adjust_on` and the intercept move, and there is
+no `max_shift`.
 """
 
 import math

@@ -1,6 +1,10 @@
 """Counts the different attempts made on the same rows, since k of them weaken delta to k * delta.
 
 Attempts and the fingerprints of their rows form a graph. All that can be reached from an attempt count.
+
+Rows are recognised after their columns change, or after they are reordered. After both, one feature must remain, even
+rescaled. An audit has no features, so it counts with all rows that have as many of each label in each group. Rows are
+not recognised after some are added or removed.
 """
 
 import hashlib

@@ -1,4 +1,10 @@
-"""A saved model is a folder: model.json, certificate.json and the scorer's own files."""
+"""A saved model is a folder: model.json, certificate.json and the scorer's own files.
+
+The certificate holds the SHA-256 of the definition in model.json, which has the encoding, the labels, the weights, the
+cut-offs or clipping, and the digests of the alternatives and of estimator.skops. No certificate binds code: for that
+the definition has scikit-learn's version and the probe rows' scores. A pipeline that rejects made-up rows has no
+probes.
+"""
 
 import hashlib
 import json

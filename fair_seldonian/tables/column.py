@@ -1,4 +1,9 @@
-"""One column of a file, and whether it holds numbers or text. Work is done once per unique cell."""
+"""One column of a file, and whether it holds numbers or text. Work is done once per unique cell.
+
+Text among numbers is an error when numbers fill 90% of the column, or half of it with more than 20 different values.
+Below that the column is categories. An ambiguous 1,234 follows the rest of its column, or else the other columns. In
+`train` the candidate rows alone decide all this, so that no safety cell can change the selection.
+"""
 
 import re
 import unicodedata

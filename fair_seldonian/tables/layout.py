@@ -1,4 +1,8 @@
-"""Where the data is among the other things on a sheet: titles, units, empty rows, totals and footnotes."""
+"""Where the data is among the other things on a sheet: titles, units, empty rows, totals and footnotes.
+
+The header is the row, in the first 100, with the most columns that the user named. With `data.columns`, a header of
+other names is known by being unlike the rows below, so above columns that all hold free text it is taken for data.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,10 @@
-"""The largest table that a machine with 16 GB can read, train on and score. docs/files.md has the figures."""
+"""The largest table that a machine with 16 GB can read, train on and score.
+
+They rest on these peaks of all of a command's processes, on Linux with two cores, of which about 0.7 GB is fixed.
+`train` takes 1.7 GB on a million rows of Adult, 1.6 GB on 20 million cells of numbers, 1.8 GB on 25 million cells of
+categories, and 2.1 GB on 9 million different texts. A study with one worker takes 2.6 GB on those categories, and
+`predict` 1.4 GB on 100 MB of long texts.
+"""
 
 from ..errors import InputError
 

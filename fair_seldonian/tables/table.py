@@ -1,4 +1,8 @@
-"""A user's file as named columns, and back. What is in doubt is an error; what was set aside is in `notes`."""
+"""A user's file as named columns, and back. What is in doubt is an error; what was set aside is in `notes`.
+
+Cells are written back as they were read. In CSV, text that a spreadsheet would run as a formula gets a leading quote.
+In xlsx, a value that a sheet would change is text: over 15 digits, a time zone, or a year before 1900.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

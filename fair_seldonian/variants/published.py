@@ -1,4 +1,9 @@
-"""The published framework's variants: selection returns one model, and the whole tree is bounded at once."""
+"""The published framework's variants: selection returns one model, and the whole tree is bounded at once.
+
+The factor `inflation` leaves room for the candidate rows' own error. Less gives more accurate candidates that fail more
+often, and the safety test does not read it. `mod` predicts a narrower bound than `base` only with more candidate rows
+than safety rows, so not at the default split.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
