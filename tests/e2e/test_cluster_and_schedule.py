@@ -66,7 +66,7 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     variables = {"MLFLOW_TRACKING_URI": ui.store, "PREFECT_API_AUTH_STRING": "for:another-server"}
     served, home = start(*schedule, "schedule.cron=* * * * * */5", **variables), tmp_path / "outputs"
     api = served.wait_for_output(r"Prefect: (\S+)\nSign in")[1] + "/api"
-    manual = (Path(__file__).parents[2] / "docs" / "schedules.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "runs.md").read_text(encoding="utf-8")
     post(f"{api}/automations/", home, yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1]))
     served.wait_for_output("0/10 trials")
     export(noise=20)

@@ -187,7 +187,6 @@ def test_help_names_each_option_that_the_command_takes(name, takers, capsys):
 
 
 def test_the_reference_lists_every_key():
-    docs = Path(__file__).parents[2] / "docs"
-    reference = "".join((docs / page).read_text() for page in ("command-line.md", "options.md"))
+    reference = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
     # A group's `name` is set by choosing the group.
     assert [key for key in all_keys() if f"`{key}" not in reference and not key.endswith(".name")] == []
