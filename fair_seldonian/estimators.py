@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .audit import warn_about
@@ -240,6 +241,39 @@ class SeldonianEstimator(BaseEstimator):
         return tags
 
 
+class _ScoreMixin:
+    """Goes before scikit-learn's mixins, whose `score` cannot pass the groups on."""
+
+    def score(
+        self: Any, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """Give a classifier's accuracy, or a regressor's R². It says nothing of the constraints.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows.
+        y : column
+            Their labels.
+        sample_weight : column, optional
+            Their weights.
+        sensitive_features : column or columns, optional
+            For a model that reads the groups, if X does not have them. `set_score_request` routes them here.
+
+        Returns
+        -------
+        float
+            Higher is better.
+
+        Examples
+        --------
+        >>> model.score(X, y, sensitive_features=group) > 0.5
+        True
+        """
+        metric = r2_score if self._task == REGRESSION else accuracy_score
+        return float(metric(y, self.predict(X, sensitive_features), sample_weight=sample_weight))
+
+
 def _with_options(taker: str, task: str, positional: int) -> Callable[[type[_Estimator]], type[_Estimator]]:
     """scikit-learn finds an estimator's parameters in the signature of its `__init__`."""
 
@@ -256,7 +290,7 @@ def _with_options(taker: str, task: str, positional: int) -> Callable[[type[_Est
 
 
 @_with_options(CLASSIFIER, CLASSIFICATION, positional=9)
-class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
+class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
     """A classifier whose decisions meet the constraints, or No Solution Found.
 
     Over the training sample, the chance that `fit` finds a model which breaks any constraint is at most `delta`. That
@@ -397,7 +431,7 @@ class SeldonianClassifier(ClassifierMixin, SeldonianEstimator):
 
 
 @_with_options(REGRESSOR, REGRESSION, positional=1)
-class SeldonianRegressor(RegressorMixin, SeldonianEstimator):
+class SeldonianRegressor(_ScoreMixin, RegressorMixin, SeldonianEstimator):
     """A regressor whose predictions meet the constraints, or No Solution Found.
 
     Over the training sample, the chance that `fit` finds a model which breaks any constraint is at most `delta`. It

@@ -8,14 +8,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from catboost import CatBoostClassifier
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer, roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.metrics import accuracy_score, get_scorer, r2_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_validate
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import fair_seldonian as fs
 from fair_seldonian import InputError, SeldonianClassifier
@@ -52,6 +53,36 @@ def test_a_search_with_sorted_classes_does_not_pick_the_dummy(loans):
     model = SeldonianClassifier("ERR <= 0.7", pos_label=0)
     search = GridSearchCV(model, {"estimator": [DummyClassifier(), None]}, scoring="roc_auc", cv=2).fit(X, y)
     assert search.best_params_ == {"estimator": None} and search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("use_sensitive", [False, True])
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@config_context(enable_metadata_routing=True)
+def test_the_groups_are_routed_to_score(task, use_sensitive):
+    table = fs.make_synthetic(rows=6000, task=task)
+    X, y, group = table.drop(columns=["label", "group"]), table.label, table.group
+    model, metric = SeldonianClassifier(PARITY), accuracy_score
+    if task == "regression":
+        model, metric = fs.SeldonianRegressor(fs.mean_error_parity(0.5), y_range=(0, 4)), r2_score
+    model.set_params(use_sensitive=use_sensitive).set_fit_request(sensitive_features=True)
+    model.set_score_request(sensitive_features=True, sample_weight=True)
+    model.set_predict_request(sensitive_features=True)
+    fitted = clone(model).fit(X[3000:], y[3000:], group[3000:])
+    outputs = fitted.predict(X, group)
+    assert fitted.score(X, y, 1 + group, sensitive_features=group) == metric(
+        y, outputs, sample_weight=1 + group
+    )
+
+    expected, routed = pytest.approx(metric(y[:3000], outputs[:3000])), {"sensitive_features": group}
+    folds = {"cv": [next(KFold(2).split(X))], "error_score": "raise"}
+    for each, key in (
+        (model, "delta"),
+        (Pipeline([("same", FunctionTransformer()), ("m", model)]), "m__delta"),
+    ):
+        assert cross_validate(each, X, y, params=routed, **folds)["test_score"][0] == expected
+        search = GridSearchCV(each, {key: [0.05]}, **folds).fit(X, y, **routed)
+        assert search.best_score_ == expected
+        assert search.score(X, y, **routed) == metric(y, search.best_estimator_.predict(X, **routed))
 
 
 def test_cross_val_predict_names_a_fix_that_works(loans):
