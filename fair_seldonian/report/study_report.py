@@ -1,7 +1,7 @@
 """A study's report: its page with the figure, and its tables for a paper."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,6 @@ from ..study.configuration import (
     shared_quality,
 )
 from ..study.results import Contest, StudyResults
-from ..study.series import Series
 from ..study.summary import CONFIDENCE, ENDS
 from .study_figure import rendered_study
 from .text import count, data_uri, one_line, page
@@ -48,7 +47,7 @@ _LATEX_RANKING = {
     "rows needed": "Rows\nneeded",
     "95% interval": "95%\ninterval",
     "times the leader's": "Times the\nleader's",
-    "most violations": "Worst\nviolation",
+    "most violations": "Worst\nviolation\n(95% interval)",
 }
 
 
@@ -84,7 +83,7 @@ def write_study_report(
         trials=results.summary["trials"].sum(),
         errors=results.summary["errors"].sum(),
         deltas=sorted({each.configuration.delta for each in series}),
-        over_delta=_sizes_over_delta(series),
+        over_delta=[each for contest in results.contests for each in contest if each.sizes_over_delta],
         confidence=f"{CONFIDENCE:.0%}",
         shared_settings=shared_settings,
         own_settings=own_settings,
@@ -92,15 +91,6 @@ def write_study_report(
     )
     write_text(folder / "report.html", text)
     return lacking
-
-
-def _sizes_over_delta(series: Sequence[Series]) -> dict[str, list[int]]:
-    found = {}
-    for each in series:
-        is_over = each.summary["violation_rate_low"] > each.configuration.delta
-        if is_over.any():
-            found[each.label] = each.summary["n"][is_over].tolist()
-    return found
 
 
 def _scoring(configurations: list[Configuration]) -> dict[str, Any]:
@@ -152,7 +142,7 @@ def latex_tables(results: StudyResults) -> str:
     parts = [r"% The ranking, then the rates with their 95% intervals. Needs \usepackage{booktabs}."]
     for contest in results.contests:
         ranking = pd.DataFrame(ranking_rows(contest))[list(_LATEX_RANKING)].rename(columns=_LATEX_RANKING)
-        parts += _tabulars(_heading(contest), ranking, "lp{8.5em}rrrr")
+        parts += _tabulars(_heading(contest), ranking, "lp{7em}rrrr")
     quality = shared_quality(each.configuration.quality for each in results.series)
     for each in results.series:
         rates = pd.DataFrame(_rate_cells(row, quality) for row in each.summary.to_dict("records"))

@@ -89,7 +89,7 @@ def ranking_rows(contest: Contest) -> list[dict[str, str]]:
             "95% interval": interval_text(series.rows_needed.low, series.rows_needed.high),
             "times the leader's": _times_cell(*each.times),
             "mean NSF": percent(series.overall["mean_nsf_rate"]),
-            "most violations": percent(series.overall["max_violation_rate"]),
+            "most violations": _rate_cell(*each.violations),
         }
         if not has_same_sizes:
             row["mean NSF"] = "-"
@@ -132,6 +132,13 @@ def _times_cell(estimate: float, low: float, high: float) -> str:
     return f"{_rough(estimate)} ({interval})"
 
 
+def _rate_cell(rate: float, low: float, high: float) -> str:
+    if math.isnan(rate):
+        return "-"
+    ends = f"{_outward(100 * low, math.floor):g}-{_outward(100 * high, math.ceil):g}"
+    return f"{percent(rate).replace('.0%', '%')} ({ends})"
+
+
 def _rough(ratio: float) -> str:
     return f"{float(f'{ratio:.2g}'):,g}"
 
@@ -153,7 +160,7 @@ def _sentences(contest: Contest, pairs: pd.DataFrame) -> list[str]:
     sentences = [_on_leader(contest), *(_against(contest, each, pairs) for each in rivals[:_MOST_RIVALS])]
     if len(rivals) > _MOST_RIVALS:
         sentences.append(f"The ranking has the other {count(len(rivals) - _MOST_RIVALS)}.")
-    unfair = [each for each in contest if each.rank is None and each.exceeds_delta]
+    unfair = [each for each in contest if each.rank is None and each.sizes_over_delta]
     if unfair:
         names = "; ".join(_name(each, contest) for each in unfair[:_MOST_RIVALS])
         sentences.append(f"With no safety test, these returned unfair models more often than δ: {names}.")
@@ -163,7 +170,7 @@ def _sentences(contest: Contest, pairs: pd.DataFrame) -> list[str]:
 def _warnings(standing: Standing, contest: Contest) -> Iterator[str]:
     name = _name(standing, contest)
     summary = standing.series.summary
-    if standing.rank and standing.exceeds_delta:
+    if standing.rank and standing.sizes_over_delta:
         yield f"Beware: {name} returned unfair models more often than δ."
     if standing.series.configuration.is_approximate:
         yield f"Beware: {name} uses the t test, which is approximate, so it may be unfair more often than δ."

@@ -249,9 +249,9 @@ def alerts(
     start = _recovery(violations, done, delta, last_alert.get("violation_rate"))
     span = _excess(violations, done, delta, budget * _share(run), start)
     if span:
-        found["violation_rate"] = (
-            f"the violation rate is {_rate(violations, done, span)}, above δ = {delta:g}"
-        )
+        _, low, high = rate_with_interval(int(violations[span].sum()), int(done[span].sum()))
+        rate = _rate(violations, done, span, f"; 95% interval {low:.1%} to {high:.1%}")
+        found["violation_rate"] = f"the violation rate is {rate}, above δ = {delta:g}"
     return found
 
 
@@ -319,10 +319,10 @@ def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
     return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
 
-def _rate(events: np.ndarray, done: np.ndarray, span: slice) -> str:
+def _rate(events: np.ndarray, done: np.ndarray, span: slice, remark: str = "") -> str:
     some, total = events[span].sum(), done[span].sum()
     counted = f"{some:,} of {total:,}"
     runs = span.stop - span.start
     if runs > 1:
         counted += f" in {runs:,} runs"
-    return f"{100 * some / total:.3g}% ({counted})"
+    return f"{100 * some / total:.3g}% ({counted}{remark})"

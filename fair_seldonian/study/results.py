@@ -16,7 +16,7 @@ from ..guarantee.inequalities import clopper_pearson_upper
 from .configuration import COST, WHOLE_TABLE, relabelled
 from .rows_needed import RowsNeeded
 from .series import SAMPLE, Series, grouped, pool, summary_table, swept_columns, with_distinct_labels
-from .summary import CONFIDENCE, Estimate, finished, mean_with_interval, rate_with_interval, with_ends
+from .summary import CONFIDENCE, ENDS, Estimate, finished, mean_with_interval, rate_with_interval, with_ends
 
 FIGURES = ("nsf_rate", "useful_rate", "accuracy")
 MOST_ALL_PAIRS = 12  # in a larger contest, only the leader's pairs are listed
@@ -32,7 +32,8 @@ class Standing:
     series: Series
     rank: int | None  # None for a baseline, which promises nothing
     times: tuple[float, float, float]  # the leader's rows needed, then the ends of that ratio's interval
-    exceeds_delta: bool
+    violations: Estimate  # the highest rate of any size
+    sizes_over_delta: list[int]  # beyond chance
 
 
 Contest = list[Standing]  # the leader first
@@ -113,7 +114,9 @@ def contests(series: Sequence[Series]) -> list[Contest]:
     # If every ranked series' interval holds, so does every ratio, whichever turns out to lead.
     ranked = [len(_competing(group)) for group in groups]
     miss = (1 - CONFIDENCE) / max(1, sum(count for count in ranked if count > 1))
-    return [_ranked(group, miss) for group in groups]
+    # Among many violation rates one is high by chance, so all their intervals hold together.
+    rates = max(1, sum(len(each.summary) for each in series))
+    return [_ranked(group, miss, (1 - CONFIDENCE) / rates) for group in groups]
 
 
 def _by_problem(series: list[Series]) -> list[list[Series]]:
@@ -128,7 +131,7 @@ def _competing(group: list[Series]) -> list[Series]:
     return [each for each in group if each.configuration.has_safety_test] or group
 
 
-def _ranked(group: list[Series], miss: float) -> Contest:
+def _ranked(group: list[Series], miss: float, violation_miss: float) -> Contest:
     shared_sizes = set.intersection(*(set(each.summary["n"]) for each in group))
     competing = _competing(group)
 
@@ -152,7 +155,7 @@ def _ranked(group: list[Series], miss: float) -> Contest:
             times = _ratio(each.useful_counts.rows_needed(miss), leader_rows)
         if each is ordered[0]:
             times = (1.0, 1.0, 1.0)
-        standings.append(Standing(each, rank, times, _exceeds_delta(each, miss)))
+        standings.append(Standing(each, rank, times, *_violations(each, violation_miss)))
     return standings
 
 
@@ -175,13 +178,12 @@ def _ratio(rows: RowsNeeded, leader: RowsNeeded) -> tuple[float, float, float]:
     return rows.estimate / leader.estimate, rows.low / leader.high, high
 
 
-def _exceeds_delta(series: Series, miss: float) -> bool:
-    """Whether its violation rate is above δ beyond chance, at any size."""
-    counts = finished(series.trials).groupby("n")["violation"].agg(["sum", "size"])
-    return any(
-        rate_with_interval(int(events), int(total), miss / len(counts))[1] > series.configuration.delta
-        for events, total in counts.to_numpy()
-    )
+def _violations(series: Series, miss: float) -> tuple[Estimate, list[int]]:
+    """If each size's interval holds, the highest rate lies between the highest of their ends."""
+    by_size = finished(series.trials).groupby("n")["violation"]
+    found = {n: rate_with_interval(int(each.sum()), len(each), miss) for n, each in by_size}
+    rate, low, high = pd.DataFrame(found, index=ENDS).max(axis=1)
+    return (rate, low, high), [n for n, ends in found.items() if ends[1] > series.configuration.delta]
 
 
 def ranking_table(ranked: Sequence[Contest]) -> pd.DataFrame:
@@ -195,6 +197,7 @@ def ranking_table(ranked: Sequence[Contest]) -> pd.DataFrame:
             **dict(zip(with_ends("times_leader"), each.times, strict=True)),
             "trials": len(each.series.trials),
             "errors": each.series.summary["errors"].sum(),
+            **dict(zip(with_ends("max_violation_rate"), each.violations, strict=True)),
         }
         for leader, each in placed
     ).astype({"rank": "Int64"})

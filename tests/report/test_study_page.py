@@ -4,6 +4,7 @@ import sys
 import matplotlib
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from fair_seldonian.report.study_report import latex_tables, write_study_report
 from fair_seldonian.study.results import StudyResults
@@ -50,12 +51,26 @@ def test_the_report_gives_the_verdict_and_each_jobs_own_settings(tmp_path, read_
     write_study_report(StudyResults.of(jobs), tmp_path)
     page = read_page(tmp_path / "report.html")
     assert "tight needs at least 4 times fewer rows than base." in page.text
-    assert ["2", "base", "over 8,000", "over 8,000", "over 4", "100.0%", "0.0%"] in page.rows
+    assert ["2", "base", "over 8,000", "over 8,000", "over 4", "100.0%", "0% (0-6)"] in page.rows
     assert ["tight minus base"] in page.rows
     assert ["2,000", "100"] in [row[:2] for row in page.rows]
     shared, own = page.text.replace(" ", "").partition("Settings")[2].split("Eachjob'sown")
     assert "delta0.05" in shared and "inequality" not in shared
     assert "base,seed=1algorithmbasevariantbaseseed1inequalityhoeffding" in own
+
+
+def test_violations_that_chance_explains_have_an_interval_and_no_words(tmp_path, read_page, make_job):
+    """Alone, 3 of 10 would have an interval above δ."""
+    sizes = {1000: 7, 4000: 10}
+    unlucky = make_job("opt", sizes, trials=10, columns={"violation": np.isin(range(20), [7, 8, 9])})
+    results = StudyResults.of([unlucky, make_job("tight", sizes, trials=10)])
+    write_study_report(results, tmp_path)
+    page = read_page(tmp_path / "report.html")
+    assert "30% (4-73)" in [row[-1] for row in page.rows] and r"30\% (4-73)" in latex_tables(results)
+    assert "Violation rate above δ" not in page.text and "more often than δ" not in page.text
+    exact = binomtest(3, 10).proportion_ci(1 - 0.05 / 4)
+    ends = results.ranking.set_index("algorithm").loc["opt"].filter(like="max_violation_rate")
+    assert ends.tolist() == pytest.approx([0.3, exact.low, exact.high])
 
 
 def test_what_is_not_guaranteed_says_so(tmp_path, read_page, make_job):
@@ -78,7 +93,7 @@ def test_a_study_in_which_every_trial_raised_still_gets_its_report(tmp_path, rea
 def test_the_latex_tables_hold_the_figures_and_no_command_of_the_users(make_job):
     tables = latex_tables(StudyResults.of([make_job(), make_job(r"\input{a_b} 5%", {1000: 0, 2000: 0})]))
     assert (
-        r"1 & tight & 1,740 & 1,000 to 2,000 & 1 & 0.0\% \\" in tables
+        r"1 & tight & 1,740 & 1,000 to 2,000 & 1 & 0\% (0-10) \\" in tables
         and r"loans.csv, parity, $\delta$ = 0.05" in tables
     )
     assert r"2,000 & 50 & 0 (0--7) & 100 (93--100) & 0.0 (0.0--7.1)" in tables

@@ -73,6 +73,11 @@ def test_the_first_run_is_held_to_the_binomial_test_at_its_share():
         assert bool(alerts(np.array([[100, 0, 0, violations]]), {}, DELTA, 1, 1)) == (chance <= level)
 
 
+def test_an_alert_gives_the_violation_rates_interval():
+    said = alerts(np.array([[10, 0, 0, 6]]), {}, DELTA, 1, 1)["violation_rate"]
+    assert said == "the violation rate is 60% (6 of 10; 95% interval 26.2% to 87.8%), above δ = 0.05"
+
+
 def test_few_lives_have_a_false_alert_with_violations_at_delta():
     random, lives, runs, trials = np.random.default_rng(0), 200, 30, 100
     alerted = 0
