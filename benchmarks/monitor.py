@@ -66,8 +66,32 @@ def jumping(gap: float, random: np.random.Generator, number: int) -> tuple:
     return steady(random, number, gap if number >= CHANGE else 0.03)
 
 
+def lasting(gap: float, random: np.random.Generator, number: int) -> tuple:
+    return steady(random, number, gap)
+
+
+def creeping(random: np.random.Generator, number: int) -> tuple:
+    """It passes the limit between batches 20 and 21."""
+    return steady(random, number, 0.0295 + 0.001 * number)
+
+
+def late_and_small(random: np.random.Generator, number: int) -> tuple:
+    return steady(random, number, 0.06 if number > 52 else 0.045)
+
+
+# Each one's first batch that is over the limit.
+STARTS = {
+    "0.055 from the first batch": (partial(lasting, 0.055), 1),
+    "0.06 from the first batch": (partial(lasting, 0.06), 1),
+    "0.045, then 0.06 from batch 53": (late_and_small, 53),
+    "0.03, then 0.1 from batch 11": (partial(jumping, 0.1), CHANGE),
+    "0.03, then 0.15 from batch 11": (partial(jumping, 0.15), CHANGE),
+    "0.03 and 0.001 more each batch": (creeping, 21),
+}
+
+
 def life(monitor: Callable[[], Monitor], draw: Draw, seed: int, batches: int = BATCHES) -> tuple[int, int]:
-    """The batch of the alarm and the one that it names as the start; 0 for none."""
+    """The batch of the alarm and the earliest at which it says that the breach began; 0 for none."""
     warnings.simplefilter("ignore")
     random, watch = np.random.default_rng(seed), monitor()
     for number in range(1, batches + 1):
@@ -78,20 +102,32 @@ def life(monitor: Callable[[], Monitor], draw: Draw, seed: int, batches: int = B
     return 0, 0
 
 
-def lives(monitor: Callable[[], Monitor], draw: Draw, runs: int) -> np.ndarray:
-    return np.array(Parallel(-1)(delayed(life)(monitor, draw, seed) for seed in range(runs))).T
+def lives(monitor: Callable[[], Monitor], draw: Draw, runs: int, batches: int = BATCHES) -> np.ndarray:
+    return np.array(Parallel(-1)(delayed(life)(monitor, draw, seed, batches) for seed in range(runs))).T
 
 
 def print_delays(runs: int) -> None:
     print_header(
         "A jump in batch 11",
-        ["Gap", "Runs", "Batches to the alarm: median", "90th percentile", "Start named within a batch"],
+        ["Gap", "Runs", "Batches to the alarm: median", "90th percentile"],
     )
     for gap, count in ((0.1, runs), (0.07, runs // 4)):
-        alarm, since = lives(parity, partial(jumping, gap), count)
+        alarm, _ = lives(parity, partial(jumping, gap), count)
         waits = np.where(alarm == 0, BATCHES, alarm) - CHANGE + 1
         marks = np.quantile(waits, [0.5, 0.9], method="higher")
-        print_row(gap, f"{count:,}", *marks, f"{(abs(since - CHANGE) <= 1).mean():.0%}")
+        print_row(gap, f"{count:,}", *marks)
+
+
+def print_starts(runs: int) -> None:
+    print_header(
+        "The range in which a breach began, over five years of weeks",
+        ["Gap", "Alarms", "Ranges that hold the start (95% interval)", "Batches in the range: median"],
+    )
+    for name, (draw, start) in STARTS.items():
+        alarm, since = lives(parity, draw, runs, 260)
+        alarm, since = alarm[alarm > 0], since[alarm > 0]
+        is_held = pd.Series((since <= start) & (start <= alarm))
+        print_row(name, f"{len(alarm):,}", with_interval(is_held), f"{np.median(alarm - since + 1):.0f}")
 
 
 def print_false_alarms(runs: int, only: list[str]) -> None:
@@ -129,12 +165,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument(
-        "--only", nargs="+", default=[], help="cases of false alarms, such as quiet or returning"
+        "--only", nargs="+", default=[], help="starts, or cases of false alarms such as quiet or returning"
     )
     given = parser.parse_args()
     if not given.only:
         print_delays(given.runs)
-    print_false_alarms(given.runs, given.only)
+    if not given.only or "starts" in given.only:
+        print_starts(given.runs // 10)
+    if given.only != ["starts"]:
+        print_false_alarms(given.runs, given.only)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,11 @@ def lift_monitor(state: dict[str, Any], format_version: int) -> dict[str, Any]:
         return state
     # It takes "Unknown" for a group, and reads all the rows of measures that overlap.
     scope = state["scope"] and state["scope"] | {"holds_out_rows": False}
-    return state | {
+    # Its starts were single guesses, which could be years late, and its CUSUMs ran on after a breach.
+    breaches = [each | {"since": 1, "until": each["batch"]} for each in state["breaches"]]
+    return {name: each for name, each in state.items() if name != "run_starts"} | {
+        "breaches": breaches,
+        "runs": [] if breaches else state["runs"],
         "knows_wordings": False,
         "scope": scope,
         "batches": list(map(_lift_batch, state["batches"])),

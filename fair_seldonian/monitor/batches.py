@@ -13,14 +13,16 @@ from ..data.sample import Sample
 from ..errors import InputError
 from ..findings import sentences
 from ..guarantee.disclosure import FEWEST_PEOPLE
-from ..guarantee.sequential import advanced, is_alarming
+from ..guarantee.sequential import advanced
 from ..spelling import fold
 from ..stages import check_constraints, make_claim, refuse_idle_costs
+from .breaches import with_breaches
+from .dates import row_dates
 from .drift import drifts, profiles
 from .figures import figures, statistics_of
 from .identities import first_sights, refuse_slipped, with_names_of, with_suspected_ids, without_rare_names
 from .repeats import RowKeys
-from .state import Batch, Breach, State
+from .state import Batch, State
 from .terms import Scope, plain
 
 
@@ -117,8 +119,8 @@ def _counted(state: State, scope: Scope, incoming: NewBatch, order: np.ndarray, 
         excess=excess,
         log_evidence=scope.watched.evidence(log_wealth),
         drift=drifts(features, reference),
+        dates=row_dates((*incoming.features, *incoming.dropped), order),
     )
-    before = np.array(state.runs) if state.batches else np.zeros(gains.shape)
     state = replace(
         state,
         scope=scope,
@@ -127,11 +129,10 @@ def _counted(state: State, scope: Scope, incoming: NewBatch, order: np.ndarray, 
         first_seen=[*state.first_seen, *[number if state.scope else 0] * len(new)],
         reference=reference,
         log_wealth=log_wealth.tolist(),
-        runs=np.round(np.maximum(before + gains, 0), 2).tolist(),
-        run_starts=np.where(before > 0, state.run_starts or 0, number).tolist(),
+        runs=np.round(np.maximum(np.array(state.runs or 0) + gains, 0), 2).tolist(),
         batches=[*state.batches, _with_equal_counts_noted(batch, state.batches)],
     )
-    return replace(state, breaches=[*state.breaches, *_new_breaches(state, scope)])
+    return with_breaches(state, scope)
 
 
 def _first_scope(state: State, sample: Sample) -> Scope:
@@ -193,19 +194,3 @@ def _with_equal_counts_noted(batch: Batch, earlier: list[Batch]) -> Batch:
             )
             return replace(batch, notes=[*batch.notes, note])
     return batch
-
-
-def _new_breaches(state: State, scope: Scope) -> list[Breach]:
-    """The comparison that gives the most evidence at the alarm, and then any that would have raised it alone."""
-    alpha, number = state.terms.alpha, len(state.batches)
-    if not is_alarming(state.batches[-1].log_evidence, alpha):
-        return []
-    parts, found = scope.watched.parts(np.array(state.log_wealth)), []
-    named = {breach.comparison for breach in state.breaches}
-    for hypothesis in np.argsort(-parts, kind="stable").tolist():
-        owner = int(scope.watched.owners[hypothesis])
-        if owner not in named and (not named or is_alarming(parts[hypothesis], alpha)):
-            named.add(owner)
-            stake = int(np.argmax(state.runs[hypothesis]))
-            found.append(Breach(owner, number, since=state.run_starts[hypothesis][stake]))
-    return found

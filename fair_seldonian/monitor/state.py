@@ -7,6 +7,8 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..certificate.evidence import read_group
 from ..certificate.record import FORMAT_VERSION, CertificateRecord, check_format
 from ..data.sensitive import KEEP, unknown_wordings
@@ -40,13 +42,15 @@ class Batch:
     drift: dict[str, float] = field(default_factory=dict)  # of the features
     stamp: int | None = None  # when its file was written
     has_ids: bool = False  # its people are among the state's
+    dates: dict[str, list[int]] = field(default_factory=dict)  # a mean and a spread in days, by column
 
 
 @dataclass(frozen=True)
 class Breach:
     comparison: int
     batch: int  # at which it was found
-    since: int
+    since: int  # the earliest at which it may have begun
+    until: int  # the last at which it was found again
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,9 @@ class State:
     seen: list[dict[str, str]] = field(default_factory=list)  # groups, in the order of their coming
     first_seen: list[int] = field(default_factory=list)  # 0 for those known from the start
     reference: dict[str, Profile] = field(default_factory=dict)
-    # By hypothesis and stake. The last two are a CUSUM and where its run began, which only date an alarm.
+    # By hypothesis and stake. The second is a CUSUM since its comparison was last found broken.
     log_wealth: list[list[float]] = field(default_factory=list)
     runs: list[list[float]] = field(default_factory=list)
-    run_starts: list[list[int]] = field(default_factory=list)
     batches: list[Batch] = field(default_factory=list)
     breaches: list[Breach] = field(default_factory=list)  # the first raised the alarm
     # These three are for the state's file alone: with them, anyone can test whether an id or a name was seen.
@@ -74,6 +77,13 @@ class State:
     @property
     def groups(self) -> list[Group]:
         return list(map(read_group, self.seen))
+
+    @property
+    def group_rows(self) -> np.ndarray:
+        """By batch and group."""
+        return np.array(
+            [each.group_rows + [0] * (len(self.seen) - len(each.group_rows)) for each in self.batches]
+        )
 
     @property
     def unknown_groups(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..guarantee.expression import estimands_in
 from ..guarantee.groups import grouping_of
 from ..guarantee.means import Group
 from ..spelling import quote, value_text, wrapped
+from .dates import Timeline, timeline
 from .drift import distance
 from .state import Breach, State
 from .terms import Scope
@@ -46,10 +48,13 @@ class MonitorSummary:
             f"{100 * self.state.terms.alpha:.6g}%."
         )
         if self.state.breaches:
-            return f"{chance} It stays raised: once the cause is mended, start a new monitor."
+            return (
+                f"{chance} It stays raised: once the cause is mended, start a new monitor. A start is ruled out only "
+                "if another is a hundred times as likely, for a gap that jumps or grows steadily."
+            )
         return f"That does not show that the constraints hold: a small or recent change may not be found yet. {chance}"
 
-    def breach(self, breach: Breach) -> str:
+    def _in_full(self, breach: Breach) -> str:
         assert self.state.scope is not None
         comparison = self.state.scope.comparisons[breach.comparison]
         words, formula = in_words(comparison), constraint_text(comparison)
@@ -59,17 +64,49 @@ class MonitorSummary:
         )
         if words != formula:
             words += f" ({formula})"
-        found = f"batch {breach.batch:,}"
+        began, found = f"in {self.batch_name(breach.batch)}", "It was found there"
+        if breach.since < breach.batch:
+            began = f"between {self.batch_name(breach.since)} and {self.batch_name(breach.batch)}"
+            found = f"It was found at batch {breach.batch:,}"
         if seen:
-            found += f", where {seen}"
-        return f"{words}. It began about {self.batch_name(breach.since)}, and was found at {found}."
+            found += f", with {seen}"
+        return f"{words}. It probably began {began}. {found}"
 
     @property
     def breaches(self) -> list[str]:
-        texts = list(map(self.breach, self.state.breaches[:_MOST_NAMED]))
-        if more := len(self.state.breaches) - len(texts):
-            texts.append(f"{more:,} more comparisons.")
-        return texts
+        """A text for each broken comparison, with every time that it was found. The later ones are brief."""
+        texts: dict[int, str] = {}
+        for each in self.state.breaches:
+            assert self.state.scope is not None
+            if each.comparison in texts:
+                texts[each.comparison] += f" Found again at {self.batch_name(each.batch)}"
+            elif len(texts) < _MOST_NAMED:
+                texts[each.comparison] = self._in_full(each)
+            else:
+                formula = constraint_text(self.state.scope.comparisons[each.comparison])
+                texts[each.comparison] = f"{formula}. Found at {self.batch_name(each.batch)}"
+            if each.until > each.batch:
+                texts[each.comparison] += f", and also by later batches up to {each.until:,}"
+            texts[each.comparison] += "."
+        return list(texts.values())
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return timeline(self.state.batches)
+
+    @property
+    def latest(self) -> int:
+        """The number of the batch that shows where things stand."""
+        return list(self.timeline.days)[-1] if self.timeline and self.late else len(self.state.batches)
+
+    @property
+    def late(self) -> str | None:
+        order = list(self.timeline.days) if self.timeline else []
+        is_late = order > np.minimum.accumulate(order[::-1])[::-1]
+        if not is_late.any():
+            return None
+        names = _some([self.batch_name(each) for each in np.array(order)[is_late]])
+        return f"{names}. Batches are numbered, and their evidence added, in the order of counting."
 
     @property
     def rules(self) -> list[str]:
@@ -152,7 +189,7 @@ class MonitorSummary:
     def drift(self) -> str | None:
         if len(self.state.batches) < 2:
             return None
-        last = self.history().iloc[-1]
+        last = self.history().iloc[self.latest - 1]
         drifts = last[last.index.str.startswith((GROUP_DRIFT, FEATURE_DRIFT))].dropna()
         moved = [
             f"{name.partition(':')[2]} {value:.0%}"
@@ -160,20 +197,13 @@ class MonitorSummary:
             if value >= _NOTICEABLE_DRIFT
         ]
         what = _some(moved) or f"no column has moved by {_NOTICEABLE_DRIFT:.0%} or more"
-        return f"From the first batch to the last, over all groups: {what}. This only describes."
+        return f"From the first batch to the latest, over all groups: {what}. This only describes."
 
     def _shares(self, column: str) -> np.ndarray:
         """Rows by batch and group of that column. The last are those with none recorded."""
         own = [at for at, group in enumerate(self.state.groups) if grouping_of(group) == (column,)]
-        rows = self._group_rows[:, own]
+        rows = self.state.group_rows[:, own]
         return np.c_[rows, [batch.rows for batch in self.state.batches] - rows.sum(axis=1)]
-
-    @property
-    def _group_rows(self) -> np.ndarray:
-        width = len(self.state.seen)
-        return np.array(
-            [each.group_rows + [0] * (width - len(each.group_rows)) for each in self.state.batches], dtype=int
-        )
 
     def history(self) -> pd.DataFrame:
         state, batches = self.state, self.state.batches
@@ -190,7 +220,7 @@ class MonitorSummary:
         if state.scope is not None and batches:
             rates = np.array([each.rates for each in batches], dtype=float)
             table |= dict(zip(map(infix, state.scope.measures), rates.T, strict=True))
-            shares = np.round(self._group_rows.T / [each.rows or math.nan for each in batches], 4)
+            shares = np.round(state.group_rows.T / [each.rows or math.nan for each in batches], 4)
             table |= dict(zip(map(share_column, state.groups), shares, strict=True))
             for column in state.scope.columns:
                 rows = self._shares(column)
@@ -206,15 +236,12 @@ class MonitorSummary:
         lines += [wrapped(text, "Watched: ") for text in self.rules]
         if state.scope is None or not state.batches:
             return "\n".join(lines)
-        last, names = state.batches[-1], list(map(infix, state.scope.measures))
+        last, names = state.batches[self.latest - 1], list(map(infix, state.scope.measures))
         width, shown = max(map(len, names)), list(zip(names, last.rates, strict=True))[: 4 * _MOST_NAMED]
         lines += [wrapped(text, "Not watched: ") for text in self.not_watched]
-        if outcome := self.outcome:
-            lines.append(wrapped(outcome, "Outcome: "))
-        lines += [
-            wrapped(self.evidence, "Evidence: "),
-            f"In {self.batch_name(len(state.batches))}, of {last.rows:,} rows:",
-        ]
+        facts = {"Outcome: ": self.outcome, "Came late: ": self.late, "Evidence: ": self.evidence}
+        lines += [wrapped(text, heading) for heading, text in facts.items() if text]
+        lines.append(f"In {self.batch_name(self.latest)}, of {last.rows:,} rows:")
         lines += [
             f"  {name:<{width}}  {'unknown' if rate is None else format(rate, '.4g')}" for name, rate in shown
         ]
@@ -222,7 +249,7 @@ class MonitorSummary:
             lines.append(f"  and {more:,} more")
         if drift := self.drift:
             lines.append(wrapped(drift, "Drift: "))
-        return "\n".join([*lines, *(wrapped(text, "Note: ") for text in last.notes)])
+        return "\n".join([*lines, *(wrapped(text, "Note: ") for text in state.batches[-1].notes)])
 
 
 def share_column(group: Group) -> str:

@@ -176,6 +176,11 @@ class Scope:
         return list(map(read_tree, self.trees))
 
     @cached_property
+    def hypotheses(self) -> list[Expression]:
+        """In the order of `watched`."""
+        return [each for tree in self.comparisons for each in hypotheses_of(tree, reworded=True)]
+
+    @cached_property
     def measures(self) -> list[Estimand]:
         return estimands_in(worst_of(self.comparisons))
 

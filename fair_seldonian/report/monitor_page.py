@@ -27,9 +27,10 @@ def monitor_page(state: State, refused: Sequence[str] = ()) -> tuple[str, str]:
     if state.batches:
         history, limits = _with_worst_pairs(state, history)
         panels = _panels(state, history)
-        fonts = fonts_for(name for panel in panels for name in panel.lines.values())
-        alarm = next(((each.since, each.batch) for each in state.breaches), None)
-        draw = partial(monitor_figure, history, [*limits, *panels], state.terms.alpha, alarm)
+        line = account.timeline
+        names = [name for panel in panels for name in panel.lines.values()]
+        fonts = fonts_for([*names, line.source if line else ""])
+        draw = partial(monitor_figure, history, [*limits, *panels], state.terms.alpha, state.breaches, line)
         [plot] = page_plots(lambda narrow: [draw(narrow)], fonts)
         # More would not fit in the table, and some alone would mislead.
         if panels and len(panels[0].lines) <= _MOST_COLUMNS:
@@ -71,9 +72,10 @@ def _panels(state: State, history: pd.DataFrame) -> list[Panel]:
     """What an alarm names comes first, and then the largest groups."""
     assert state.scope is not None
     rows = {group: history[share_column(group)].sum() for group in state.groups}
-    named = [
-        measure for each in state.breaches for measure in leaves(state.scope.comparisons[each.comparison])
-    ]
+    # Each batch's first finding goes before the rest, or a wide first breach would leave a later one grey.
+    firsts = {each.batch: each for each in state.breaches[::-1]}
+    breaches = [*reversed(firsts.values()), *state.breaches]
+    named = [measure for each in breaches for measure in leaves(state.scope.comparisons[each.comparison])]
     measures = dict.fromkeys(
         [*named, *sorted(state.scope.measures, key=lambda each: -rows.get(each.group, 1e9))]
     )

@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..monitor.dates import Timeline
+from ..monitor.state import Breach
 from ..study.summary import CONFIDENCE
 from .style import (
     INK,
@@ -25,7 +27,7 @@ from .style import (
     plot_style,
     rendered,
 )
-from .text import data_uri, fitted_labels, percent, significant
+from .text import data_uri, fitted, fitted_labels, percent, significant
 
 _NARROW = 3.6  # inches. On a phone, a plot this wide has text of about the page's size
 _GROUPS_ON_A_PAGE = 40
@@ -204,39 +206,52 @@ def monitor_figure(
     history: pd.DataFrame,
     panels: list[Panel],
     alpha: float,
-    alarm: tuple[int, int] | None,
+    breaches: list[Breach],
+    timeline: Timeline | None,
     narrow: bool = False,
 ) -> Figure:
-    """`alarm` is the batch at which the breach began, and the one that raised it."""
+    """The evidence is in the order of counting, and the panels in that of the batches' dates if they have any."""
     figure = Figure(
-        figsize=(_NARROW if narrow else WIDTH, 1.75 * (len(panels) + 1) + 0.4), layout="constrained"
+        figsize=(_NARROW if narrow else WIDTH, 1.9 * (len(panels) + 1) + 0.5), layout="constrained"
     )
-    every = figure.subplots(len(panels) + 1, sharex=True, squeeze=False)[:, 0]
+    every = figure.subplots(len(panels) + 1, squeeze=False)[:, 0]
     style: dict[str, Any] = {"linewidth": 1.1}
     if len(history) <= 60:
         style |= {"marker": "o", "markersize": 2.5}
     _draw_evidence(every[0], history, alpha, style)
+    _draw_batches(every[0], history["batch"].tolist(), breaches)
+    every[0].set_xlabel("Batch, in the order of counting")
+    placed = history.iloc[[each - 1 for each in timeline.days]] if timeline else history
     for axes, panel in zip(every[1:], panels, strict=True):
-        _draw_panel(axes, history, panel, style)
-    if alarm is not None:
-        spans = [
-            axes.axvspan(alarm[0] - 0.5, alarm[1] + 0.5, color=_ALARM, alpha=0.1, lw=0) for axes in every
-        ]
-        spans[0].set_label("from the estimated start\nto the alarm")
+        _draw_panel(axes, placed.assign(batch=range(1, len(placed) + 1)), panel, style)
+        _draw_batches(axes, placed["batch"].tolist(), breaches)
+        axes.set_xlabel("Batch, in the order of arrival (dates not known)")
+        if timeline:
+            days = [str(each) for each in timeline.days.values()]
+            step = math.ceil(len(days) / (3 if narrow else 5))
+            axes.set_xticks(range(1, len(days) + 1, step), days[::step])
+            axes.set_xlabel(f"Batch, by the date in {fitted(timeline.source, 28)}")
     for axes in every:
-        axes.grid(axis="y")
-        # Beside its panel, or on a phone below it, and below the last one's labels.
-        corner, pad = ((0, 0), 4.5 if axes is every[-1] else 1) if narrow else ((1.01, 1), 0)
+        # Beside its panel, or on a phone below it and its labels.
+        corner, pad = ((0, 0), 4.5) if narrow else ((1.01, 1), 0)
         legend = axes.legend(
             loc="upper left", bbox_to_anchor=corner, borderaxespad=pad, fontsize=7, labelspacing=0.3
         )
         if narrow:
             axes.set_title(textwrap.fill(axes.get_title("left"), 44))
             grow_to_hold(figure, legend)
-    every[-1].set_xlabel("Batch")
-    every[-1].set_xlim(0.5, len(history) + 0.5)
-    every[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
+
+
+def _draw_batches(axes: Axes, numbers: list[int], breaches: list[Breach]) -> None:
+    """The axis of these batches, with those of every breach shaded."""
+    broken = {number for each in breaches for number in range(each.since, each.until + 1)}
+    edges = np.flatnonzero(np.diff([0, *(each in broken for each in numbers), 0])) + 0.5
+    for start, end in edges.reshape(-1, 2):
+        axes.axvspan(start, end, color=_ALARM, alpha=0.1, lw=0)
+    axes.set_xlim(0.5, len(numbers) + 0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
 
 
 def _draw_evidence(axes: Axes, history: pd.DataFrame, alpha: float, style: dict[str, Any]) -> None:
@@ -244,6 +259,8 @@ def _draw_evidence(axes: Axes, history: pd.DataFrame, alpha: float, style: dict[
     shown = history["log10_evidence"].clip(-_DECADES_SHOWN, threshold + _DECADES_SHOWN)
     axes.plot(history["batch"], shown, color=INK, label="evidence", **style)
     axes.axhline(threshold, color=_ALARM, lw=0.9, ls="--", label=f"alarm at {1 / alpha:,.4g}")
+    if history["alarm"].any():
+        axes.fill([], [], color=_ALARM, alpha=0.1, lw=0, label="a breach, from its\nearliest likely start")
     title = "Evidence that a constraint is broken"
     if (shown != history["log10_evidence"]).any():
         title += " (cut off at the edge)"

@@ -34,7 +34,7 @@ def test_a_jump_is_found_named_and_dated_and_the_alarm_stays(week, updated):
     updated(monitor, week(6, 0.2), *(week(seed) for seed in range(7, 20)))
     assert monitor.alarm is True and monitor.history.alarm.tolist() == [False] * 6 + [True] * 14
     assert monitor.history.log10_evidence.iloc[-1] < np.log10(20)
-    assert "(abs(PR(sex=Female) - PR(sex=Male)) <= 0.05). It began about batch 7 " in words(monitor)
+    assert "(abs(PR(sex=Female) - PR(sex=Male)) <= 0.05). It probably began in batch 7 " in words(monitor)
     assert "Alarm, raised at batch 7" in monitor.to_html()
 
 

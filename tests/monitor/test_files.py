@@ -160,3 +160,11 @@ def test_an_empty_rate_of_format_2_is_put_down_to_too_few_rows():
     Path("m.json").write_text(json.dumps(stored | {"digest": _digest(stored["state"])}))
     said = " ".join(MonitorSummary(read_state(Path("m.json"))).explain().split())
     assert "PR(sex=Female) in 1 of 3 batches" in said and "a few people away" not in said
+
+
+@pytest.mark.parametrize("settings", [[], ["data.drop=[day]"]])
+def test_a_late_file_is_placed_by_its_rows_dates(week, settings):
+    watcher = Watcher(*settings)
+    for number in (1, 3, 2):
+        watcher.add(f"week{number}.csv", week(number).assign(day=f"2025-01-{7 * number:02}"))
+    assert list(MonitorSummary(watcher.state).timeline.days) == [1, 3, 2]
