@@ -114,7 +114,8 @@ class SeldonianEstimator(BaseEstimator):
     def alternatives_(self) -> pd.DataFrame:
         """The models from the unconstrained one to parity, with the `certified` ones marked.
 
-        `g` is how far a model is over the constraints' limit on the safety rows. The rest is what it costs and changes.
+        `g` is how far a model is over the constraints' limit on the safety rows. The rest is what it costs and changes
+        there: selection_rate, changed, accuracy, cost and the measures, or a regressor's shift and mse.
         """
         if self.certificate_.record.evidence.path is None:
             raise AttributeError("This model was stored without its alternatives_. Train it again.")
@@ -122,6 +123,8 @@ class SeldonianEstimator(BaseEstimator):
 
     def choose(self, row: Any) -> Self:
         """Take another certified model of the same path. It is no new attempt.
+
+        Only `tight` certifies more than one. There are none under your own inequality, or with cut-offs by group.
 
         Parameters
         ----------
@@ -296,6 +299,12 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
     Over the training sample, the chance that `fit` finds a model which breaks any constraint is at most `delta`. That
     is void if an earlier step learned from the same rows: put learned steps inside `estimator`.
 
+    That estimator's `class_weight`, `monotonic_cst` and threshold are in your labels. For a text pipeline, X may be a
+    Series or list of texts. Its failure is an `InputError` with a `__cause__`.
+
+    It passes scikit-learn's checks but `check_classifiers_classes`: text labels need `pos_label`, since a wrong guess
+    swaps TPR and TNR.
+
     Parameters
     ----------
     {options}
@@ -343,6 +352,8 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
 
     def cut_offs(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
         """Give each row's cut-off, on the scale of your trained model's score or of your column of scores.
+
+        With no `max_shift`, one is infinite where no score or any would do. A model that was trained here has none.
 
         Parameters
         ----------

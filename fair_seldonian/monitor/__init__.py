@@ -83,13 +83,13 @@ class Monitor:
         sensitive_features : column or columns, optional
             Each row's groups. By default the columns of `X` that a watched model or the first batch named.
         X : DataFrame or array, optional
-            The features: for drift, to know rows again, and for the model.
+            The features: for drift, to know rows again, to date the batch, and for the model.
         cluster : column or False, optional
             Whose each row is. A person counts at first sight only. False says that no column is a person.
         count : column or False, optional
             How many people each row stands for.
         name : str, optional
-            The batch's name, by which a retry is recognised.
+            The batch's name, by which a retry is recognised. A date in it, year first, places the batch in the plot.
 
         Returns
         -------
@@ -156,6 +156,9 @@ class Monitor:
     @property
     def history(self) -> pd.DataFrame:
         """A row for each batch: its rates, the evidence so far, the groups' shares, and drift.
+
+        In the order of counting. The columns are batch, name, time, rows, alarm, log10_evidence, g, each measure,
+        share:GROUP, group_drift:COLUMN and feature_drift:COLUMN. A measure of under five people is empty, and g with it.
 
         Examples
         --------

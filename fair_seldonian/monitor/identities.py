@@ -1,7 +1,8 @@
 """What a monitor keeps of ids and of rare group names: only salted digests.
 
 A person's later rows are not new draws, so each counts at first sight only. A collision of digests drops a row whatever
-its values, which is harmless.
+its values, which is harmless. Ids are compared as written, but for leading zeros. With no `cluster`, a batch is refused
+if a column that looks like an id shows earlier people in over 1% of its rows.
 
 A group's name is stored only once five people have shared it: a rarer one may be a person's own value. Until then the
 group is watched under an alias, and known again by its digest.

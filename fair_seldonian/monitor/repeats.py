@@ -2,6 +2,10 @@
 
 A batch leaves a few marks, each a hash of five rows or more. A match counts only if it is beyond chance: two quiet
 days can be equal, and to drop them would keep only the eventful ones.
+
+Without ids these look new: an overlap of under 5 rows, or about 50 if rows hold only a group and a decision; a middle
+part under about a twentieth of its batch; and reordered rows that no other column tells apart, or that are under about
+a third of a batch, or of a batch of under 100 rows.
 """
 
 from collections import Counter, defaultdict

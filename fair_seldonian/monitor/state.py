@@ -1,4 +1,7 @@
-"""All that a monitor remembers, and the file that holds it. It has counts and digests, and no row."""
+"""All that a monitor remembers, and the file that holds it. It has counts and digests, and no row.
+
+With a few groups it grows by about a kilobyte a batch, and by 8 bytes an id.
+"""
 
 import hashlib
 import json

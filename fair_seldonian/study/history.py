@@ -153,7 +153,7 @@ def what_changed(
     old_versions: dict[str, str],
     new_versions: dict[str, str],
 ) -> str:
-    """Empty only if the two runs' trials are draws of the same experiments."""
+    """Empty only if the two runs' trials are draws of the same experiments, whatever their seeds, counts and sizes."""
     shared = old_versions.keys() & new_versions.keys()  # a library that only one uses goes with its settings
     versions = _differences(
         [{key: old_versions[key] for key in shared}], [{key: new_versions[key] for key in shared}]

@@ -2,6 +2,7 @@
 
 The safety rows count as drawn, since they choose among models and a baseline trains on them. So every algorithm
 is scored on the same rows. Rows drawn with their labels hidden do not, since they give no label away.
+From the size that would leave too few people (about 190,000 rows on Adult), a fixed fifth is set aside instead.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""A table taken as the whole population: samples are drawn from it, and the truth about a model is counted on it."""
+"""A table taken as the whole population: samples are drawn from it, and the truth about a model is counted on it.
+
+It is the labelled rows, or a file of unlabelled rows for the constraints that need no label. The rule that reads
+nothing is the cheaper constant, or a lottery at `selection_rate`. With no labels, cost is the share of decisions changed.
+"""
 
 import copy
 import math

@@ -2,6 +2,7 @@
 
 The interval assumes only that the rate does not fall as n grows. Its ends are therefore sizes that were tried:
 the rate can go from 0 to 95% within 15% more rows, which any curve drawn between two sizes would misread.
+The estimate is interpolated in log n, after making the rates monotone.
 """
 
 import math

@@ -3,6 +3,9 @@
 One gets copies of the candidate rows. Its model is then asked once, about every row of the table, and those answers
 are both tested and judged. So it cannot tell which rows are the safety rows, and cannot show the test other
 decisions than the truth is counted on.
+
+None gets unlabelled rows. Under `name: unconstrained`, n_safety is 0, X is the whole sample, and a randomised model
+may give its chance of deciding 1.
 """
 
 import copy

@@ -1,4 +1,8 @@
-"""One trial: draw a sample, run the algorithm, and judge what it returns on the table."""
+"""One trial: draw a sample, run the algorithm, and judge what it returns on the table.
+
+Its row's PR, TPR, FPR, PPV, MEAN and ME are the population's, and ACC, MAE and MSE the held-out rows'. A sample that
+lacks a group is NSF. `fit_seconds` is from the first computation, even if the cache gave the trial.
+"""
 
 import math
 import sysconfig
