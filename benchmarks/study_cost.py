@@ -27,7 +27,7 @@ import psutil
 from harness import print_header, print_row
 from threadpoolctl import threadpool_limits
 
-from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.jobs import compose
 from fair_seldonian.study.population import ClassificationPopulation
 from fair_seldonian.study.trial import run_trial
 

@@ -6,7 +6,7 @@ from functools import cache
 import pandas as pd
 from harness import arguments, print_header, print_row, study, with_interval
 
-from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.jobs import compose
 from fair_seldonian.options import Options
 from fair_seldonian.study.population import ClassificationPopulation
 

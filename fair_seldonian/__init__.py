@@ -6,49 +6,38 @@ Their examples take `fs` for this package; `X`, `y` and `group` for the features
 `make_synthetic(rows=4000)`; `model` and `regressor` for fitted estimators; and `certificate` for a passed audit's.
 """
 
+import sys
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from .audit import audit, confidence_interval
-from .certificate import Certificate
-from .constraints.builders import (
-    bounded_mae,
-    bounded_mean_error,
-    bounded_mse,
-    demographic_parity,
-    disparate_impact,
-    equal_opportunity,
-    equalized_odds,
-    error_rate,
-    error_rate_parity,
-    mae_parity,
-    mean_error_parity,
-    mean_prediction_parity,
-    mse_parity,
-    predictive_equality,
-    predictive_parity,
-)
-from .constraints.formulas import parse_constraint
-from .data.builtin import load_adult, make_synthetic
-from .errors import GuaranteeWarning, InputError, NoSolutionFound
-from .guarantee.inequalities import Inequality
-from .monitor import Monitor, load_monitor
-from .plan import plan
-
 if TYPE_CHECKING:
+    from .audit import audit, confidence_interval
+    from .certificate import Certificate
+    from .constraints.builders import (
+        bounded_mae,
+        bounded_mean_error,
+        bounded_mse,
+        demographic_parity,
+        disparate_impact,
+        equal_opportunity,
+        equalized_odds,
+        error_rate,
+        error_rate_parity,
+        mae_parity,
+        mean_error_parity,
+        mean_prediction_parity,
+        mse_parity,
+        predictive_equality,
+        predictive_parity,
+    )
+    from .constraints.formulas import parse_constraint
+    from .data.builtin import load_adult, make_synthetic
+    from .errors import GuaranteeWarning, InputError, NoSolutionFound
     from .estimators import SeldonianClassifier, SeldonianRegressor, load_model
-else:
-
-    def __getattr__(name: str) -> object:
-        # scikit-learn takes over a second to import, and most commands and a study's workers never need it.
-        if name not in ("SeldonianClassifier", "SeldonianRegressor", "load_model"):
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import estimators
-
-        return getattr(estimators, name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
-
+    from .guarantee.inequalities import Inequality
+    from .monitor import Monitor, load_monitor
+    from .plan import plan
 
 __all__ = [
     "Certificate",
@@ -83,3 +72,29 @@ __all__ = [
     "predictive_equality",
     "predictive_parity",
 ]
+# Those that are quickest to import come first. scikit-learn, behind the last, takes over a second.
+_MODULES = (
+    *("errors", "guarantee.inequalities", "constraints.formulas", "constraints.builders", "data.builtin"),
+    *("certificate", "audit", "monitor", "plan", "estimators"),
+)
+
+
+class _Package(ModuleType):
+    """Imports each name at its first use, so that `--help` and a server start without the numerical libraries."""
+
+    def __getattr__(self, name: str) -> object:
+        for module in _MODULES if name in __all__ else ():
+            if found := getattr(import_module(f".{module}", __name__), name, None):
+                setattr(self, name, found)
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in __all__ and isinstance(value, ModuleType)):  # `audit` and `plan` name modules too
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+sys.modules[__name__].__class__ = _Package

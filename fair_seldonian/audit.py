@@ -13,13 +13,14 @@ from .certificate import Certificate
 from .certificate.draft import audit_draft
 from .certificate.serialization import evidence_type
 from .data.sample import Sample
+from .declarations import AUDIT, takes_options
 from .errors import GuaranteeWarning, InputError
 from .findings import finding, sentences
 from .guarantee.groups import GroupCounts, audited_delta
 from .guarantee.inequalities import bound_for
 from .guarantee.safety import Claim
 from .guarantee.split import digest_of, sample_seed, shuffled_order
-from .options import AUDIT, Options, takes_options
+from .options import Options
 from .stages import check_constraints, make_claim, refuse_idle_costs, require_certifiable
 from .storage.attempts import record_audit
 
@@ -73,12 +74,16 @@ def audit(
     return certificate
 
 
+def check_audit(sample: Sample, options: Options) -> None:
+    require_certifiable(options)
+    check_constraints(sample, options)
+
+
 def audit_sample(
     sample: Sample, options: Options, *, ledger: Path | None = None, attempt: Any = None
 ) -> Certificate:
     """`attempt` says more than the options."""
-    require_certifiable(options)
-    check_constraints(sample, options)
+    check_audit(sample, options)
     order, outputs = sample.tested_order(options.seed), sample.outputs
     claim = _claim_of(sample, order, options)
     procedure = claim.rule.for_one_model(claim)

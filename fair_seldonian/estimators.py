@@ -18,20 +18,20 @@ from .certificate import Certificate
 from .certificate.alternatives import alternatives, choose
 from .data.labels import in_sorted_order
 from .data.reader import Columns, read_sample
-from .errors import GuaranteeWarning, NoSolutionFound
-from .models.model import Model
-from .models.reasons import reasons
-from .models.sql import to_sql
-from .options import (
+from .declarations import (
     CLASSIFICATION,
     CLASSIFIER,
     REGRESSION,
     REGRESSOR,
-    Options,
     options_of,
     takes_options,
     with_option_docs,
 )
+from .errors import GuaranteeWarning, NoSolutionFound
+from .models.model import Model
+from .models.reasons import reasons
+from .models.sql import to_sql
+from .options import Options
 from .stages import check_problem, run_safety_test, select_candidate, split_data
 from .storage.attempts import record_training
 from .storage.model_folder import read_model, save_model, without_probes

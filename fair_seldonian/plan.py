@@ -17,14 +17,14 @@ from .constraints.formulas import constraint_text
 from .constraints.resolution import tables_wanted
 from .data.labels import checked_range
 from .data.sample import Sample
+from .declarations import PLAN, REGRESSION, USUAL_MAX_SHIFT, takes_options
 from .errors import InputError
 from .findings import sentences
 from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.statistics import SufficientStatistics
-from .options import PLAN, REGRESSION, Options, candidate_share, takes_options
+from .options import Options, candidate_share
 from .selection.forecast import Sizes
 from .selection.problem import ClassificationProblem
-from .selection.restrictions import USUAL_MAX_SHIFT
 from .selection.search import MOST_ROWS, TARGET_CHANCE, larger_shift, least_enough, propose, rounded
 from .selection.variant import Prospect
 from .spelling import value_text

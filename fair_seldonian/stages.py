@@ -14,7 +14,8 @@ from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.features import Features, narrow_columns
 from .data.identifiers import refuse_named_quantities
 from .data.sample import Sample
-from .data.sensitive import KEEP, unknown_wordings
+from .data.sensitive import unknown_wordings
+from .declarations import KEEP
 from .errors import InputError, estimator_faults
 from .guarantee.expression import with_estimands
 from .guarantee.groups import LABELLED, UNLABELLED, GroupCounts, on_its_table, on_known_labels, without_source

@@ -13,12 +13,17 @@ import pandas as pd
 from fair_seldonian.audit import warn_about
 from fair_seldonian.certificate import Certificate
 from fair_seldonian.errors import InputError
+from fair_seldonian.report.verdict import verdict
+from fair_seldonian.study.series import summary_table
+from fair_seldonian.tables.source import GIVEN_TABLE
+
+from .checks import check_studies, check_trainings
+from .jobs import Request, compose
+from .results.certificates import Tested, train_summary
+from .services import services
 
 if TYPE_CHECKING:
     from fair_seldonian.estimators import SeldonianClassifier, SeldonianRegressor
-
-    from .config.composing import Request
-    from .results.outcomes import Trained
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,9 +40,7 @@ class StudyResult:
 
 
 class TrainResult:
-    def __init__(self, folder: Path, results: list["Trained"]) -> None:
-        from .results.train_summary import train_summary
-
+    def __init__(self, folder: Path, results: list[Tested]) -> None:
         self.folder, self._results, self.summary = folder, results, train_summary(results)
 
     @property
@@ -52,7 +55,7 @@ class TrainResult:
         only = self._only()
         return None if only.model is None else fitted_estimator(only.model, only.certificate)
 
-    def _only(self) -> "Trained":
+    def _only(self) -> Tested:
         if len(self._results) > 1:
             raise InputError("A sweep has a certificate for each job. Its `summary` gives their folders.")
         return self._results[0]
@@ -124,13 +127,16 @@ def run_train(
     >>> (result.folder / "report.html").exists()
     True
     """
-    from .driver.training import run_trainings
-
     with _requested("train", overrides, table, multirun, config_dir, config_name) as request:
-        results = run_trainings(request)
+        check_trainings(request)
+        with services(request.jobs) as api:
+            from .train import run_trainings
+
+            results, logged = run_trainings(request, api)
+            logged.check(request.folder)
     for each in results:
         warn_about(each.certificate)
-    return TrainResult(request.maker.folder.absolute(), results)
+    return TrainResult(request.folder.absolute(), results)
 
 
 def run_study(
@@ -191,14 +197,14 @@ def run_study(
     >>> len(result.trials)
     12
     """
-    from fair_seldonian.report.verdict import verdict
-    from fair_seldonian.study.series import summary_table
-
-    from .driver.studying import run_studies
-
     with _requested("study", overrides, table, multirun, config_dir, config_name) as request:
-        concluded = run_studies(request)
-    folder, findings = request.maker.folder.absolute(), concluded.findings
+        check_studies(request)
+        with services(request.jobs) as api:
+            from .study import run_studies
+
+            concluded = run_studies(request, api)
+            concluded.check()
+    folder, findings = request.folder.absolute(), concluded.findings
     trials = pd.read_parquet(folder / "trials.parquet")
     sentences = [*chain.from_iterable(verdict(findings)), *findings.notes]
     return StudyResult(
@@ -214,12 +220,7 @@ def _requested(
     multirun: bool,
     config_dir: str | Path | None,
     config_name: str,
-) -> Iterator["Request"]:
-    from fair_seldonian.tables.source import GIVEN_TABLE
-
-    from .config.composing import compose
-    from .runtime.disk import naming_a_full_disk
-
+) -> Iterator[Request]:
     if not isinstance(overrides, list | tuple) or not all(isinstance(each, str) for each in overrides):
         raise InputError('The overrides must be a list of texts, such as ["data=adult", "delta=0.01"].')
     if table is not None:
@@ -231,8 +232,7 @@ def _requested(
     folder = None if config_dir is None else Path(config_dir).expanduser()
     request = compose(overrides, command, multirun=multirun, config_dir=folder, config_name=config_name)
     is_built_in = not {"data=adult", "data=synthetic"}.isdisjoint(overrides)
-    if table is not None and (is_built_in or any(config.data.path for config in request.configs)):
+    if table is not None and (is_built_in or any(job.config.data.path for job in request.jobs)):
         raise InputError("Give table=, data.path or a built-in data=, but only one of them.")
-    folders = [request.configs[0].home, request.maker.folder, request.maker.hydra_folder]
-    with naming_a_full_disk(folders), request.inputs(table):
+    with request.inputs(table):
         yield request

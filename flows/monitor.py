@@ -1,58 +1,85 @@
 """The `monitor` flow: count each new file as a batch, then say where things stand."""
 
-import math
+import shutil
 import textwrap
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import write_text
+from fair_seldonian.migrations.monitors import first_counts
 from fair_seldonian.monitor.batches import AlreadyCounted
-from fair_seldonian.monitor.state import STATE_FILE, locked, write_state
+from fair_seldonian.monitor.state import STATE_FILE, State, locked, write_state
 from fair_seldonian.monitor.summary import MonitorSummary
+from fair_seldonian.report.monitor_page import monitor_page
+from fair_seldonian.tables import write_csv
 
-from .config.batches import Inbox, Source, source_of
+from .config.code import digest
 from .config.schema import Config
-from .driver.watching import Round, counted_as, identity_of, print_round, with_file
-from .results.monitor_files import stored_state, write_views
-from .runtime.terminal import note
-from .runtime.withholding import revealing, withholding
-from .tracking.alerting import send_alarm
-from .tracking.monitor_run import track_monitor
-from .tracking.store import brief
+from .inbox import Inbox, Source, counted_as, source_of
+from .results.folder import publishing
+from .runtime.failures import brief, revealing, withholding
+from .runtime.terminal import note, warn_of_fonts
+from .tasks import name_flow_run
+from .tracking.histories import has_automations, lasting_run, send_alarm, track_monitor
+from .tracking.store import Marker
 
 _ALARM_SENT = ".alarm-sent"
 _SECONDS_UNWRITTEN = 5
 
 
+@dataclass
+class Round:
+    """What one look at the files came to."""
+
+    state: State
+    counted: list[str] = field(default_factory=list)
+    repeated: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)  # why, by file
+    undelivered: list[str] = field(default_factory=list)
+    run_id: str | None = None
+
+    def owe(self, loss: str) -> None:
+        self.undelivered.append(f"{loss}\n  The batches are counted, and the next run sends it.")
+
+
 @flow(name="monitor", flow_run_name="monitor {config.data_name}", persist_result=False, log_prints=False)
 @withholding
-def monitor(config: Config) -> Round:
+def monitor(config: Config, runs_automations: bool = True) -> Round:
     """The state is written before anything is told, and all else is made again from it."""
     inbox = Inbox(config)
-    with locked(inbox.folder / STATE_FILE):
-        found = Round(stored_state(inbox.folder, inbox.start))
-        _count_new_files(inbox, found)
+    with closing(Marker(config.home, flow_run.id)), locked(inbox.folder / STATE_FILE):
+        found, files = Round(inbox.stored_state()), inbox.files()
+        while files and not found.state.batches:  # its MLflow run is known by the first
+            _count_new_files(inbox, found, [files.pop(0)])
         if found.state.batches:
-            write_views(inbox.folder, found.state, list(found.refused))
-            _tell(inbox, found)
-    print_round(inbox, found)
-    for error in (*found.refused.values(), *found.undelivered):
-        note(f"Error: {error}")
+            # It tells this monitor from one that is started later in the same folder.
+            first = found.state.batches[0]
+            identity = digest(str(inbox.folder.resolve()), first_counts(first.marks), first.time)[:16]
+            with lasting_run(config.home, "monitor", identity, inbox.folder) as run:
+                _count_new_files(inbox, found, files)
+                _write_page(inbox.folder, found)
+                _tell_prefect(inbox.folder, identity, found, runs_automations)
+                track_monitor(run, inbox.folder, found.state)
+            found.run_id = None if run.error else run.id
+            if run.error:
+                found.owe(f"MLflow did not get the batches: {run.error}")
+    _print_round(inbox, found)
     return found
 
 
-def _count_new_files(inbox: Inbox, found: Round) -> None:
+def _count_new_files(inbox: Inbox, found: Round, files: list[Path]) -> None:
     """Writing takes longer with every batch, so a backlog is written every few seconds. A kill loses only time."""
-    written, written_at = found.state, -math.inf
+    written, written_at = found.state, time.monotonic()
     try:
-        for path in inbox.files():
+        for path in files:
             if (number := counted_as(found.state, source := source_of(path))) is None:
                 _count(inbox, found, path, source)
             elif path == inbox.path or path.name != found.state.batches[number - 1].name:
@@ -65,56 +92,78 @@ def _count_new_files(inbox: Inbox, found: Round) -> None:
             write_state(found.state, inbox.folder / STATE_FILE)
 
 
-@task(name="count-batch", task_run_name="{path.name}", cache_policy=NO_CACHE, persist_result=False)
-@withholding
-def count_batch(path: Path, count: Callable[[], None]) -> str | None:
-    """Returns why not, if its rows were counted before. Prefect would walk through a state that it was given."""
-    try:
-        count()
-    except AlreadyCounted as repeat:
-        return str(repeat)
-    return None
-
-
 def _count(inbox: Inbox, found: Round, path: Path, source: Source) -> None:
     """A bad file is tried again next time, and does not hold up the others."""
 
-    def count() -> None:
-        found.state = with_file(inbox, found.state, path, source)
-        found.counted.append(path.name)
+    # With no arguments: Prefect would walk through a state that it was given.
+    @task(name="count-batch", task_run_name=lambda: path.name, cache_policy=NO_CACHE, persist_result=False)
+    @withholding
+    def count_batch() -> None:
+        try:
+            found.state = inbox.with_file(found.state, path, source)
+            found.counted.append(path.name)
+        except AlreadyCounted as repeat:
+            found.repeated.append(f"{path.name}: {repeat}")
 
     try:
-        if repeat := revealing(count_batch, path, count):
-            found.repeated.append(f"{path.name}: {repeat}")
+        revealing(count_batch)
     except InputError as error:
         found.refused[path.name] = f"{error}\n  That file was not counted."
 
 
-def _tell(inbox: Inbox, found: Round) -> None:
-    identity, sent, account = (
-        identity_of(inbox.folder, found.state),
-        inbox.folder / _ALARM_SENT,
-        MonitorSummary(found.state),
-    )
-    with _owing(found, "Prefect did not get the result or the alarm's event"):
-        if found.state.breaches and not (sent.exists() and sent.read_text() == identity):
-            send_alarm(identity, inbox.folder, found.state)
-            write_text(sent, identity)
-        # Indented as code, so that users' text stays text.
-        create_markdown_artifact(
-            textwrap.indent(account.explain(), "    "),
-            "monitor",
-            "Alarm" if found.state.breaches else "No alarm",
-        )
-    with _owing(found, "MLflow did not get the batches"):
-        found.run_id = track_monitor(inbox.home, inbox.folder, identity, found.state)
+def _write_page(folder: Path, found: Round) -> None:
+    for left_by_a_kill in folder.glob(".draft-????????*"):
+        shutil.rmtree(left_by_a_kill) if left_by_a_kill.is_dir() else left_by_a_kill.unlink()
+    page, lacking = monitor_page(found.state, list(found.refused))
+    warn_of_fonts(lacking)
+    with publishing(folder, "monitor") as draft:
+        write_text(draft / "report.html", page)
+        write_csv(MonitorSummary(found.state).history(), draft / "history.csv")
 
 
-@contextmanager
-def _owing(found: Round, loss: str) -> Iterator[None]:
+def _tell_prefect(folder: Path, identity: str, found: Round, runs_automations: bool) -> None:
+    state, sent = found.state, folder / _ALARM_SENT
+    verdict = "Alarm" if state.breaches else "No alarm"
+    batches = dict.fromkeys(each.batch for each in state.breaches)
+    occasions = {f"{identity}-{batch}" if at else identity: batch for at, batch in enumerate(batches)}
     try:
-        yield
-    except Exception as error:  # each kind of store has errors of its own
-        found.undelivered.append(
-            f"{loss}: {brief(error)}\n  The batches are counted, and the next run sends it."
+        done = sent.read_text().split() if sent.exists() else []
+        for occasion in [each for each in occasions if each not in done]:
+            if not runs_automations and has_automations():
+                found.owe(
+                    "Your Prefect automations cannot act on this alarm: they run only while `fair-seldonian ui` or "
+                    "`schedule` does. Start one with this home, and run this again."
+                )
+                break
+            send_alarm(identity, occasion, folder, state, occasions[occasion])
+            done.append(occasion)
+            write_text(sent, "\n".join(done))
+        # Indented as code, so that users' text stays text.
+        create_markdown_artifact(textwrap.indent(MonitorSummary(state).explain(), "    "), "monitor", verdict)
+        name_flow_run(f"monitor {folder.name} | {verdict.lower()} after batch {len(state.batches):,}")
+    except Exception as error:  # its client has errors of many kinds
+        found.owe(f"Prefect did not get the result or the alarm's event: {brief(error)}")
+
+
+def _print_round(inbox: Inbox, found: Round) -> None:
+    print(f"{MonitorSummary(found.state).explain()}\n")
+    first = len(found.state.batches) - len(found.counted) + 1
+    if names := found.counted:
+        listed = (
+            ", ".join(names) if len(names) <= 3 else f"{len(names):,} files, from {names[0]} to {names[-1]}"
         )
+        print(f"Counted:        {listed}" + ", which started a new monitor" * (first == 1))
+    for number, batch in enumerate(found.state.batches[first - 1 : -1], start=first):
+        for remark in batch.notes:
+            print(f"Note on batch {number:,}: {remark}")
+    for remark in found.repeated:
+        print(f"Skipped:        {remark}")
+    if not (found.counted or found.repeated):
+        print("Counted:        no new file")
+    if found.state.batches:
+        print(f"Monitor:        {inbox.folder / STATE_FILE}")
+        print(f"Report:         {inbox.folder / 'report.html'}")
+    if found.run_id:
+        print(f"MLflow run:     {found.run_id}")
+    for error in (*found.refused.values(), *found.undelivered):
+        note(f"Error: {error}")

@@ -1,72 +1,127 @@
-"""Studies and monitors as Prefect deployments: each firing of `fair-seldonian schedule`, and the flow of prefect.yaml."""
+"""Studies and monitors as Prefect deployments: each run of `fair-seldonian schedule`, and the flow of prefect.yaml."""
 
 import os
+import sys
 import traceback
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
 
 from prefect import flow, get_run_logger
+from prefect.runtime import flow_run
 
 from fair_seldonian.errors import InputError
+from fair_seldonian.study.history import ScheduledRun
 
 from .api import run_study
-from .config.jobs import Job, fresh_inputs
-from .config.scheduled_jobs import ScheduledJobs
-from .config.schema import fresh_name
-from .driver.accumulating import count_firing, start_firing
-from .driver.launching import run_flow
-from .driver.studying import check_studies, conclude
+from .checks import check_job
+from .config.code import LIBRARIES
+from .config.composition import fresh_name
+from .config.schema import Config
+from .jobs import fresh_inputs
+from .launch import helper_process
 from .monitor import monitor
 from .results.folder import list_jobs
-from .results.history_store import history_folder
+from .results.history import (
+    Record,
+    add_run,
+    history_folder,
+    locked,
+    print_history,
+    reserve_trials,
+    save,
+    write_history,
+)
 from .results.printing import print_studies
+from .results.scheduled_jobs import ScheduledJobs
 from .runtime.disk import naming_a_full_disk
-from .runtime.failures import RunFailed
-from .runtime.parent_watch import exit_with
-from .runtime.terminal import escaping_output, hide_lost_logs, note
-from .runtime.withholding import revealing, withholding
-from .study import study
-from .tracking.store import prepare_store
-from .trials.local_workers import stop_workers
+from .runtime.failures import RunFailed, brief, revealing, withholding
+from .runtime.prefect_server import PrefectApi
+from .runtime.terminal import note, waiting
+from .study import Concluded, conclude, run_one_study
+from .tasks import name_flow_run
+from .tracking.histories import alert_tags, lasting_run, send_alert, track_schedule
+from .tracking.runs import TrackedRun
+from .tracking.store import Marker, prepare_store
+from .tracking.sweeps import Logged
 
 
 @flow(name="scheduled-study", persist_result=False, log_prints=False)
 @withholding
 def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> None:
     """One scheduled run, in a new process, with trial numbers of its own."""
-    with _as_a_firing():
-        scheduled = ScheduledJobs.read(jobs_file)
-        home, out = scheduled.jobs[0].config.home, scheduled.jobs[0].config.out
-        folder = (out or home / "runs") / fresh_name("study")
-        with naming_a_full_disk([home, folder]), fresh_inputs(code_folders):
-            _fire(scheduled.jobs, scheduled.notes, folder, name)
+    with _scheduled(jobs_file, code_folders) as scheduled:
+        jobs, config = scheduled.jobs, scheduled.jobs[0].config
+        started = start_run(name, config, max(job.config.study.trials for job in jobs))
+        name_flow_run(f"{started.history.name} | scheduled run {started.number}")
+        note(f"\nScheduled run {started.folder.name}, from trial {started.first_trial}")
+
+        tags = {"schedule": name, "scheduled_run": str(started.number)}
+        if is_sweep := "sweep" in jobs[0].tags:
+            tags["sweep"] = fresh_name("sweep")
+        for job in jobs:
+            job.config.study = job.config.study.model_copy(update={"first_trial": started.first_trial})
+            job.folder, job.tags = started.folder / job.folder, job.tags | tags
+            check_job(job)
+        if is_sweep:
+            list_jobs(started.folder, "study", (job.folder for job in jobs))
+
+        with lasting_run(config.home, "schedule_history", started.identity, started.history) as run:
+            concluded = conclude(started.folder, list(map(run_one_study, jobs)), scheduled.notes)
+            print_studies(concluded.folder, concluded.studies, concluded.findings)
+            count_run(started, concluded, run)
+        try:
+            concluded.check()
+        except RunFailed as error:  # the advice after its first line is for a command that can be repeated
+            raise RunFailed(
+                f"{str(error).splitlines()[0]}\nIts trials are in the history all the same."
+            ) from error
 
 
 @flow(name="scheduled-monitor", persist_result=False, log_prints=False)
 @withholding
 def scheduled_monitor(jobs_file: Path, code_folders: list[Path], name: str) -> None:
     """One look at the folder, in a new process. An alarm is an event, and no failure."""
-    with _as_a_firing():
-        config = ScheduledJobs.read(jobs_file).jobs[0].config
+    with _scheduled(jobs_file, code_folders) as scheduled:
+        config = scheduled.jobs[0].config
+        name_flow_run(f"{config.data_name} | {_now(config)}")
         note(f"\nScheduled run of {name}")
-        with naming_a_full_disk([config.home, config.out or config.home]), fresh_inputs(code_folders):
-            found = revealing(monitor, config)
+        found = revealing(monitor, config)
         if found.refused or found.undelivered:
             raise RunFailed("Some files were not counted, or a result was not delivered.")
 
 
+@flow(name="deployed-study", persist_result=False, log_prints=False)
+@withholding
+def deployed_study(overrides: list[str], multirun: bool = False, config_dir: str | None = None) -> None:
+    """`run_study` for a work pool. Each job is a subflow."""
+    with _printing_failure("This run failed."):
+        result = run_study(overrides, multirun=multirun, config_dir=config_dir)
+    get_run_logger().info("The results are in %s", result.folder)
+
+
 @contextmanager
-def _as_a_firing() -> Iterator[None]:
-    exit_with(os.getppid())
-    warnings.simplefilter("ignore")
-    hide_lost_logs()
-    try:
-        with escaping_output(), _printing_failure("This scheduled run failed; the schedule goes on."):
-            yield
-    finally:
-        stop_workers()
+def _scheduled(jobs_file: Path, code_folders: list[Path]) -> Iterator[ScheduledJobs]:
+    with helper_process(), _printing_failure("This scheduled run failed; the schedule goes on."):
+        scheduled = ScheduledJobs.read(jobs_file)
+        home, out = scheduled.jobs[0].config.home, scheduled.jobs[0].config.out
+        with (
+            naming_a_full_disk([home, out or home]),
+            fresh_inputs(code_folders),
+            closing(Marker(home, flow_run.id)),
+        ):
+            try:
+                PrefectApi(os.environ["PREFECT_API_URL"]).mark_crashed(
+                    prepare_store(home).close_abandoned_runs()
+                )
+            except InputError as error:  # the history and its alerts do not need MLflow
+                note(f"Warning: {error}")
+            yield scheduled
 
 
 @contextmanager
@@ -82,39 +137,88 @@ def _printing_failure(consequence: str) -> Iterator[None]:
         raise
 
 
-def _fire(jobs: list[Job], notes: list[str], folder: Path, name: str) -> None:
-    config, is_sweep = jobs[0].config, "sweep" in jobs[0].tags
-    history, trials = (
-        history_folder(config.home, config.out, name),
-        max(job.config.study.trials for job in jobs),
+@dataclass(frozen=True)
+class Started:
+    """A scheduled run that has its trial numbers, and is not counted yet."""
+
+    schedule: str
+    config: Config
+    history: Path
+    identity: str  # the history's
+    folder: Path
+    number: int
+    time: str
+    first_trial: int
+
+
+def start_run(schedule: str, config: Config, trials: int) -> Started:
+    """The history knows which trial numbers it has had, so they are fresh in a new `home` too."""
+    history = history_folder(config.home, config.out, schedule)
+    with locked(history) as record:
+        first = reserve_trials(config.home, trials, at_least=record.next_trial)
+        record.next_trial = first + trials
+        save(history, record)
+    folder = (config.out or config.home / "runs") / fresh_name("study")
+    return Started(
+        schedule, config, history, record.identity, folder, len(record.runs) + 1, _now(config), first
     )
-    started = start_firing(name, config, history, folder, trials)
-    tags = {"schedule": name} | ({"sweep": fresh_name("sweep")} if is_sweep else {})
-    for job in jobs:
-        job.config.study = job.config.study.model_copy(update={"first_trial": started.first_trial})
-        job.folder, job.tags = folder / job.folder, job.tags | tags
-    note(f"\nScheduled run {folder.name}, from trial {started.first_trial}")
-    check_studies(jobs)
-    try:
-        prepare_store(config.home).close_abandoned_runs()
-    except InputError as error:  # the history and its alerts do not need MLflow
-        note(f"Warning: {error}")
-    if is_sweep:
-        list_jobs(folder, "study", (job.folder for job in jobs))
-    studies = [run_flow(study, job) for job in jobs]
-    try:
-        concluded = conclude(folder, studies, is_sweep, print_studies, notes)
-    except RunFailed as error:  # MLflow failed, or every trial raised
-        count_firing(started, studies, None, notes)
-        cause = str(error).splitlines()[0]  # the advice after it is for a command that can be repeated
-        raise RunFailed(f"{cause}\nIts trials are in the history all the same.") from error
-    count_firing(started, studies, concluded.run_id, notes)
 
 
-@flow(name="deployed-study", persist_result=False, log_prints=False)
-@withholding
-def deployed_study(overrides: list[str], multirun: bool = False, config_dir: str | None = None) -> None:
-    """`run_study` for a work pool. Each job is a subflow."""
-    with _printing_failure("This run failed."):
-        result = run_study(overrides, multirun=multirun, config_dir=config_dir)
-    get_run_logger().info("The results are in %s", result.folder)
+def count_run(started: Started, concluded: Concluded, run: TrackedRun) -> None:
+    """The record is saved first. After that, no failure keeps an alert from the places that still work."""
+    findings, history = concluded.findings, started.history
+    # A configuration's `code` says that these changed, but not which; and it leaves Fairlearn out.
+    baselines = {each.job.config.algorithm.name for each in concluded.studies if each.job.config.is_baseline}
+    versions = {"Python": "{}.{}".format(*sys.version_info)}
+    versions |= {name: version(name) for name in (*LIBRARIES, *baselines & {"fairlearn"})}
+    with locked(history) as record:
+        about: dict[str, Any] = {
+            "time": started.time,
+            "name": started.folder.name,
+            "first_trial": started.first_trial,
+        }
+        pooled = add_run(history, record, findings.series, versions, **about)
+        try:
+            with waiting("Adding the scheduled run to the history"):
+                write_history(history, record.runs, pooled, findings.notes, started.config.report.x)
+                pages = track_schedule(run, history, record.runs, pooled)
+            print_history(history, record.runs, pooled)
+            Logged(pages, run.error).show(started.config)
+        finally:
+            _tag_alerts(run, concluded, record.runs[-1])
+            _announce(started, record)
+
+
+def _tag_alerts(run: TrackedRun, concluded: Concluded, scheduled: ScheduledRun) -> None:
+    """On the runs of the configurations that alerted, and on their sweep's."""
+    run_ids = {each.configuration.label: each.run_id for each in concluded.studies}
+    alerts = {concluded.logged.run_id: scheduled.alerts}
+    for series in concluded.findings.series:
+        own = [each.sentence for each in scheduled.counts if each.alerts and each.label == series.label]
+        alerts |= {run_ids[job.label]: own for job in series.jobs}
+    for run_id, sentences in alerts.items():
+        if run_id and sentences:
+            run.log(tags=alert_tags(sentences), to=run_id)
+    if run.error:
+        note(f"Warning: MLflow did not get the history or its alerts: {run.error}")
+
+
+def _announce(started: Started, record: Record) -> None:
+    """Also the alerts of earlier runs, which were killed or could not reach Prefect."""
+    owed = [each for each in record.runs[record.announced :] if each.alerts]
+    for each in owed:
+        for sentence in each.alerts:
+            print(f"ALERT at scheduled run {each.number:,}: {sentence}", flush=True)
+    try:
+        for each in owed:
+            send_alert(started.schedule, started.history, each)
+            record.announced = each.number
+            save(started.history, record)
+    except Exception as error:  # its client has errors of many kinds
+        note(
+            f"Warning: Prefect did not get the alert's event, so the next scheduled run will send it: {brief(error)}"
+        )
+
+
+def _now(config: Config) -> str:
+    return datetime.now(ZoneInfo(config.schedule.timezone)).isoformat(timespec="seconds")

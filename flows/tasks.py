@@ -5,20 +5,21 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from prefect import task
+from prefect import get_client, task
 from prefect.context import TaskRunContext
 from prefect.runtime import flow_run, task_run
+from prefect.states import Completed
 
 from fair_seldonian import stages
 from fair_seldonian.data.sample import Sample
 from fair_seldonian.guarantee.split import SamplingFrame, Split
 from fair_seldonian.options import Options
 
-from .config.cache_keys import StageKeys
+from .describing import StageKeys
+from .runtime.failures import Sent, withholding
 from .runtime.terminal import waiting
-from .runtime.withholding import Sent, withholding
-from .trials import chunk_work
-from .trials.chunk_work import Chunk, Packed, Workers
+from .trials.chunks import Chunk, Packed, judge_chunk, select_chunk, split_chunk
+from .trials.workers import Workload
 
 SPLIT, SELECT, TEST = STAGES = ("split-data", "select-candidate", "safety-test")
 
@@ -26,12 +27,12 @@ SPLIT, SELECT, TEST = STAGES = ("split-data", "select-candidate", "safety-test")
 class StageCache:
     """Each stage's key, and which stages were found under theirs."""
 
-    def __init__(self, keys: StageKeys) -> None:
-        self.keys, self.reused = dict(zip(STAGES, keys, strict=True)), list(STAGES)
+    def __init__(self, keys: StageKeys, label: str = "") -> None:
+        self.keys, self.reused, self._label = dict(zip(STAGES, keys, strict=True)), list(STAGES), label
 
     def computing(self, activity: str) -> AbstractContextManager[object]:
         self.reused.remove(task_run.task_name)
-        return waiting(f"{flow_run.name}: {activity}")
+        return waiting(f"{self._label}: {activity}")
 
 
 def _cache_key(context: TaskRunContext, parameters: dict[str, Any]) -> str | None:
@@ -66,27 +67,49 @@ def safety_test(
         return stages.run_safety_test(dataset, split, selection)
 
 
+# `workers` is whatever holds the population: local processes, or a Dask worker's copy.
 @stage(SPLIT)
-def split_trials(workers: Workers, chunk: Chunk, cache: StageCache) -> Packed:
-    return workers.compute(chunk_work.split_chunk, chunk)
+def split_trials(workers: Any, chunk: Chunk, cache: StageCache) -> Packed:
+    return workers.compute(split_chunk, chunk)
 
 
 @stage(SELECT)
-def select_trials(workers: Workers, chunk: Chunk, splits: Packed, cache: StageCache) -> Packed:
-    return workers.compute(chunk_work.select_chunk, chunk, splits)
+def select_trials(workers: Any, chunk: Chunk, splits: Packed, cache: StageCache) -> Packed:
+    return workers.compute(select_chunk, chunk, splits)
 
 
 @stage(TEST)
-def judge_trials(
-    workers: Workers, chunk: Chunk, splits: Packed, selections: Packed, cache: StageCache
-) -> Packed:
-    return workers.compute(chunk_work.judge_chunk, chunk, splits, selections)
+def judge_trials(workers: Any, chunk: Chunk, splits: Packed, selections: Packed, cache: StageCache) -> Packed:
+    return workers.compute(judge_chunk, chunk, splits, selections)
 
 
 @task(name="trials", task_run_name="{chunk.name}", persist_result=False)
 @partial(withholding, stand_in=Sent)
-def run_chunk(workers: Workers, chunk: Chunk, cache: StageCache) -> Packed:
+def run_chunk(workers: Any, chunk: Chunk, cache: StageCache) -> Packed:
     """A task costs more than a trial does, so each stage takes a whole chunk."""
     splits = split_trials(workers, chunk, cache)
     selections = select_trials(workers, chunk, splits, cache)
     return judge_trials(workers, chunk, splits, selections, cache)
+
+
+@task(name="share-table", persist_result=False)
+def share_table(workload: Workload) -> Workload:
+    """As one Dask result, which the cluster sends to each worker once."""
+    return workload
+
+
+def show_cached_trials(count: int) -> None:
+    """Finished trials are read in place of all three stages, so Prefect's own cache never sees them asked for."""
+    for name in STAGES:
+        _found.with_options(name=name, tags=[name], task_run_name=f"{name}, {count:,} cached trials")()
+
+
+@task(persist_result=False)
+def _found() -> Any:
+    return Completed(name="Cached", message="Its finished trials were read from the cache.")
+
+
+def name_flow_run(name: str) -> None:
+    """For what is known only once it has started."""
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(flow_run.id, name=name)

@@ -1,47 +1,57 @@
-"""The `train` flow, and its Hydra application: `python -m fair_seldonian.flows.train`."""
+"""The `train` flow. `python -m fair_seldonian.flows.train` runs it as a Hydra application."""
 
 import sys
+from dataclasses import replace
 
-import hydra
-from omegaconf import DictConfig
 from prefect import flow
 
-from .config.cache_keys import training_keys
-from .config.jobs import Job
-from .driver.launching import run_hydra_job
-from .driver.training import as_asked, count_attempt
-from .results.certificate_files import write_certificate
-from .results.outcomes import Trained
-from .runtime.withholding import withholding
-from .tasks import StageCache, safety_test, select_candidate, split_data
-from .tracking.records import track_training
-from .tracking.run import tracked_run
+from .describing import stage_keys
+from .jobs import Job, Request
+from .launch import launch, run_flow
+from .results.certificates import Tested, count_attempt, write_train_summary
+from .runtime.failures import withholding
+from .runtime.prefect_server import PrefectApi
+from .tasks import STAGES, StageCache, name_flow_run, safety_test, select_candidate, split_data
+from .tracking.runs import job_run, track_test
+from .tracking.sweeps import Logged, track_trainings
 
 
-@flow(name="train", flow_run_name="{job.label}", persist_result=False, log_prints=False)
+@flow(name="train", flow_run_name="{job.run_name}", persist_result=False, log_prints=False)
 @withholding
-def train(job: Job) -> Trained:
+def train(job: Job) -> Tested:
     """Split the rows, select a candidate on one part, and test it once on the other."""
-    dataset, settings, cache = job.dataset, job.options(), StageCache(training_keys(job))
-    with tracked_run(job, "train") as run:
+    dataset, options, cache = job.dataset, job.options(), StageCache(stage_keys(job), job.label)
+    with job_run(job) as run:
         attempts = count_attempt(job)  # before the test: an attempt counts even if its result is never seen
 
-        split = split_data(dataset.sampling_frame, settings, cache)
-        selection = select_candidate(dataset, split, settings, cache)
+        split = split_data(dataset.sampling_frame, options, cache)
+        selection = select_candidate(dataset, split, options, cache)
         outcome = safety_test(dataset, split, selection, cache)
 
-        certificate, model = as_asked(job, outcome, attempts)
-        files = write_certificate(job.folder, "train", certificate, model)
-        track_training(run, job, certificate, model, files)
-    return Trained(job, certificate, model, cache.reused, run.run_id, run.error)
+        tested = Tested.of(job, outcome.certificate, outcome.model, attempts=attempts)
+        track_test(run, tested, tested.write("train"))
+    if len(cache.reused) == len(STAGES):
+        name_flow_run(f"{job.run_name} | cached")
+    return replace(tested, cached_stages=cache.reused, run_id=run.id, tracking_error=run.error)
 
 
-@hydra.main(version_base="1.3", config_path="pkg://fair_seldonian.conf", config_name="config")
-def main(config: DictConfig) -> None:
-    run_hydra_job(train, config)  # it returns nothing, so no sweeper can learn from a safety test
+def run_training(job: Job) -> Tested:
+    return run_flow(train, job)
+
+
+def run_trainings(request: Request, api: PrefectApi) -> tuple[list[Tested], Logged]:
+    """All of a command's jobs."""
+    for job in request.jobs if request.sweep else ():
+        count_attempt(job)  # so that even the first certificate counts them all
+    results = launch(request, api, run_training)
+    logged = Logged.of(results)
+    if request.sweep:
+        write_train_summary(request.folder, results)
+        logged = logged if logged.error else track_trainings(request.folder, results)
+    return results, logged
 
 
 if __name__ == "__main__":
     from .cli import application
 
-    sys.exit(application("train"))  # checks every job and starts one Prefect server, then calls main()
+    sys.exit(application("train"))

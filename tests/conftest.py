@@ -18,6 +18,7 @@ from fair_seldonian.options import Options
 from fair_seldonian.study.configuration import Configuration, label_of
 from fair_seldonian.study.series import Series
 
+pytest_plugins = ["servers"]
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -33,7 +33,7 @@ def shuffled(table, seed=0):
     return table.sample(frac=1, random_state=seed).reset_index(drop=True)
 
 
-def test_audits_of_reordered_rows_count_on(loans, tmp_path):
+def test_audits_of_reordered_rows_count_on(servers, loans, tmp_path):
     def in_python(table, cut):
         decisions = (table["income"] > cut).astype(int)
         certificate = audit(

@@ -164,5 +164,5 @@ assert "The largest shift." in fs.SeldonianRegressor.__doc__
 
 def test_a_new_option_is_one_field_and_is_counted_shown_and_restored(package):
     declaration = '\n    shift: float = _option(5.0, "The largest shift.", _TRAINING)'
-    insert(package / "options.py", declaration, after="        check=_check_seed,\n    )")
+    insert(package / "declarations.py", declaration, after="        check=_check_seed,\n    )")
     run(package, USE_THE_OPTION)

@@ -78,6 +78,6 @@ def test_the_example_gives_what_it_shows(name, names, tmp_path, monkeypatch):
     assert result.attempted and not result.failed, "".join(report)
 
 
-def test_the_page_of_options_is_what_make_docs_writes():
+def test_the_reference_is_what_make_docs_writes():
     script = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "reference.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()

@@ -19,7 +19,7 @@ def positive_labels(certificate):
 
 
 @pytest.mark.parametrize("other", SPELLINGS)
-def test_python_and_files_read_the_same_groups_and_labels(other, tmp_path):
+def test_python_and_files_read_the_same_groups_and_labels(servers, other, tmp_path):
     sex, repaid = ["Female", "Female", other, "Male"] * 10, ["yes", "no", "yes", "Yes.", "no"] * 8
     table = pd.DataFrame({"income": np.arange(40.0), "sex": sex, "repaid": repaid})
     table.to_csv(tmp_path / "loans.csv", index=False)
@@ -58,7 +58,9 @@ def test_a_model_takes_any_spelling_of_a_feature_or_group(make_loans, other):
     ],
     ids=str,
 )
-def test_a_constraint_between_two_spellings_is_refused_and_never_passes(constraint, tmp_path, capsys):
+def test_a_constraint_between_two_spellings_is_refused_and_never_passes(
+    servers, constraint, tmp_path, capsys
+):
     group = np.repeat(["a", "A", "b"], 1000)
     y, decided = np.arange(3000) % 2, np.where(group == "b", np.arange(3000) % 2, group == "a")
     with pytest.raises(fs.InputError, match=r"'A\.?', 'a', which are spellings of one group"):

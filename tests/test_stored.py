@@ -27,8 +27,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTran
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
-from fair_seldonian.flows.tracking.run_record import RunRecord
+from fair_seldonian.flows.results.scheduled_jobs import ScheduledJobs
+from fair_seldonian.flows.tracking.record import RunRecord
 from fair_seldonian.models.skops_file import is_ordinary
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_seldonian.GuaranteeWarning")
@@ -83,7 +83,7 @@ def test_a_stored_certificate_that_rests_on_a_users_inequality_is_not_vouched_fo
         assert problems_in(certificate.to_dict() | hidden)
 
 
-def test_attempts_in_a_home_of_format_1_still_count_and_their_repeat_does_not(tmp_path):
+def test_attempts_in_a_home_of_format_1_still_count_and_their_repeat_does_not(servers, tmp_path):
     shutil.copytree(FIXTURES / "attempts-1", tmp_path / "attempts")
     roles = [
         "data.label=spellings",

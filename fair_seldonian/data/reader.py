@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..declarations import KEEP
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..guarantee.groups import SOURCE, GroupCounts
@@ -29,7 +30,7 @@ from .independence import (
 from .labels import adverse_name, refuse_backwards, without_gaps
 from .outputs import LoggedOutputs, Outputs
 from .sample import Sample
-from .sensitive import KEEP, Groups, read_groups, sensitive_columns, unknown_wordings
+from .sensitive import Groups, read_groups, sensitive_columns, unknown_wordings
 from .targets import Target
 from .unlabelled import Unlabelled
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..declarations import KEEP, REFUSE
 from ..errors import InputError
 from ..findings import Finding, finding, first_few
 from ..guarantee.groups import UNKNOWN, Strata
@@ -18,9 +19,6 @@ from .labels import coded_column, merge_spellings
 
 MAX_GROUPS = 100  # in one column
 MAX_STRATA = 1000  # combinations of all columns
-# What to do with a row whose group or label is missing.
-REFUSE: Final = "error"
-KEEP: Final = "keep"
 # As EEO-1, HMDA, census and health files say that a group was not recorded.
 UNKNOWN_GROUPS = (
     *("Unknown", "Not known", "Missing", "Unspecified", "Undisclosed", "Unreported", "Refused", "Declined"),

@@ -11,8 +11,9 @@ import pandas as pd
 
 from ..data.features import Features, as_pandas, as_table, check_alignment, find_columns, in_precision
 from ..data.sample import Sample, with_groups
-from ..data.sensitive import KEEP, REFUSE, are_named, read_groups, sensitive_columns
+from ..data.sensitive import are_named, read_groups, sensitive_columns
 from ..data.targets import Target, stored_target
+from ..declarations import KEEP, REFUSE
 from ..errors import InputError
 from ..guarantee.groups import UNKNOWN
 from ..spelling import fold, listing, matching

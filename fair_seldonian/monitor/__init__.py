@@ -11,9 +11,9 @@ from pandas.util import hash_pandas_object
 
 from ..data.features import as_frame, as_pandas, as_table, check_alignment, find_columns
 from ..data.reader import Columns, read_sample
-from ..data.sensitive import KEEP
+from ..declarations import KEEP, MONITOR, OPTIONS, takes_options, with_option_docs
 from ..errors import GuaranteeWarning, InputError
-from ..options import MONITOR, OPTIONS, Options, takes_options, with_option_docs
+from ..options import Options
 from ..spelling import listing
 from .batches import NewBatch, with_batch
 from .drift import features_in

@@ -14,7 +14,8 @@ import numpy as np
 
 from ..certificate.evidence import read_group
 from ..certificate.record import FORMAT_VERSION, CertificateRecord, check_format
-from ..data.sensitive import KEEP, unknown_wordings
+from ..data.sensitive import unknown_wordings
+from ..declarations import KEEP
 from ..errors import InputError
 from ..files import write_text
 from ..guarantee.means import Group

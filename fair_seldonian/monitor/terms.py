@@ -19,6 +19,7 @@ from ..data.labels import checked_range
 from ..data.outputs import check_pos_label
 from ..data.sample import Sample
 from ..data.sensitive import are_named, unknown_wordings
+from ..declarations import OPTIONS
 from ..errors import InputError
 from ..guarantee.expression import Estimand, Expression, conjuncts, estimands_in, with_estimands, worst_of
 from ..guarantee.groups import ExcludedGroups, Grouping, Strata, grouping_of, sensitive_strata, without_source
@@ -28,7 +29,7 @@ from ..guarantee.measures import reads_labels
 from ..guarantee.safety import Claim
 from ..guarantee.sequential import Watched, reversed_blocks
 from ..guarantee.statistics import SufficientStatistics
-from ..options import OPTIONS, Options
+from ..options import Options
 from ..spelling import listing, matching, value_text
 
 _SMALLEST_ALPHA = 1e-12

@@ -23,7 +23,6 @@ from ..findings import Finding, finding
 from ..models.adjustments import Limits
 from ..models.scorers import Scorer
 
-USUAL_MAX_SHIFT = 5.0
 BANDS = 10
 _BEYOND_CHANCE = 2.0  # standard errors
 _INSIDE = 1 - 1e-9  # so that rounding passes no limit, and no score ties with one

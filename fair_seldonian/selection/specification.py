@@ -32,6 +32,7 @@ from ..data.outputs import (
 )
 from ..data.sample import Sample
 from ..data.targets import Binary, Continuous, Target
+from ..declarations import USUAL_MAX_SHIFT
 from ..errors import InputError, estimator_faults
 from ..findings import finding
 from ..guarantee.groups import without_source
@@ -60,7 +61,7 @@ from .given_rule import GivenRule, given_family
 from .group_plan import GroupPlan
 from .loss import RATE_TOLERANCE, Costs, Loss, OperatingPoint, SquaredError
 from .problem import ClassificationProblem, RegressionProblem, SelectionProblem
-from .restrictions import USUAL_MAX_SHIFT, Permissions, about_monotone
+from .restrictions import Permissions, about_monotone
 
 if TYPE_CHECKING:
     from ..options import Options

@@ -12,8 +12,6 @@ from .path import Path
 if TYPE_CHECKING:
     from .forecast import Forecast, Sizes
 
-PUBLISHED_INFLATION = 2.0
-
 
 @dataclass(frozen=True)
 class Prospect:

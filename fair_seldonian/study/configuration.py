@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from ..declarations import BASELINES, CLASSIFICATION
 from ..errors import InputError
-from ..options import BASELINES, CLASSIFICATION, Options, default_inequality
+from ..options import Options, default_inequality
 from ..variants import VARIANTS
 
 # The rows behind a study's accuracy, cost and usefulness.

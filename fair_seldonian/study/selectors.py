@@ -24,7 +24,8 @@ from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.identifiers import with_ids_marked
 from ..data.sample import Sample, with_groups
-from ..data.sensitive import KEEP, read_groups, sensitive_columns
+from ..data.sensitive import read_groups, sensitive_columns
+from ..declarations import KEEP
 from ..errors import InputError
 from ..options import Options
 from ..selection.linear_models import fit_logistic

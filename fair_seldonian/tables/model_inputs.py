@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..data.encoder import Category, Quantity
 from ..data.features import Features
-from ..data.sensitive import KEEP
+from ..declarations import KEEP
 from ..errors import InputError
 from ..findings import finding
 from ..models.model import Model

@@ -12,11 +12,12 @@ import pandas as pd
 from ..data.features import MISSING_CODE, Feature, shared_spellings
 from ..data.labels import ABOUT_LABELS, ABOUT_PREDICTIONS, checked_range, with_known_classes
 from ..data.reader import Columns
-from ..data.sensitive import KEEP, unknown_wordings
+from ..data.sensitive import unknown_wordings
+from ..declarations import CLASSIFICATION, KEEP, REGRESSION
 from ..errors import InputError
 from ..findings import finding
 from ..models.column_forms import as_cells, as_numbers
-from ..options import CLASSIFICATION, REGRESSION, Options
+from ..options import Options
 from ..spelling import count, listing, quote, tidy
 from .cells import NA_VALUES
 from .column import matches

@@ -13,7 +13,7 @@ from pandas.util import hash_pandas_object
 
 from ..data.reader import Columns, read_sample
 from ..data.sample import Sample
-from ..data.sensitive import KEEP
+from ..declarations import KEEP
 from ..errors import InputError
 from ..findings import CELL, Finding, finding
 from ..models.model import Model

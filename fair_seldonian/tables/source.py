@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from ..constraints.resolution import reads_every_row
 from ..data.builtin import load_adult, make_synthetic
-from ..data.sensitive import KEEP
+from ..declarations import KEEP
 from ..errors import InputError
 from ..options import Options
 from ..spelling import fold

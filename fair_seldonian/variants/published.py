@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..constraints.formulas import constraint_text, infix
+from ..declarations import PUBLISHED_INFLATION
 from ..findings import Finding, finding
 from ..guarantee.blocks import Blocks
 from ..guarantee.expression import Estimand
@@ -22,7 +23,7 @@ from ..guarantee.safety import Claim, Procedure, Verdict
 from ..guarantee.statistics import SufficientStatistics
 from ..selection.forecast import Forecast, Sizes, expected_reach, expected_upper
 from ..selection.path import Path
-from ..selection.variant import PUBLISHED_INFLATION, Prospect, TestedExpression
+from ..selection.variant import Prospect, TestedExpression
 from .tight import draw_noise
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from ..constraints.formulas import constraint_text, group_name
+from ..declarations import PUBLISHED_INFLATION
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..guarantee.hypothesis_test import HypothesisTest
@@ -19,7 +20,7 @@ from ..guarantee.statistics import SufficientStatistics
 from ..selection.forecast import SURELY, ExpectedStatistics, Forecast, Sizes
 from ..selection.group_plan import usual_widths, windows_around
 from ..selection.path import Path
-from ..selection.variant import PUBLISHED_INFLATION, Prospect, TestedExpression
+from ..selection.variant import Prospect, TestedExpression
 
 
 @dataclass(frozen=True)

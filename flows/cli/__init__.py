@@ -16,10 +16,8 @@ from pathlib import Path
 from fair_seldonian.errors import InputError
 
 from ..config import APPLICATIONS
-from ..runtime.disk import naming_a_full_disk
 from ..runtime.failures import DiskFull, PrefectLost, RunFailed
-from ..runtime.terminal import escaping_output, hide_lost_logs, note
-from .usage import BAD_INPUT, COMMANDS, FAILED, INTERRUPTED
+from .usage import BAD_INPUT, COMMANDS, EXIT_STATUSES, FAILED, INTERRUPTED, help_page
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,6 +41,11 @@ def application(name: str) -> int:
 
 
 def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> int:
+    from ..runtime.terminal import escaping_output, hide_lost_logs, note  # which `--help` should not wait for
+
+    def say_why(headline: str, error: BaseException) -> None:
+        note("\n".join([headline, *getattr(error, "__notes__", ())]))
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A terminal without δ must not lose the result, and a log file should not lag.
@@ -56,10 +59,10 @@ def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> i
         with escaping_output():
             return work()
     except InputError as error:
-        _say_why(f"Error: {error}", error)
+        say_why(f"Error: {error}", error)
         return BAD_INPUT
     except (RunFailed, OSError) as error:
-        _say_why(f"Error: {error}", error)
+        say_why(f"Error: {error}", error)
         if isinstance(error, PrefectLost | DiskFull) and owns_process:
             sys.stdout.flush()
             os._exit(FAILED)  # at a normal exit, Prefect retries each unsent record for seconds
@@ -71,74 +74,63 @@ def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> i
         return FAILED
     except KeyboardInterrupt as error:
         resumes = " The same command continues from the finished trials." if name == "study" else ""
-        _say_why(f"Interrupted.{resumes}", error)
+        say_why(f"Interrupted.{resumes}", error)
         return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, earlier_handler)
 
 
-def _say_why(headline: str, error: BaseException) -> None:
-    note("\n".join([headline, *getattr(error, "__notes__", ())]))
-
-
 def _run(name: str, options: argparse.Namespace, *, quote: bool) -> int:
     import yaml
 
-    from ..config.composing import compose
+    from ..jobs import compose
 
+    folder, config_name = options.config_dir, options.config_name
     request = compose(
         options.overrides,
         name,
         multirun=options.multirun,
-        config_dir=options.config_dir,
-        config_name=options.config_name,
+        config_dir=folder,
+        config_name=config_name,
         quote=quote,
     )
-    if request.is_sweep and not COMMANDS[name].sweeps:
+    if request.sweep and not COMMANDS[name].sweeps:
         sweeping = ", ".join(each for each, command in COMMANDS.items() if command.sweeps)
         raise InputError(f"{name} takes one configuration. These can sweep: {sweeping}.")
     if options.cfg == "job":
-        print(yaml.safe_dump_all((each.model_dump(mode="json") for each in request.configs), sort_keys=False))
+        print(
+            yaml.safe_dump_all((job.config.model_dump(mode="json") for job in request.jobs), sort_keys=False)
+        )
         return 0
     if options.cfg or options.info:
-        return _ask_hydra(
-            name, [*request.first_job, f"--cfg={options.cfg}" if options.cfg else f"--info={options.info}"]
-        )
+        flags = [
+            f"--cfg={options.cfg}" if options.cfg else f"--info={options.info}",
+            f"--config-name={config_name}",
+        ]
+        first_job = [*request.composition.whole.hydra.overrides.hydra, *request.composition.grid[0]]
+        return _ask_hydra(name, [*first_job, *flags, *[f"--config-dir={folder}"] * bool(folder)])
     # Imported late, so that a command pays only for the libraries that it uses.
     module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
-    with (
-        naming_a_full_disk([request.configs[0].home, request.maker.folder, request.maker.hydra_folder]),
-        request.inputs(),
-    ):
+    with request.inputs():
         return module.run(request)
 
 
 def _ask_hydra(name: str, arguments: list[str]) -> int:
-    """For the options that print and run nothing."""
-    from ..config.hydra_calls import call_application
-    from ..config.naming import Naming, register_folder_names
-    from ..driver.launching import application_of
+    from ..config.composition import show_hydras_own
 
-    if refused := [
-        each for each in arguments if each.startswith(("--config-path", "-cp", "--experimental-rerun"))
-    ]:
-        raise InputError(
-            f"{refused[0]} would bypass the checks. Add your files with --config-dir and --config-name."
-        )
-    register_folder_names(name, Naming())
-    call_application(application_of(name), arguments)
+    show_hydras_own(name, arguments)
     return 0
 
 
 def _command_parser() -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:<13}{command.summary}" for name, command in COMMANDS.items())
+    statuses = "\n".join(f"  {status:<5}{meaning}" for status, meaning in EXIT_STATUSES.items())
     parser = argparse.ArgumentParser(
         prog="fair-seldonian",
         usage="%(prog)s COMMAND [key=value ...]",
         description="Trains, audits and monitors models under a fairness constraint, with a stated confidence."
         f"\n\ncommands:\n{listing}",
-        epilog="`fair-seldonian COMMAND --help` lists a command's settings.\n"
-        "exit status: 0 done, 1 failed, 2 bad input, 3 not certified or an alarm",
+        epilog=f"`fair-seldonian COMMAND --help` lists a command's settings.\n\nexit status:\n{statuses}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
@@ -149,11 +141,10 @@ def _command_parser() -> argparse.ArgumentParser:
 
 
 def _option_parser(name: str) -> argparse.ArgumentParser:
-    command = COMMANDS[name]
     parser = argparse.ArgumentParser(
         prog=f"fair-seldonian {name}",
         usage="%(prog)s [options] [key=value ...]",
-        description=f"{command.summary.capitalize()[0]}{command.summary[1:]}.\n\nsettings:\n{command.details}",
+        description=help_page(name),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

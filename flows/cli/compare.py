@@ -9,24 +9,21 @@ from fair_seldonian.study.configuration import check_axis
 from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 
-from ..config.composing import Request
-from ..results.folder import STUDY_FILES, check_folder, publishing
+from ..jobs import Request
+from ..results.folder import STUDY_FILES, check_folder
 from ..results.printing import print_files, print_findings
-from ..results.stored_studies import read_study
-from ..results.study_files import write_study_files
+from ..results.studies import read_study, write_study
 
 
 def run(request: Request) -> int:
-    config, folder = request.configs[0], request.maker.folder
+    config, folder, notes = request.config, request.folder, list[str]()
     if not config.runs:
         raise InputError("compare needs studies' folders or MLflow run ids, as in 'runs=[s1,s2]'.")
     check_folder(folder, "compare", STUDY_FILES)
-    notes: list[str] = []
     jobs = [job for source in config.runs for job in _read(source, config.home, notes)]
     findings = StudyResults.of(jobs, notes, relabel=True)
     check_axis(config.report.x, [each.configuration.swept for each in findings.series])
-    with publishing(folder, "compare") as draft:
-        write_study_files(draft, findings, x=config.report.x)
+    write_study(folder, "compare", findings, x=config.report.x)
     print_findings(findings)
     print()
     print_files(folder)
@@ -42,7 +39,14 @@ def _read(source: str, home: Path, notes: list[str]) -> list[Series]:
     if not re.fullmatch("[0-9a-f]{32}", source):
         several = " For several, write 'runs=[s1,s2]'." if "," in source else ""
         raise InputError(f"runs: {source!r} is neither a folder nor an MLflow run id.{several}")
-    from ..tracking.fetching import fetch_study  # slow to import
+    from ..tracking.store import PARENT_TAG, find_run, is_one_size  # slow to import
 
+    store, found = find_run(home, source)
     with tempfile.TemporaryDirectory() as scratch:
-        return read_study(fetch_study(home, source, Path(scratch, source)), notes)
+        (folder := Path(scratch, source)).mkdir()
+        if "trials.parquet" in store.fetch(found, ("trials.parquet", "study.json", "report.html"), folder):
+            return read_study(folder, notes)
+    advice = "It is not a finished study."
+    if is_one_size(found):
+        advice = f"It is one size of the run {found.data.tags[PARENT_TAG]}: give that."
+    raise InputError(f"The MLflow run {source} ({found.info.run_name}) has no trials. {advice}")

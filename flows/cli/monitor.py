@@ -1,19 +1,22 @@
 """`fair-seldonian monitor`."""
 
-from ..config.composing import Request
-from ..driver.services import services
-from ..driver.watching import check_monitor
-from ..runtime.withholding import revealing
-from .usage import ALARM, BAD_INPUT, FAILED
+from ..inbox import check_monitor
+from ..jobs import Request
+from ..runtime.failures import revealing
+from ..services import services
+from .usage import BAD_INPUT, FAILED, NOT_CERTIFIED
 
 
 def run(request: Request) -> int:
-    config = request.configs[0]
-    check_monitor(config)
-    with services(config.home):
+    check_monitor(request.config)
+    with services(request.jobs) as api:
         from ..monitor import monitor  # slow to import, which a refused command should not wait for
 
-        found = revealing(monitor, config)
+        found = revealing(monitor, request.config, runs_automations=api.server is None)
     return (
-        ALARM if found.state.breaches else BAD_INPUT if found.refused else FAILED if found.undelivered else 0
+        NOT_CERTIFIED
+        if found.state.breaches
+        else BAD_INPUT
+        if found.refused
+        else FAILED * bool(found.undelivered)
     )

@@ -15,18 +15,15 @@ from fair_seldonian.storage.model_folder import read_model
 from fair_seldonian.tables import check_ending, fold_name, naming, write_table
 from fair_seldonian.tables.model_inputs import model_columns, model_outputs
 
-from ..config.composing import Request
+from ..jobs import Request
 from ..runtime.home import check_writable
 
 
 def run(request: Request) -> int:
-    config = request.configs[0]
+    config = request.config
     if config.model is None:
         raise InputError("Set model= to the folder that train wrote, as in model=run1/model.")
-    config.refuse(
-        "predict",
-        "it gives every row the certified decision.",
-        "data.drop_missing",
+    unread = (
         "threshold",
         "costs",
         "selection_rate",
@@ -36,9 +33,10 @@ def run(request: Request) -> int:
         "max_shift",
         "adjust_on",
     )
+    config.refuse("predict", "it gives every row the certified decision.", "data.drop_missing", *unread)
     if config.reasons is not None:
         check_top(config.reasons)
-    out = config.out or request.maker.folder / "scored.csv"
+    out = config.out or request.folder / "scored.csv"
     model, certificate = read_model(
         config.model, config.trusted, allow_other_version=config.allow_other_version
     )

@@ -1,14 +1,22 @@
 """`fair-seldonian study`."""
 
-from ..config.composing import Request
-from ..driver.studying import run_studies
+from ..checks import check_studies
+from ..jobs import Request
 from ..results.folder import OPTUNA_FILE
 from ..results.printing import print_studies
+from ..services import services
 
 
 def run(request: Request) -> int:
-    run_studies(request, print_studies)
-    if request.is_adaptive and (best := request.maker.hydra_folder / OPTUNA_FILE).is_file():
-        print(f"\nFrom {best}, for study.objective={request.configs[0].study.objective}:")
+    check_studies(request)
+    with services(request.jobs) as api:
+        from ..study import run_studies  # slow to import, which a refused command should not wait for
+
+        concluded = run_studies(request, api)
+        print_studies(request.folder, concluded.studies, concluded.findings)
+        concluded.logged.show(request.config)
+        concluded.check()
+    if request.composition.is_adaptive and (best := request.hydra_folder / OPTUNA_FILE).is_file():
+        print(f"\nFrom {best}, for study.objective={request.config.study.objective}:")
         print(best.read_text(encoding="utf-8").rstrip())
     return 0

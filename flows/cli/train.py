@@ -1,57 +1,55 @@
 """`fair-seldonian train`."""
 
 import os
-from functools import partial
 from pathlib import Path
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.models.model import Model
 from fair_seldonian.models.sql import to_sql
 from fair_seldonian.spelling import wrapped
 
-from ..config.composing import Request
-from ..driver.training import run_trainings
-from ..results.folder import ALTERNATIVES_FILE, SQL_FILE
-from ..results.outcomes import Trained
-from ..results.train_summary import SEVERAL_ATTEMPTS, loss_of, train_row
+from ..checks import check_trainings
+from ..jobs import Request
+from ..results.certificates import SEVERAL_ATTEMPTS, Tested, train_rows
+from ..results.folder import ALTERNATIVES_FILE, SQL_FILE, SUMMARY_FILE
 from ..runtime.terminal import print_table
+from ..services import services
 from .usage import NOT_CERTIFIED
 
 
 def run(request: Request) -> int:
-    results = run_trainings(
-        request, partial(_print_sweep, request.maker.folder) if request.is_sweep else _print_result
-    )
-    return 0 if request.is_sweep or results[0].certificate.passed else NOT_CERTIFIED
+    check_trainings(request)
+    with services(request.jobs) as api:
+        from ..train import run_trainings  # slow to import, which a refused command should not wait for
+
+        results, logged = run_trainings(request, api)
+        _print_sweep(request.folder, results) if request.sweep else _print_result(results[0])
+        logged.show(request.config)
+        logged.check(request.folder)
+    return 0 if request.sweep or results[0].certificate.passed else NOT_CERTIFIED
 
 
-def _print_result(results: list[Trained]) -> None:
-    job, result = results[0].job, results[0]
+def _print_result(result: Tested) -> None:
+    folder = result.job.folder
     print(f"{result.certificate.explain().rstrip()}\n")
     if result.cached_stages:
         print(f"From the cache: {', '.join(result.cached_stages)}")
-    print(f"Certificate:    {job.folder / 'certificate.json'}")
-    print(f"Report:         {job.folder / 'report.html'}")
-    print(f"Alternatives:   {job.folder / ALTERNATIVES_FILE}")
+    print(f"Certificate:    {folder / 'certificate.json'}")
+    print(f"Report:         {folder / 'report.html'}")
+    print(f"Alternatives:   {folder / ALTERNATIVES_FILE}")
     if result.model is not None:
-        print(f"Model:          {job.folder / 'model'}")
-        print(_sql_line(result.model, job.folder))
+        print(f"Model:          {folder / 'model'}")
+        try:
+            to_sql(result.model)
+            print(f"SQL:            {folder / SQL_FILE}")
+        except InputError as error:
+            print(wrapped(f"none. {error}", "SQL:            ", " " * 16))
     if result.tracking_error is None:
         print(f"MLflow run:     {result.run_id}")
 
 
-def _sql_line(model: Model, folder: Path) -> str:
-    try:
-        to_sql(model)
-    except InputError as error:
-        return wrapped(f"none. {error}", "SQL:            ", " " * 16)
-    return f"SQL:            {folder / SQL_FILE}"
-
-
-def _print_sweep(folder: Path, results: list[Trained]) -> None:
-    loss = loss_of(results)
-    rows = [train_row(each, loss) for each in results]
+def _print_sweep(folder: Path, results: list[Tested]) -> None:
+    rows = train_rows(results)
     print_table(list(rows[0]), (list(row.values()) for row in rows), text_columns=3)
     if len(results) > 1:
         print(f"\n{SEVERAL_ATTEMPTS}")
-    print(f"\nFiles: {folder}{os.sep}")
+    print(f"\nFiles: {folder}{os.sep}\nTable: {folder / SUMMARY_FILE}")

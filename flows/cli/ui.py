@@ -1,64 +1,63 @@
 """`fair-seldonian ui`."""
 
+import json
 import time
 from contextlib import ExitStack, suppress
 
-from ..config.composing import Request
-from ..runtime.adverts import advertising
-from ..runtime.home import check_home
-from ..runtime.password import how_to_sign_in, password_of
+from fair_seldonian.errors import InputError
+
+from ..jobs import Request
+from ..runtime.home import check_home, how_to_sign_in, password_of
 from ..runtime.prefect_server import prefect_api
-from ..runtime.servers import USUAL_MLFLOW_PORT, USUAL_PREFECT_PORT, choose_port, started
+from ..runtime.servers import USUAL_MLFLOW_PORT, USUAL_PREFECT_PORT, choose_port, publishing_address, started
 from ..runtime.terminal import waiting
+
+_SECONDS_BETWEEN_LOOKS = 2
 
 
 def run(request: Request) -> int:
-    config = request.configs[0]
-    home = config.home
+    home, ports = request.config.home, request.config.ui
     check_home(home)
-    mlflow_port = choose_port(config.ui.mlflow_port, USUAL_MLFLOW_PORT, "ui.mlflow_port")
-    prefect_port = choose_port(config.ui.prefect_port, USUAL_PREFECT_PORT, "ui.prefect_port")
+    mlflow_port = choose_port(ports.mlflow_port, USUAL_MLFLOW_PORT, "ui.mlflow_port")
+    prefect_port = choose_port(ports.prefect_port, USUAL_PREFECT_PORT, "ui.prefect_port")
     with ExitStack() as stack:
         with waiting("Starting MLflow and Prefect"):
             prefect = stack.enter_context(prefect_api(home, lasting_port=prefect_port))
-            servers = [prefect.server] if prefect.server else []
-
-            from ..tracking.comparison import latest_sweep_of_studies
             from ..tracking.links import report_page
-            from ..tracking.store import prepare_store
+            from ..tracking.store import artifact_root, prepare_store
 
-            store, mlflow_url = prepare_store(home), ""
+            store, servers, address = prepare_store(home), list(filter(None, [prefect.server])), ""
             if not store.is_served:
-                # What `mlflow server` gives its workers. Running that would leave them behind on a kill.
+                given = {
+                    "store": store.uri,
+                    "artifacts": artifact_root(home, store.uri),
+                    "password": password_of(home),
+                }
                 variables = {
-                    "_MLFLOW_SERVER_FILE_STORE": store.uri,
-                    "_MLFLOW_SERVER_REGISTRY_STORE": store.uri,
-                    "_MLFLOW_SERVER_ARTIFACT_ROOT": (home / "artifacts").as_uri(),
-                    "FAIR_SELDONIAN_PASSWORD": password_of(home),
+                    "FAIR_SELDONIAN_MLFLOW": json.dumps(given | {"first_page": store.fragment("runs")}),
                     "MLFLOW_ENABLE_AI_GATEWAY": "false",
                     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
                 }
-                mlflow = stack.enter_context(
-                    started("MLflow", mlflow_port, variables, home / "mlflow-server.log")
+                servers.append(
+                    stack.enter_context(started("MLflow", mlflow_port, variables, home / "mlflow-server.log"))
                 )
-                mlflow.wait_until_it_answers("/health")
-                mlflow_url = mlflow.url
-                stack.enter_context(advertising(store.advert, mlflow.url))
-                servers.append(mlflow)
+                servers[-1].wait_until_it_answers("/health")
+                stack.enter_context(publishing_address(store.ui_folder, address := servers[-1].url))
             prefect.wait()
             prefect.mark_crashed(store.close_abandoned_runs())
 
-        print(f"MLflow:  {store.link('runs', mlflow_url)}")
-        print(f"Prefect: {prefect.ui_url}")
+        print(f"MLflow:  {store.link('runs', address)}\nPrefect: {prefect.ui_url}")
         if prefect.home or not store.is_served:
             print(how_to_sign_in(home))
-        if sweep := latest_sweep_of_studies(store):
-            print(f"The latest sweep: {store.link(report_page(sweep), mlflow_url)}")
+        if sweep := store.latest("tags.compares = 'studies' and attributes.status = 'FINISHED'"):
+            print(f"The latest sweep: {store.link(report_page(sweep.info.run_id), address)}")
         if servers:
             print("Press Ctrl-C to stop.")
         with suppress(KeyboardInterrupt):
             while servers:
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
                 for server in servers:
                     server.check_alive()
-                time.sleep(1)
+                with suppress(InputError):  # a busy store is tried again
+                    prefect.mark_crashed(store.close_abandoned_runs())
     return 0

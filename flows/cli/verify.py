@@ -13,7 +13,7 @@ from fair_seldonian.spelling import listing, wrapped
 from fair_seldonian.storage.model_folder import outside_types, read_model
 from fair_seldonian.tables import naming
 
-from ..config.composing import Request
+from ..jobs import Request
 
 _MOST_SHOWN = 20
 _LIMITS = (
@@ -27,7 +27,7 @@ _LIMITS = (
 
 
 def run(request: Request) -> int:
-    config = request.configs[0]
+    config = request.config
     if config.certificate is None and config.model is None:
         raise InputError("Set certificate= to the file to check, as in certificate=run1/certificate.json.")
     # Loading a model checks it against the copy of the certificate in its folder.

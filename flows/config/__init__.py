@@ -1,3 +1,3 @@
-"""The typed configuration, its jobs and their cache keys."""
+"""The settings: their declarations, their schema, and how Hydra composes them. No data is loaded here."""
 
 APPLICATIONS = ("train", "study")  # the commands whose jobs Hydra runs

@@ -1,11 +1,15 @@
 """The objects that `_target_` names: an estimator, an inequality, a selector."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import yaml
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from fair_seldonian.errors import InputError
+
+from .settings import CONF
 
 TUNABLE: dict[str, dict[str, Any]] = {
     "classification": {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000},
@@ -58,3 +62,16 @@ def build_estimator(settings: dict[str, Any], task: str) -> Any:
         except ValueError as error:
             raise InputError(f"estimator: {error}") from error
     return estimator
+
+
+def built_in_targets() -> set[str]:
+    named = {yaml.safe_load(each.read_bytes())["_target_"] for each in (CONF / "estimator").glob("*.yaml")}
+    return named - {None} | {each["_target_"] for each in TUNABLE.values()} | set(AS_REGRESSORS.values())
+
+
+def targets_in(node: Any) -> Iterator[Any]:
+    """Every `_target_` in some settings. Hydra's own, such as get_method, name the real one in `path`."""
+    if isinstance(node, dict) and (target := node.get("_target_")) is not None:
+        yield from (target, node.get("path")) if str(target).startswith("hydra.") else (target,)
+    for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from targets_in(inner)

@@ -1,18 +1,18 @@
 """Settings that Hydra would accept and then drop without a word."""
 
 import sys
-from importlib.resources import files
 from pathlib import Path
 
-import hydra
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.types import Override
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from fair_seldonian.errors import InputError
 
 from . import APPLICATIONS
-from .constraint import BUILDER_OPTIONS
-from .schema import Config
+from .schema import BUILDER_OPTIONS, Config
+from .settings import CONF
 
 # What a group's file decides, and a later file could decide otherwise.
 _GROUP_IDENTITY = {
@@ -29,12 +29,18 @@ _FOR_COMPOSING = ("hydra.searchpath", "hydra.mode", "hydra.sweeper.params")
 def check_config_dir(config_dir: Path) -> None:
     if not config_dir.is_dir():
         raise InputError(f"--config-dir: there is no folder {config_dir}.")
-    # Hydra would take the built-in file of the same name.
-    built_in = Path(str(files("fair_seldonian.conf")))
-    for ours in built_in.rglob("*.yaml"):
-        theirs = config_dir / ours.relative_to(built_in)
+    for ours in CONF.rglob("*.yaml"):
+        theirs = config_dir / ours.relative_to(CONF)
         if theirs.is_file() and theirs.read_bytes() != ours.read_bytes():
             raise InputError(f"{theirs} has the name of a built-in file and would be ignored. Rename it.")
+
+
+def check_sweepable(given: list[Override]) -> None:
+    for each in given:
+        if each.is_sweep_override() and (each.is_hydra_override() or each.key_or_group == "out"):
+            raise InputError(
+                f"{each.key_or_group} cannot be swept: a sweep has one out= and one set of Hydra's settings."
+            )
 
 
 def check_constraint_choices(given: list[Override]) -> None:
@@ -57,10 +63,11 @@ def refuse_ignored_options(config: Config, typed: dict[str, str]) -> None:
             )
 
 
-def refuse_overruled_groups(composed: DictConfig, typed: dict[str, str]) -> None:
+def refuse_overruled_groups(loader: ConfigLoader, composed: DictConfig, typed: dict[str, str]) -> None:
     """A user's file is merged after the groups, so it could undo a choice typed on the command line."""
     groups = [group for group in _GROUP_IDENTITY if typed.get(group, "null") != "null"]
-    alone = hydra.compose("config", [f"{group}={typed[group]}" for group in groups]) if groups else composed
+    chosen = [f"{group}={typed[group]}" for group in groups]
+    alone = loader.load_configuration("config", chosen, RunMode.RUN) if groups else composed
     for group in groups:
         for key in (f"{group}.{name}" for name in _GROUP_IDENTITY[group]):
             is_typed = any(each == key or each.startswith(f"{key}.") for each in typed)

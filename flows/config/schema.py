@@ -1,9 +1,7 @@
-"""The composed Hydra configuration, typed and checked."""
+"""The composed settings, typed and checked."""
 
 import difflib
 import os
-import uuid
-from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,58 +12,161 @@ from pydantic import (
     Field,
     FiniteFloat,
     ValidationError,
+    create_model,
     field_validator,
     model_validator,
 )
 
-from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regression
+import fair_seldonian
+from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, ON_EACH_GROUP, is_for_regression
 from fair_seldonian.data.builtin import SYNTHETIC_RANGE
 from fair_seldonian.data.outputs import MEDIAN
+from fair_seldonian.declarations import AUDIT, BASELINES, OPTIONS, REGRESSION
 from fair_seldonian.errors import InputError
-from fair_seldonian.options import AUDIT, BASELINES, OPTIONS, REGRESSION, Options
+from fair_seldonian.options import Options
 from fair_seldonian.study.rows_needed import SMALLEST_SIZE
 from fair_seldonian.tables.source import DataSource
 from fair_seldonian.variants import VARIANTS
 
-from .constraint import ConstraintConfig
-from .option_keys import fields_of
-from .own_code import named_packages
-from .parts import AS_REGRESSORS, build_estimator, build_part
+from .code import packages_of
+from .parts import AS_REGRESSORS, build_estimator, build_part, targets_in
+from .settings import MAX_SAMPLE_ROWS, SETTINGS, settings_in
 
-MAX_SAMPLE_ROWS = 100_000_000
-MAX_TRIALS = 10_000_000
-_ADULT_EPSILON, _SYNTHETIC_EPSILON = 0.05, 0.2
+BUILDER_OPTIONS = ("epsilon", "ratio", "groups", "reference", "intersect", "min_share")
+# What a built-in table is held to, if no constraint is chosen.
+_USUAL_CONSTRAINTS = {
+    ("adult", "classification"): ("demographic_parity", 0.05),
+    ("synthetic", REGRESSION): ("mean_error_parity", 0.2),
+}
 _BASELINES_MAX_SIZE = 16_000
+# A config that also serves `train` may say how its model was found, which changes no audit.
+_HARMLESS_IN_AUDITS = (
+    "constraints",
+    "estimator",
+    "selector",
+    "score_column",
+    "use_sensitive",
+    "candidate_ratio",
+    "inflation",
+)
 
-Port = Annotated[int, Field(ge=0, le=65535)]
-_Sizes = Annotated[list[Annotated[int, Field(ge=2, le=MAX_SAMPLE_ROWS)]], Field(min_length=1, max_length=100)]
+_Size = Annotated[int, Field(ge=2, le=MAX_SAMPLE_ROWS)]
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
-
-_Scalar = bool | int | float | str
-_DataOptions: Any = fields_of("data")
-_AlgorithmOptions: Any = fields_of("algorithm")
-_StudyOptions: Any = fields_of("study")
-_TopOptions: Any = fields_of("")
-
-
-class DataConfig(DataSource, _DataOptions):
-    range: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
-    positive: _Scalar | None = None
-    score: str | None = None
-    unknown_groups: list[str] | None = None
-    unlabeled_rows: Annotated[int, Field(ge=0, le=MAX_SAMPLE_ROWS)] | None = None
-
-    @field_validator("unknown_groups", mode="before")
+    @field_validator("trusted", "runs", "unknown_groups", "adjust_on", mode="before", check_fields=False)
     @classmethod
-    def _one_word_is_a_list(cls, value: object) -> object:
+    def _one_name_is_a_list(cls, value: object) -> object:
         return [value] if isinstance(value, str | int | float) else value
 
 
-class AlgorithmConfig(_Section, _AlgorithmOptions):
+def _declared(section: str) -> Any:
+    """A base with that section's settings as its fields."""
+    fields: dict[str, Any] = {
+        name: (each.type, Field(each.default, **each.limits)) for name, each in settings_in(section).items()
+    }
+    return create_model(f"{section.title()}Settings", __base__=_Section, **fields)
+
+
+_Top: Any = _declared("")
+_Data: Any = _declared("data")
+_Constraint: Any = _declared("constraint")
+_Algorithm: Any = _declared("algorithm")
+_Executor: Any = _declared("executor")
+_Study: Any = _declared("study")
+_Report: Any = _declared("report")
+_Plan: Any = _declared("plan")
+_Schedule: Any = _declared("schedule")
+_Ui: Any = _declared("ui")
+
+
+class DataConfig(DataSource, _Data):
+    range: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
+
+
+class ConstraintConfig(_Constraint):
+    """One builder with its options, an expression, or a list of those."""
+
+    name: str | None = None
+    all_of: list["ConstraintConfig"] | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _a_builder(cls, name: str | None) -> str | None:
+        if name not in (None, "default", *MEASURES_BY_BUILDER):
+            raise ValueError(f"it should be default or one of {', '.join(MEASURES_BY_BUILDER)}")
+        return name
+
+    @field_validator("all_of", mode="before")
+    @classmethod
+    def _text_is_an_expression(cls, items: object) -> object:
+        if not isinstance(items, list):
+            return items
+        return [{"expression": item} if isinstance(item, str) else item for item in items]
+
+    @property
+    def chosen(self) -> bool:
+        return not (self.name is None and self.expression is None and self.all_of is None)
+
+    @property
+    def title(self) -> str:
+        """A few words for run names and figure titles."""
+        if self.expression is not None:
+            return self.expression if len(self.expression) <= 60 else f"{self.expression[:57]}..."
+        if self.all_of is not None:
+            return f"{len(self.all_of)} constraints"
+        if self.name in (None, "default"):
+            return "default constraint"
+        tolerance = self.ratio if self.name == "disparate_impact" else self.epsilon
+        return f"{self.name}".replace("_", " ") + ("" if tolerance is None else f" {tolerance:g}")
+
+    def build(self) -> Any:
+        """None stands for the default string. An expression replaces whatever else is selected."""
+        if self.expression is not None:
+            return self.expression
+        options = {
+            key: value
+            for key in BUILDER_OPTIONS
+            if (value := getattr(self, key)) is not None and (key != "intersect" or value)
+        }
+        if self.all_of is not None:
+            return self._build_list(self.all_of, options)
+        if self.name is None or self.name == "default":
+            if options:
+                raise InputError(
+                    f"constraint.{next(iter(options))} is an option of the builders, and none is "
+                    "selected. Add one, for example constraint=demographic_parity."
+                )
+            return None
+        tolerance, other = ("ratio", "epsilon") if self.name == "disparate_impact" else ("epsilon", "ratio")
+        if other in options:
+            raise InputError(f"{self.name} takes constraint.{tolerance}, not constraint.{other}.")
+        if self.name in ON_EACH_GROUP and "reference" in options:
+            raise InputError(f"{self.name} compares no groups, so it takes no constraint.reference.")
+        if is_for_regression(self.name) and tolerance not in options:
+            raise InputError(
+                f"{self.name} needs constraint.epsilon, which is in the label's units and so has no default."
+            )
+        return getattr(fair_seldonian, self.name)(**options)
+
+    def _build_list(self, items: list["ConstraintConfig"], options: dict[str, Any]) -> list[Any]:
+        if self.name is not None or options:
+            clash = "name" if self.name is not None else next(iter(options))
+            raise InputError(f"constraint.{clash} cannot be set beside constraint.all_of: put it in an item.")
+        if not items:
+            raise InputError("constraint.all_of is empty.")
+        for item in items:
+            if item.all_of is not None or (item.name in (None, "default")) == (item.expression is None):
+                raise InputError(
+                    "Each item of constraint.all_of is either an expression or a builder's name "
+                    "with its options, such as {name: demographic_parity, epsilon: 0.05}."
+                )
+        return [item.build() for item in items]
+
+
+class AlgorithmConfig(_Algorithm):
     name: str = OPTIONS["variant"].default
     inequality: str | dict[str, Any] | None = None
     selector: dict[str, Any] | None = None
@@ -81,10 +182,8 @@ class AlgorithmConfig(_Section, _AlgorithmOptions):
         return name
 
 
-class ExecutorConfig(_Section):
+class ExecutorConfig(_Executor):
     name: Literal["local", "dask"] = "local"
-    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
-    address: str | None = None
 
     @model_validator(mode="after")
     def _options_fit_the_executor(self) -> Self:
@@ -97,24 +196,16 @@ class ExecutorConfig(_Section):
         return self
 
 
-class StudyConfig(_Section, _StudyOptions):
-    sizes: _Sizes | Literal["auto"] = [1000, 2000, 4000, 8000, 16000]
-    max_size: int = Field(default=256_000, ge=SMALLEST_SIZE, le=MAX_SAMPLE_ROWS)
-    trials: int = Field(default=50, ge=1, le=MAX_TRIALS)
-    first_trial: int = Field(default=0, ge=0, le=2**62)
-    chunk_size: Annotated[int, Field(ge=1)] | None = None
-    objective: Literal[
-        "nsf_rate", "solution_rate", "useful_rate", "violation_rate", "accuracy", "cost", "mse"
-    ] = "nsf_rate"
+class StudyConfig(_Study):
+    sizes: Annotated[list[_Size], Field(min_length=1, max_length=100)] | Literal["auto"] = SETTINGS[
+        "study.sizes"
+    ].default
+    max_size: int = Field(SETTINGS["study.max_size"].default, ge=SMALLEST_SIZE, le=MAX_SAMPLE_ROWS)
 
-    @field_validator("sizes", mode="before")
+    @field_validator("sizes", mode="wrap")
     @classmethod
-    def _one_size_is_a_list(cls, value: object) -> object:
-        return [value] if isinstance(value, int | float) else value
-
-    @field_validator("sizes")
-    @classmethod
-    def _ascending_and_distinct(cls, sizes: list[int] | str) -> list[int] | str:
+    def _ascending_and_distinct(cls, value: object, check: Any) -> object:
+        sizes = check([value] if isinstance(value, int | float) else value)
         return sizes if isinstance(sizes, str) else sorted(set(sizes))
 
     @property
@@ -122,60 +213,17 @@ class StudyConfig(_Section, _StudyOptions):
         return range(self.first_trial, self.first_trial + self.trials)
 
 
-class ReportConfig(_Section):
-    x: str | None = None
-
-
-class PlanConfig(_Section):
-    shares: dict[str, float] | None = None
-    base_rate: float | dict[str, float] = 0.5
-    accuracy: float | None = None
-    rmse: float | None = None
-
-
-class ScheduleConfig(_Section):
-    cron: str | None = None
-    timezone: str = "UTC"
-    interval: Annotated[float, Field(ge=1, le=1e9)] | None = None
-
-
-class UiConfig(_Section):
-    mlflow_port: Port | None = None
-    prefect_port: Port | None = None
-
-
-class Config(_Section, _TopOptions):
+class Config(_Top):
     data: DataConfig = DataConfig(name="adult")
     constraint: ConstraintConfig = ConstraintConfig()
     algorithm: AlgorithmConfig = AlgorithmConfig()
-    estimator: dict[str, Any] = {}
+    estimator: dict[str, Any] = Field({})
     executor: ExecutorConfig = ExecutorConfig()
     study: StudyConfig = StudyConfig()
-    report: ReportConfig = ReportConfig()
-    plan: PlanConfig = PlanConfig()
-    schedule: ScheduleConfig = ScheduleConfig()
-    ui: UiConfig = UiConfig()
-    task: Literal["classification", "regression"] = "classification"
-    delta: float = Field(default=OPTIONS["delta"].default, gt=0, lt=1)
-    alpha: float = Field(default=0.05, gt=0, lt=1)
-    seed: int = Field(default=OPTIONS["random_state"].default, ge=0)
-    positive_class: _Scalar | None = None
-    choose: Annotated[int, Field(ge=0)] | None = None
-    reasons: int | None = None
-    cut_offs: bool = False
-    out: Path | None = None
-    home: Path = Field(default=Path("outputs"), validate_default=True)
-    model: Path | None = None
-    certificate: Path | None = None
-    run: str | None = None
-    runs: list[str] = []
-    trusted: list[str] = []
-    allow_other_version: bool = False
-
-    @field_validator("trusted", "runs", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
+    report: _Report = _Report()
+    plan: _Plan = _Plan()
+    schedule: _Schedule = _Schedule()
+    ui: _Ui = _Ui()
 
     @field_validator("out", "home", "model", "certificate", mode="before")
     @classmethod
@@ -190,18 +238,12 @@ class Config(_Section, _TopOptions):
         return Path(os.path.abspath(home))
 
     @model_validator(mode="after")
-    def _adult_brings_its_constraint(self) -> Self:
-        if not self.constraint.chosen and self.data.name == "adult" and self.task != REGRESSION:
-            epsilon = _ADULT_EPSILON if self.constraint.epsilon is None else self.constraint.epsilon
-            self.constraint = self.constraint.model_copy(
-                update={"name": "demographic_parity", "epsilon": epsilon}
-            )
-        return self
-
-    @model_validator(mode="after")
     def _built_in_parts_follow_the_task(self) -> Self:
         if self.study.objective in (("accuracy", "cost") if self.task == REGRESSION else ("mse",)):
             raise ValueError(f"study.objective={self.study.objective} is not a figure of task={self.task}")
+        if not self.constraint.chosen and (usual := _USUAL_CONSTRAINTS.get((str(self.data.name), self.task))):
+            epsilon = usual[1] if self.constraint.epsilon is None else self.constraint.epsilon
+            self.constraint = self.constraint.model_copy(update={"name": usual[0], "epsilon": epsilon})
         if self.task != REGRESSION:
             return self
         if self.data.name == "adult" and self.data.range is None and self.plan.shares is None:
@@ -210,44 +252,18 @@ class Config(_Section, _TopOptions):
             )
         if self.data.name == "synthetic":
             self.data = self.data.model_copy(update={"range": self.data.range or list(SYNTHETIC_RANGE)})
-            if not self.constraint.chosen:
-                epsilon = _SYNTHETIC_EPSILON if self.constraint.epsilon is None else self.constraint.epsilon
-                self.constraint = self.constraint.model_copy(
-                    update={"name": "mean_error_parity", "epsilon": epsilon}
-                )
         if (target := self.estimator.get("_target_")) in AS_REGRESSORS:
             self.estimator = self.estimator | {"_target_": AS_REGRESSORS[str(target)]}
         return self
 
     def refuse(self, command: str, why: str, *keys: str) -> None:
         """Keys that the command would otherwise drop without a word."""
-        defaults = {option.command_line_key: option.default for option in OPTIONS.values()}
-
-        def is_given(key: str) -> bool:
-            value = attrgetter(key)(self)
-            if key in defaults:
-                return bool(value != defaults[key])
-            return value is not None and value is not False
-
-        if given := list(filter(is_given, keys)):
+        if given := [key for key in keys if attrgetter(key)(self) != SETTINGS[key].default]:
             raise InputError(f"{command} takes no {' and no '.join(given)}: {why}")
 
     def refuse_training_keys(self, command: str, why: str) -> None:
-        """A config that also serves `train` may say how its model was found, which changes no audit."""
-        shared = (
-            "constraints",
-            "estimator",
-            "selector",
-            "score_column",
-            "use_sensitive",
-            "candidate_ratio",
-            "inflation",
-        )
-        keys = [
-            option.command_line_key
-            for name, option in OPTIONS.items()
-            if AUDIT not in option.taken_by and name not in shared
-        ]
+        unread = (each for each in OPTIONS.values() if AUDIT not in each.taken_by)
+        keys = (each.command_line_key for each in unread if each.name not in _HARMLESS_IN_AUDITS)
         self.refuse(command, why, *keys, "choose", "reasons", "cut_offs", "data.unlabeled")
 
     def options(self, *, is_audit: bool = False) -> Options:
@@ -304,7 +320,7 @@ class Config(_Section, _TopOptions):
     @property
     def own_packages(self) -> tuple[str, ...]:
         """Those that its `_target_`s name, from outside scikit-learn."""
-        return tuple(sorted(set(named_packages([self.estimator, self.algorithm.model_dump()]))))
+        return packages_of(targets_in([self.estimator, self.algorithm.model_dump()]))
 
     def with_absolute_paths(self) -> Self:
         """It then means the same in any working folder."""
@@ -316,9 +332,9 @@ class Config(_Section, _TopOptions):
     def data_name(self) -> str:
         return str(self.data.name) if self.data.path is None else self.data.path.name
 
-
-def fresh_name(prefix: str) -> str:
-    return f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+    @property
+    def has_estimator(self) -> bool:
+        return any(value is not None for value in self.estimator.values())
 
 
 def parse_config(values: object) -> Config:

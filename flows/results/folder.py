@@ -18,13 +18,15 @@ from fair_seldonian.files import write_text
 
 from ..runtime.home import check_writable
 
-ALTERNATIVES_FILE, SQL_FILE = "alternatives.csv", "model.sql"
+ALTERNATIVES_FILE, SQL_FILE, SUMMARY_FILE = "alternatives.csv", "model.sql", "summary.csv"
 TRAIN_FILES = ("model", "certificate.json", "report.html", ALTERNATIVES_FILE, SQL_FILE)
 STUDY_FILES = (
     *("trials.parquet", "summary.csv", "ranking.csv", "pairs.csv", "summary.tex", "study.json"),
     *("study.png", "study.pdf", "report.html"),
 )
-
+AUDIT_FILES = ("certificate.json", "report.html", "groups.csv", "comparisons.csv")
+MONITOR_FILES = ("report.html", "history.csv")  # which are made from its state
+FILES = {"train": TRAIN_FILES, "study": STUDY_FILES}
 OPTUNA_FILE = "optimization_results.yaml"
 
 _LIST = ".fair-seldonian.json"

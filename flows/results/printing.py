@@ -10,7 +10,7 @@ from fair_seldonian.study.configuration import MSE, Quality, shared_quality
 from fair_seldonian.study.results import StudyResults
 
 from ..runtime.terminal import figure, print_table
-from .outcomes import Studied
+from .studies import Studied
 
 
 def summary_rows(summary: pd.DataFrame, quality: Quality) -> list[dict[str, str]]:

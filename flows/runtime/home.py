@@ -1,9 +1,14 @@
-"""Where things are kept inside `home`."""
+"""What is kept in `home`, and the password of its servers. Loopback alone keeps out neither other users nor web pages."""
 
 import os
+import secrets
+import stat
 from pathlib import Path
 
+from filelock import FileLock
+
 from fair_seldonian.errors import InputError
+from fair_seldonian.files import replacing
 
 
 def stage_cache(home: Path) -> Path:
@@ -16,14 +21,6 @@ def trial_cache(home: Path) -> Path:
 
 def attempt_ledger(home: Path) -> Path:
     return home / "attempts"
-
-
-def scheduled_jobs(home: Path, deployment: str) -> Path:
-    return home / "schedules" / f"{deployment}.yaml"
-
-
-def mlflow_ui(home: Path) -> Path:
-    return home / "mlflow-ui"
 
 
 def check_home(home: Path) -> None:
@@ -44,3 +41,29 @@ def check_writable(folder: Path, key: str) -> None:
         raise InputError(f"{key}={folder} must be a folder, but {nearest} is a file.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"{key}={folder}: no permission to write in {nearest}.")
+
+
+def password_of(home: Path) -> str:
+    """Made at first use, in the form that Prefect wants: `admin:SECRET`."""
+    file = home / "password"
+    try:
+        with FileLock(home / "password.lock"):
+            if not file.exists() or _was_exposed(file) or not file.read_text().strip():
+                with replacing(file) as draft:
+                    draft.touch(0o600)
+                    draft.write_text(f"admin:{secrets.token_hex(16)}\n")
+            return file.read_text().strip()
+    except PermissionError as error:
+        raise InputError(f"{file} belongs to another user. Choose a home= of your own.") from error
+
+
+def how_to_sign_in(home: Path) -> str:
+    return f"Sign in with the line in {home / 'password'} as the password, and any user name if one is asked."
+
+
+def _was_exposed(file: Path) -> bool:
+    """As after unzipping a home. A disk that keeps no permissions must not get a new password each time."""
+    before = file.stat().st_mode
+    if before & (stat.S_IRWXG | stat.S_IRWXO):
+        file.chmod(0o600)
+    return file.stat().st_mode != before

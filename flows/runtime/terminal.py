@@ -96,14 +96,29 @@ def trial_progress(label: str, total: int, reused: int) -> tqdm:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for position, header in enumerate(headers):
-        table.add_column(
-            Text(escaped(header)), justify="left" if position < text_columns else "right", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(escaped(cell)) for cell in row))
+    cells = [[escaped(cell) for cell in row] for row in rows]
+    for at, header in enumerate(headers):
+        word = max((len(word) for row in cells for word in row[at].split()), default=0)  # not to be broken
+        justify: Any = "left" if at < text_columns else "right"
+        table.add_column(Text(escaped(header)), justify=justify, overflow="fold", min_width=min(word, 16))
+    for row in cells:
+        table.add_row(*map(Text, row))
     Console(file=_unescaped(sys.stdout), width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def figure(value: float | None, pattern: str = ".3f") -> str:
     return "-" if value is None or math.isnan(value) else format(value, pattern)
+
+
+def warn_of_fonts(
+    lacking: str, consequence: str = "a browser here shows them in report.html as boxes"
+) -> None:
+    """Of the characters that a figure could not draw."""
+    if lacking:
+        named = ", ".join(f"{each} (U+{ord(each):04X})" for each in lacking[:5]) + " and more" * (
+            len(lacking) > 5
+        )
+        note(
+            f"Warning: no installed font has {named}, so {consequence}. "
+            "Install one that has, such as Noto Sans for that script."
+        )

@@ -1,1 +1,1 @@
-"""What a job tells MLflow and Prefect's UI."""
+"""What MLflow and Prefect are told, and what is read back from MLflow."""

@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from ..config.schema import Config
-from ..runtime.adverts import advertised
-from ..runtime.servers import USUAL_MLFLOW_PORT, choose_port
+from ..runtime.servers import USUAL_MLFLOW_PORT, choose_port, published_address
 from .store import open_store
 
 _PORTS_TRIED = 100
@@ -19,7 +18,7 @@ def report_page(run_id: str) -> str:
 def ui_address(config: Config) -> tuple[str, str | None]:
     """For `Store.link`, with the command that starts the UI there if nothing serves it yet."""
     store = open_store(config.home)
-    running = "" if store.is_served else advertised(store.advert)
+    running = "" if store.is_served else published_address(store.ui_folder)
     if running is not None:
         return running, None
     port = config.ui.mlflow_port or _free_port()

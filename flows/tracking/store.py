@@ -1,37 +1,61 @@
-"""Opens the MLflow store safely, and closes the runs that a killed command left open."""
+"""Opens the MLflow store safely, finds runs in it, and closes those that a killed command left open."""
 
 import logging
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
+from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.db_types import DATABASE_ENGINES
 
 from fair_seldonian.errors import InputError
 
-from ..config.cache_keys import digest
-from ..runtime.adverts import is_advertised
-from ..runtime.home import mlflow_ui
+from ..config.code import digest
+from ..runtime.failures import brief, without_password
+from ..runtime.internals import local_path, relocate
+from ..runtime.servers import is_published
 from ..runtime.terminal import note
-from .migration import check_schema
-from .relocation import relocate
+from .schema_upgrade import check_schema
 
 EXPERIMENT = "fair-seldonian"
-FLOW_RUN_TAG = "prefect_flow_run"
-COMPARISON_TAG = "comparison"  # on a sweep's own run
-OWNER_TAG = "fair_seldonian.owner"
+FLOW_RUN_TAG, OWNER_TAG = "prefect_flow_run", "fair_seldonian.owner"
+COMPARISON_TAG, PARENT_TAG = "comparison", "mlflow.parentRunId"  # the first is on a sweep's own run
 
 # MLflow logs the traceback of each database error that it then raises, and that we report in a line.
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
+
+
+class Marker:
+    """A file that is locked while a command has runs open. If that dies the lock comes free, which tells the next.
+
+    It holds the path at which it was made, and then the id of any flow run to close.
+    """
+
+    def __init__(self, home: Path, flow_run: str = "") -> None:
+        self.path = home / "open-runs" / f"{digest(tracking_uri(home))[:8]}-{uuid.uuid4().hex}"
+        self.lock = FileLock(self.path.with_suffix(".lock"))
+        with _home_lock(home):
+            self.lock.acquire()
+            self.path.write_bytes(os.fsencode(f"{self.path}\0{flow_run}"))
+
+    def close(self) -> None:
+        """Once none of its runs is open."""
+        _remove_marker(self.path, self.lock)
+
+
+def _remove_marker(path: Path, lock: FileLock) -> None:
+    path.unlink(missing_ok=True)
+    lock.release(force=True)
+    path.with_suffix(".lock").unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -41,82 +65,103 @@ class Store:
     client: MlflowClient
     experiment_id: str
 
-    def claim_marker(self) -> FileLock:
-        """A lock to hold while our runs are open. If we die it comes free, which tells the next start."""
-        with _home_lock(self.home):
-            lock = FileLock(self.home / "open-runs" / f"{digest(self.uri)[:8]}-{uuid.uuid4().hex}.lock")
-            lock.acquire()
-            marker_of(lock).write_bytes(os.fsencode(marker_of(lock)))
-        return lock
+    def search(self, query: str, experiments: Iterable[str] | None = None) -> list[Run]:
+        """Deleted ones too. By default in every experiment."""
+        if experiments is None:
+            experiments = (each.experiment_id for each in _all(self.client.search_experiments, ViewType.ALL))
+        return list(_all(self.client.search_runs, list(experiments), query, ViewType.ALL))
+
+    def latest(self, query: str) -> Run | None:
+        return next(iter(self.client.search_runs([self.experiment_id], query, max_results=1)), None)
 
     def close_abandoned_runs(self) -> set[str]:
-        """Returns the Prefect flow runs that they belonged to."""
+        """Returns the Prefect flow runs that were open with them."""
         flow_runs = set()
         with _home_lock(self.home), _explained(self.uri):
             # Those of other addresses too: our own database has a new one once its home is copied.
             for marker in (self.home / "open-runs").glob(f"{'?' * 8}-{'?' * 32}"):
-                if not _is_in(self.home, self.uri) and _is_a_copy(marker):
-                    continue  # its command may be at work in the original home, on this same store
                 lock = FileLock(marker.with_suffix(".lock"), timeout=0)
-                with suppress(Timeout), lock:  # held by a command that is still at work
-                    query = f"attributes.status = 'RUNNING' and tags.`{OWNER_TAG}` = '{marker.name}'"
-                    # Its command may have had another MLFLOW_EXPERIMENT_NAME.
-                    others = (each.experiment_id for each in self.client.search_experiments())
-                    runs = self.client.search_runs(list({self.experiment_id, *others}), query)
+                with (
+                    suppress(Timeout, FileNotFoundError),
+                    lock,
+                ):  # its command is still at work, or has just ended
+                    made_at, _, flow_run = os.fsdecode(marker.read_bytes()).partition("\0")
+                    if (
+                        not _is_in(self.home, self.uri)
+                        and os.path.exists(made_at)
+                        and not marker.samefile(made_at)
+                    ):
+                        continue  # a copy, whose command may be at work in the original home, on this same store
+                    runs = self.search(
+                        f"attributes.status = 'RUNNING' and tags.`{OWNER_TAG}` = '{marker.name}'"
+                    )
+                    runs = [each for each in runs if each.info.lifecycle_stage == "active"]
                     for run in runs:
                         self.client.set_terminated(run.info.run_id, "KILLED")
-                        if FLOW_RUN_TAG in run.data.tags:  # a sweep's own run has none
-                            flow_runs.add(run.data.tags[FLOW_RUN_TAG])
-                    if runs or marker.name.startswith(digest(self.uri)[:8]):
-                        drop_marker(lock)
-        return flow_runs
+                    flow_runs |= {flow_run, *(run.data.tags.get(FLOW_RUN_TAG, "") for run in runs)}
+                    if runs or flow_run or marker.name.startswith(digest(self.uri)[:8]):
+                        _remove_marker(marker, lock)
+        return flow_runs - {""}
+
+    def fetch(self, run: Run, names: Collection[str], folder: Path) -> dict[str, Path]:
+        """Those of `names` that the run holds."""
+        run_id = run.info.run_id
+        try:
+            held = [
+                each.path
+                for each in self.client.list_artifacts(run_id)
+                if each.path in names and not each.is_dir
+            ]
+            return {name: Path(self.client.download_artifacts(run_id, name, str(folder))) for name in held}
+        except (MlflowException, OSError) as error:
+            raise InputError(
+                f"The files of the MLflow run {run_id} cannot be read: {brief(error)}"
+            ) from error
 
     def link(self, page: str, address: str) -> str:
         """To a page of our experiment, at the user's server or else at `address`."""
-        server = without_password(self.uri).rstrip("/") if self.is_served else address
-        # Without workflowType, MLflow opens in its view for language models.
-        page += f"{'&' if '?' in page else '?'}workflowType=machine_learning"
-        return f"{server}/#/experiments/{self.experiment_id}/{page}"
+        return (
+            f"{without_password(self.uri).rstrip('/') if self.is_served else address}/{self.fragment(page)}"
+        )
+
+    def fragment(self, page: str) -> str:
+        """Without workflowType, MLflow opens in its view for language models."""
+        return f"#/experiments/{self.experiment_id}/{page}{'&' if '?' in page else '?'}workflowType=machine_learning"
 
     @property
-    def advert(self) -> Path:
+    def ui_folder(self) -> Path:
         """Where a running `ui` leaves its address. One that serves another store is of no use to us."""
-        folder = mlflow_ui(self.home)
-        return folder if _is_in(self.home, self.uri) else folder / digest(self.uri)[:8]
+        return self.home / "mlflow-ui" / ("" if _is_in(self.home, self.uri) else digest(self.uri)[:8])
 
     @property
     def is_served(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
 
 
-def marker_of(lock: FileLock) -> Path:
-    return Path(lock.lock_file).with_suffix("")
-
-
-def _is_a_copy(marker: Path) -> bool:
-    """A marker holds the path at which it was made."""
-    with suppress(OSError):
-        return not marker.samefile(os.fsdecode(marker.read_bytes()))
-    return False
-
-
-def drop_marker(lock: FileLock) -> None:
-    """Call once none of its runs is open."""
-    marker_of(lock).unlink(missing_ok=True)
-    lock.release(force=True)
-    Path(lock.lock_file).unlink(missing_ok=True)
+def _all(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    """Every search of MLflow's is paged."""
+    yield from (page := search(*arguments))
+    while page.token:
+        yield from (page := search(*arguments, page_token=page.token))
 
 
 def tracking_uri(home: Path) -> str:
     uri = os.environ.get("MLFLOW_TRACKING_URI")
     # This home's `ui` serves this home's database, which we can open without its password.
-    if not uri or (uri.startswith("http://") and is_advertised(mlflow_ui(home), uri)):
+    if not uri or (uri.startswith("http://") and is_published(home / "mlflow-ui", uri)):
         return f"sqlite:///{home / 'mlflow.db'}"
     return uri
 
 
-def without_password(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
+def artifact_root(home: Path, uri: str) -> str:
+    """Beside a database that is a file, where all who share it can reach them. Else in `home`."""
+    is_elsewhere = uri.startswith("sqlite:///") and not _is_in(home, uri)
+    folder = (
+        Path(os.path.abspath(uri.removeprefix("sqlite:///").partition("?")[0])).parent
+        if is_elsewhere
+        else home
+    )
+    return (folder / "artifacts").as_uri()
 
 
 def prepare_store(home: Path) -> Store:
@@ -129,6 +174,31 @@ def prepare_store(home: Path) -> Store:
 def forget_store() -> None:
     """It may have been moved, or its experiment deleted, since this process's last command."""
     _open.cache_clear()
+
+
+def open_store(home: Path) -> Store:
+    return _open(home, tracking_uri(home), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT)
+
+
+def find_run(home: Path, run_id: str) -> tuple[Store, Run]:
+    uri = tracking_uri(home)
+    missing = InputError(
+        f"MLflow at {without_password(uri)} has no run {run_id}. Check home= or MLFLOW_TRACKING_URI."
+    )
+    if uri == f"sqlite:///{home / 'mlflow.db'}" and not (home / "mlflow.db").exists():
+        raise missing
+    store = prepare_store(home)
+    try:
+        return store, store.client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            raise missing from error
+        raise InputError(f"MLflow cannot give the run {run_id}: {brief(error)}") from error
+
+
+def is_one_size(run: Run) -> bool:
+    """A child of a study's run. Other runs can have a parent too, such as a notebook's."""
+    return "n" in run.data.params and PARENT_TAG in run.data.tags
 
 
 @contextmanager
@@ -152,17 +222,6 @@ def _explained(uri: str) -> Iterator[None]:
         ) from error
 
 
-def open_store(home: Path) -> Store:
-    return _open(home, tracking_uri(home), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT)
-
-
-def brief(error: BaseException) -> str:
-    """The first cause, which says "Connection refused" where the last says five lines."""
-    while (cause := error.__cause__ or error.__context__) is not None:
-        error = cause
-    return without_password((str(error).splitlines() or [type(error).__name__])[0][:300])
-
-
 def _home_lock(home: Path) -> FileLock:
     home.mkdir(parents=True, exist_ok=True)
     return FileLock(home / "mlflow.lock")
@@ -184,26 +243,47 @@ def _open(home: Path, uri: str, experiment: str) -> Store:
             unfinished.touch()
             for leftover in (database, home / "mlflow.db-journal"):
                 leftover.unlink(missing_ok=True)
-        if re.split("[+:]", uri)[0] in DATABASE_ENGINES:
+        if re.match("sqlite|postgresql|mysql|mssql", uri):
             check_schema(uri, None if os.environ.get("MLFLOW_TRACKING_URI") else database)
         client = MlflowClient(uri)
         if _is_in(home, uri):
             relocate(home, EXPERIMENT, OWNER_TAG)
-        has_server = uri.startswith(("http", "databricks"))
-        experiment_id = _experiment(client, experiment, None if has_server else (home / "artifacts").as_uri())
+        places = (
+            []
+            if uri.startswith(("http", "databricks"))
+            else [artifact_root(home, uri), (home / "artifacts").as_uri()]
+        )
+        experiment_id = _experiment(client, experiment, places)
         if is_ours:
             unfinished.unlink(missing_ok=True)
     return Store(home, uri, client, experiment_id)
 
 
-def _experiment(client: MlflowClient, wanted: str, location: str | None) -> str:
-    """A deleted experiment keeps its name, and restoring it would bring back its runs. So we take the next."""
-    name, numbers = wanted, count(2)
-    while (found := client.get_experiment_by_name(name)) and found.lifecycle_stage == "deleted":
-        name = f"{wanted}-{next(numbers)}"
-    if found:
-        return found.experiment_id
-    if name != wanted:
-        note(f"The MLflow experiment {wanted} was deleted, so new runs go to {name}.")
+def _experiment(client: MlflowClient, wanted: str, places: list[str]) -> str:
+    """Or the next free name, if it was deleted or keeps its files in somebody else's home.
+
+    A deleted one keeps its name, and restoring it would bring back its runs. Where its files go is fixed for its life.
+    `places` are ours for files, or none if a server keeps them.
+    """
+    why = ""
+    for name in chain([wanted], (f"{wanted}-{number}" for number in count(2))):
+        if (found := client.get_experiment_by_name(name)) is None:
+            break
+        place = found.artifact_location
+        we_made_it = OWNER_TAG in found.tags or (
+            name == EXPERIMENT and re.fullmatch("file:.*/artifacts", place)
+        )
+        if found.lifecycle_stage == "deleted":
+            why = why or "was deleted"
+        elif we_made_it and places and place.startswith("file:") and _real(place) not in map(_real, places):
+            why = why or "keeps its files in another home"
+        else:
+            return found.experiment_id
+    if why:
+        note(f"The MLflow experiment {wanted} {why}, so new runs go to {name}.")
     tags = {"mlflow.experimentKind": "custom_model_development", OWNER_TAG: "fair-seldonian"}
-    return client.create_experiment(name, location, tags)
+    return client.create_experiment(name, next(iter(places), None), tags)
+
+
+def _real(place: str) -> str:
+    return os.path.realpath(local_path(place))

@@ -1,89 +1,156 @@
-"""What a sweep of studies, and one of `train`, show in their own MLflow runs."""
+"""A sweep's own MLflow run, and the table and charts of its jobs.
+
+It stands beside its jobs' runs, with none of their parameters, metrics or `sweep` tag, so that a search for jobs does
+not find it.
+"""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from fair_seldonian.options import REGRESSION
+from fair_seldonian.declarations import REGRESSION
 from fair_seldonian.report.study_chart import series_colours
 from fair_seldonian.report.style import colours
 from fair_seldonian.report.text import markdown_escaped, markdown_table
 from fair_seldonian.report.verdict import contest_title, headline, ranking_rows, verdict
-from fair_seldonian.study.results import Standing, StudyResults
+from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.rows_needed import GOAL
+from fair_seldonian.study.summary import with_ends
 
-from ..config.jobs import Job
-from ..results.folder import STUDY_FILES
-from ..results.outcomes import Studied, Trained, outcomes_of
-from ..results.train_summary import SEVERAL_ATTEMPTS, loss_of, train_row
-from .comparison import Comparison, Member
-from .views import View
+from ..config.schema import Config
+from ..jobs import Job
+from ..results.certificates import SEVERAL_ATTEMPTS, Tested, loss_of, train_rows
+from ..results.folder import STUDY_FILES, SUMMARY_FILE
+from ..results.studies import Studied
+from ..runtime.failures import RunFailed
+from ..runtime.internals import saved_charts, saved_view
+from .links import print_links, report_page
+from .runs import AS_CHARTS, TrackedRun, points, tracked_run
+from .store import COMPARISON_TAG
 
-_MOST_ROWS = 12
+_MOST_ROWS, _MOST_COPIES = 12, 100
 # As text, since a metric can say neither "over 16,000" nor "9 to 12".
 _RANKING_TAGS = {
     "place": "rank",
     "needs_rows": "rows needed",
     "times_the_leader": "times the leader's",
     "rows_interval": "95% interval",
+    "most_violations": "most violations",
 }
-_STUDY_VIEW = View(
-    order="rank",
-    is_ascending=True,
-    columns=(
-        *(f"tags.`{name}`" for name in _RANKING_TAGS),
-        *(f"metrics.`{name}`" for name in ("mean_nsf_rate", "mean_accuracy", "max_violation_rate")),
-    ),
-    curves=("useful_rate", "nsf_rate", "accuracy"),
-)
-_TRAIN_VIEW = View(
-    order="accuracy",
-    is_ascending=False,
-    columns=(
-        "tags.`verdict`",
-        *(f"metrics.`{name}`" for name in ("accuracy", "actual_bound", "predicted_bound", "attempts")),
-    ),
-)
+
 _MEANING = (
     f"Rows needed: the sample size at which {GOAL:.0%} of trials return a model that is truly fair and usefully "
-    "accurate. Fewer is better. NSF: No Solution Found. A baseline promises nothing, so it has no rank."
+    "accurate. Fewer is better. NSF: No Solution Found. A baseline promises nothing, so it has no rank. "
+    "Most violations: the highest rate of any size, with intervals that hold all together."
 )
 
 
-def study_comparison(folder: Path, studies: Sequence[Studied], findings: StudyResults) -> Comparison:
-    colour = series_colours(findings, studies[0].job.config.report.x)
+@dataclass(frozen=True)
+class Logged:
+    """How a whole command's tracking ended."""
+
+    pages: dict[str, str]  # of the UI, by what they show
+    error: str | None
+    run_id: str | None = None  # a sweep's own
+
+    @classmethod
+    def of(cls, results: Sequence[Tested | Studied]) -> "Logged":
+        error = next(filter(None, (each.tracking_error for each in results)), None)
+        return cls({"verdict": report_page(str(results[0].run_id))}, error)
+
+    def show(self, config: Config) -> None:
+        if self.error is None:
+            print_links(config, self.pages)
+
+    def check(self, folder: Path) -> None:
+        """Call once the results have been shown."""
+        if self.error:
+            raise RunFailed(
+                f"MLflow failed during the run: {self.error}\n"
+                f"The results are safe in {folder}. The same command logs them without computing them again."
+            )
+
+
+def track_studies(folder: Path, studies: Sequence[Studied], findings: StudyResults) -> Logged:
+    jobs, files = [each.job for each in studies], [folder / name for name in STUDY_FILES]
+    colour, quality = series_colours(findings, jobs[0].config.report.x), _quality(jobs)
     placed = {
         job.label: (standing, row)
         for contest in findings.contests
         for standing, row in zip(contest, ranking_rows(contest), strict=True)
         for job in standing.series.jobs
     }
-    members = []
-    for each in studies:
-        standing, row = placed[each.job.label]
-        tags = {tag: row[heading] for tag, heading in _RANKING_TAGS.items()}
-        members.append(Member(str(each.run_id), colour[standing.series.label], tags, _metrics(standing)))
-    files = [folder / name for name in STUDY_FILES]
-    shared = [path for path in files if path.name != "trials.parquet"]
-    jobs = [each.job for each in studies]
-    return Comparison(
-        "studies", jobs, members, study_lines(findings), _view(_STUDY_VIEW, jobs), files, shared
+    with _sweep_run(folder, jobs, "studies") as run:
+        for at, each in enumerate(studies):
+            standing, row = placed[each.job.label]
+            names = with_ends("times_leader", "max_violation_rate")
+            figures = dict(zip(names, (*standing.times, *standing.violations), strict=True))
+            del figures["max_violation_rate"]  # each job has its own
+            if standing.rank is not None:  # a baseline has none, so it sorts last
+                figures["rank"] = standing.rank
+            tags = {tag: row[heading] for tag, heading in _RANKING_TAGS.items()}
+            tags |= {"mlflow.runColor": colour[standing.series.label], "compared_in": str(run.id)}
+            # The files grow with the sweep, and hundreds of copies would take gigabytes.
+            shared = [
+                path
+                for path in files
+                if path.name != "trials.parquet" and (not at or len(jobs) <= _MOST_COPIES)
+            ]
+            run.log(points(figures), tags=tags, files=shared, folder="sweep", to=each.run_id)
+        run.log(files=files)
+        columns = [
+            *(f"tags.`{name}`" for name in _RANKING_TAGS),
+            "metrics.`mean_nsf_rate`",
+            f"metrics.`mean_{quality}`",
+        ]
+        curves = [["predicted_bound", "actual_bound"], ["nsf_rate"], ["useful_rate"], [quality]]
+        charts = saved_charts(
+            "The step is n. Predicted bounds are solid, and actual ones dashed.", curves, "log"
+        )
+        pages = {"verdict": report_page(str(run.id))} | _pages(run, "rank", True, columns, charts)
+        run.describe(study_lines(findings), pages)
+    return Logged(pages, run.error, run.id)
+
+
+def track_trainings(folder: Path, results: Sequence[Tested]) -> Logged:
+    jobs = [each.job for each in results]
+    with _sweep_run(folder, jobs, "trainings") as run:
+        for each, colour in zip(results, colours(len(results)), strict=True):
+            run.log(tags={"mlflow.runColor": colour, "compared_in": run.id}, to=each.run_id)
+        run.log(files=[folder / SUMMARY_FILE])
+        shown = (_quality(jobs), "actual_bound", "predicted_bound", "attempts")
+        pages = _pages(
+            run, shown[0], shown[0] == "mse", ["tags.`verdict`", *(f"metrics.`{name}`" for name in shown)], {}
+        )
+        run.describe(train_lines(results), pages)
+    return Logged(pages, run.error, run.id)
+
+
+def _sweep_run(folder: Path, jobs: list[Job], kind: str) -> AbstractContextManager[TrackedRun]:
+    tags = dict(jobs[0].tags) | {"compares": kind, "folder": str(folder.absolute())}
+    tags[COMPARISON_TAG] = tags.pop("sweep")
+    described = [job.run_name.removeprefix(f"{job.label} | ").split(" | ") for job in jobs]
+    agreed = (part for part in described[0] if all(part in each for each in described))
+    return tracked_run(
+        jobs[0].config.home, " | ".join([f"comparison of {len(jobs):,} {kind}", *agreed]), tags
     )
 
 
-def _view(view: View, jobs: list[Job]) -> View:
-    """With the squared error in accuracy's place, if all the jobs are regressions."""
-    if any(job.config.task != REGRESSION for job in jobs):
-        return view
-    columns, curves = (
-        tuple(each.replace("accuracy", "mse") for each in names) for names in (view.columns, view.curves)
-    )
-    return View(view.order.replace("accuracy", "mse"), True, columns, curves)
+def _quality(jobs: list[Job]) -> str:
+    return "mse" if all(job.config.task == REGRESSION for job in jobs) else "accuracy"
 
 
-def _metrics(standing: Standing) -> dict[str, float]:
-    """A baseline has no rank, so it sorts last."""
-    times = dict(zip(("times_leader", "times_leader_low", "times_leader_high"), standing.times, strict=True))
-    return times | ({} if standing.rank is None else {"rank": standing.rank})
+def _pages(
+    run: TrackedRun, order: str, is_ascending: bool, columns: list[str], charts: dict[str, Any]
+) -> dict[str, str]:
+    search = f"tags.compared_in = '{run.id}'"
+    if "schedule" in run.tags:  # their saved views would pile up without end
+        return {"runs": f"runs?searchFilter={quote(search)}"}
+    page = run.save_view(saved_view(search, order, is_ascending, columns) | charts)
+    return {"runs": page} | ({"charts": page + AS_CHARTS} if charts else {})
 
 
 def study_lines(findings: StudyResults) -> list[str]:
@@ -103,22 +170,10 @@ def study_lines(findings: StudyResults) -> list[str]:
     return lines
 
 
-def train_comparison(results: Sequence[Trained], files: list[Path]) -> Comparison:
-    members = [
-        Member(str(each.run_id), colour, {"verdict": each.verdict})
-        for each, colour in zip(results, colours(len(results)), strict=True)
-    ]
-    jobs = [each.job for each in results]
-    return Comparison("trainings", jobs, members, train_lines(results), _view(_TRAIN_VIEW, jobs), files)
-
-
-def train_lines(results: Sequence[Trained]) -> list[str]:
+def train_lines(results: Sequence[Tested]) -> list[str]:
     loss = loss_of(results)
-    certified = sorted(
-        (each for each in results if each.certificate.passed),
-        key=lambda each: outcomes_of(each.certificate).get(loss, 0.0) if loss else -each.accuracy,
-    )
-    ordered = certified + [each for each in results if not each.certificate.passed]
+    certified = [each for each in results if each.certificate.passed]
+    certified.sort(key=lambda each: each.figures.get(loss, 0.0) if loss else -each.figures["accuracy"])
     approximate = sum(each.certificate.record.approximate for each in certified)
     remark = f", {approximate:,} of them only approximately" if approximate else ""
     lines = [f"## {len(certified):,} of {len(results):,} certified{remark}", ""]
@@ -126,11 +181,8 @@ def train_lines(results: Sequence[Trained]) -> list[str]:
         lines += [markdown_escaped(SEVERAL_ATTEMPTS), ""]
     if certified:
         best = "cheapest" if loss == "cost" else "most accurate"
-        lines += [
-            f"The {best} on its safety rows comes first. Small differences may be chance.",
-            "",
-        ]
-    return lines + _table([train_row(each, loss) for each in ordered])
+        lines += [f"The {best} on its safety rows comes first. Small differences may be chance.", ""]
+    return lines + _table(train_rows(certified + [each for each in results if not each.certificate.passed]))
 
 
 def _table(rows: list[dict[str, str]]) -> list[str]:

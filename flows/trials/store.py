@@ -1,4 +1,4 @@
-"""Finished trials, kept by the driver: one file for each chunk, named by the trials that it holds.
+"""Finished trials, kept by the command: one file for each chunk, named by the trials that it holds.
 
 A trial's result depends on its configuration, n and number alone, so chunks of any size, from any
 executor, serve any later study.

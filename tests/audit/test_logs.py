@@ -210,7 +210,7 @@ def test_a_threshold_is_tested_and_a_median_only_described(log, problems_in):
     assert problems_in(median.to_dict() | {"passed": True})
 
 
-def test_a_risk_score_is_favourable_below_its_cut_off(log, tmp_path, capsys):
+def test_a_risk_score_is_favourable_below_its_cut_off(servers, log, tmp_path, capsys):
     log = log.assign(risk=120 - log.score, repaid=(log.good == "hired").astype(int))
     certificate = audited(log, "risk", threshold=61, low_is_positive=True, pos_label=0)
     pd.testing.assert_frame_equal(certificate.groups, audited(log).groups)
@@ -279,7 +279,7 @@ def test_attempts_follow_a_log_but_not_next_weeks(counted):
     assert [attempts(this_week, 0.5), attempts(this_week, 0.6), attempts(next_week, 0.3)] == [1, 2, 1]
 
 
-def test_the_command_gives_the_same_tables(log, tmp_path, monkeypatch, capsys):
+def test_the_command_gives_the_same_tables(servers, log, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     log.replace({"race": {None: "N/A"}}).to_csv("log.csv", index=False, sep=";")
     command = ["audit", "data.path=log.csv", "data.positive=hired", "data.sensitive=[race,sex]", "out=a"]
@@ -312,7 +312,7 @@ def test_the_command_gives_the_same_tables(log, tmp_path, monkeypatch, capsys):
     assert main([*command, "data.prediction=decision", "alpha=0.01"]) == 2
 
 
-def test_numbered_groups_keep_their_names_beside_a_gap(counted, tmp_path):
+def test_numbered_groups_keep_their_names_beside_a_gap(servers, counted, tmp_path):
     decisions, groups = counted(a=(200, 400), b=(200, 400), c=(9, 20))
     pd.DataFrame({"g": pd.Series(groups).map({"a": 1.0, "b": 2.0}), "d": decisions}).to_csv(
         tmp_path / "log.csv"

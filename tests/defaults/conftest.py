@@ -18,8 +18,8 @@ def applicants():
 
 
 @pytest.fixture
-def command(tmp_path, capsys):
-    """Runs a command that needs no server on a table, and gives its certificate, or else what it printed."""
+def command(tmp_path, capsys, servers):
+    """Runs a command on a table, and gives its certificate, or else what it printed."""
 
     def run(name, table, *settings, status):
         table.to_csv(tmp_path / "rows.csv", index=False)

@@ -2,11 +2,14 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import pandas as pd
+import pytest
 import yaml
 from pandas.testing import assert_frame_equal
 
@@ -87,7 +90,14 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     # Prefect limits their size, so they hold nothing that grows with the jobs.
     assert set(deployment["parameters"]) == {"jobs_file", "code_folders", "name"}
 
-    first, second = tracked("nightly")[:2]
+    (whole,) = tracked("nightly")
+    first, second = [each for each in tracked("nightly", children=True) if "n" not in each.data.params][:2]
+    assert {each.data.tags["mlflow.parentRunId"] for each in (first, second)} == {whole.info.run_id}
+    assert second.info.run_name.endswith("| scheduled run 2") and whole.info.run_name == "schedule nightly"
+    assert whole.data.tags["alert_reason"].startswith("Scheduled run 2: tight at n = 1,000: NSF rose")
+    assert "**Alert.** Scheduled run 2" in whole.data.tags["mlflow.note.content"]
+    with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:
+        assert ("nightly | scheduled run 2",) in database.execute("select name from flow_run").fetchall()
     assert first.data.params["data_digest"] != second.data.params["data_digest"]
     assert first.data.tags["schedule"] == second.data.tags["schedule"]
     assert "alert" not in first.data.tags and second.data.tags["alert"] == "true"
@@ -112,22 +122,30 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     assert history["stretch"].tolist() == [1, 2] + [2] * later
     assert history["alert"].tolist() == [False, True] + [False] * later
     assert len(pooled) == pooled["trial"].nunique() == 10 * (1 + later)
+    assert [each.info.run_id for each in tracked("nightly")] == [whole.info.run_id]
+    ends = tracked.client.get_metric_history(whole.info.run_id, "tight_at_n_1000/nsf_rate_low")
+    low = {each.step: each.value for each in ends}
+    assert low[2] == pytest.approx(0.025 ** (1 / 10)) and low[3] == pytest.approx(0.025 ** (1 / 20))
 
 
 def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, tmp_path, capsys, monkeypatch):
-    from fair_seldonian.flows.config.jobs import Job
     from fair_seldonian.flows.config.schema import Config
-    from fair_seldonian.flows.driver.accumulating import count_firing, start_firing
-    from fair_seldonian.flows.results.outcomes import Studied
+    from fair_seldonian.flows.jobs import Job
+    from fair_seldonian.flows.results.studies import Studied
     from fair_seldonian.flows.runtime.prefect_server import prefect_home
+    from fair_seldonian.flows.schedule import count_run, start_run
+    from fair_seldonian.flows.study import conclude
+    from fair_seldonian.flows.tracking.runs import TrackedRun
+    from fair_seldonian.flows.tracking.store import open_store
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    config, out = Config(home=ui.home), tmp_path / "out"
+    out = tmp_path / "out"
+    config = Config(home=ui.home, out=out)
 
-    def fire(name, api):
+    def fire(api):
         from prefect.settings import temporary_settings
 
-        started = start_firing("failing", config, out, tmp_path / name, 10)
+        started = start_run("failing", config, 10)
         columns = {"violation": True, "trial": range(started.first_trial, started.first_trial + 10)}
         series = make_job(useful={1000: 10}, trials=10, columns=columns)
         started.folder.mkdir()
@@ -135,17 +153,19 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
         job = Job(config=config, algorithm="tight", label="tight", folder=started.folder)
         studied = Studied(job, series.configuration, series.summary, 0, None, "a-lost-run", None)
         with prefect_home(ui.home), temporary_settings({"api.url": api, "api.auth_string": ui.password}):
-            count_firing(started, [studied], None, [])
+            count_run(
+                started, conclude(started.folder, [studied], []), TrackedRun(open_store(ui.home), "lost too")
+            )
         return capsys.readouterr()
 
     with socket.socket() as silent:  # bound and not listening, so it refuses
         silent.bind(("127.0.0.1", 0))
-        printed = fire("first", f"http://127.0.0.1:{silent.getsockname()[1]}/api")
+        printed = fire(f"http://127.0.0.1:{silent.getsockname()[1]}/api")
     assert "ALERT at scheduled run 1: tight at n = 1,000: the violation rate is 100%" in printed.out
     assert "MLflow did not get" in printed.err and "Prefect did not get" in printed.err
 
-    assert "Warning" not in fire("second", ui.api).err
+    assert "Prefect did not get" not in fire(ui.api).err
     (event,) = alert_events(ui.api, ui.home, "failing")
     assert event["payload"]["firing"] == 1
-    assert "ALERT" not in fire("third", ui.api).out
+    assert "ALERT" not in fire(ui.api).out
     assert pd.read_csv(out / "history.csv")["alert"].tolist() == [True, False, False]

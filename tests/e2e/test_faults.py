@@ -86,7 +86,7 @@ def test_two_first_commands_share_a_home_and_kill_9_loses_nothing(run, start, tr
 def test_runs_that_bring_the_same_new_dataset_at_once_all_log_it(ui, monkeypatch):
     from mlflow.entities import Dataset
 
-    from fair_seldonian.flows.tracking.run import log_dataset
+    from fair_seldonian.flows.tracking.runs import log_dataset
     from fair_seldonian.flows.tracking.store import open_store
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)

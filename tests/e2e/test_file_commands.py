@@ -72,7 +72,7 @@ def folder(loans, model, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(capsys):
+def command(capsys, servers):
     def command(*arguments, status=0):
         found, output = main(arguments), "".join(capsys.readouterr())
         assert found == status, output
@@ -362,7 +362,6 @@ def test_plan_sweeps(command):
 def test_these_commands_load_neither_prefect_nor_mlflow():
     commands = [
         PREDICT,
-        [*AUDIT, "data.prediction=approved"],
         ["verify", "model=model"],
         ["plan", *DATA, "constraint=demographic_parity"],
     ]
@@ -371,4 +370,4 @@ def test_these_commands_load_neither_prefect_nor_mlflow():
         f"print([main(each) for each in {commands}], {{'prefect', 'mlflow'}} & set(sys.modules))"
     )
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert finished.stdout.splitlines()[-1] == "[0, 0, 0, 0] set()"
+    assert finished.stdout.splitlines()[-1] == "[0, 0, 0] set()"

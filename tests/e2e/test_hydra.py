@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+import hydra
 import pandas as pd
 import pytest
 import yaml
 
 from fair_seldonian import make_synthetic
+from fair_seldonian.flows import run_study
 
 SMALL = ("data=synthetic", "data.rows=3000", "constraint=demographic_parity")
 STUDY = (*SMALL, "study.sizes=[600]", "study.trials=4", "executor.workers=1")
@@ -109,3 +111,27 @@ def test_another_applications_record_is_left_alone(run):
     Path("r1/.hydra/config.yaml").write_text("theirs")
     run("train", *SMALL, "constraint.epsilon=0.0001", "out=r1", status=3)
     assert {path.read_text() for path in Path("r1/.hydra").iterdir()} == {"theirs"}
+
+
+def test_each_job_is_composed_once(run, monkeypatch):
+    from hydra.core.global_hydra import GlobalHydra
+
+    with hydra.initialize(version_base="1.3"):
+        loader = type(GlobalHydra.instance().config_loader())
+    composed, load = [], loader.load_configuration
+    monkeypatch.setattr(loader, "load_configuration", lambda *a, **k: composed.append(a) or load(*a, **k))
+    run("train", *SMALL, "constraint.epsilon=0.0001", status=3)
+    assert len(composed) == 1
+    run("train", "-m", *SMALL, "constraint.epsilon=0.0001,0.0002")
+    assert len(composed) == 1 + 3  # the whole sweep, and each job
+
+
+def test_a_clusters_launcher_runs_the_jobs_and_keeps_none_of_their_rows(ui, run, tracked):
+    table = make_synthetic(rows=3000).assign(note=["planted text", "other"] * 1500)
+    roles = ["data.label=label", "data.sensitive=group", "constraint=demographic_parity", "data.drop=[note]"]
+    sweep = [*roles, *STUDY[3:5], "algorithm=base,tight", "hydra/launcher=submitit_local", f"home={ui.home}"]
+    result = run_study([*sweep, "out=s"], table=table, multirun=True)
+    assert result.summary["trials"].tolist() == [4, 4]
+    assert [each.info.status for each in tracked("s")] == ["FINISHED"] * 2
+    kept = [path.read_bytes() for path in Path("s/.submitit").rglob("*") if path.is_file()]
+    assert kept and not any(b"planted text" in each for each in kept)

@@ -3,12 +3,15 @@
 import json
 import shutil
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from servers import wait_until
 
 import fair_seldonian as fs
 
@@ -72,14 +75,14 @@ def test_batches_arrive_until_the_alarm(run, ui, tracked):
     assert "<li>week4.csv</li>" in Path("w/report.html").read_text()
 
     arrive("inbox/week4.csv", 4, gap=0.3)
-    assert "It began about batch 5 (week4.csv)" in " ".join(
+    assert "batch 5 (week4.csv). It was found" in " ".join(
         run("monitor", "data.path=inbox", *LOG, "out=w", status=3).out.split()
     )
     run("monitor", "data.path=inbox/week4.csv", *LOG, "out=w", status=3)
     (event,) = alarms(ui, "w")
     assert (
         event["payload"]["comparison"] == "abs(PR(sex=Female) - PR(sex=Male)) <= 0.1"
-        and event["payload"]["since"] == 5
+        and event["payload"]["since"] <= event["payload"]["batch"] == 5
     )
     assert "Alarm, raised at batch 5" in Path("w/report.html").read_text()
 
@@ -103,6 +106,12 @@ def test_batches_arrive_until_the_alarm(run, ui, tracked):
         "report.html",
         "history.csv",
     }
+
+    # With no new batch, MLflow's page is still the present one.
+    Path("inbox/week11.csv").write_text("sex,income\nMale,1\n")
+    run("monitor", "data.path=inbox", *LOG, "out=w", status=3)
+    page = tracked.client.download_artifacts(logged.info.run_id, "report.html")
+    assert "<li>week11.csv</li>" in Path(page).read_text()
 
     before = Path("w/monitor.json").read_bytes()
     assert (
@@ -192,12 +201,22 @@ def test_a_kill_and_two_commands_at_once_count_every_batch_once(start, ui, track
     for number in range(30):
         arrive(f"inbox/{number}.csv", number)
     arrive("late.csv", 99)
-    servers = {"PREFECT_API_URL": ui.api, "MLFLOW_TRACKING_URI": ui.store}
-    killed = start("monitor", "data.path=inbox", *LOG, "out=w", **servers)
-    killed.wait_for(Path("w/monitor.json").exists, "the first batch")
+    killed = start("monitor", "data.path=inbox", *LOG, "out=w", f"home={ui.home}")
+    (opened,) = killed.wait_for(lambda: tracked("w"), "its run")
     killed.send(signal.SIGKILL)
     assert killed.finish() != 0 and 0 < len(names("w")) < 30
-    both = [start("monitor", f"data.path={path}", *LOG, "out=w", **servers) for path in ("inbox", "late.csv")]
+
+    def is_closed():  # by the running `ui`
+        (flow_run,) = ui.prefect(
+            "flow_runs/filter", flow_runs={"id": {"any_": [opened.data.tags["prefect_flow_run"]]}}
+        )
+        return (tracked("w")[0].info.status, flow_run["state_name"]) == ("KILLED", "Crashed")
+
+    wait_until(is_closed, "its runs to be closed")
+    both = [
+        start("monitor", f"data.path={path}", *LOG, "out=w", f"home={ui.home}")
+        for path in ("inbox", "late.csv")
+    ]
     assert [each.finish() for each in both] == [0, 0], [each.output for each in both]
     assert sorted(names("w")) == sorted([*(f"{number}.csv" for number in range(30)), "late.csv"])
     (logged,) = tracked("w")
@@ -205,6 +224,45 @@ def test_a_kill_and_two_commands_at_once_count_every_batch_once(start, ui, track
         each.step for each in tracked.client.get_metric_history(logged.info.run_id, "rows")
     ) == list(range(1, 32))
     assert len(pd.read_csv("w/history.csv")) == 31 and not list(Path("w").glob(".draft*"))
+
+
+def test_a_second_breach_is_told_as_the_first_was(run, ui, tracked):
+    limits = "constraint.expression=PR(Male) <= 0.45; PR(Female) <= 0.45"
+    command = ("monitor", "data.path=inbox", *LOG[:3], limits, "out=w")
+    arrive("inbox/1.csv", 1, gap=0.4)
+    run(*command, status=3)
+    arrive("inbox/2.csv", 2, gap=0.4).replace({"Male": "Female", "Female": "Male"}).to_csv(
+        "inbox/2.csv", index=False
+    )
+    run(*command, status=3)
+    wait_until(lambda: len(alarms(ui, "w")) == 2, "both events")
+    told = {each["payload"]["batch"]: each["payload"]["reason"] for each in alarms(ui, "w")}
+    assert "Male" in told[1] and "Female" in told[2] and "Male" not in told[2]
+    assert all(each in tracked("w")[0].data.tags["alert_reason"] for each in ("Male", "Female"))
+
+
+def test_an_alarm_that_no_automation_can_act_on_says_so_and_is_sent_later(run, ui, monkeypatch):
+    arrive("week.csv", 3, gap=0.3)
+    trigger = {
+        "type": "event",
+        "posture": "Reactive",
+        "expect": ["fair-seldonian.monitor.alarm"],
+        "threshold": 1,
+    }
+    ui.prefect("automations/", name="on-alarm", trigger=trigger, actions=[{"type": "do-nothing"}])
+    # A home that has the automation, and no server.
+    Path("alone/prefect").mkdir(parents=True)
+    shutil.copy(ui.home / "prefect/schema-version", "alone/prefect")
+    with closing(sqlite3.connect(ui.home / "prefect/prefect.db")) as database:
+        database.execute("vacuum into 'alone/prefect/prefect.db'")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", ui.store)
+    command = ("monitor", "data.path=week.csv", *LOG, "out=w")
+    assert "automations cannot act on this alarm" in run(*command, "home=alone", status=3).err
+
+    assert "Error" not in run(*command, status=3).err
+    acted = {"event": {"name": ["prefect.automation.action.executed"]}}
+    wait_until(lambda: "on-alarm" in str(ui.prefect("events/filter", filter=acted)), "the automation")
+    assert len(alarms(ui, "w")) == 1
 
 
 def test_a_schedule_watches_a_folder(start, ui, tmp_path, monkeypatch):

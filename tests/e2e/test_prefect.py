@@ -1,5 +1,6 @@
 """What Prefect's UI is given to show, and the study on a work pool."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -50,23 +51,54 @@ ARROWS = {STAGES[0]: set(), STAGES[1]: {STAGES[0]}, STAGES[2]: set(STAGES[:2])}
 
 
 def test_training_shows_three_joined_stages_and_the_verdict_cached_or_not(run, shown, loans):
-    for _ in range(2):
+    for ending in ("", " | cached"):
         run("train", *loans, "out=r1", status=3)
         record, artifacts, inputs = shown("r1", tasks=3)
+        assert record["name"] == f"tight | error rate 0.1 | loans.csv{ending}"
         assert inputs == ARROWS
         assert set(record["tags"]) == {"tight", "loans.csv"} and "adult" not in str(record["parameters"])
         assert "No Solution Found" in artifacts["verdict"]["data"]
 
 
-def test_a_study_shows_its_stages_and_even_when_fully_cached_its_summary(run, shown, loans):
+def test_a_study_shows_its_stages_and_even_when_fully_cached_its_summary(run, shown, loans, ui, tracked):
     study = (*loans, "study.sizes=[500]", "study.trials=2", "study.chunk_size=2", "out=s1")
     run("study", *study)
     assert shown("s1", tasks=5)[2] == ARROWS
     run("study", *study)
-    summary = shown("s1", tasks=1)[1]["summary"]
+    record, artifacts, _ = shown("s1", tasks=4)
+    summary, cached = artifacts["summary"], {(f"{name}, 2 cached trials", "Cached"): 1 for name in STAGES}
+    assert record["name"].endswith("| cached")
+    assert ui.task_states(tracked("s1")[-1], 4) == cached | {("summarize", "Completed"): 1}
     assert (
         "0 trials computed, 2 from the cache" in summary["description"] and '"NSF": "100%"' in summary["data"]
     )
+
+
+def test_an_audit_is_a_flow_and_is_tracked_like_any_run(run, shown, loans, tracked):
+    printed = run("audit", *loans, "data.prediction=income", "threshold=50000", "out=a", status=3).out
+    record, artifacts, _ = shown("a", tasks=1)
+    assert record["state_name"] == "Completed" and "Not certified" in artifacts["verdict"]["data"]
+
+    (logged,) = tracked("a")
+    params, tags, run_id = logged.data.params, logged.data.tags, logged.info.run_id
+    assert (tags["command"], tags["verdict"], params["threshold"]) == ("audit", "not certified", "50000.0")
+    assert "candidate_ratio" not in params and tags["mlflow.note.content"].startswith("## Not certified")
+    assert (
+        logged.data.metrics["actual_bound"]
+        == json.loads(Path("a/certificate.json").read_text())["actual_bound"]
+    )
+    assert {"report.html", "groups.csv"} <= {each.path for each in tracked.client.list_artifacts(run_id)}
+    assert f"runs/{run_id}/artifacts/report.html" in printed
+
+
+def test_the_address_in_a_prefect_profile_is_used(start, ui, tracked, tmp_path, loans):
+    (tmp_path / ".prefect").mkdir()
+    profile = f'PREFECT_API_URL = "{ui.api}"\nPREFECT_API_AUTH_STRING = "{ui.password}"'
+    (tmp_path / ".prefect/profiles.toml").write_text(f'active = "team"\n[profiles.team]\n{profile}\n')
+    command = start("train", *loans, "out=r", HOME=str(tmp_path), MLFLOW_TRACKING_URI=ui.store)
+    assert command.finish() == 3, command.output
+    assert sum(ui.task_states(tracked(tmp_path / "r")[0], 3).values()) == 3
+    assert not (tmp_path / "outputs/prefect/prefect.db").exists()
 
 
 def test_the_study_runs_from_prefect_yaml_on_a_process_work_pool(start, ui, tracked, tmp_path):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.driver.checking import without_unfit_jobs
-from fair_seldonian.flows.results.stored_studies import read_study
+from fair_seldonian.flows.checks import skip_unfit_jobs
+from fair_seldonian.flows.jobs import compose
+from fair_seldonian.flows.results.studies import read_study
 from fair_seldonian.report.study_chart import chart_of
 
 SUMMED_GAPS = "abs(TPR(Female)-TPR(Male))+abs(FPR(Female)-FPR(Male))<=0.35"
@@ -58,8 +58,8 @@ def test_it_draws_a_row_for_each_constraint(run, tmp_path):
 
 def test_without_the_regressions_file_its_row_is_skipped(tmp_path):
     request = compose(["experiment=thomas2019", f"data.path={tmp_path / 'gpa.csv'}", "algorithm=tight"])
-    kept, notes = without_unfit_jobs(request)
-    assert [job.config.task for job in kept.jobs] == ["classification"] * 5
-    assert notes == [
+    skip_unfit_jobs(request)
+    assert [job.config.task for job in request.jobs] == ["classification"] * 5
+    assert request.notes == [
         "Skipped tight, thomas2019/mean_error: there is no gpa_regression.csv.gz beside data.path."
     ]

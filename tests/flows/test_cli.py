@@ -1,15 +1,18 @@
 import re
 import socket
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from fair_seldonian import flows
+from fair_seldonian.declarations import options_of
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.cli.usage import COMMANDS
 from fair_seldonian.flows.config.schema import Config
-from fair_seldonian.flows.trials.dask_cluster import is_this_machine
-from fair_seldonian.options import options_of
+from fair_seldonian.flows.trials.cluster import is_this_machine
 
 FILE = ("data.path=loans.csv", "data.label=repaid", "data.sensitive=sex")
 
@@ -190,3 +193,30 @@ def test_the_reference_lists_every_key():
     reference = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
     # A group's `name` is set by choosing the group.
     assert [key for key in all_keys() if f"`{key}" not in reference and not key.endswith(".name")] == []
+
+
+def test_help_imports_no_library():
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from fair_seldonian.flows.cli import main"
+    printed = subprocess.run(
+        [sys.executable, "-c", f"{script}; main(['study', '--help'])"], capture_output=True, text=True
+    )
+    imported = set(printed.stdout.splitlines()[-1].split())
+    assert "fair_seldonian.declarations" in imported and "study.trials=50" in printed.stdout
+    assert not imported & {"numpy", "pydantic", "hydra", "prefect", "mlflow", "rich"}
+
+
+def test_private_interfaces_stand_in_one_file():
+    public = {
+        "prefect": "artifacts cache_policies context events exceptions flow_engine futures runner runtime schedules "
+        "settings states task_runners types.entrypoint",
+        "mlflow": "entities exceptions models pyfunc types",
+    }
+    allowed = {*public, *(f"{name}.{each}" for name, modules in public.items() for each in modules.split())}
+    imports = r"^ *(?:from|import) ((?:prefect\b|mlflow\b|hydra\._)[\w.]*)"
+    private = {
+        path.name
+        for path in Path(flows.__file__).parent.rglob("*.py")
+        for module in re.findall(imports, path.read_text(), re.M)
+        if module not in allowed
+    }
+    assert private == {"internals.py"}

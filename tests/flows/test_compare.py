@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.results.stored_studies import read_study
+from fair_seldonian.flows.results.studies import read_study
 from fair_seldonian.study.results import StudyResults
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -1,7 +1,9 @@
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 import yaml
+from joblib import cpu_count
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
@@ -9,19 +11,22 @@ from sklearn.pipeline import Pipeline
 import fair_seldonian.conf
 from fair_seldonian import InputError, demographic_parity, equal_opportunity
 from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regression
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.config.describing import configuration_of
-from fair_seldonian.flows.config.scheduled_jobs import ScheduledJobs
+from fair_seldonian.flows.describing import configuration_of
+from fair_seldonian.flows.jobs import compose
+from fair_seldonian.flows.results.scheduled_jobs import ScheduledJobs
 from fair_seldonian.options import Options
-from fair_seldonian.study.population import ClassificationPopulation
 
 CONF = Path(fair_seldonian.conf.__file__).parent
 OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONF.glob("*/*.yaml"))
 
 
 def one(*arguments, **options):
-    (config,) = compose(arguments, **options).configs
+    (config,) = configs(compose(arguments, **options))
     return config
+
+
+def configs(request):
+    return [job.config for job in request.jobs]
 
 
 def labels(request):
@@ -37,7 +42,7 @@ def test_every_option_of_every_group_composes(option):
     extra = ["executor.address=tcp://127.0.0.1:8786"] if option == "executor=dask" else []
     if option.partition("constraint=")[2] in filter(is_for_regression, MEASURES_BY_BUILDER):
         extra = ["task=regression", "data=synthetic", "constraint.epsilon=0.1"]
-    for config in compose([option, *extra]).configs:
+    for config in configs(compose([option, *extra])):
         assert config.options().variant == config.algorithm.name
 
 
@@ -77,6 +82,8 @@ def test_an_expression_replaces_any_selected_constraint(selected, text):
         ("data.decimal", ",", ","),
         ("data.sensitive", "[sex, Größe (cm)]", ["sex", "Größe (cm)"]),
         ("data.drop", "[Loan ID,'a, b',7]", ["Loan ID", "a, b", "7"]),
+        ("adjust_on", "[Größe (cm),7]", ["Größe (cm)", "7"]),
+        ("data.sibling", "export (2).csv", "export (2).csv"),
         ("constraint.groups", "[1,White (non-Hispanic)]", [1, "White (non-Hispanic)"]),
         (
             "constraint.groups",
@@ -90,10 +97,9 @@ def test_an_expression_replaces_any_selected_constraint(selected, text):
 @pytest.mark.parametrize("multirun", [False, True])
 def test_free_text_needs_only_the_shells_quotes(key, text, value, multirun):
     if multirun and "O'Brien," in text:
-        assert len(compose([f"{key}={text}"], multirun=True).configs) == 2
+        assert len(configs(compose([f"{key}={text}"], multirun=True))) == 2
         return
-    section, name = key.split(".")
-    assert getattr(getattr(one(f"{key}={text}", multirun=multirun), section), name) == value
+    assert attrgetter(key)(one(f"{key}={text}", multirun=multirun)) == value
 
 
 def test_a_sweep_is_the_product_with_a_label_for_each_job():
@@ -101,11 +107,11 @@ def test_a_sweep_is_the_product_with_a_label_for_each_job():
         ["algorithm=base,opt", "algorithm.inequality=hoeffding,betting", "seed=7"], multirun=True
     )
     assert labels(request) == ["base, hoeffding", "base, betting", "opt, hoeffding", "opt, betting"]
-    assert {config.seed for config in request.configs} == {7}
+    assert {config.seed for config in configs(request)} == {7}
 
     texts = ["max(PR(a), PR(b)) <= 0.5", "ERR(a) <= 0.2"]
     request = compose([f"constraint.expression={','.join(texts)}"], multirun=True)
-    assert [config.constraint.expression for config in request.configs] == texts
+    assert [config.constraint.expression for config in configs(request)] == texts
 
 
 def test_the_comparison_overlays_sweep_by_themselves_and_yield_to_the_command_line():
@@ -119,7 +125,7 @@ def test_the_comparison_overlays_sweep_by_themselves_and_yield_to_the_command_li
         "affine",
     ]
     assert labels(compose(["experiment=variants", "algorithm=base,tight"])) == ["base", "tight"]
-    assert len({each.algorithm.inequality for each in compose(["experiment=inequalities"]).configs}) == 5
+    assert len({each.algorithm.inequality for each in configs(compose(["experiment=inequalities"]))}) == 5
 
 
 def test_estimator_parameters_are_open():
@@ -236,12 +242,17 @@ def test_two_functions_that_make_the_same_class_are_two_configurations(tmp_path,
         ["data=synthetic", "algorithm.selector._target_=factories.eager,factories.never"], multirun=True
     )
     with request.inputs():
-        assert (
-            len(
-                {
-                    configuration_of(job, ClassificationPopulation(job.dataset)).identity
-                    for job in request.jobs
-                }
-            )
-            == 2
-        )
+        assert len({configuration_of(job).identity for job in request.jobs}) == 2
+
+
+@pytest.mark.parametrize(
+    ("launcher", "side_by_side", "workers"),
+    [
+        (["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], 2, max(1, cpu_count() // 2)),
+        (["hydra/launcher=submitit_slurm"], 1, 1),
+        (["hydra/launcher=submitit_slurm", "hydra.launcher.cpus_per_task=48"], 1, 48),
+    ],
+)
+def test_a_clusters_jobs_get_its_cores_and_not_this_machines(launcher, side_by_side, workers):
+    job = compose(["seed=1,2,3", *launcher], multirun=True).jobs[0]
+    assert (job.side_by_side, job.workers) == (side_by_side, workers)

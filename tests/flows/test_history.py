@@ -6,18 +6,19 @@ import pandas as pd
 import pytest
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.flows.results import history_store
+from fair_seldonian.flows.results import history as history_store
 from fair_seldonian.flows.results.folder import publishing
-from fair_seldonian.flows.results.history_files import write_history
-from fair_seldonian.flows.results.history_store import (
-    RECORD_FILE,
+from fair_seldonian.flows.results.history import (
+    FIRST_SCHEDULED_TRIAL,
+    HISTORY_RECORD,
     add_run,
     history_folder,
     locked,
     read_record,
+    reserve_trials,
+    write_history,
 )
-from fair_seldonian.flows.results.stored_studies import read_study
-from fair_seldonian.flows.trials.numbering import FIRST_SCHEDULED_TRIAL, reserve_trials
+from fair_seldonian.flows.results.studies import read_study
 from fair_seldonian.study.history import history_table
 from fair_seldonian.study.results import StudyResults
 
@@ -138,7 +139,7 @@ def test_lost_trials_start_a_period_and_the_alerts_go_on(count_run, tmp_path, ha
 )
 def test_a_record_that_cannot_be_read_is_refused_and_left_alone(count_run, tmp_path, harm, fault):
     count_run()
-    path = tmp_path / RECORD_FILE
+    path = tmp_path / HISTORY_RECORD
     path.write_text(harmed := harm(path.read_text()))
     with pytest.raises(InputError, match=fault):
         count_run()
@@ -160,7 +161,7 @@ def test_a_stored_history_is_carried_on(count_run, tmp_path):
 def test_the_record_keeps_its_stored_keys(count_run, tmp_path):
     reference = {"loss": "mse", "cost": 1.0, "blind_cost": 2.0, "is_given": False}
     count_run(reference_model=reference, columns={"mse": 1.1})
-    record = json.loads((tmp_path / RECORD_FILE).read_text())
+    record = json.loads((tmp_path / HISTORY_RECORD).read_text())
     assert record["firings"][0]["stretch"] == 1
     assert record["pooled_jobs"][0][0]["yardstick"] == reference
 
@@ -217,7 +218,7 @@ def test_the_history_keeps_clear_of_other_files(count_run, tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
 
     own.mkdir()
-    (tmp_path / RECORD_FILE).rename(own / RECORD_FILE)
+    (tmp_path / HISTORY_RECORD).rename(own / HISTORY_RECORD)
     (tmp_path / "report.html").unlink()
     assert history_folder(home, tmp_path, "study-1234") == own
 

@@ -2,7 +2,7 @@ import ast
 import sys
 from importlib.metadata import packages_distributions
 
-from fair_seldonian.flows.tracking.model_logging import REQUIREMENTS, library_sources
+from fair_seldonian.flows.tracking.models import REQUIREMENTS, library_sources
 
 # Imported inside `to_html`, which a served model never calls.
 PAGES = ("fair_seldonian/report/certificate_page", "fair_seldonian/report/monitor_page")

@@ -26,24 +26,24 @@ TYPED = {
 }
 SCRIPT = """
 import json, sys
-from fair_seldonian.flows.cli.usage import COMMANDS
-from fair_seldonian.flows.config.cache_keys import stage_keys
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.config.describing import parameters
+from fair_seldonian.flows.cli.usage import COMMANDS, help_page
+from fair_seldonian.flows.describing import stage_keys
+from fair_seldonian.flows.jobs import compose
+from fair_seldonian.flows.describing import parameters
 from fair_seldonian.flows.config.schema import parse_config
-from fair_seldonian.flows.tracking.run_record import RunRecord
+from fair_seldonian.flows.tracking.record import RunRecord
 
-found = {"help": {name: each.details for name, each in COMMANDS.items()}}
+found = {"help": {name: help_page(name) for name in COMMANDS}}
 for name, typed in json.loads(sys.argv[1]).items():
     request = compose(["data=synthetic", "data.rows=200", *typed])
     with request.inputs():
         (job,) = request.jobs
-        record = RunRecord.from_yaml(RunRecord.of(job, "study").to_yaml().encode())
+        record = RunRecord.from_yaml(RunRecord.of(job).to_yaml().encode())
         found[name] = {
             "read": getattr(job.options(), name, None),
             "restored": getattr(parse_config(record.config).options(), name, None),
-            "keys": stage_keys("study", job)._asdict(),
-            "parameters": parameters(job, "study"),
+            "keys": stage_keys(job)._asdict(),
+            "parameters": parameters(job),
         }
     try:
         job.config.refuse_training_keys("audit", "")
@@ -56,7 +56,7 @@ print(json.dumps(found))
 @pytest.fixture(scope="module")
 def found(copy_package, tmp_path_factory):
     folder = tmp_path_factory.mktemp("copy")
-    options = copy_package(folder) / "options.py"
+    options = copy_package(folder) / "declarations.py"
     before, first, after = options.read_text(encoding="utf-8").partition("\n    delta: float = _option(")
     assert first
     options.write_text(before + DECLARATIONS + first + after, encoding="utf-8")
@@ -88,11 +88,11 @@ def test_it_tells_cached_results_apart(found, name, stage):
 def test_it_is_in_the_help_of_the_commands_that_take_it(found):
     pages = {name: " ".join(page.split()) for name, page in found["help"].items()}
     takers = {
-        "shift=FACTOR the largest shift": {"train", "study", "plan"},
-        "algorithm.limits=[0.0,1.0] the two limits": {"train", "study", "plan"},
-        "study.rounds=1 how many rounds": {"study"},
-        "data.cap=9 the largest cell": {"train", "study", "plan", "audit"},
-        "trim=false whether to trim": {"train", "study", "plan", "audit"},
+        "shift=FACTOR The largest shift": {"train", "study", "plan"},
+        "algorithm.limits=[0.0,1.0] The two limits": {"train", "study", "plan"},
+        "study.rounds=1 How many rounds": {"study"},
+        "data.cap=9 The largest cell": {"train", "study", "plan", "audit"},
+        "trim=false Whether to trim": {"train", "study", "plan", "audit"},
     }
     assert {line: {name for name, page in pages.items() if line in page} for line in takers} == takers
 

@@ -6,8 +6,8 @@ import pytest
 
 from fair_seldonian import InputError
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.cache_keys import stage_keys
-from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.describing import stage_keys
+from fair_seldonian.flows.jobs import compose
 
 SMALL = ("data=synthetic", "data.rows=200", "constraint=error_rate")
 BOUND = """
@@ -40,7 +40,7 @@ def key_and_bound(*arguments):
     request = compose([*SMALL, "algorithm=mine", *arguments], config_dir=Path("my"))
     with request.inputs():
         (job,) = request.jobs
-        return stage_keys("study", job).safety, job.options().chosen_inequality.given.upper(None, 0.05)
+        return stage_keys(job).safety, job.options().chosen_inequality.given.upper(None, 0.05)
 
 
 def test_the_key_and_the_running_code_follow_every_edit_and_nothing_else():
@@ -69,7 +69,7 @@ def test_a_module_that_the_code_puts_on_the_path_itself_counts(monkeypatch, tmp_
     assert key_and_bound()[0] != before[0]
 
 
-def test_an_edit_to_the_inequality_is_another_attempt_at_an_audit():
+def test_an_edit_to_the_inequality_is_another_attempt_at_an_audit(servers):
     write("log.csv", "y,d,g\n" + "0,1,a\n1,0,b\n1,1,a\n0,0,b\n" * 20)
     audit = [
         "audit",

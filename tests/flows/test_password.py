@@ -1,7 +1,7 @@
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
-from fair_seldonian.flows.runtime.password import password_of
+from fair_seldonian.flows.runtime.home import password_of
 
 
 def test_commands_that_start_at_once_agree_and_each_home_has_its_own(tmp_path):

@@ -10,16 +10,13 @@ from mlflow.entities import Dataset, DatasetInput, Param, Run, RunData, RunInfo,
 from fair_seldonian import InputError, load_adult
 from fair_seldonian.certificate import Certificate
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.config.describing import parameters
-from fair_seldonian.flows.config.jobs import Job, fresh_inputs
 from fair_seldonian.flows.config.origin import commit_in
 from fair_seldonian.flows.config.schema import parse_config
-from fair_seldonian.flows.driver.restoring import check_restored, restore_job
+from fair_seldonian.flows.describing import parameters
+from fair_seldonian.flows.jobs import Job, compose, fresh_inputs
+from fair_seldonian.flows.replay import Original, check_restored, migrated_record, restore_job
 from fair_seldonian.flows.results.differences import certificate_differences, trial_differences
-from fair_seldonian.flows.tracking.first_runs import rebuilt_record
-from fair_seldonian.flows.tracking.originals import Original
-from fair_seldonian.flows.tracking.run_record import RunRecord
+from fair_seldonian.flows.tracking.record import RunRecord
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = (FIXTURES / "replay" / "record.yaml").read_text()
@@ -35,7 +32,7 @@ def folder(tmp_path, monkeypatch):
 def record_of(*overrides):
     request = compose(["data=synthetic", "data.rows=200", *overrides])
     with request.inputs():
-        return RunRecord.of(request.jobs[0], "study")
+        return RunRecord.of(request.jobs[0])
 
 
 def restored(*typed, result=CERTIFICATE, **config):
@@ -80,7 +77,7 @@ def test_no_secret_is_recorded():
     )
     with request.inputs():
         job = request.jobs[0]
-        texts = [RunRecord.of(job, "study").to_yaml(), str(parameters(job, "study")), str(job.origin)]
+        texts = [RunRecord.of(job).to_yaml(), str(parameters(job)), str(job.origin)]
     assert all("ter2" not in text and "127.0.0.1/db?sslmode=on" in text for text in texts)
 
 
@@ -106,7 +103,7 @@ def test_a_stored_record_with_keys_that_have_left_data_opens():
 def test_a_stored_record_opens():
     job = restored()
     assert job.options().estimator.class_weight == {0: 1, 1: 2}
-    assert job.config.constraint.epsilon == 0.3 and job.certifies
+    assert job.config.constraint.epsilon == 0.3 and job.command == "train"
 
 
 @pytest.mark.parametrize(
@@ -224,7 +221,7 @@ def first_release_job(**changed):
         RunData([], [Param(*each) for each in params.items()], tags),
         RunInputs([DatasetInput(dataset)]),
     )
-    original = Original(run, rebuilt_record(run, {}), CERTIFICATE)
+    original = Original(run, migrated_record(run, {}), CERTIFICATE)
     with fresh_inputs([]):
         job = restore_job(original, compose([], "replay").jobs[0], Path("again"))
         check_restored(job, original)

@@ -13,8 +13,8 @@ import pytest
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.flows.tracking import links, migration
-from fair_seldonian.flows.tracking.store import FLOW_RUN_TAG, OWNER_TAG, marker_of, prepare_store
+from fair_seldonian.flows.tracking import links, schema_upgrade
+from fair_seldonian.flows.tracking.store import FLOW_RUN_TAG, OWNER_TAG, Marker, prepare_store
 
 OLD_DATABASE = Path(__file__).with_name("mlflow-3.1.4.sql").read_text()
 
@@ -64,8 +64,8 @@ def store(new_home, tmp_path):
 
 @pytest.mark.parametrize("uri", [None, "sqlite:///copy/mlflow.db"])
 def test_a_copy_is_whole_and_leaves_the_original_alone(store, tmp_path, monkeypatch, uri):
-    marker = store.claim_marker()
-    owned = {OWNER_TAG: marker_of(marker).name, FLOW_RUN_TAG: "its flow run"}
+    marker = Marker(store.home)
+    owned = {OWNER_TAG: marker.path.name, FLOW_RUN_TAG: "its flow run"}
     old = log_run(store, "old", folder=str(store.home / "runs" / "1"), **owned)
     model = store.client.create_logged_model(store.experiment_id, source_run_id=old)
     get_artifact_repository(model.artifact_location).log_artifact(__file__)
@@ -81,7 +81,7 @@ def test_a_copy_is_whole_and_leaves_the_original_alone(store, tmp_path, monkeypa
     new = log_run(copy, "new")
     copy.client.log_text(old, "more", "more.txt")
     assert files_in(store.home) == before
-    marker.release()
+    marker.lock.release()
     shutil.rmtree(store.home)
 
     assert [len(copy.client.list_artifacts(each)) for each in (old, new)] == [2, 1]
@@ -91,8 +91,8 @@ def test_a_copy_is_whole_and_leaves_the_original_alone(store, tmp_path, monkeypa
 
 
 def test_a_run_that_was_open_at_the_copy_is_closed_in_the_copy_only(store, tmp_path, monkeypatch):
-    marker = store.claim_marker()
-    log_run(store, "open", **{OWNER_TAG: marker_of(marker).name, FLOW_RUN_TAG: "its flow run"})
+    marker = Marker(store.home)
+    log_run(store, "open", **{OWNER_TAG: marker.path.name, FLOW_RUN_TAG: "its flow run"})
     home = shutil.copytree(store.home, tmp_path / "copy")
 
     with monkeypatch.context() as patch:
@@ -101,7 +101,7 @@ def test_a_run_that_was_open_at_the_copy_is_closed_in_the_copy_only(store, tmp_p
     copy = prepare_store(home)
     assert copy.close_abandoned_runs() == {"its flow run"} and not store.close_abandoned_runs()
     assert [runs_in(each)["open"].info.status for each in (store, copy)] == ["RUNNING", "KILLED"]
-    marker.release()
+    marker.lock.release()
 
 
 def test_artifacts_that_were_not_copied_are_found_where_they_are(store, tmp_path):
@@ -145,9 +145,9 @@ def test_an_experiment_that_the_user_made_keeps_its_own_place_for_files(store, t
 
 
 def test_an_abandoned_run_is_closed_whichever_experiment_is_named_next(store, monkeypatch):
-    marker = store.claim_marker()
-    log_run(store, "a sweep's own", **{OWNER_TAG: marker_of(marker).name})
-    marker.release()
+    marker = Marker(store.home)
+    log_run(store, "a sweep's own", **{OWNER_TAG: marker.path.name})
+    marker.lock.release()
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "loans")
     prepare_store(store.home).close_abandoned_runs()
     assert runs_in(store)["a sweep's own"].info.status == "KILLED"
@@ -180,7 +180,7 @@ def test_our_older_database_is_backed_up_and_migrated_once(tmp_path, monkeypatch
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(migration.mlflow.db.commands, "main", stop_halfway)
+        patch.setattr(schema_upgrade, "upgrade_mlflow", stop_halfway)
         prepare_store(tmp_path)
     assert dump(database) == before
     (tmp_path / "mlflow.db.migrating").write_text("what a kill leaves")
@@ -213,5 +213,39 @@ def test_any_other_schema_is_named_and_left_alone(tmp_path, monkeypatch, is_the_
 
 
 def test_a_database_that_does_not_exist_yet_is_left_to_mlflow(tmp_path):
-    migration.check_schema(f"sqlite:///{tmp_path / 'not yet' / 'theirs.db'}", None)
+    schema_upgrade.check_schema(f"sqlite:///{tmp_path / 'not yet' / 'theirs.db'}", None)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_shared_database_keeps_its_files_beside_it_and_in_nobodys_home(new_home, tmp_path, monkeypatch):
+    (tmp_path / "team").mkdir()
+    shutil.copy(new_home / "mlflow.db", tmp_path / "team" / "runs.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'team' / 'runs.db'}")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "loans")
+    stores = [prepare_store(tmp_path / name) for name in ("first", "second")]
+    assert stores[0].experiment_id == stores[1].experiment_id
+    assert all((tmp_path / "team" / "artifacts" / log_run(each, "run")).is_dir() for each in stores)
+
+
+def test_an_experiment_with_its_files_in_another_home_is_left_to_that_home(
+    store, tmp_path, monkeypatch, capsys
+):
+    shutil.copy(store.home / "mlflow.db", tmp_path / "team.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'team.db'}")
+    assert prepare_store(store.home).experiment_id == store.experiment_id
+    other = prepare_store(tmp_path / "other")
+    assert (tmp_path / "artifacts" / log_run(other, "run")).is_dir()
+    assert "another home, so new runs go to fair-seldonian-2" in capsys.readouterr().err
+
+
+def test_an_abandoned_run_is_found_past_the_first_page_of_experiments(store, monkeypatch):
+    marker = Marker(store.home)
+    log_run(store, "old", **{OWNER_TAG: marker.path.name})
+    marker.lock.release()
+    experiments = ", ".join(f"({n}, 'e{n}', 'active', {2**42}, {2**42})" for n in range(10, 1100))
+    columns = "experiment_id, name, lifecycle_stage, creation_time, last_update_time"
+    execute(store.home / "mlflow.db", f"insert into experiments ({columns}) values {experiments}")
+    assert store.experiment_id not in [each.experiment_id for each in store.client.search_experiments()]
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "loans")
+    prepare_store(store.home).close_abandoned_runs()
+    assert runs_in(store)["old"].info.status == "KILLED"

@@ -3,8 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.runtime.timing import describe_timing, next_firings
+from fair_seldonian.flows.jobs import compose
+from fair_seldonian.flows.runtime.deployment import describe_timing
+from fair_seldonian.flows.runtime.internals import cron_dates
 
 FRIDAY = datetime(2027, 3, 26, 12, tzinfo=UTC)
 
@@ -19,8 +20,8 @@ FRIDAY = datetime(2027, 3, 26, 12, tzinfo=UTC)
     ],
 )
 def test_the_dates_are_prefects(cron, timezone, dates):
-    typed = compose([f"schedule.cron={cron}"], "schedule").configs[0].schedule.cron
-    assert [f"{each.astimezone(UTC):%m-%d %X}" for each in next_firings(typed, timezone, FRIDAY)] == dates
+    typed = compose([f"schedule.cron={cron}"], "schedule").config.schedule.cron
+    assert [f"{each.astimezone(UTC):%m-%d %X}" for each in cron_dates(typed, timezone, 3, FRIDAY)] == dates
 
 
 def test_a_line_that_fires_every_second_shows_it():

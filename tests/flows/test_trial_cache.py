@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from fair_seldonian.flows.config.cache_keys import stage_keys
-from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.describing import stage_keys
+from fair_seldonian.flows.jobs import compose
 from fair_seldonian.flows.runtime.failures import RunFailed
 from fair_seldonian.flows.trials.chunks import cut_into_chunks
 from fair_seldonian.flows.trials.store import TrialStore
@@ -33,7 +33,7 @@ def test_a_damaged_chunk_is_missing(store, tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 2, 64])
 def test_chunks_cover_exactly_the_missing_trials(workers):
-    (config,) = compose(["study.sizes=[500,64000]", "study.trials=1000"]).configs
+    config = compose(["study.sizes=[500,64000]", "study.trials=1000"]).config
     missing = {500: [range(3, 700), range(990, 1000)], 64000: [range(1000)]}
     planned = [
         (n, trial) for n, trials in cut_into_chunks(config, missing, 2000, workers) for trial in trials
@@ -44,7 +44,7 @@ def test_chunks_cover_exactly_the_missing_trials(workers):
 def keys(*arguments):
     request = compose(["data=synthetic", "data.rows=200", "constraint=error_rate", *arguments])
     with request.inputs():
-        return stage_keys("study", request.jobs[0])
+        return stage_keys(request.jobs[0])
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.flows.config.batches import Inbox, source_of
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.driver.watching import counted_as, with_file
+from fair_seldonian.flows.inbox import Inbox, counted_as, source_of
+from fair_seldonian.flows.jobs import compose
 from fair_seldonian.monitor.batches import AlreadyCounted
 from fair_seldonian.monitor.state import _digest, read_state
 from fair_seldonian.monitor.summary import MonitorSummary
@@ -24,14 +23,14 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-2-files"
 
 class Watcher:
     def __init__(self, *settings):
-        self.inbox = Inbox(compose([*LOG, *settings]).configs[0])
+        self.inbox = Inbox(compose([*LOG, *settings]).config)
         self.state = self.inbox.start
 
     def look(self):
         for path in sorted(Path("inbox").iterdir()):
             if counted_as(self.state, source := source_of(path)) is None:
                 with suppress(AlreadyCounted):
-                    self.state = with_file(self.inbox, self.state, path, source)
+                    self.state = self.inbox.with_file(self.state, path, source)
         return MonitorSummary(self.state).history()
 
     def add(self, name, rows):

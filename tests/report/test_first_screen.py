@@ -129,7 +129,7 @@ def test_a_failure_names_its_worst_comparison_with_the_figure(front):
     )
 
 
-def test_dropped_rows_are_on_the_first_screen(front, tmp_path):
+def test_dropped_rows_are_on_the_first_screen(servers, front, tmp_path):
     ROWS.assign(race=ROWS.race.where(ROWS.index >= 6)).to_csv(tmp_path / "log.csv", index=False)
     roles = [
         f"data.path={tmp_path / 'log.csv'}",

@@ -57,7 +57,7 @@ def test_labels_in_any_script_differ_in_the_study_figure(has_font, tmp_path, cap
     assert not caplog.records
 
 
-def test_a_certificates_figure_names_the_font_or_warns(has_font, tmp_path, capsys, read_page):
+def test_a_certificates_figure_names_the_font_or_warns(servers, has_font, tmp_path, capsys, read_page):
     labels, groups = [0, 1] * 20, [f"a{ONE}"] * 20 + [f"b{OTHER}"] * 20
     pd.DataFrame({"y": labels, "p": labels, "g": groups}).to_csv(tmp_path / "log.csv", index=False)
     roles = ["data.label=y", "data.prediction=p", "data.sensitive=g"]

@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(capsys):
+def command(capsys, servers):
     """Gives what a command prints. If it refuses its input, that is raised as Python would raise it."""
 
     def run(*arguments):

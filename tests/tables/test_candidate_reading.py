@@ -9,7 +9,7 @@ from fair_seldonian import InputError
 from fair_seldonian.data.encoder import Category, Encoder
 from fair_seldonian.findings import sentences
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config.composing import compose
+from fair_seldonian.flows.jobs import compose
 from fair_seldonian.guarantee.split import split_rows
 from fair_seldonian.options import Options
 from fair_seldonian.tables import source
@@ -129,7 +129,7 @@ def test_each_seed_of_a_sweep_has_its_own_reading_of_one_opening(monkeypatch, sp
     opened, read_table = [], source.read_table
     monkeypatch.setattr(source, "read_table", lambda *a, **k: opened.append(a) or read_table(*a, **k))
     request = compose([*SETTINGS, f"seed=0,{other}"], "train", multirun=True)
-    first, second = (job.model_copy(update={"certifies": True}) for job in request.jobs)
+    first, second = request.jobs
     with request.inputs():
         assert first.dataset.features.columns[0].levels is not None
         with pytest.raises(InputError, match=r"'5\+'"):

@@ -9,10 +9,10 @@ import pyarrow.parquet
 import pytest
 
 from fair_seldonian import InputError
+from fair_seldonian.flows import memory
+from fair_seldonian.flows.checks import check_studies
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.config import memory
-from fair_seldonian.flows.config.composing import compose
-from fair_seldonian.flows.driver.studying import check_studies
+from fair_seldonian.flows.jobs import compose
 from fair_seldonian.tables import limits, read_table
 
 
@@ -143,9 +143,19 @@ def test_an_estimator_needs_the_dense_matrix(path, monkeypatch):
     def check(size, estimator):
         request = compose([f"study.sizes=[{size}]", f"estimator={estimator}", "executor.workers=2"])
         with request.inputs():
-            check_studies(request.jobs)
+            check_studies(request)
 
     check(1_000_000, "boosting")
     check(5_000_000, "logistic")
     with pytest.raises(InputError, match="GB of memory"):
         check(5_000_000, "boosting")
+
+
+def test_a_job_for_a_cluster_is_not_held_to_this_machines_memory(path, monkeypatch):
+    monkeypatch.setattr(memory, "allowance", lambda: 12e9)
+    large = ["data=synthetic", "study.sizes=[3000000]", "seed=1,2", "hydra/launcher=submitit_slurm"]
+    request = compose([*large, "hydra.launcher.cpus_per_task=32"], multirun=True)
+    with request.inputs():
+        check_studies(request)
+        with pytest.raises(InputError, match="32 worker"):  # as it checks on the machine that it gets
+            memory.check_memory(request.jobs[0])

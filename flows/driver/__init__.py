@@ -1,1 +1,0 @@
-"""What happens once for a command: the checks, the servers, Hydra's run, the combined results."""

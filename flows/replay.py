@@ -1,0 +1,236 @@
+"""Runs an MLflow run's jobs again from their records. No cache is read, no server starts and nothing is logged.
+
+Others may write to the store. So a record says what is computed, and only the user says where and by what code.
+"""
+
+import shlex
+import tempfile
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from mlflow.entities import Run
+
+from fair_seldonian import stages
+from fair_seldonian.certificate import Certificate
+from fair_seldonian.errors import InputError
+from fair_seldonian.migrations.runs import changed_parameter, record_of_parameters
+from fair_seldonian.study.series import Series
+from fair_seldonian.tables.source import GIVEN_TABLE
+
+from .checks import check_job
+from .config.parts import built_in_targets, targets_in
+from .config.schema import Config, DataConfig, parse_config
+from .describing import configuration_of, parameters
+from .jobs import Job
+from .results.certificates import Tested, count_attempt
+from .results.differences import certificate_differences, trial_differences
+from .results.studies import read_trials, write_job
+from .runtime.terminal import trial_progress, waiting
+from .tracking.record import RECORD_FILE, RunRecord, plain
+from .tracking.store import COMPARISON_TAG, PARENT_TAG, Store, find_run, is_one_size
+from .trials.chunks import Chunk, Packed, cut_into_chunks, judge_chunk, select_chunk, split_chunk
+from .trials.workers import Workload, local_workers, stop_workers
+
+_RESULTS = {"train": "certificate.json", "study": "trials.parquet"}
+_NEVER_FROM_A_RECORD = {"home", "out", "executor", "trusted"}
+
+
+@dataclass(frozen=True)
+class Original:
+    run: Run
+    record: RunRecord
+    result: Certificate | pd.DataFrame
+    is_part: bool = False  # only one size of the run is wanted
+
+
+@dataclass(frozen=True)
+class Replayed:
+    result: Certificate | Series
+    differences: list[str]
+    changes: list[str]
+    has_same_data: bool
+
+    @property
+    def is_reproduced(self) -> bool:
+        return self.has_same_data and not self.differences
+
+
+def jobs_of(store: Store, run: Run) -> list[Run]:
+    """A sweep's, oldest first."""
+    name = run.data.tags[COMPARISON_TAG]
+    if not name.replace("-", "").isalnum():
+        raise InputError(f"its tag `{COMPARISON_TAG}` does not name a sweep.")
+    tagged = store.search(f"tags.sweep = '{name}'", [run.info.experiment_id])
+    if not (jobs := [each for each in tagged if not is_one_size(each)]):
+        raise InputError("it stands for a sweep's runs, and none of them is left.")
+    return sorted(jobs, key=lambda each: each.info.start_time)
+
+
+def read_original(store: Store, run: Run) -> Original:
+    if size := run.data.params["n"] if is_one_size(run) else None:
+        run = find_run(store.home, run.data.tags[PARENT_TAG])[1]
+    if (command := run.data.tags.get("command")) not in _RESULTS:
+        raise InputError("it is not the run of a train or a study.")
+    with tempfile.TemporaryDirectory() as scratch:
+        held = store.fetch(run, (RECORD_FILE, _RESULTS[command]), Path(scratch))
+        record = RunRecord.from_yaml(held[RECORD_FILE].read_bytes()) if RECORD_FILE in held else None
+        if (path := held.get(_RESULTS[command])) is None:
+            raise InputError(_why_no_result(run, _RESULTS[command], record))
+        if record is not None and record.command != command:
+            raise InputError(f"its {RECORD_FILE} is another run's.")
+        if command == "train":
+            certificate = Certificate.from_json(path.read_text("utf-8", errors="replace"))
+            return Original(run, record or migrated_record(run, certificate.record.versions), certificate)
+        trials = read_trials(path)
+        wanted = trials[trials["n"].astype(str) == size] if size else trials
+        return Original(run, record or migrated_record(run, {}), wanted, bool(size))
+
+
+def migrated_record(run: Run, versions: dict[str, str]) -> RunRecord:
+    sources = [each.dataset.source for each in (run.inputs.dataset_inputs if run.inputs else ())]
+    return RunRecord.model_validate(
+        plain(record_of_parameters(run.data.params, run.data.tags, sources)) | {"versions": versions}
+    )
+
+
+def _why_no_result(run: Run, name: str, record: RunRecord | None) -> str:
+    why = f"its status is {run.info.status} and it holds no {name}, so there is nothing to compare with."
+    if record is None or (origin := record.origin) is None:
+        return why
+    options = [
+        *["-m"] * origin.multirun,
+        *[f"--config-dir={origin.config_dir}"] * bool(origin.config_dir),
+        *[f"--config-name={origin.config_name}"] * (origin.config_name != "config"),
+    ]
+    return (
+        f"{why} It was started in {origin.working_folder} with: {shlex.join([*options, *origin.overrides])}"
+    )
+
+
+def restore_job(original: Original, asked: Job, folder: Path) -> Job:
+    """`asked` holds the replay's own settings. Nothing that the record names is imported or opened yet."""
+    record, result = original.record, original.result
+    config = parse_config(record.config | asked.config.model_dump(include=_NEVER_FROM_A_RECORD))
+    if not config.constraint.chosen and config.data.name != "synthetic":
+        config.constraint = config.constraint.model_copy(update={"name": "default"})
+    if isinstance(result, pd.DataFrame) and (original.is_part or config.study.sizes == "auto"):
+        config.study = parse_config(
+            {"study": config.study.model_dump() | {"sizes": result["n"].unique().tolist()}}
+        ).study
+    _find_files(config.data, asked.config.data)
+    _require_trust(config, asked.config.trusted, code_folders(original, asked))
+    return Job(
+        config=config,
+        **record.model_dump(include={"command", "algorithm", "label", "swept"}),
+        folder=folder,
+        split_by_seed_alone=isinstance(result, Certificate) and result.record.split_by_seed_alone,
+        origin=asked.origin,
+    )
+
+
+def code_folders(original: Original, asked: Job) -> list[Path]:
+    then = original.record.origin
+    return list(dict.fromkeys([*asked.origin.code_folders, *(then.code_folders if then else ())]))
+
+
+def _find_files(data: DataConfig, given: DataConfig) -> None:
+    if given.path and data.path is None and data.name != GIVEN_TABLE:
+        raise InputError(f"it used data={data.name}, so data.path has no place.")
+    if given.unlabeled and data.unlabeled is None:
+        raise InputError("it read no unlabelled rows, so data.unlabeled has no place.")
+    if not given.path and data.name == GIVEN_TABLE:
+        raise InputError(
+            "its rows were passed from Python as table=, and a record holds no rows. "
+            "Save them with to_parquet, and give that file as data.path=."
+        )
+    for key in ("path", "unlabeled"):
+        if moved := getattr(given, key):
+            setattr(data, key, moved)
+        elif (recorded := getattr(data, key)) and not recorded.is_file():
+            raise InputError(f"its data file {recorded} is not there. If it has moved, give data.{key}=.")
+    if given.path:
+        data.name = None
+
+
+def _require_trust(config: Config, trusted: Collection[str], folders: list[Path]) -> None:
+    parts = [config.estimator, config.algorithm.model_dump()]
+    if "${" in repr(parts):  # Hydra would resolve it while it builds the object
+        raise InputError("its settings hold an interpolation, ${...}, and a record's are never resolved.")
+    for name in (targets := list(targets_in(parts))):
+        if not (isinstance(name, str) and all(map(str.isidentifier, name.split(".")))):
+            raise InputError(f"the _target_ {name!r} does not plainly name the code that it would run.")
+        if name.startswith("__main__."):
+            raise InputError(f"{name} was defined in a script or a notebook, so only that can run it again.")
+    if not set(trusted).issuperset(names := sorted(set(targets) - built_in_targets())):
+        places = ", ".join(repr(str(each)) for each in folders)
+        raise InputError(
+            f"it names code, which would be looked for on Python's path and in {places}, and then run. "
+            f"If you trust the record, that code and those folders, add 'trusted=[{','.join(names)}]'."
+        )
+
+
+def check_restored(job: Job, original: Original) -> None:
+    check_job(job)
+    if original.record.origin is None and (
+        key := changed_parameter(original.run.data.params, parameters(job))
+    ):
+        raise InputError(f"it has no record.yaml, and its parameter {key} cannot be rebuilt for certain.")
+
+
+def replay_job(store: Store, original: Original, job: Job) -> Replayed:
+    then, now, stored = original.record, RunRecord.of(job), original.result
+    changes, has_same_data = now.changes_since(then), now.data_digest == then.data_digest
+    if not isinstance(stored, Certificate):
+        trials, configuration = _compute_trials(job), configuration_of(job)
+        write_job(job.folder, "replay", configuration, trials)
+        series = Series.of_job(configuration, trials)
+        return Replayed(series, trial_differences(stored, series.trials), changes, has_same_data)
+
+    # An exact repeat adds nothing to the ledger, but this home's may not be the one that counted the run.
+    others = store.search(f"params.data_digest = '{then.data_digest}' and metrics.attempts > 0")
+    attempts = max(
+        count_attempt(job), stored.record.attempts, *(int(each.data.metrics["attempts"]) for each in others)
+    )
+    dataset, options = job.dataset, job.options()
+    with waiting("Training again"):
+        split = stages.split_data(dataset.sampling_frame, options)
+        outcome = stages.run_safety_test(dataset, split, stages.select_candidate(dataset, split, options))
+    tested = Tested.of(job, outcome.certificate, outcome.model, attempts=attempts)
+    as_stored = Certificate.from_json(tested.certificate.to_json())
+    differences = certificate_differences(stored, as_stored, [*then.data_notes, *now.data_notes])
+    replayed = Replayed(as_stored, differences, changes, has_same_data)
+    if replayed.is_reproduced:  # any other result is a new attempt, which only `train` can count in full
+        tested.write("replay")
+    return replayed
+
+
+def _compute_trials(job: Job) -> pd.DataFrame:
+    study, options = job.config.study, Packed(job.options())
+    missing: dict[Any, list[range]] = {n: [study.trial_numbers] for n in study.sizes}
+    total = len(missing) * study.trials
+    workers = local_workers(Workload(job.population, job.own_code), min(job.workers, total))
+
+    def compute(chunk: Chunk) -> pa.Table:
+        splits = workers.compute(split_chunk, chunk)
+        selections = workers.compute(select_chunk, chunk, splits)
+        return pa.Table.from_pylist(workers.compute(judge_chunk, chunk, splits, selections).open())
+
+    chunks = (Chunk(options, *each) for each in cut_into_chunks(job.config, missing, total, workers.count))
+    with ThreadPoolExecutor(workers.count) as threads, trial_progress("Replaying", total, 0) as progress:
+        try:
+            for future in (futures := [threads.submit(compute, each) for each in chunks]):
+                while not future.done():
+                    wait([future], timeout=1)  # wakes to notice Ctrl-C
+                progress.update(len(future.result()))
+        finally:
+            stop_workers()  # after an error, the threads would wait for the chunks under way
+    return (
+        pa.concat_tables(each.result() for each in futures)
+        .sort_by([("n", "ascending"), ("trial", "ascending")])
+        .to_pandas()
+    )

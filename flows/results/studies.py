@@ -1,0 +1,173 @@
+"""A study's files, written and read back: for one job, for a sweep, or for pooled studies."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from fair_seldonian.errors import InputError
+from fair_seldonian.files import write_text
+from fair_seldonian.migrations.studies import jobs_without_a_record, lift_study
+from fair_seldonian.report.study_report import latex_tables, write_study_report
+from fair_seldonian.study.configuration import Configuration, shared_settings
+from fair_seldonian.study.results import StudyResults
+from fair_seldonian.study.series import Series, summary_table, trials_table
+from fair_seldonian.study.summary import FAVOURED, OUTCOMES
+from fair_seldonian.tables import write_csv
+
+from ..jobs import Job
+from ..runtime.terminal import warn_of_fonts
+from .folder import publishing
+
+FORMAT_VERSION = 3
+_STORED_JOBS = TypeAdapter(list[Configuration])
+
+
+_KINDS = {
+    **dict.fromkeys(("n", "trial"), "i"),
+    **dict.fromkeys(("solution_found", "violation", "useful"), "b"),
+    **dict.fromkeys(("predicted_bound", "actual_bound", "true_g", "accuracy"), "f"),
+    **dict.fromkeys(("algorithm", "error"), "O"),
+}
+_OPTIONAL = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES, "held_out_rows")
+
+
+@dataclass(frozen=True)
+class Studied:
+    """What a job hands back to its command."""
+
+    job: Job
+    configuration: Configuration
+    summary: pd.DataFrame
+    reused: int
+    first_error: str | None
+    run_id: str | None
+    tracking_error: str | None
+
+    @property
+    def objective(self) -> float:
+        """`study.objective`, as a mean over the sizes. Where no model came back, a rule that reads nothing stands in."""
+        name = self.job.config.study.objective
+        measured = self.summary[self.summary["errors"] < self.summary["trials"]]
+        majority = self.configuration.majority_accuracy or math.nan
+        reference = self.configuration.reference_model
+        blind_cost = reference["blind_cost"] if reference else 1 - majority
+        return float(measured[name].fillna(blind_cost if name in ("cost", "mse") else majority).mean())
+
+
+def write_job(folder: Path, command: str, configuration: Configuration, trials: pd.DataFrame) -> Series:
+    """In its own folder a job is called by its algorithm alone, as it would be outside a sweep."""
+    series = Series.of_job(replace(configuration, label=configuration.algorithm, swept={}), trials)
+    write_study(folder, command, StudyResults.of([series]), jobs=[series])
+    return series
+
+
+def write_study(
+    folder: Path,
+    command: str,
+    findings: StudyResults,
+    *,
+    jobs: Sequence[Series] = (),
+    x: str | None = None,
+    history: pd.DataFrame | None = None,
+) -> None:
+    """The trials and the summary are listed by job if `jobs` is given, and pooled otherwise."""
+    listed = [each.configuration for each in jobs] or [
+        job for each in findings.series for job in _by_seed(each)
+    ]
+    record = {"format_version": FORMAT_VERSION, "jobs": _STORED_JOBS.dump_python(listed, by_alias=True)}
+    tables = {
+        "summary": summary_table(jobs or findings.series),
+        "ranking": findings.ranking,
+        "pairs": findings.pairs,
+    }
+    with publishing(folder, command) as draft:
+        _write_trials(draft / "trials.parquet", trials_table(jobs or findings.series, with_seed=not jobs))
+        for name, table in (tables | ({} if history is None else {"history": history})).items():
+            write_csv(table, draft / f"{name}.csv")
+        write_text(draft / "summary.tex", latex_tables(findings))
+        write_text(draft / "study.json", json.dumps(record, indent=1))
+        warn_of_fonts(
+            write_study_report(findings, draft, x=x, history=history), "the figure shows their codes"
+        )
+
+
+def _by_seed(series: Series) -> list[Configuration]:
+    """A label and a seed pick out an entry's rows in trials.parquet."""
+    seeds: dict[int, list[Configuration]] = {}
+    for job in series.jobs:
+        seeds.setdefault(job.seed, []).append(job)
+    return [replace(series.configuration, settings=shared_settings(jobs)) for jobs in seeds.values()]
+
+
+def _write_trials(path: Path, trials: pd.DataFrame) -> None:
+    if "seed" in trials and trials["seed"].dtype == object:  # one is too long for a number
+        trials = trials.astype({"seed": str})
+    # Through NumPy, where Arrow would turn a NaN of pandas' into a null.
+    columns = {
+        name: pa.array(column.to_numpy() if column.dtype == float else column)
+        for name, column in trials.items()
+    }
+    pq.write_table(pa.table(columns), path)
+
+
+def read_study(folder: Path, notes: list[str]) -> list[Series]:
+    """Its jobs. A folder of studies stands for them all. Adds to `notes` what a reader should know."""
+    if not (folder / "trials.parquet").is_file():
+        inside = sorted(path.parent for path in folder.glob("[!.]*/trials.parquet"))
+        if not inside and (folder / "certificate.json").exists():
+            raise InputError(f"{folder} holds a certificate, not a study: it has no trials.parquet.")
+        if not inside:
+            raise InputError(f"{folder} holds no finished study: it has no trials.parquet.")
+        notes.append(f"{folder} stands for the {len(inside):,} finished studies inside it.")
+        return [job for each in inside for job in read_study(each, notes)]
+    trials = read_trials(folder / "trials.parquet")
+    if (folder / "study.json").exists():
+        return list(_recorded_jobs(folder, trials))
+    return jobs_without_a_record(folder, trials, notes, read_study)
+
+
+def read_trials(path: Path) -> pd.DataFrame:
+    try:
+        trials = pd.read_parquet(path)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
+    for name, kind in (_KINDS | {name: "f" for name in _OPTIONAL if name in trials}).items():
+        if name not in trials or trials[name].dtype.kind != kind or (kind in "ib" and trials[name].hasnans):
+            raise InputError(
+                f"{path} does not hold a study's trials: its column {name} is missing or was changed."
+            )
+    if not trials["n"].min() > 0:
+        raise InputError(f"{path} holds no trials, or some with no rows.")
+    return trials
+
+
+def _recorded_jobs(folder: Path, trials: pd.DataFrame) -> Iterator[Series]:
+    path = folder / "study.json"
+    try:
+        record = lift_study(json.loads(path.read_bytes()))
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} is from a newer release. Upgrade to read it.")
+        jobs = _STORED_JOBS.validate_python(record["jobs"])
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, so the study's settings are unknown.") from error
+    if "seed" in trials:
+        seeds = trials["seed"].astype(str)
+        keys = [(job.label, str(job.seed)) for job in jobs]
+    else:
+        seeds = pd.Series("", trials.index)
+        keys = [(job.label, "") for job in jobs]
+    rows = dict(list(trials.groupby([trials["algorithm"], seeds])))
+    if sorted(keys) != sorted(rows):
+        raise InputError(f"{path} and trials.parquet beside it are not from the same study.")
+    swept = {key for job in jobs for key in job.swept}
+    for job, key in zip(jobs, keys, strict=True):
+        yield Series.of_job(job, rows[key].drop(columns=["algorithm_name", *swept], errors="ignore"))
