@@ -89,9 +89,8 @@ def skip_unfit_jobs(request: Request) -> None:
     """A sweep goes on without an algorithm that cannot take its constraint, or a second file that is not there."""
     if request.sweep and not request.composition.is_adaptive:
         reasons = {job.label: _why_skipped(job) for job in request.jobs}
-        if fit := [
-            job for job in request.jobs if not reasons[job.label]
-        ]:  # or else the checks give the reason
+        # If none is fit, the checks give the reason.
+        if fit := [job for job in request.jobs if not reasons[job.label]]:
             request.jobs, request.notes = (
                 fit,
                 [f"Skipped {label}: {why}" for label, why in reasons.items() if why],

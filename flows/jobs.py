@@ -57,8 +57,8 @@ class Job(BaseModel):
     @property
     def run_name(self) -> str:
         parts = [self.label, self.config.constraint.title, self.config.data_name]
-        if "scheduled_run" in self.tags:
-            parts.append(f"scheduled run {self.tags['scheduled_run']}")
+        if "scheduled_run" in self.tags:  # early, since MLflow cuts long names
+            parts.insert(1, f"scheduled run {self.tags['scheduled_run']}")
         return " | ".join(parts)
 
     @property
@@ -212,8 +212,18 @@ def compose(
         request = Request(command, composition, origin, fresh_name("sweep") if composition.is_sweep else None)
         for composed in composition.jobs():
             hydra, typed = composed.hydra, typed_values(composed.hydra)
-            request.hydra_folder = Path(hydra.sweep.dir if request.sweep else hydra.run.dir)
-            request.folder = _checked(composed).out or request.hydra_folder
+            hydra_folder = Path(hydra.sweep.dir if request.sweep else hydra.run.dir)
+            config = _checked(composed)
+            folders = config.out or hydra_folder, hydra_folder
+            if request.jobs and (config.home, *folders) != (
+                request.config.home,
+                request.folder,
+                request.hydra_folder,
+            ):
+                raise InputError(
+                    "A sweep has one home=, one out= and one hydra.sweep.dir, with a folder for each job."
+                )
+            request.folder, request.hydra_folder = folders
             request.jobs.append(job := request.job(composed, hydra))
             refuse_ignored_options(job.config, typed)
             if config_dir is not None:
@@ -225,8 +235,6 @@ def compose(
 
 
 def _check_together(jobs: list[Job]) -> None:
-    if len({(job.config.home, job.config.out is None) for job in jobs}) > 1:
-        raise InputError("A sweep has one home= and one out=, which gets a folder for each job.")
     labels = [job.label for job in jobs]
     if len(set(labels)) < len(labels):
         raise InputError(f"The sweep has the same job twice: {max(labels, key=labels.count)}.")

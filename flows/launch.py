@@ -25,7 +25,7 @@ from fair_seldonian.errors import InputError
 from fair_seldonian.files import replacing
 
 from .checks import check_job
-from .config.composition import Composition, is_basic, slug, using_hydra
+from .config.composition import Composition, is_basic, slug, unresolved, using_hydra
 from .jobs import Job, Request, fresh_inputs, given_table
 from .results.folder import (
     FILES,
@@ -113,10 +113,8 @@ def _hydra_settings(hydra: DictConfig, folder: Path) -> dict[str, Any]:
 def _run_hydra(composition: Composition, task: Any) -> None:
     """What `hydra.main` does once it has composed."""
     config = composition.as_launched(composition.whole)
-    callbacks, about = (
-        hydra_callbacks(config),
-        {"config": config, "config_name": config.hydra.job.config_name},
-    )
+    callbacks = hydra_callbacks(config)
+    about = {"config": config, "config_name": config.hydra.job.config_name}
     context = HydraContext(config_loader=cast(Any, composition), callbacks=callbacks)
     configure_log(config.hydra.hydra_logging, config.hydra.verbose)
     if composition.is_sweep:
@@ -124,7 +122,7 @@ def _run_hydra(composition: Composition, task: Any) -> None:
         sweeper = Plugins.instance().instantiate_sweeper(
             hydra_context=context, task_function=task, config=config
         )
-        sweeper.sweep(list(config.hydra.overrides.task))
+        sweeper.sweep(unresolved(config.hydra.overrides.task))
         callbacks.on_multirun_end(**about)
     else:
         callbacks.on_run_start(**about)

@@ -28,7 +28,8 @@ from .results.folder import publishing
 from .runtime.failures import brief, revealing, withholding
 from .runtime.terminal import note, warn_of_fonts
 from .tasks import name_flow_run
-from .tracking.histories import has_automations, lasting_run, send_alarm, track_monitor
+from .tracking.histories import alarms, has_automations, lasting_run, send_alarm, track_monitor
+from .tracking.links import print_links, report_page
 from .tracking.store import Marker
 
 _ALARM_SENT = ".alarm-sent"
@@ -67,11 +68,11 @@ def monitor(config: Config, runs_automations: bool = True) -> Round:
                 _count_new_files(inbox, found, files)
                 _write_page(inbox.folder, found)
                 _tell_prefect(inbox.folder, identity, found, runs_automations)
-                track_monitor(run, inbox.folder, found.state)
+                track_monitor(run, inbox.folder, found.state, list(found.refused))
             found.run_id = None if run.error else run.id
             if run.error:
                 found.owe(f"MLflow did not get the batches: {run.error}")
-    _print_round(inbox, found)
+    _print_round(config, inbox, found)
     return found
 
 
@@ -124,28 +125,29 @@ def _write_page(folder: Path, found: Round) -> None:
 def _tell_prefect(folder: Path, identity: str, found: Round, runs_automations: bool) -> None:
     state, sent = found.state, folder / _ALARM_SENT
     verdict = "Alarm" if state.breaches else "No alarm"
-    batches = dict.fromkeys(each.batch for each in state.breaches)
-    occasions = {f"{identity}-{batch}" if at else identity: batch for at, batch in enumerate(batches)}
     try:
         done = sent.read_text().split() if sent.exists() else []
-        for occasion in [each for each in occasions if each not in done]:
+        for occasion in [each for each in alarms(identity, state) if each not in done]:
             if not runs_automations and has_automations():
                 found.owe(
                     "Your Prefect automations cannot act on this alarm: they run only while `fair-seldonian ui` or "
                     "`schedule` does. Start one with this home, and run this again."
                 )
                 break
-            send_alarm(identity, occasion, folder, state, occasions[occasion])
+            send_alarm(identity, occasion, folder, state)
             done.append(occasion)
             write_text(sent, "\n".join(done))
         # Indented as code, so that users' text stays text.
         create_markdown_artifact(textwrap.indent(MonitorSummary(state).explain(), "    "), "monitor", verdict)
-        name_flow_run(f"monitor {folder.name} | {verdict.lower()} after batch {len(state.batches):,}")
+        refused = f" | {len(found.refused):,} not counted" * bool(found.refused)
+        name_flow_run(
+            f"monitor {folder.name} | {verdict.lower()} after batch {len(state.batches):,}{refused}"
+        )
     except Exception as error:  # its client has errors of many kinds
         found.owe(f"Prefect did not get the result or the alarm's event: {brief(error)}")
 
 
-def _print_round(inbox: Inbox, found: Round) -> None:
+def _print_round(config: Config, inbox: Inbox, found: Round) -> None:
     print(f"{MonitorSummary(found.state).explain()}\n")
     first = len(found.state.batches) - len(found.counted) + 1
     if names := found.counted:
@@ -165,5 +167,6 @@ def _print_round(inbox: Inbox, found: Round) -> None:
         print(f"Report:         {inbox.folder / 'report.html'}")
     if found.run_id:
         print(f"MLflow run:     {found.run_id}")
+        print_links(config, {"verdict": report_page(found.run_id)})
     for error in (*found.refused.values(), *found.undelivered):
         note(f"Error: {error}")

@@ -59,7 +59,9 @@ def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> Non
         jobs, config = scheduled.jobs, scheduled.jobs[0].config
         started = start_run(name, config, max(job.config.study.trials for job in jobs))
         name_flow_run(f"{started.history.name} | scheduled run {started.number}")
-        note(f"\nScheduled run {started.folder.name}, from trial {started.first_trial}")
+        note(
+            f"\nScheduled run {started.number:,}, from trial {started.first_trial}, in {started.folder.name}"
+        )
 
         tags = {"schedule": name, "scheduled_run": str(started.number)}
         if is_sweep := "sweep" in jobs[0].tags:
@@ -181,7 +183,7 @@ def count_run(started: Started, concluded: Concluded, run: TrackedRun) -> None:
         try:
             with waiting("Adding the scheduled run to the history"):
                 write_history(history, record.runs, pooled, findings.notes, started.config.report.x)
-                pages = track_schedule(run, history, record.runs, pooled)
+                pages = track_schedule(run, started.config, history, record.runs, pooled)
             print_history(history, record.runs, pooled)
             Logged(pages, run.error).show(started.config)
         finally:

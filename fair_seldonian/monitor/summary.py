@@ -48,10 +48,7 @@ class MonitorSummary:
             f"{100 * self.state.terms.alpha:.6g}%."
         )
         if self.state.breaches:
-            return (
-                f"{chance} It stays raised: once the cause is mended, start a new monitor. A start is ruled out only "
-                "if another is a hundred times as likely, for a gap that jumps or grows steadily."
-            )
+            return f"{chance} It stays raised: once the cause is mended, start a new monitor."
         return f"That does not show that the constraints hold: a small or recent change may not be found yet. {chance}"
 
     def _in_full(self, breach: Breach) -> str:
@@ -86,7 +83,7 @@ class MonitorSummary:
                 formula = constraint_text(self.state.scope.comparisons[each.comparison])
                 texts[each.comparison] = f"{formula}. Found at {self.batch_name(each.batch)}"
             if each.until > each.batch:
-                texts[each.comparison] += f", and also by later batches up to {each.until:,}"
+                texts[each.comparison] += f", and also by later batches, up to {self.batch_name(each.until)}"
             texts[each.comparison] += "."
         return list(texts.values())
 
@@ -129,8 +126,13 @@ class MonitorSummary:
 
     @property
     def evidence(self) -> str:
-        reached, line = evidence_text(self.state.batches[-1].log_evidence), 1 / self.state.terms.alpha
-        return f"{reached}, where {line:,.4g} raises the alarm. It grows while batches are over a limit."
+        reached, line = (
+            [each.log_evidence for each in self.state.batches],
+            f"{1 / self.state.terms.alpha:,.4g}",
+        )
+        if self.state.breaches:  # it falls after any fair batch, a late one too, which is no recovery
+            return f"{evidence_text(max(reached))} at its highest, where {line} raises the alarm."
+        return f"{evidence_text(reached[-1])}, where {line} raises the alarm. It grows while batches are over a limit."
 
     def new_groups(self, since: int = 1) -> list[str]:
         pairs = zip(self.state.groups, self.state.first_seen, strict=True)

@@ -227,7 +227,7 @@ def _against(contest: Contest, rival: Standing, pairs: pd.DataFrame) -> str:
     is_pair = (pairs["algorithm"] == contest[0].series.label) & (pairs["versus"] == rival.series.label)
     shown = _clearest_difference(first, pairs[is_pair])
     if shown:
-        return f"{shown} than {other}. Which needs fewer rows is not shown.{best}"
+        return f"{shown} than {other}. Which needs fewer rows is not shown."
     return f"These trials cannot tell {first} from {other}."
 
 

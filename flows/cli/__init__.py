@@ -83,6 +83,7 @@ def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> i
 def _run(name: str, options: argparse.Namespace, *, quote: bool) -> int:
     import yaml
 
+    from ..config.composition import unresolved
     from ..jobs import compose
 
     folder, config_name = options.config_dir, options.config_name
@@ -107,7 +108,10 @@ def _run(name: str, options: argparse.Namespace, *, quote: bool) -> int:
             f"--cfg={options.cfg}" if options.cfg else f"--info={options.info}",
             f"--config-name={config_name}",
         ]
-        first_job = [*request.composition.whole.hydra.overrides.hydra, *request.composition.grid[0]]
+        first_job = [
+            *unresolved(request.composition.whole.hydra.overrides.hydra),
+            *request.composition.grid[0],
+        ]
         return _ask_hydra(name, [*first_job, *flags, *[f"--config-dir={folder}"] * bool(folder)])
     # Imported late, so that a command pays only for the libraries that it uses.
     module = importlib.import_module(f".{name.replace('-', '_')}", __package__)

@@ -51,9 +51,8 @@ def run(request: Request) -> int:
         from ..tracking.store import open_store
 
         flow = scheduled_monitor if is_monitor else scheduled_study
-        jobs_file = (
-            config.home / "schedules" / f"{name}.yaml"
-        )  # Prefect limits the size of a flow's parameters
+        # Prefect limits the size of a flow's parameters.
+        jobs_file = config.home / "schedules" / f"{name}.yaml"
         ScheduledJobs(format_version=3, jobs=request.jobs, notes=request.notes).write(jobs_file)
 
         def announce() -> None:

@@ -69,7 +69,10 @@ class Composition:
         sweeper = self.whole.hydra.sweeper
         from_files = (sweeper.get("params") or {}) if self.is_sweep else {}
         given = parse(
-            [*(f"{key}={value}" for key, value in from_files.items()), *self.whole.hydra.overrides.task]
+            [
+                *(f"{key}={value}" for key, value in from_files.items()),
+                *unresolved(self.whole.hydra.overrides.task),
+            ]
         )
         check_sweepable(given)
         check_constraint_choices(given)
@@ -93,6 +96,7 @@ class Composition:
             composed.hydra.runtime.output_dir = own
             HydraConfig.instance().set_config(composed)
             yield composed
+            OmegaConf.copy_cache(composed, self.whole)  # so that ${now:...} is the same for every job
 
     def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
         if self.is_sweep and (key := tuple(sweep_overrides)) not in self._composed:
@@ -154,9 +158,13 @@ def algorithm_label(composed: DictConfig, hydra: Any) -> str:
     return file if is_preset else str(OmegaConf.select(composed, "algorithm.name", default="tight"))
 
 
+def unresolved(overrides: Any) -> list[str]:
+    """Iterating would resolve each `${...}` now, before a swept key has its job's value."""
+    return list(map(str, OmegaConf.to_container(overrides, resolve=False) or ()))
+
+
 def typed_values(hydra: Any) -> dict[str, str]:
-    overrides = OmegaConf.to_container(hydra.overrides.task)
-    return dict(str(each).lstrip("+").partition("=")[::2] for each in overrides or ())
+    return dict(each.lstrip("+").partition("=")[::2] for each in unresolved(hydra.overrides.task))
 
 
 def slug(label: str) -> str:
@@ -177,6 +185,8 @@ def is_basic(plugin: DictConfig) -> bool:
 def _grid(given: list[Override], is_adaptive: bool) -> list[list[str]]:
     """Every combination, as the basic sweeper orders and spells them. For an adaptive one, each choice once."""
     axes = [_choices(each, is_adaptive) for each in given]
+    if not all(axes):
+        raise InputError(f"{given[axes.index([])].input_line} has no values, so the sweep has no jobs.")
     if is_adaptive:
         examples = min(max(map(len, axes), default=1), _MOST_EXAMPLES)
         return [[axis[at % len(axis)] for axis in axes] for at in range(examples)]

@@ -53,7 +53,9 @@ def print_findings(findings: StudyResults) -> None:
             ranking = ranking_rows(contest)
             headings = ["\n".join(heading.rsplit(" ", 1)) for heading in ranking[0]]
             print_table(headings, (list(row.values()) for row in ranking), text_columns=2)
-            print()
+            print(
+                "Most violations is the highest rate of any size. Its interval allows for picking the highest.\n"
+            )
         print(*sentences, sep="\n")
     for remark in findings.notes:
         print(f"Note: {remark}")

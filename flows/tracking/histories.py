@@ -1,23 +1,23 @@
 """What goes on over time, a schedule or a monitor: one MLflow run for its life, and an event in Prefect at an alert."""
 
 import math
-import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from datetime import datetime
-from itertools import chain, count, islice, product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
 from prefect import get_client
+from prefect.artifacts import create_markdown_artifact
 from prefect.events import Event
 from prefect.runtime import deployment, flow_run
 
 from fair_seldonian.constraints.formulas import constraint_text
-from fair_seldonian.monitor.state import State
+from fair_seldonian.monitor.state import Breach, State
 from fair_seldonian.monitor.summary import MonitorSummary
 from fair_seldonian.report.text import markdown_escaped, within
 from fair_seldonian.study.history import ScheduledRun
@@ -25,11 +25,12 @@ from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 from fair_seldonian.study.summary import ENDS, with_ends
 
+from ..config.schema import Config
 from ..results.folder import MONITOR_FILES
 from ..results.history import SCHEDULE_FILES, period_start
 from ..runtime.internals import saved_charts, saved_view
 from .links import report_page
-from .runs import AS_CHARTS, DESCRIPTION, TrackedRun, points, tracked_run
+from .runs import AS_CHARTS, DESCRIPTION, TrackedRun, link_from_prefect, metric_names, points, tracked_run
 from .sweeps import study_lines
 
 _LONGEST_REASON = 4000  # MLflow limits a tag, and Prefect an event
@@ -49,7 +50,7 @@ def alert_tags(sentences: list[str]) -> dict[str, str]:
 
 
 def track_schedule(
-    run: TrackedRun, folder: Path, runs: Sequence[ScheduledRun], pooled: list[Series]
+    run: TrackedRun, config: Config, folder: Path, runs: Sequence[ScheduledRun], pooled: list[Series]
 ) -> dict[str, str]:
     """The period's pooled figures, with the scheduled run as the step. Returns its pages."""
     latest, first = runs[-1], period_start(runs)
@@ -60,7 +61,7 @@ def track_schedule(
     for rate, series in product(("violation_rate", "useful_rate", "nsf_rate"), pooled):
         for row in series.summary.to_dict("records")[::-1]:
             charts[f"{series.label} at n={row['n']}:{rate}"] = {end: row[rate + end] for end in ENDS}
-    names = _metric_names(charts)
+    names = metric_names(charts)
     figures = {names[title] + end: value for title, ends in charts.items() for end, value in ends.items()}
     figures |= {"pooled_trials": sum(len(each.trials) for each in pooled), "alerts": len(latest.alerts)}
     alerts = [
@@ -72,7 +73,7 @@ def track_schedule(
         files=[folder / name for name in SCHEDULE_FILES],
     )
 
-    title = "The step is the scheduled run. Each pooled figure has its 95% interval."
+    title = "95% intervals, by scheduled run"
     view = saved_view(f"attributes.run_id = '{run.id}'", "alerts", False, ["tags.`alert`"])
     view |= saved_charts(title, [*map(with_ends, islice(names.values(), _MOST_CHARTS)), ["alerts"]], "linear")
     pages = {"verdict": report_page(str(run.id)), "charts": run.save_view(view) + AS_CHARTS}
@@ -81,42 +82,40 @@ def track_schedule(
         f"Scheduled runs {first.number:,} to {latest.number:,}, pooled: {figures['pooled_trials']:,} trials."
     )
     told = [f"- **Alert.** {markdown_escaped(each)}" for each in alerts[:5]] or ["No alert."]
-    run.describe([*told, "", heading, "", pooling, *verdict], pages)
+    lines = [*told, "", heading, "", pooling, *verdict]
+    run.describe(lines, pages)
+    if flow_run.id:
+        create_markdown_artifact("\n".join(lines), "pooled-verdict", pooling)
+        link_from_prefect(run, config)
     return pages
 
 
-def track_monitor(run: TrackedRun, folder: Path, state: State) -> None:
+def track_monitor(run: TrackedRun, folder: Path, state: State, refused: list[str]) -> None:
     """The history that the run still lacks, with the batch as the step, and the page as it is now."""
     account = MonitorSummary(state)
     history = account.history()
     logged = int(run.attempt(lambda: run.store.client.get_run(run.id).data.tags.get("batches")) or 0)
-    names, metrics = _metric_names(history.select_dtypes(["number", "bool"]).columns.drop("batch")), []
+    names, metrics = metric_names(history.select_dtypes(["number", "bool"]).columns.drop("batch")), []
     for row in history[logged:].to_dict("records"):
         finite = {name: row[column] for column, name in names.items() if math.isfinite(row[column])}
         # With the batch's own time, a point that is logged again after a kill is the same point.
         metrics += points(finite, row["batch"], datetime.fromisoformat(row["time"]).timestamp())
     terms = asdict(state.terms) | {"constraints": "; ".join(map(str, state.terms.options.constraints))}
-    description = within(textwrap.indent(account.explain(), "    ").splitlines(), _LONGEST_REASON)
+    lines = [*(f"NOT COUNTED: {name}" for name in refused), *account.explain().splitlines()]
+    description = within(
+        (f"    {line}" for line in lines), _LONGEST_REASON
+    )  # as code, so that users' text stays text
     run.log(
         metrics,
         params={key: value for key, value in terms.items() if value is not None and not logged},
-        tags={**alert_tags(account.breaches), DESCRIPTION: description, "batches": len(history)},
+        tags={
+            **alert_tags(account.breaches),
+            DESCRIPTION: description,
+            "refused_files": len(refused),
+            "batches": len(history),
+        },
         files=[folder / name for name in MONITOR_FILES],
     )
-
-
-def _metric_names(columns: Iterable[str]) -> dict[str, str]:
-    """`PR(sex=Female)` becomes `PR/sex_Female`, which MLflow accepts and shows in a section for PR."""
-    names: dict[str, str] = {}
-    taken: set[str] = set()
-    for column in columns:
-        parts = (re.sub(r"[^\w-]+", "_", part).strip("_") for part in re.split("[(:]", column, maxsplit=1))
-        name = "/".join(each or "all" for each in parts)[:200]
-        names[column] = next(
-            each for each in chain([name], (f"{name}_{n}" for n in count(2))) if each not in taken
-        )
-        taken.add(names[column])
-    return names
 
 
 def send_alert(schedule: str, folder: Path, scheduled: ScheduledRun) -> None:
@@ -130,15 +129,26 @@ def send_alert(schedule: str, folder: Path, scheduled: ScheduledRun) -> None:
     _send("schedule.alert", scheduled.folder, f"schedule.{schedule}", schedule, folder, payload)
 
 
-def send_alarm(identity: str, occasion: str, folder: Path, state: State, batch: int) -> None:
-    """Of what was found broken at that batch."""
+def alarms(identity: str, state: State) -> dict[str, list[Breach]]:
+    """By occasion: one for each batch that found some comparison broken for the first time."""
+    firsts = {each.comparison: each for each in reversed(state.breaches)}
+    found: dict[str, list[Breach]] = {}
+    for each in (each for each in state.breaches if firsts[each.comparison] is each):
+        is_the_alarm = each.batch == state.breaches[0].batch
+        found.setdefault(identity if is_the_alarm else f"{identity}-{each.batch}", []).append(each)
+    return found
+
+
+def send_alarm(identity: str, occasion: str, folder: Path, state: State) -> None:
     assert state.scope is not None
-    comparisons = dict.fromkeys(each.comparison for each in state.breaches)
+    found, comparisons = (
+        alarms(identity, state)[occasion],
+        dict.fromkeys(each.comparison for each in state.breaches),
+    )
     texts = dict(zip(comparisons, MonitorSummary(state).breaches, strict=True))
-    found = [each for each in state.breaches if each.batch == batch]
     payload = {
         "reason": _reason([texts[each.comparison] for each in found]),
-        "batch": batch,
+        "batch": found[0].batch,
         "since": found[0].since,
     }
     payload["comparison"] = _reason([constraint_text(state.scope.comparisons[found[0].comparison])])

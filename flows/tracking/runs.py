@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from fair_seldonian.study.results import scoring_notes
 from fair_seldonian.study.series import Series
 
 from ..config.code import code_digest
+from ..config.schema import Config
 from ..describing import parameters
 from ..jobs import Job
 from ..results.certificates import Tested
@@ -38,12 +40,8 @@ from .models import log_model
 from .record import RECORD_FILE, RunRecord
 from .store import FLOW_RUN_TAG, OWNER_TAG, Marker, Store, open_store
 
-_LONGEST_NAME, _LONGEST_TEXT, _LONGEST_PARAM, _METRICS_AT_ONCE = (
-    250,
-    5000,
-    6000,
-    1000,
-)  # MLflow's limits, or less
+_LONGEST_NAME, _LONGEST_TEXT, _LONGEST_PARAM = 250, 5000, 6000  # MLflow's limits, or less
+_METRICS_AT_ONCE, _MOST_MEASURES = 1000, 100
 DESCRIPTION, AS_CHARTS = "mlflow.note.content", "&compareRunsMode=CHART"
 
 
@@ -117,6 +115,20 @@ def points(
     return [Metric(key, value, at, int(step), **more) for key, value in finite.items()]
 
 
+def metric_names(columns: Iterable[str]) -> dict[str, str]:
+    """`PR(sex=Female)` becomes `PR/sex_Female`, which MLflow accepts and shows in a section for PR."""
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    for column in columns:
+        parts = (re.sub(r"[^\w-]+", "_", part).strip("_") for part in re.split("[(:]", column, maxsplit=1))
+        name = "/".join(each or "all" for each in parts)[:200]
+        names[column] = next(
+            each for each in chain([name], (f"{name}_{n}" for n in count(2))) if each not in taken
+        )
+        taken.add(names[column])
+    return names
+
+
 @contextmanager
 def tracked_run(
     home: Path, name: str, tags: Mapping[str, str], *, resume: str | None = None
@@ -179,13 +191,17 @@ def job_run(job: Job) -> Iterator[TrackedRun]:
         run.log(params=parameters(job))
         run.attempt(partial(mlflow.log_text, record.to_yaml(), RECORD_FILE))
         run.attempt(partial(log_dataset, run.store, str(run.id), dataset))
-        if run.id is not None:
-            address, command = ui_address(job.config)
-            remark = f"MLflow run {run.id}." + " `fair-seldonian ui` serves it." * bool(command)
-            create_link_artifact(
-                run.store.link(f"runs/{run.id}", address), "Open the MLflow run", "mlflow-run", remark
-            )
+        link_from_prefect(run, job.config)
         yield run
+
+
+def link_from_prefect(run: TrackedRun, config: Config) -> None:
+    if run.id is not None:
+        address, command = ui_address(config)
+        remark = f"MLflow run {run.id}." + " `fair-seldonian ui` serves it." * bool(command)
+        create_link_artifact(
+            run.store.link(f"runs/{run.id}", address), "Open the MLflow run", "mlflow-run", remark
+        )
 
 
 def log_dataset(store: Store, run_id: str, dataset: Dataset) -> None:
@@ -203,6 +219,9 @@ def track_test(run: TrackedRun, tested: Tested, files: list[Path]) -> None:
     account = textwrap.indent(certificate.explain(), "    ")  # as code, so that users' text stays text
     create_markdown_artifact(account, "verdict", headline(record))
     bounds = {"predicted_bound": certificate.predicted_bound, "actual_bound": certificate.actual_bound}
+    if record.is_audit:
+        del bounds["predicted_bound"]  # it has no candidate rows
+    rates = {each.name: each.rate for each in record.measures[:_MOST_MEASURES]}
     figures: dict[str, Any] = {
         **bounds,
         **{f"{name}_infinite": float(math.isinf(bound or 0)) for name, bound in bounds.items()},
@@ -210,6 +229,7 @@ def track_test(run: TrackedRun, tested: Tested, files: list[Path]) -> None:
         "solution_rate": float(certificate.passed),
         "attempts": record.attempts,
         **(tested.figures if tested.model else {}),
+        **{metric: rates[name] for name, metric in metric_names(rates).items()},
     }
     description = within(
         [f"## {markdown_escaped(headline(record))}", "", *account.splitlines()], _LONGEST_TEXT
@@ -223,9 +243,8 @@ def track_test(run: TrackedRun, tested: Tested, files: list[Path]) -> None:
 def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
     summary, notes = series.summary, bound_notes([series])
     rows = summary_rows(summary, series.configuration.quality)
-    cells = [
-        {key: re.sub("^-$", "–", cell) for key, cell in row.items()} for row in rows
-    ]  # in Markdown, - starts a list
+    # In Markdown, - starts a list.
+    cells = [{key: re.sub("^-$", "–", cell) for key, cell in row.items()} for row in rows]
     cached = f"{summary['trials'].sum() - reused:,} trials computed, {reused:,} from the cache"
     create_table_artifact(cells, "summary", ". ".join([cached, *notes]))
 

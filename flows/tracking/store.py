@@ -81,10 +81,8 @@ class Store:
             # Those of other addresses too: our own database has a new one once its home is copied.
             for marker in (self.home / "open-runs").glob(f"{'?' * 8}-{'?' * 32}"):
                 lock = FileLock(marker.with_suffix(".lock"), timeout=0)
-                with (
-                    suppress(Timeout, FileNotFoundError),
-                    lock,
-                ):  # its command is still at work, or has just ended
+                # Passed over if its command is still at work, or has just ended.
+                with suppress(Timeout, FileNotFoundError), lock:
                     made_at, _, flow_run = os.fsdecode(marker.read_bytes()).partition("\0")
                     if (
                         not _is_in(self.home, self.uri)

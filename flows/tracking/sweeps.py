@@ -106,9 +106,10 @@ def track_studies(folder: Path, studies: Sequence[Studied], findings: StudyResul
             "metrics.`mean_nsf_rate`",
             f"metrics.`mean_{quality}`",
         ]
-        curves = [["predicted_bound", "actual_bound"], ["nsf_rate"], ["useful_rate"], [quality]]
+        bounds = ["actual_bound", "predicted_bound"]
+        curves = [bounds, [f"favoured_{name}" for name in bounds], ["nsf_rate"], ["useful_rate"]]
         charts = saved_charts(
-            "The step is n. Predicted bounds are solid, and actual ones dashed.", curves, "log"
+            "Against n, which is the step", [*curves, with_ends("violation_rate"), [quality]], "log"
         )
         pages = {"verdict": report_page(str(run.id))} | _pages(run, "rank", True, columns, charts)
         run.describe(study_lines(findings), pages)

@@ -29,9 +29,8 @@ def task_runner(job: Job) -> TaskRunner[Any]:
         from prefect_dask import DaskTaskRunner
 
         return DaskTaskRunner(address=job.config.executor.address)
-    return ThreadPoolTaskRunner(
-        max_workers=job.workers + 1
-    )  # one has a chunk ready while another's is being cached
+    # The spare thread has a chunk ready while another's is being cached.
+    return ThreadPoolTaskRunner(max_workers=job.workers + 1)
 
 
 class JobTrials:

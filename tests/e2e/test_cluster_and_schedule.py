@@ -93,7 +93,10 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     (whole,) = tracked("nightly")
     first, second = [each for each in tracked("nightly", children=True) if "n" not in each.data.params][:2]
     assert {each.data.tags["mlflow.parentRunId"] for each in (first, second)} == {whole.info.run_id}
-    assert second.info.run_name.endswith("| scheduled run 2") and whole.info.run_name == "schedule nightly"
+    assert (
+        second.info.run_name.startswith("study tight | scheduled run 2 |")
+        and whole.info.run_name == "schedule nightly"
+    )
     assert whole.data.tags["alert_reason"].startswith("Scheduled run 2: tight at n = 1,000: NSF rose")
     assert "**Alert.** Scheduled run 2" in whole.data.tags["mlflow.note.content"]
     with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:

@@ -58,7 +58,7 @@ def test_a_sweep_has_a_run_of_its_own_and_ranks_its_jobs_runs(run, tracked, ui):
 
     assert charts == runs.replace("&", "&compareRunsMode=CHART&")
     curves = [each["selectedMetricKeys"] for each in view["compareRunCharts"]]
-    assert curves[:3] == [["predicted_bound", "actual_bound"], ["nsf_rate"], ["useful_rate"]]
+    assert curves[0] == ["actual_bound", "predicted_bound"] and curves[2:4] == [["nsf_rate"], ["useful_rate"]]
     for name in (name for each in curves for name in each):
         assert [each.step for each in client.get_metric_history(shown[0].info.run_id, name)] == [60, 1500]
 

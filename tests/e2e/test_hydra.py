@@ -122,8 +122,10 @@ def test_each_job_is_composed_once(run, monkeypatch):
     monkeypatch.setattr(loader, "load_configuration", lambda *a, **k: composed.append(a) or load(*a, **k))
     run("train", *SMALL, "constraint.epsilon=0.0001", status=3)
     assert len(composed) == 1
-    run("train", "-m", *SMALL, "constraint.epsilon=0.0001,0.0002")
+    run("train", "-m", *SMALL, "constraint.epsilon=0.0001,0.0002", "delta=${constraint.epsilon}", "out=r")
     assert len(composed) == 1 + 3  # the whole sweep, and each job
+    deltas = [json.loads(path.read_text())["delta"] for path in sorted(Path("r").glob("*/certificate.json"))]
+    assert deltas == [0.0001, 0.0002]
 
 
 def test_a_clusters_launcher_runs_the_jobs_and_keeps_none_of_their_rows(ui, run, tracked):

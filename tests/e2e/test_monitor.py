@@ -112,6 +112,7 @@ def test_batches_arrive_until_the_alarm(run, ui, tracked):
     run("monitor", "data.path=inbox", *LOG, "out=w", status=3)
     page = tracked.client.download_artifacts(logged.info.run_id, "report.html")
     assert "<li>week11.csv</li>" in Path(page).read_text()
+    assert "NOT COUNTED: week11.csv" in tracked("w")[0].data.tags["mlflow.note.content"]
 
     before = Path("w/monitor.json").read_bytes()
     assert (

@@ -87,6 +87,7 @@ def test_an_audit_is_a_flow_and_is_tracked_like_any_run(run, shown, loans, track
         logged.data.metrics["actual_bound"]
         == json.loads(Path("a/certificate.json").read_text())["actual_bound"]
     )
+    assert 0 < logged.data.metrics["ERR/sex_Female"] < 1 and "predicted_bound" not in logged.data.metrics
     assert {"report.html", "groups.csv"} <= {each.path for each in tracked.client.list_artifacts(run_id)}
     assert f"runs/{run_id}/artifacts/report.html" in printed
 

@@ -256,3 +256,12 @@ def test_two_functions_that_make_the_same_class_are_two_configurations(tmp_path,
 def test_a_clusters_jobs_get_its_cores_and_not_this_machines(launcher, side_by_side, workers):
     job = compose(["seed=1,2,3", *launcher], multirun=True).jobs[0]
     assert (job.side_by_side, job.workers) == (side_by_side, workers)
+
+
+def test_an_interpolation_takes_each_jobs_own_value():
+    typed = ["delta=0.01,0.02", "constraint.expression=PR(Male) <= ${delta}", "seed=${hydra:job.num}"]
+    found = [(each.constraint.expression, each.seed) for each in configs(compose(typed, multirun=True))]
+    assert found == [("PR(Male) <= 0.01", 0), ("PR(Male) <= 0.02", 1)]
+    assert one("out=${hydra:runtime.cwd}/x").out == Path.cwd() / "x"
+    request = compose(["seed=1,2,3", "hydra.sweep.dir=${now:%S-%f}"], multirun=True)
+    assert {job.folder.parent for job in request.jobs} == {request.folder}

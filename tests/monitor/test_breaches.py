@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def test_a_comparison_that_breaks_again_is_shown_again(week, updated, plotted, a
     gaps = [0, 0, 0.3, 0.3, 0, 0, 0, 0, again, again, 0]
     monitor = updated(parity(), *(week(seed, gap, 4000) for seed, gap in enumerate(gaps)))
     assert spans(monitor) == [(3, 4), (9, 10)]
-    assert "later batches up to 4. Found again at batch 9 " in words(monitor)
+    assert re.search(r"later batches, up to batch 4 \([^)]*\)\. Found again at batch 9 ", words(monitor))
     assert "Found again at batch 9 " in monitor.to_html()
     assert all(shaded(axes) == [(3, 4), (9, 10)] for axes in plotted(monitor))
 
@@ -196,3 +197,24 @@ def test_nobodys_date_is_stored(week, updated, stored_state):
     X = pd.DataFrame({"d": days(0, 2000, "1970-01-01"), "dob": days(0), "rare": days(0)[:4], "day": days(0)})
     monitor = updated(updated(parity(), week(0), X=X), week(1, rows=4), X=X[:4])
     assert [list(each["dates"]) for each in stored_state(monitor)["batches"]] == [["day"], []]
+
+
+def test_a_fair_batch_after_the_alarm_neither_lowers_the_stated_evidence_nor_alarms_twice():
+    from fair_seldonian.flows.tracking.histories import alarms
+
+    random, monitor = np.random.default_rng(0), fs.Monitor(fs.demographic_parity(0.05))
+    for month, gap in (("04", 0.2), ("03", 0), ("02", 0), ("05", 0.2), ("06", 0.2)):
+        men = random.random(4000) < 0.5
+        approved = random.random(4000) < 0.3 + gap * men
+        monitor.update(None, approved, sensitive_features=np.where(men, "M", "F"), name=f"2026-{month}")
+        assert "Evidence: over a billion at its highest" in words(monitor)
+    assert len(monitor._state.breaches) > 1 and list(alarms("id", monitor._state)) == ["id"]
+
+
+def test_a_placeholder_for_a_date_holds_up_no_batch():
+    random, monitor = np.random.default_rng(0), parity()
+    for month in (4, 5, 3):
+        applied = [f"2026-0{month}-{day:02}" for day in random.integers(1, 29, 399)]
+        X = pd.DataFrame({"applied": [*applied, "0000-01-01"], "income": random.normal(size=400)})
+        monitor.update(None, random.random(400) < 0.3, sensitive_features=random.choice(["F", "M"], 400), X=X)
+    assert "Came late: batch 3" in words(monitor)
