@@ -91,10 +91,8 @@ def skip_unfit_jobs(request: Request) -> None:
         reasons = {job.label: _why_skipped(job) for job in request.jobs}
         # If none is fit, the checks give the reason.
         if fit := [job for job in request.jobs if not reasons[job.label]]:
-            request.jobs, request.notes = (
-                fit,
-                [f"Skipped {label}: {why}" for label, why in reasons.items() if why],
-            )
+            request.jobs = fit
+            request.notes = [f"Skipped {label}: {why}" for label, why in reasons.items() if why]
 
 
 def _why_skipped(job: Job) -> str | None:

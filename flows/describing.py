@@ -95,9 +95,8 @@ def parameters(job: Job) -> dict[str, str]:
         "data_rows": len(job.dataset),
         "data_digest": job.dataset.digest,
     }
-    for (
-        option
-    ) in OPTIONS.values():  # `describe` leaves out how rows are read, and how an audit cuts its scores
+    # `describe` leaves out how rows are read, and how an audit cuts its scores.
+    for option in OPTIONS.values():
         key, is_left_out = option.command_line_key, option.is_about_rows or job.command == "audit"
         if is_left_out and key in settings_in("") and getattr(config, key) != option.default:
             values.setdefault(key, getattr(config, key))

@@ -56,10 +56,13 @@ class Job(BaseModel):
 
     @property
     def run_name(self) -> str:
-        parts = [self.label, self.config.constraint.title, self.config.data_name]
-        if "scheduled_run" in self.tags:  # early, since MLflow cuts long names
-            parts.insert(1, f"scheduled run {self.tags['scheduled_run']}")
-        return " | ".join(parts)
+        return " | ".join([self.label, *self.circumstances])
+
+    @property
+    def circumstances(self) -> list[str]:
+        """What its run's name says after the label. The scheduled run is first, since MLflow cuts long names."""
+        scheduled = [f"scheduled run {self.tags['scheduled_run']}"] if "scheduled_run" in self.tags else []
+        return [*scheduled, self.config.constraint.title, self.config.data_name]
 
     @property
     def workers(self) -> int:
@@ -269,3 +272,7 @@ def given_table() -> pd.DataFrame | None:
 def _forget_data() -> None:
     _tables.clear()
     _samples.clear()
+
+
+def cluster_addresses(jobs: list[Job]) -> set[str]:
+    return {address for job in jobs if job.command == "study" and (address := job.config.executor.address)}

@@ -127,14 +127,16 @@ def _tell_prefect(folder: Path, identity: str, found: Round, runs_automations: b
     verdict = "Alarm" if state.breaches else "No alarm"
     try:
         done = sent.read_text().split() if sent.exists() else []
-        for occasion in [each for each in alarms(identity, state) if each not in done]:
+        for occasion, breaches in alarms(identity, state).items():
+            if occasion in done:
+                continue
             if not runs_automations and has_automations():
                 found.owe(
                     "Your Prefect automations cannot act on this alarm: they run only while `fair-seldonian ui` or "
                     "`schedule` does. Start one with this home, and run this again."
                 )
                 break
-            send_alarm(identity, occasion, folder, state)
+            send_alarm(identity, occasion, breaches, folder, state)
             done.append(occasion)
             write_text(sent, "\n".join(done))
         # Indented as code, so that users' text stays text.

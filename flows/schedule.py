@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from prefect import flow, get_run_logger
+from prefect.artifacts import create_markdown_artifact
 from prefect.runtime import flow_run
 
 from fair_seldonian.errors import InputError
@@ -23,7 +23,7 @@ from .checks import check_job
 from .config.code import LIBRARIES
 from .config.composition import fresh_name
 from .config.schema import Config
-from .jobs import fresh_inputs
+from .jobs import cluster_addresses, fresh_inputs
 from .launch import helper_process
 from .monitor import monitor
 from .results.folder import list_jobs
@@ -46,9 +46,10 @@ from .runtime.terminal import note, waiting
 from .study import Concluded, conclude, run_one_study
 from .tasks import name_flow_run
 from .tracking.histories import alert_tags, lasting_run, send_alert, track_schedule
-from .tracking.runs import TrackedRun
+from .tracking.runs import TrackedRun, link_from_prefect
 from .tracking.store import Marker, prepare_store
 from .tracking.sweeps import Logged
+from .trials.cluster import check_cluster
 
 
 @flow(name="scheduled-study", persist_result=False, log_prints=False)
@@ -70,13 +71,17 @@ def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> Non
             job.config.study = job.config.study.model_copy(update={"first_trial": started.first_trial})
             job.folder, job.tags = started.folder / job.folder, job.tags | tags
             check_job(job)
+        for address in cluster_addresses(jobs):  # its workers may have changed since the schedule began
+            check_cluster(address, os.environ["PREFECT_API_URL"])
         if is_sweep:
             list_jobs(started.folder, "study", (job.folder for job in jobs))
 
-        with lasting_run(config.home, "schedule_history", started.identity, started.history) as run:
+        with lasting_run(config.home, "schedule", started.identity, started.history) as run:
+            link_from_prefect(run, config)
             concluded = conclude(started.folder, list(map(run_one_study, jobs)), scheduled.notes)
             print_studies(concluded.folder, concluded.studies, concluded.findings)
-            count_run(started, concluded, run)
+            verdict = count_run(started, concluded, run)
+        create_markdown_artifact("\n".join(verdict), "pooled-verdict", "The period's scheduled runs, pooled.")
         try:
             concluded.check()
         except RunFailed as error:  # the advice after its first line is for a command that can be repeated
@@ -166,29 +171,36 @@ def start_run(schedule: str, config: Config, trials: int) -> Started:
     )
 
 
-def count_run(started: Started, concluded: Concluded, run: TrackedRun) -> None:
-    """The record is saved first. After that, no failure keeps an alert from the places that still work."""
+def count_run(started: Started, concluded: Concluded, run: TrackedRun) -> list[str]:
+    """Returns the pooled verdict, in Markdown.
+
+    The record is saved first. After that, no failure keeps an alert from the places that still work.
+    """
     findings, history = concluded.findings, started.history
     # A configuration's `code` says that these changed, but not which; and it leaves Fairlearn out.
     baselines = {each.job.config.algorithm.name for each in concluded.studies if each.job.config.is_baseline}
     versions = {"Python": "{}.{}".format(*sys.version_info)}
     versions |= {name: version(name) for name in (*LIBRARIES, *baselines & {"fairlearn"})}
     with locked(history) as record:
-        about: dict[str, Any] = {
-            "time": started.time,
-            "name": started.folder.name,
-            "first_trial": started.first_trial,
-        }
-        pooled = add_run(history, record, findings.series, versions, **about)
+        pooled = add_run(
+            history,
+            record,
+            findings.series,
+            versions,
+            time=started.time,
+            name=started.folder.name,
+            first_trial=started.first_trial,
+        )
         try:
             with waiting("Adding the scheduled run to the history"):
                 write_history(history, record.runs, pooled, findings.notes, started.config.report.x)
-                pages = track_schedule(run, started.config, history, record.runs, pooled)
+                pages, verdict = track_schedule(run, history, record.runs, pooled)
             print_history(history, record.runs, pooled)
             Logged(pages, run.error).show(started.config)
         finally:
             _tag_alerts(run, concluded, record.runs[-1])
             _announce(started, record)
+    return verdict
 
 
 def _tag_alerts(run: TrackedRun, concluded: Concluded, scheduled: ScheduledRun) -> None:
@@ -198,11 +210,12 @@ def _tag_alerts(run: TrackedRun, concluded: Concluded, scheduled: ScheduledRun) 
     for series in concluded.findings.series:
         own = [each.sentence for each in scheduled.counts if each.alerts and each.label == series.label]
         alerts |= {run_ids[job.label]: own for job in series.jobs}
+    others = TrackedRun(run.store)  # tried even if the schedule's own run has failed
     for run_id, sentences in alerts.items():
         if run_id and sentences:
-            run.log(tags=alert_tags(sentences), to=run_id)
-    if run.error:
-        note(f"Warning: MLflow did not get the history or its alerts: {run.error}")
+            others.log(tags=alert_tags(sentences), to=run_id)
+    if error := run.error or others.error:
+        note(f"Warning: MLflow did not get the history or its alerts: {error}")
 
 
 def _announce(started: Started, record: Record) -> None:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from .jobs import Job
+from .jobs import Job, cluster_addresses
 from .runtime.prefect_server import PrefectApi, prefect_api, users_api
 from .runtime.terminal import waiting
 from .trials.cluster import check_cluster, check_workers_reach
@@ -15,7 +15,7 @@ from .trials.cluster import check_cluster, check_workers_reach
 def services(jobs: list[Job], *, lasting_port: int | None = None) -> Iterator[PrefectApi]:
     """One Prefect server and a checked MLflow store, and the checks of any Dask cluster."""
     home = jobs[0].config.home
-    clusters = {job.config.executor.address for job in jobs if job.command == "study"} - {None}
+    clusters = cluster_addresses(jobs)
 
     def prepare() -> set[str]:
         from .tracking.store import prepare_store  # slow to import, so done while the server starts

@@ -42,9 +42,8 @@ def row_dates(columns: Iterable[Feature], rows: np.ndarray) -> dict[str, list[in
 def _mean_and_spread(cells: np.ndarray, form: str) -> tuple[int, int]:
     texts = pd.Series(cells, dtype=str).str.replace("[ T].*", "", regex=True).str.replace(".", "/")
     dates = pd.to_datetime(texts, format=form, errors="coerce").dropna()
-    days = np.sort(
-        [each.toordinal() for each in dates if MINYEAR <= each.year <= MAXYEAR]
-    )  # pandas reads year 0
+    # pandas reads year 0, which has no ordinal.
+    days = np.sort([each.toordinal() for each in dates if MINYEAR <= each.year <= MAXYEAR])
     if len(days) < max(FEWEST_PEOPLE, 0.9 * len(cells)):
         return 0, _WIDEST + 1
     days = days[len(days) // 10 : len(days) - len(days) // 10]

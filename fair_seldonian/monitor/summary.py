@@ -126,10 +126,8 @@ class MonitorSummary:
 
     @property
     def evidence(self) -> str:
-        reached, line = (
-            [each.log_evidence for each in self.state.batches],
-            f"{1 / self.state.terms.alpha:,.4g}",
-        )
+        reached = [each.log_evidence for each in self.state.batches]
+        line = f"{1 / self.state.terms.alpha:,.4g}"
         if self.state.breaches:  # it falls after any fair batch, a late one too, which is no recovery
             return f"{evidence_text(max(reached))} at its highest, where {line} raises the alarm."
         return f"{evidence_text(reached[-1])}, where {line} raises the alarm. It grows while batches are over a limit."

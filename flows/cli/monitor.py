@@ -13,10 +13,8 @@ def run(request: Request) -> int:
         from ..monitor import monitor  # slow to import, which a refused command should not wait for
 
         found = revealing(monitor, request.config, runs_automations=api.server is None)
-    return (
-        NOT_CERTIFIED
-        if found.state.breaches
-        else BAD_INPUT
-        if found.refused
-        else FAILED * bool(found.undelivered)
-    )
+    if found.state.breaches:
+        return NOT_CERTIFIED
+    if found.refused:
+        return BAD_INPUT
+    return FAILED if found.undelivered else 0

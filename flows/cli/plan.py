@@ -25,7 +25,10 @@ def run(request: Request) -> int:
             ]
     for line in dict.fromkeys(pilots):
         print(line)
-    _print_sweep(plans) if request.sweep else print(plans[job.label].explain().rstrip())
+    if request.sweep:
+        _print_sweep(plans)
+    else:
+        print(plans[job.label].explain().rstrip())
     return 0
 
 

@@ -84,7 +84,7 @@ def _replay(store: Store, folder: Path, work: list[tuple[Original, Job]], is_swe
     with staging(folder) as stage:
         for job in jobs:
             job.folder = stage / job.folder.relative_to(folder)
-            if job.command == "train":
+            if is_sweep and job.command == "train":
                 count_attempt(job)  # so that even the first certificate counts any that are new
         if is_sweep:
             list_jobs(stage, "replay", (job.folder for job in jobs))

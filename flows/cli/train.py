@@ -22,7 +22,10 @@ def run(request: Request) -> int:
         from ..train import run_trainings  # slow to import, which a refused command should not wait for
 
         results, logged = run_trainings(request, api)
-        _print_sweep(request.folder, results) if request.sweep else _print_result(results[0])
+        if request.sweep:
+            _print_sweep(request.folder, results)
+        else:
+            _print_result(results[0])
         logged.show(request.config)
         logged.check(request.folder)
     return 0 if request.sweep or results[0].certificate.passed else NOT_CERTIFIED

@@ -60,11 +60,12 @@ class Composition:
     ) -> None:
         self.loader = _config_loader(command, config_dir)
         parse = OverridesParser.create(self.loader).parse_overrides
-        check_sweepable(parse(overrides))
+        typed = parse(overrides)
+        check_sweepable(typed)
         self.whole = self.loader.load_configuration(config_name, overrides, RunMode.MULTIRUN)
         self.is_sweep = multirun or self.whole.hydra.mode == RunMode.MULTIRUN
         self.whole.hydra.mode = RunMode.MULTIRUN if self.is_sweep else RunMode.RUN
-        refuse_unused_overrides(parse(overrides), command, is_sweep=self.is_sweep)
+        refuse_unused_overrides(typed, command, is_sweep=self.is_sweep)
 
         sweeper = self.whole.hydra.sweeper
         from_files = (sweeper.get("params") or {}) if self.is_sweep else {}

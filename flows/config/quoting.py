@@ -45,7 +45,7 @@ def _quote_value(key: str, kinds: set[Any], text: str) -> str:
     plain = ["null", *["true", "false"] * (bool in kinds), *["false", "False"] * (False in kinds)]
     if text in plain or _QUOTED.fullmatch(text) or (int in kinds and _NUMBER.fullmatch(text)):
         return text
-    if {"[]": list, "{}": dict}.get(text[:1] + text[-1:], text) not in kinds & {list, dict}:
+    if {"[]": list, "{}": dict}.get(text[:1] + text[-1:]) not in kinds & {list, dict}:
         return QuotedString(text, Quote.single).with_quotes()
     items = [item.strip() for item in _split_at_commas(text[1:-1]) if item.strip()]
     if text[0] == "[":

@@ -14,9 +14,9 @@ from typing import Annotated, Literal
 
 import pandas as pd
 from filelock import FileLock
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
-from fair_seldonian.errors import DAMAGE, InputError
+from fair_seldonian.errors import InputError
 from fair_seldonian.files import replacing, write_text
 from fair_seldonian.migrations.studies import lift_history
 from fair_seldonian.study.configuration import Configuration, swept_value
@@ -46,6 +46,11 @@ class Record(BaseModel):
     versions: dict[str, str] = {}
     pooled_jobs: list[Annotated[list[Configuration], Field(min_length=1)]] = []
     trials_digest: str = ""
+
+
+class _Reserved(BaseModel):
+    format_version: Literal[1]
+    next_trial: NonNegativeInt
 
 
 def history_folder(home: Path, out: Path | None, deployment: str) -> Path:
@@ -100,13 +105,12 @@ def reserve_trials(home: Path, count: int, *, at_least: int = 0) -> int:
     with FileLock(path.with_suffix(".lock")):
         if path.exists():
             try:
-                stored = json.loads(path.read_bytes())
-                first = max(first, {1: int(stored["next_trial"])}[stored["format_version"]])
-            except DAMAGE:
+                first = max(first, _Reserved.model_validate_json(path.read_bytes()).next_trial)
+            except ValidationError:
                 raise InputError(
                     f"{path} is damaged or from a newer release, so fresh seeds cannot be chosen."
                 ) from None
-        write_text(path, json.dumps({"format_version": 1, "next_trial": first + count}))
+        write_text(path, _Reserved(format_version=1, next_trial=first + count).model_dump_json())
     return first
 
 

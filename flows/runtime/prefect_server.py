@@ -125,7 +125,7 @@ class PrefectApi:
 
 def prefect_home(home: Path) -> AbstractContextManager[None]:
     """Import Prefect inside this, or it settles in the user's home folder. The profiles there still count."""
-    if "PREFECT_HOME" in os.environ:
+    if os.environ.get("PREFECT_HOME"):
         return nullcontext()
     profiles = os.environ.get("PREFECT_PROFILES_PATH") or os.path.expanduser("~/.prefect/profiles.toml")
     return exported({"PREFECT_HOME": str(home / "prefect"), "PREFECT_PROFILES_PATH": profiles})

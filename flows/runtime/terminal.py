@@ -115,9 +115,9 @@ def warn_of_fonts(
 ) -> None:
     """Of the characters that a figure could not draw."""
     if lacking:
-        named = ", ".join(f"{each} (U+{ord(each):04X})" for each in lacking[:5]) + " and more" * (
-            len(lacking) > 5
-        )
+        named = ", ".join(f"{each} (U+{ord(each):04X})" for each in lacking[:5])
+        if len(lacking) > 5:
+            named += " and more"
         note(
             f"Warning: no installed font has {named}, so {consequence}. "
             "Install one that has, such as Noto Sans for that script."

@@ -12,7 +12,6 @@ from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
 from prefect import get_client
-from prefect.artifacts import create_markdown_artifact
 from prefect.events import Event
 from prefect.runtime import deployment, flow_run
 
@@ -25,24 +24,22 @@ from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 from fair_seldonian.study.summary import ENDS, with_ends
 
-from ..config.schema import Config
 from ..results.folder import MONITOR_FILES
 from ..results.history import SCHEDULE_FILES, period_start
 from ..runtime.internals import saved_charts, saved_view
 from .links import report_page
-from .runs import AS_CHARTS, DESCRIPTION, TrackedRun, link_from_prefect, metric_names, points, tracked_run
+from .runs import AS_CHARTS, DESCRIPTION, TrackedRun, metric_names, points, tracked_run
 from .sweeps import study_lines
 
 _LONGEST_REASON = 4000  # MLflow limits a tag, and Prefect an event
 _MOST_LISTED, _MOST_CHARTS = 100, 12
+_IDENTITY_TAGS = {"monitor": "monitor", "schedule": "schedule_history"}  # which find the run again
 
 
-def lasting_run(
-    home: Path, kind: str, identity: str, folder: Path, **tags: str
-) -> AbstractContextManager[TrackedRun]:
-    """The tag `kind` finds it again."""
-    tags |= {kind: identity, "command": kind.removesuffix("_history"), "folder": str(folder.absolute())}
-    return tracked_run(home, f"{tags['command']} {folder.name}", tags, resume=f"tags.{kind} = '{identity}'")
+def lasting_run(home: Path, command: str, identity: str, folder: Path) -> AbstractContextManager[TrackedRun]:
+    key = _IDENTITY_TAGS[command]
+    tags = {key: identity, "command": command, "folder": str(folder.absolute())}
+    return tracked_run(home, f"{command} {folder.name}", tags, resume=f"tags.{key} = '{identity}'")
 
 
 def alert_tags(sentences: list[str]) -> dict[str, str]:
@@ -50,9 +47,9 @@ def alert_tags(sentences: list[str]) -> dict[str, str]:
 
 
 def track_schedule(
-    run: TrackedRun, config: Config, folder: Path, runs: Sequence[ScheduledRun], pooled: list[Series]
-) -> dict[str, str]:
-    """The period's pooled figures, with the scheduled run as the step. Returns its pages."""
+    run: TrackedRun, folder: Path, runs: Sequence[ScheduledRun], pooled: list[Series]
+) -> tuple[dict[str, str], list[str]]:
+    """The period's pooled figures, with the scheduled run as the step. Returns its pages and its verdict."""
     latest, first = runs[-1], period_start(runs)
     charts: dict[str, dict[str, float]] = {}
     for series in pooled:
@@ -84,10 +81,7 @@ def track_schedule(
     told = [f"- **Alert.** {markdown_escaped(each)}" for each in alerts[:5]] or ["No alert."]
     lines = [*told, "", heading, "", pooling, *verdict]
     run.describe(lines, pages)
-    if flow_run.id:
-        create_markdown_artifact("\n".join(lines), "pooled-verdict", pooling)
-        link_from_prefect(run, config)
-    return pages
+    return pages, lines
 
 
 def track_monitor(run: TrackedRun, folder: Path, state: State, refused: list[str]) -> None:
@@ -102,9 +96,8 @@ def track_monitor(run: TrackedRun, folder: Path, state: State, refused: list[str
         metrics += points(finite, row["batch"], datetime.fromisoformat(row["time"]).timestamp())
     terms = asdict(state.terms) | {"constraints": "; ".join(map(str, state.terms.options.constraints))}
     lines = [*(f"NOT COUNTED: {name}" for name in refused), *account.explain().splitlines()]
-    description = within(
-        (f"    {line}" for line in lines), _LONGEST_REASON
-    )  # as code, so that users' text stays text
+    # As code, so that users' text stays text.
+    description = within((f"    {line}" for line in lines), _LONGEST_REASON)
     run.log(
         metrics,
         params={key: value for key, value in terms.items() if value is not None and not logged},
@@ -139,12 +132,9 @@ def alarms(identity: str, state: State) -> dict[str, list[Breach]]:
     return found
 
 
-def send_alarm(identity: str, occasion: str, folder: Path, state: State) -> None:
+def send_alarm(identity: str, occasion: str, found: list[Breach], folder: Path, state: State) -> None:
     assert state.scope is not None
-    found, comparisons = (
-        alarms(identity, state)[occasion],
-        dict.fromkeys(each.comparison for each in state.breaches),
-    )
+    comparisons = dict.fromkeys(each.comparison for each in state.breaches)
     texts = dict(zip(comparisons, MonitorSummary(state).breaches, strict=True))
     payload = {
         "reason": _reason([texts[each.comparison] for each in found]),

@@ -264,14 +264,15 @@ def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
         if name.startswith("violation") or not name.endswith(("_low", "_high", "algorithm"))
     ]
     by_size = summary[names].set_index("n").assign(fit_seconds=series.fit_seconds)
-    params = parameters(job)
 
     def log_size(n: int, figures: dict[str, float]) -> None:
         run.log(points(figures, n))  # the rows are the step, so that MLflow draws each metric against n
         with mlflow.start_run(
             None, run.store.experiment_id, f"n={n} | {job.label}"[:_LONGEST_NAME], True, tags=run.tags
         ) as child:
-            run.log(points(figures, n), params=params | {"n": n}, to=child.info.run_id)
+            run.log(
+                points(figures, n), params={**series.configuration.settings, "n": n}, to=child.info.run_id
+            )
 
     for n, figures in by_size.to_dict("index").items():
         run.attempt(partial(log_size, n, figures))

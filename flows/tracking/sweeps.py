@@ -133,8 +133,7 @@ def track_trainings(folder: Path, results: Sequence[Tested]) -> Logged:
 def _sweep_run(folder: Path, jobs: list[Job], kind: str) -> AbstractContextManager[TrackedRun]:
     tags = dict(jobs[0].tags) | {"compares": kind, "folder": str(folder.absolute())}
     tags[COMPARISON_TAG] = tags.pop("sweep")
-    described = [job.run_name.removeprefix(f"{job.label} | ").split(" | ") for job in jobs]
-    agreed = (part for part in described[0] if all(part in each for each in described))
+    agreed = (part for part in jobs[0].circumstances if all(part in job.circumstances for job in jobs))
     return tracked_run(
         jobs[0].config.home, " | ".join([f"comparison of {len(jobs):,} {kind}", *agreed]), tags
     )

@@ -1,7 +1,6 @@
 """Brings a job's trials onto the disk. The missing ones run as Prefect tasks, on local cores or on a Dask cluster."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -88,11 +87,13 @@ class JobTrials:
                     future.add_done_callback(finished.put)
                 if not under_way:
                     return
-                with suppress(Empty):
+                try:
                     done = finished.get(timeout=5)  # wakes to notice new workers, and Ctrl-C on Windows
-                    chunk = under_way.pop(done)
-                    self.store.add(chunk.n, chunk.trials, revealing(done.result).open())
-                    advance(len(chunk.trials))
+                except Empty:
+                    continue
+                chunk = under_way.pop(done)
+                self.store.add(chunk.n, chunk.trials, revealing(done.result).open())
+                advance(len(chunk.trials))
         except BaseException as error:
             stop_workers()  # or the task runner would wait for the chunks under way
             if self._on_cluster and isinstance(error, Exception) and not isinstance(error, RunFailed):

@@ -101,6 +101,8 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
     assert "**Alert.** Scheduled run 2" in whole.data.tags["mlflow.note.content"]
     with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as database:
         assert ("nightly | scheduled run 2",) in database.execute("select name from flow_run").fetchall()
+        verdicts = database.execute("select data from artifact where key = 'pooled-verdict'").fetchall()
+        assert any("pooled: 10 trials" in text for (text,) in verdicts)
     assert first.data.params["data_digest"] != second.data.params["data_digest"]
     assert first.data.tags["schedule"] == second.data.tags["schedule"]
     assert "alert" not in first.data.tags and second.data.tags["alert"] == "true"

@@ -236,6 +236,17 @@ def test_trial_numbers_pass_both_the_homes_and_the_historys(tmp_path):
     assert reserve_trials(tmp_path, 10) == FIRST_SCHEDULED_TRIAL + 60
 
 
+@pytest.mark.parametrize(
+    "stored", ['{"format_version": 1, "next_trial": -1}', '{"format_version": 2, "next_trial": 5}', "{}", "{"]
+)
+def test_trial_numbers_are_not_guessed_from_a_damaged_file(tmp_path, stored):
+    path = tmp_path / "scheduled-trials.json"
+    path.write_text(stored)
+    with pytest.raises(InputError, match="damaged or from a newer release"):
+        reserve_trials(tmp_path, 10)
+    assert path.read_text() == stored
+
+
 def test_files_of_one_name_in_two_folders_are_watched_apart(count_run):
     jobs = [
         {"useful": {1000: useful}, "swept": {"data": month}, "settings": {"data_digest": month}}
