@@ -19,7 +19,7 @@ from fair_seldonian.tables.source import GIVEN_TABLE
 
 from .checks import check_studies, check_trainings
 from .jobs import Request, compose
-from .results.certificates import Tested, train_summary
+from .results.certificates import CertificateResult, train_summary
 from .services import services
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class StudyResult:
 
 
 class TrainResult:
-    def __init__(self, folder: Path, results: list[Tested]) -> None:
+    def __init__(self, folder: Path, results: list[CertificateResult]) -> None:
         self.folder, self._results, self.summary = folder, results, train_summary(results)
 
     @property
@@ -55,7 +55,7 @@ class TrainResult:
         only = self._only()
         return None if only.model is None else fitted_estimator(only.model, only.certificate)
 
-    def _only(self) -> Tested:
+    def _only(self) -> CertificateResult:
         if len(self._results) > 1:
             raise InputError("A sweep has a certificate for each job. Its `summary` gives their folders.")
         return self._results[0]
@@ -202,13 +202,13 @@ def run_study(
         with services(request.jobs) as api:
             from .study import run_studies
 
-            concluded = run_studies(request, api)
-            concluded.check()
-    folder, findings = request.folder.absolute(), concluded.findings
+            conclusion = run_studies(request, api)
+            conclusion.check()
+    folder, findings = request.folder.absolute(), conclusion.findings
     trials = pd.read_parquet(folder / "trials.parquet")
     sentences = [*chain.from_iterable(verdict(findings)), *findings.notes]
     return StudyResult(
-        folder, summary_table(concluded.jobs), trials, findings.ranking, findings.pairs, "\n".join(sentences)
+        folder, summary_table(conclusion.jobs), trials, findings.ranking, findings.pairs, "\n".join(sentences)
     )
 
 

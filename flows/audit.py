@@ -9,7 +9,7 @@ from fair_seldonian.audit import audit_sample
 from fair_seldonian.certificate import Certificate
 
 from .jobs import Job
-from .results.certificates import Tested
+from .results.certificates import CertificateResult
 from .runtime.failures import withholding
 from .runtime.home import attempt_ledger
 from .tasks import TEST
@@ -18,11 +18,11 @@ from .tracking.runs import job_run, track_test
 
 @flow(name="audit", flow_run_name="{job.run_name}", persist_result=False, log_prints=False)
 @withholding
-def audit(job: Job) -> Tested:
+def audit(job: Job) -> CertificateResult:
     with job_run(job) as run:
-        tested = Tested.of(job, test_decisions(job))
-        track_test(run, tested, tested.write("audit"))
-    return replace(tested, run_id=run.id, tracking_error=run.error)
+        result = CertificateResult.of(job, test_decisions(job))
+        track_test(run, result, result.write("audit"))
+    return replace(result, run_id=run.id, tracking_error=run.error)
 
 
 @task(name=TEST, tags=[TEST], cache_policy=NO_CACHE, persist_result=False)

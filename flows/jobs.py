@@ -158,10 +158,10 @@ class Request:
         ):
             yield
 
-    def job(self, composed: DictConfig, hydra: Any) -> Job:
+    def job(self, composed: DictConfig, hydra: Any, config: Config | None = None) -> Job:
         naming, folder = self.composition.naming, self.folder
         with chdir(self.origin.working_folder):  # where paths were typed
-            config = _checked(composed)
+            config = config or _checked(composed)
             if hydra.job.chdir or not is_basic(hydra.launcher):
                 config, folder = config.with_absolute_paths(), folder.absolute()
         job = Job(
@@ -227,7 +227,7 @@ def compose(
                     "A sweep has one home=, one out= and one hydra.sweep.dir, with a folder for each job."
                 )
             request.folder, request.hydra_folder = folders
-            request.jobs.append(job := request.job(composed, hydra))
+            request.jobs.append(job := request.job(composed, hydra, config))
             refuse_ignored_options(job.config, typed)
             if config_dir is not None:
                 refuse_overruled_groups(composition.loader, composed, typed)

@@ -21,23 +21,23 @@ from fair_seldonian.monitor.summary import MonitorSummary
 from fair_seldonian.report.monitor_page import monitor_page
 from fair_seldonian.tables import write_csv
 
+from .batch_files import BatchFiles, Source, counted_as, source_of
 from .config.code import digest
 from .config.schema import Config
-from .inbox import Inbox, Source, counted_as, source_of
 from .results.folder import publishing
 from .runtime.failures import brief, revealing, withholding
 from .runtime.terminal import note, warn_of_fonts
 from .tasks import name_flow_run
-from .tracking.histories import alarms, has_automations, lasting_run, send_alarm, track_monitor
+from .tracking.histories import alarms, has_automations, resumed_run, send_alarm, track_monitor
 from .tracking.links import print_links, report_page
-from .tracking.store import Marker
+from .tracking.store import OpenRunLock
 
 _ALARM_SENT = ".alarm-sent"
 _SECONDS_UNWRITTEN = 5
 
 
 @dataclass
-class Round:
+class MonitorResult:
     """What one look at the files came to."""
 
     state: State
@@ -53,47 +53,47 @@ class Round:
 
 @flow(name="monitor", flow_run_name="monitor {config.data_name}", persist_result=False, log_prints=False)
 @withholding
-def monitor(config: Config, runs_automations: bool = True) -> Round:
+def monitor(config: Config, runs_automations: bool = True) -> MonitorResult:
     """The state is written before anything is told, and all else is made again from it."""
-    inbox = Inbox(config)
-    with closing(Marker(config.home, flow_run.id)), locked(inbox.folder / STATE_FILE):
-        found, files = Round(inbox.stored_state()), inbox.files()
+    batch_files = BatchFiles(config)
+    with closing(OpenRunLock(config.home, flow_run.id)), locked(batch_files.folder / STATE_FILE):
+        found, files = MonitorResult(batch_files.stored_state()), batch_files.files()
         while files and not found.state.batches:  # its MLflow run is known by the first
-            _count_new_files(inbox, found, [files.pop(0)])
+            _count_new_files(batch_files, found, [files.pop(0)])
         if found.state.batches:
             # It tells this monitor from one that is started later in the same folder.
             first = found.state.batches[0]
-            identity = digest(str(inbox.folder.resolve()), first_counts(first.marks), first.time)[:16]
-            with lasting_run(config.home, "monitor", identity, inbox.folder) as run:
-                _count_new_files(inbox, found, files)
-                _write_page(inbox.folder, found)
-                _tell_prefect(inbox.folder, identity, found, runs_automations)
-                track_monitor(run, inbox.folder, found.state, list(found.refused))
+            identity = digest(str(batch_files.folder.resolve()), first_counts(first.marks), first.time)[:16]
+            with resumed_run(config.home, "monitor", identity, batch_files.folder) as run:
+                _count_new_files(batch_files, found, files)
+                _write_page(batch_files.folder, found)
+                _tell_prefect(batch_files.folder, identity, found, runs_automations)
+                track_monitor(run, batch_files.folder, found.state, list(found.refused))
             found.run_id = None if run.error else run.id
             if run.error:
                 found.owe(f"MLflow did not get the batches: {run.error}")
-    _print_round(config, inbox, found)
+    _print_round(config, batch_files, found)
     return found
 
 
-def _count_new_files(inbox: Inbox, found: Round, files: list[Path]) -> None:
+def _count_new_files(batch_files: BatchFiles, found: MonitorResult, files: list[Path]) -> None:
     """Writing takes longer with every batch, so a backlog is written every few seconds. A kill loses only time."""
     written, written_at = found.state, time.monotonic()
     try:
         for path in files:
             if (number := counted_as(found.state, source := source_of(path))) is None:
-                _count(inbox, found, path, source)
-            elif path == inbox.path or path.name != found.state.batches[number - 1].name:
+                _count(batch_files, found, path, source)
+            elif path == batch_files.path or path.name != found.state.batches[number - 1].name:
                 found.repeated.append(f"{path.name} was already counted, as batch {number:,}.")
             if found.state is not written and time.monotonic() > written_at + _SECONDS_UNWRITTEN:
-                write_state(found.state, inbox.folder / STATE_FILE)
+                write_state(found.state, batch_files.folder / STATE_FILE)
                 written, written_at = found.state, time.monotonic()
     finally:
         if found.state is not written:
-            write_state(found.state, inbox.folder / STATE_FILE)
+            write_state(found.state, batch_files.folder / STATE_FILE)
 
 
-def _count(inbox: Inbox, found: Round, path: Path, source: Source) -> None:
+def _count(batch_files: BatchFiles, found: MonitorResult, path: Path, source: Source) -> None:
     """A bad file is tried again next time, and does not hold up the others."""
 
     # With no arguments: Prefect would walk through a state that it was given.
@@ -101,7 +101,7 @@ def _count(inbox: Inbox, found: Round, path: Path, source: Source) -> None:
     @withholding
     def count_batch() -> None:
         try:
-            found.state = inbox.with_file(found.state, path, source)
+            found.state = batch_files.with_file(found.state, path, source)
             found.counted.append(path.name)
         except AlreadyCounted as repeat:
             found.repeated.append(f"{path.name}: {repeat}")
@@ -112,7 +112,7 @@ def _count(inbox: Inbox, found: Round, path: Path, source: Source) -> None:
         found.refused[path.name] = f"{error}\n  That file was not counted."
 
 
-def _write_page(folder: Path, found: Round) -> None:
+def _write_page(folder: Path, found: MonitorResult) -> None:
     for left_by_a_kill in folder.glob(".draft-????????*"):
         shutil.rmtree(left_by_a_kill) if left_by_a_kill.is_dir() else left_by_a_kill.unlink()
     page, lacking = monitor_page(found.state, list(found.refused))
@@ -122,13 +122,13 @@ def _write_page(folder: Path, found: Round) -> None:
         write_csv(MonitorSummary(found.state).history(), draft / "history.csv")
 
 
-def _tell_prefect(folder: Path, identity: str, found: Round, runs_automations: bool) -> None:
+def _tell_prefect(folder: Path, identity: str, found: MonitorResult, runs_automations: bool) -> None:
     state, sent = found.state, folder / _ALARM_SENT
     verdict = "Alarm" if state.breaches else "No alarm"
     try:
         done = sent.read_text().split() if sent.exists() else []
-        for occasion, breaches in alarms(identity, state).items():
-            if occasion in done:
+        for event_key, breaches in alarms(identity, state).items():
+            if event_key in done:
                 continue
             if not runs_automations and has_automations():
                 found.owe(
@@ -136,8 +136,8 @@ def _tell_prefect(folder: Path, identity: str, found: Round, runs_automations: b
                     "`schedule` does. Start one with this home, and run this again."
                 )
                 break
-            send_alarm(identity, occasion, breaches, folder, state)
-            done.append(occasion)
+            send_alarm(identity, event_key, breaches, folder, state)
+            done.append(event_key)
             write_text(sent, "\n".join(done))
         # Indented as code, so that users' text stays text.
         create_markdown_artifact(textwrap.indent(MonitorSummary(state).explain(), "    "), "monitor", verdict)
@@ -149,7 +149,7 @@ def _tell_prefect(folder: Path, identity: str, found: Round, runs_automations: b
         found.owe(f"Prefect did not get the result or the alarm's event: {brief(error)}")
 
 
-def _print_round(config: Config, inbox: Inbox, found: Round) -> None:
+def _print_round(config: Config, batch_files: BatchFiles, found: MonitorResult) -> None:
     print(f"{MonitorSummary(found.state).explain()}\n")
     first = len(found.state.batches) - len(found.counted) + 1
     if names := found.counted:
@@ -165,8 +165,8 @@ def _print_round(config: Config, inbox: Inbox, found: Round) -> None:
     if not (found.counted or found.repeated):
         print("Counted:        no new file")
     if found.state.batches:
-        print(f"Monitor:        {inbox.folder / STATE_FILE}")
-        print(f"Report:         {inbox.folder / 'report.html'}")
+        print(f"Monitor:        {batch_files.folder / STATE_FILE}")
+        print(f"Report:         {batch_files.folder / 'report.html'}")
     if found.run_id:
         print(f"MLflow run:     {found.run_id}")
         print_links(config, {"verdict": report_page(found.run_id)})

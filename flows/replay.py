@@ -27,7 +27,7 @@ from .config.parts import built_in_targets, targets_in
 from .config.schema import Config, DataConfig, parse_config
 from .describing import configuration_of, parameters
 from .jobs import Job
-from .results.certificates import Tested, count_attempt
+from .results.certificates import CertificateResult, count_attempt
 from .results.differences import certificate_differences, trial_differences
 from .results.studies import read_trials, write_job
 from .runtime.terminal import trial_progress, waiting
@@ -192,20 +192,18 @@ def replay_job(store: Store, original: Original, job: Job) -> Replayed:
         return Replayed(series, trial_differences(stored, series.trials), changes, has_same_data)
 
     # An exact repeat adds nothing to the ledger, but this home's may not be the one that counted the run.
-    others = store.search(f"params.data_digest = '{then.data_digest}' and metrics.attempts > 0")
-    attempts = max(
-        count_attempt(job), stored.record.attempts, *(int(each.data.metrics["attempts"]) for each in others)
-    )
+    logged = store.highest("attempts", f"params.data_digest = '{then.data_digest}'")
+    attempts = max(count_attempt(job), stored.record.attempts, int(logged))
     dataset, options = job.dataset, job.options()
     with waiting("Training again"):
         split = stages.split_data(dataset.sampling_frame, options)
         outcome = stages.run_safety_test(dataset, split, stages.select_candidate(dataset, split, options))
-    tested = Tested.of(job, outcome.certificate, outcome.model, attempts=attempts)
-    as_stored = Certificate.from_json(tested.certificate.to_json())
+    result = CertificateResult.of(job, outcome.certificate, outcome.model, attempts=attempts)
+    as_stored = Certificate.from_json(result.certificate.to_json())
     differences = certificate_differences(stored, as_stored, [*then.data_notes, *now.data_notes])
     replayed = Replayed(as_stored, differences, changes, has_same_data)
     if replayed.is_reproduced:  # any other result is a new attempt, which only `train` can count in full
-        tested.write("replay")
+        result.write("replay")
     return replayed
 
 

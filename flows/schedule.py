@@ -43,12 +43,12 @@ from .runtime.disk import naming_a_full_disk
 from .runtime.failures import RunFailed, brief, revealing, withholding
 from .runtime.prefect_server import PrefectApi
 from .runtime.terminal import note, waiting
-from .study import Concluded, conclude, run_one_study
+from .study import Conclusion, conclude, run_one_study
 from .tasks import name_flow_run
-from .tracking.histories import alert_tags, lasting_run, send_alert, track_schedule
+from .tracking.histories import alert_tags, resumed_run, send_alert, track_schedule
 from .tracking.runs import TrackedRun, link_from_prefect
-from .tracking.store import Marker, prepare_store
-from .tracking.sweeps import Logged
+from .tracking.store import OpenRunLock, prepare_store
+from .tracking.sweeps import TrackingResult
 from .trials.cluster import check_cluster
 
 
@@ -76,14 +76,14 @@ def scheduled_study(jobs_file: Path, code_folders: list[Path], name: str) -> Non
         if is_sweep:
             list_jobs(started.folder, "study", (job.folder for job in jobs))
 
-        with lasting_run(config.home, "schedule", started.identity, started.history) as run:
+        with resumed_run(config.home, "schedule", started.identity, started.history) as run:
             link_from_prefect(run, config)
-            concluded = conclude(started.folder, list(map(run_one_study, jobs)), scheduled.notes)
-            print_studies(concluded.folder, concluded.studies, concluded.findings)
-            verdict = count_run(started, concluded, run)
+            conclusion = conclude(started.folder, list(map(run_one_study, jobs)), scheduled.notes)
+            print_studies(conclusion.folder, conclusion.studies, conclusion.findings)
+            verdict = count_run(started, conclusion, run)
         create_markdown_artifact("\n".join(verdict), "pooled-verdict", "The period's scheduled runs, pooled.")
         try:
-            concluded.check()
+            conclusion.check()
         except RunFailed as error:  # the advice after its first line is for a command that can be repeated
             raise RunFailed(
                 f"{str(error).splitlines()[0]}\nIts trials are in the history all the same."
@@ -120,7 +120,7 @@ def _scheduled(jobs_file: Path, code_folders: list[Path]) -> Iterator[ScheduledJ
         with (
             naming_a_full_disk([home, out or home]),
             fresh_inputs(code_folders),
-            closing(Marker(home, flow_run.id)),
+            closing(OpenRunLock(home, flow_run.id)),
         ):
             try:
                 PrefectApi(os.environ["PREFECT_API_URL"]).mark_crashed(
@@ -171,14 +171,14 @@ def start_run(schedule: str, config: Config, trials: int) -> Started:
     )
 
 
-def count_run(started: Started, concluded: Concluded, run: TrackedRun) -> list[str]:
+def count_run(started: Started, conclusion: Conclusion, run: TrackedRun) -> list[str]:
     """Returns the pooled verdict, in Markdown.
 
     The record is saved first. After that, no failure keeps an alert from the places that still work.
     """
-    findings, history = concluded.findings, started.history
+    findings, history = conclusion.findings, started.history
     # A configuration's `code` says that these changed, but not which; and it leaves Fairlearn out.
-    baselines = {each.job.config.algorithm.name for each in concluded.studies if each.job.config.is_baseline}
+    baselines = {each.job.config.algorithm.name for each in conclusion.studies if each.job.config.is_baseline}
     versions = {"Python": "{}.{}".format(*sys.version_info)}
     versions |= {name: version(name) for name in (*LIBRARIES, *baselines & {"fairlearn"})}
     with locked(history) as record:
@@ -196,18 +196,18 @@ def count_run(started: Started, concluded: Concluded, run: TrackedRun) -> list[s
                 write_history(history, record.runs, pooled, findings.notes, started.config.report.x)
                 pages, verdict = track_schedule(run, history, record.runs, pooled)
             print_history(history, record.runs, pooled)
-            Logged(pages, run.error).show(started.config)
+            TrackingResult(pages, run.error).show(started.config)
         finally:
-            _tag_alerts(run, concluded, record.runs[-1])
+            _tag_alerts(run, conclusion, record.runs[-1])
             _announce(started, record)
     return verdict
 
 
-def _tag_alerts(run: TrackedRun, concluded: Concluded, scheduled: ScheduledRun) -> None:
+def _tag_alerts(run: TrackedRun, conclusion: Conclusion, scheduled: ScheduledRun) -> None:
     """On the runs of the configurations that alerted, and on their sweep's."""
-    run_ids = {each.configuration.label: each.run_id for each in concluded.studies}
-    alerts = {concluded.logged.run_id: scheduled.alerts}
-    for series in concluded.findings.series:
+    run_ids = {each.configuration.label: each.run_id for each in conclusion.studies}
+    alerts = {conclusion.tracking.run_id: scheduled.alerts}
+    for series in conclusion.findings.series:
         own = [each.sentence for each in scheduled.counts if each.alerts and each.label == series.label]
         alerts |= {run_ids[job.label]: own for job in series.jobs}
     others = TrackedRun(run.store)  # tried even if the schedule's own run has failed

@@ -17,19 +17,19 @@ from .describing import configuration_of
 from .jobs import Job, Request
 from .launch import launch, run_flow
 from .results.folder import OPTUNA_FILE, list_jobs
-from .results.studies import Studied, write_job, write_study
+from .results.studies import JobResult, write_job, write_study
 from .runtime.failures import RunFailed, withholding
 from .runtime.prefect_server import PrefectApi
 from .runtime.terminal import waiting
 from .tasks import name_flow_run, show_cached_trials
 from .tracking.runs import job_run, track_study
-from .tracking.sweeps import Logged, track_studies
+from .tracking.sweeps import TrackingResult, track_studies
 from .trials.completion import JobTrials, task_runner
 
 
 @flow(name="study", flow_run_name="{job.run_name}", persist_result=False, log_prints=False)
 @withholding
-def study(job: Job) -> Studied:
+def study(job: Job) -> JobResult:
     """Run the trials that are not on disk yet, then summarise and track them all."""
     with job_run(job) as run:
         trials, configuration = JobTrials(job), configuration_of(job)
@@ -43,7 +43,7 @@ def study(job: Job) -> Studied:
     if reused == len(series.trials):
         name_flow_run(f"{job.run_name} | cached")
     first_error = next(filter(None, series.trials["error"]), None)
-    return Studied(job, configuration, series.summary, reused, first_error, run.id, run.error)
+    return JobResult(job, configuration, series.summary, reused, first_error, run.id, run.error)
 
 
 @task(name="summarize", task_run_name="summarize", persist_result=False)
@@ -54,30 +54,30 @@ def summarize(job: Job, configuration: Configuration, trials: JobTrials, sizes: 
         return write_job(job.folder, "study", configuration, pa.concat_tables(tables).to_pandas())
 
 
-def run_one_study(job: Job) -> Studied:
+def run_one_study(job: Job) -> JobResult:
     return run_flow(study, job, task_runner=task_runner(job))
 
 
 @dataclass(frozen=True)
-class Concluded:
+class Conclusion:
     """All of a command's jobs, or of a scheduled run's."""
 
     folder: Path
-    studies: list[Studied]
+    studies: list[JobResult]
     jobs: list[Series]  # each one's trials
     findings: StudyResults
-    logged: Logged
+    tracking: TrackingResult
 
     def check(self) -> None:
         """Call once the results have been shown."""
-        self.logged.check(self.folder)
+        self.tracking.check(self.folder)
         if self.findings.summary["violation_rate"].isna().all():
             raise RunFailed(
                 f"Every trial raised an error, so the study measured nothing. The first: {self.studies[0].first_error}"
             )
 
 
-def run_studies(request: Request, api: PrefectApi) -> Concluded:
+def run_studies(request: Request, api: PrefectApi) -> Conclusion:
     try:
         return conclude(request.folder, launch(request, api, run_one_study), request.notes)
     finally:
@@ -85,19 +85,19 @@ def run_studies(request: Request, api: PrefectApi) -> Concluded:
             list_jobs(request.folder, "study", [], [OPTUNA_FILE])
 
 
-def conclude(folder: Path, tried: list[Studied], notes: Sequence[str]) -> Concluded:
+def conclude(folder: Path, tried: list[JobResult], notes: Sequence[str]) -> Conclusion:
     first = {each.job.label: each for each in reversed(tried)}  # a sweeper may try one configuration twice
     studies = [each for each in tried if first[each.job.label] is each]
     jobs = [
         Series.of_job(each.configuration, pd.read_parquet(each.job.folder / "trials.parquet"))
         for each in studies
     ]
-    findings, logged = StudyResults.of(jobs, notes), Logged.of(tried)
+    findings, tracking = StudyResults.of(jobs, notes), TrackingResult.of(tried)
     if "sweep" in tried[0].job.tags:
         with waiting("Combining the results"):
             write_study(folder, "study", findings, jobs=jobs, x=tried[0].job.config.report.x)
-            logged = logged if logged.error else track_studies(folder, tried, findings)
-    return Concluded(folder, studies, jobs, findings, logged)
+            tracking = tracking if tracking.error else track_studies(folder, tried, findings)
+    return Conclusion(folder, studies, jobs, findings, tracking)
 
 
 if __name__ == "__main__":

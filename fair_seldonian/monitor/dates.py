@@ -15,10 +15,11 @@ from .state import Batch
 
 # 2025-03-10, 20250310, 2025-03, 2025-W11 or 2025Q1. The year is first, since 03-04-2025 could be either of two days.
 _IN_A_NAME = re.compile(r"(?<!\d)(?<!\d\W\d\d\W)(20\d\d)\W?(w|week|q|(?=\d\d))(\d\d?)(?:\W?(\d\d))?(?!\d)")
-_BIRTH = re.compile(r"birth|born|dob", re.IGNORECASE)  # one cohort to a batch would pass every other test
+_ONLY_A_YEAR = re.compile(r"\D*(20\d\d)\D*")
 _FORMATS = ("ISO8601", "%d/%m/%Y", "%m/%d/%Y")
 _MOST_READ = 1000
-_WIDEST = 110  # days: the standard deviation of a year's dates
+# Days of standard deviation, which takes in a quarter. A year's dates could be the birthdays of one cohort.
+_WIDEST = 30
 
 
 class Timeline(NamedTuple):
@@ -27,10 +28,10 @@ class Timeline(NamedTuple):
 
 
 def row_dates(columns: Iterable[Feature], rows: np.ndarray) -> dict[str, list[int]]:
-    """The trimmed mean and standard deviation, in days, of each column whose dates lie within about a year."""
+    """The trimmed mean and standard deviation, in days, of each column whose dates lie within about a quarter."""
     found = {}
     for column in columns:
-        if column.is_date and column.levels is not None and not _BIRTH.search(column.name):
+        if column.is_date and column.levels is not None:
             cells = column.levels[column.values[rows[column.is_known[rows]][:_MOST_READ]]]
             # Of day first and month first, the right one keeps the dates together. A tie tells nothing.
             best, *others = sorted({_mean_and_spread(cells, each) for each in _FORMATS}, key=lambda x: x[1])
@@ -56,6 +57,8 @@ def _date_in(name: str | None) -> date | None:
             if unit.startswith("w"):
                 return date.fromisocalendar(int(year), int(number), 1)
             return date(int(year), 3 * int(number) - 2 if unit else int(number), int(day or 1))
+    if match := _ONLY_A_YEAR.fullmatch(name or ""):
+        return date(int(match[1]), 1, 1)
     return None
 
 

@@ -71,6 +71,10 @@ class MonitorSummary:
 
     @property
     def breaches(self) -> list[str]:
+        return list(self.by_comparison.values())
+
+    @cached_property
+    def by_comparison(self) -> dict[int, str]:
         """A text for each broken comparison, with every time that it was found. The later ones are brief."""
         texts: dict[int, str] = {}
         for each in self.state.breaches:
@@ -85,7 +89,7 @@ class MonitorSummary:
             if each.until > each.batch:
                 texts[each.comparison] += f", and also by later batches, up to {self.batch_name(each.until)}"
             texts[each.comparison] += "."
-        return list(texts.values())
+        return texts
 
     @cached_property
     def timeline(self) -> Timeline | None:

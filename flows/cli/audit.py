@@ -27,14 +27,14 @@ def run(request: Request) -> int:
     with services([job]):
         from ..audit import audit  # slow to import, which a refused command should not wait for
         from ..launch import run_flow
-        from ..tracking.sweeps import Logged
+        from ..tracking.sweeps import TrackingResult
 
         result = run_flow(audit, job)
         print(f"{result.certificate.explain().rstrip()}\n")
         print(f"Certificate:    {folder / 'certificate.json'}")
         print(f"Report:         {folder / 'report.html'}")
         print(f"Tables:         {folder / 'groups.csv'} and comparisons.csv")
-        logged = Logged.of([result])
-        logged.show(job.config)
-        logged.check(folder)
+        tracking = TrackingResult.of([result])
+        tracking.show(job.config)
+        tracking.check(folder)
     return 0 if result.certificate.passed else NOT_CERTIFIED

@@ -1,6 +1,6 @@
 """`fair-seldonian monitor`."""
 
-from ..inbox import check_monitor
+from ..batch_files import check_monitor
 from ..jobs import Request
 from ..runtime.failures import revealing
 from ..services import services

@@ -10,10 +10,10 @@ import yaml
 from fair_seldonian.errors import DAMAGE, InputError
 from fair_seldonian.migrations.configs import continues_schedule
 
+from ..batch_files import check_monitor
 from ..checks import check_studies
 from ..config.code import digest
 from ..config.composition import is_basic
-from ..inbox import check_monitor
 from ..jobs import Job, Request
 from ..results.history import HISTORY_FILE, history_folder, read_record
 from ..results.scheduled_jobs import ScheduledJobs
@@ -119,8 +119,8 @@ def _study_name(jobs: list[Job]) -> str:
 def _monitor(request: Request) -> tuple[str, str, list[str]]:
     if request.sweep:
         raise InputError("data.path is a folder, so this schedules a monitor, which takes one configuration.")
-    inbox = check_monitor(request.config)
+    batch_files = check_monitor(request.config)
     request.config.model = request.config.model and request.config.model.absolute()
-    name = f"monitor-{digest(inbox.name, str(inbox.path), str(inbox.folder))[:8]}"
-    results = f"Each new file in {inbox.path} is a batch. Report: {inbox.folder / 'report.html'}"
-    return name, f"A monitor of the files in {inbox.path}", [results]
+    name = f"monitor-{digest(batch_files.name, str(batch_files.path), str(batch_files.folder))[:8]}"
+    results = f"Each new file in {batch_files.path} is a batch. Report: {batch_files.folder / 'report.html'}"
+    return name, f"A monitor of the files in {batch_files.path}", [results]

@@ -12,10 +12,10 @@ def run(request: Request) -> int:
     with services(request.jobs) as api:
         from ..study import run_studies  # slow to import, which a refused command should not wait for
 
-        concluded = run_studies(request, api)
-        print_studies(request.folder, concluded.studies, concluded.findings)
-        concluded.logged.show(request.config)
-        concluded.check()
+        conclusion = run_studies(request, api)
+        print_studies(request.folder, conclusion.studies, conclusion.findings)
+        conclusion.tracking.show(request.config)
+        conclusion.check()
     if request.composition.is_adaptive and (best := request.hydra_folder / OPTUNA_FILE).is_file():
         print(f"\nFrom {best}, for study.objective={request.config.study.objective}:")
         print(best.read_text(encoding="utf-8").rstrip())

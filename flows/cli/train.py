@@ -9,7 +9,7 @@ from fair_seldonian.spelling import wrapped
 
 from ..checks import check_trainings
 from ..jobs import Request
-from ..results.certificates import SEVERAL_ATTEMPTS, Tested, train_rows
+from ..results.certificates import SEVERAL_ATTEMPTS, CertificateResult, train_rows
 from ..results.folder import ALTERNATIVES_FILE, SQL_FILE, SUMMARY_FILE
 from ..runtime.terminal import print_table
 from ..services import services
@@ -21,17 +21,17 @@ def run(request: Request) -> int:
     with services(request.jobs) as api:
         from ..train import run_trainings  # slow to import, which a refused command should not wait for
 
-        results, logged = run_trainings(request, api)
+        results, tracking = run_trainings(request, api)
         if request.sweep:
             _print_sweep(request.folder, results)
         else:
             _print_result(results[0])
-        logged.show(request.config)
-        logged.check(request.folder)
+        tracking.show(request.config)
+        tracking.check(request.folder)
     return 0 if request.sweep or results[0].certificate.passed else NOT_CERTIFIED
 
 
-def _print_result(result: Tested) -> None:
+def _print_result(result: CertificateResult) -> None:
     folder = result.job.folder
     print(f"{result.certificate.explain().rstrip()}\n")
     if result.cached_stages:
@@ -50,7 +50,7 @@ def _print_result(result: Tested) -> None:
         print(f"MLflow run:     {result.run_id}")
 
 
-def _print_sweep(folder: Path, results: list[Tested]) -> None:
+def _print_sweep(folder: Path, results: list[CertificateResult]) -> None:
     rows = train_rows(results)
     print_table(list(rows[0]), (list(row.values()) for row in rows), text_columns=3)
     if len(results) > 1:

@@ -36,7 +36,7 @@ SEVERAL_ATTEMPTS = (
 
 
 @dataclass
-class Tested:
+class CertificateResult:
     """What a `train` or an `audit` hands back to its command."""
 
     job: Job
@@ -47,7 +47,9 @@ class Tested:
     tracking_error: str | None = None
 
     @classmethod
-    def of(cls, job: Job, certificate: Certificate, model: Model | None = None, **facts: Any) -> "Tested":
+    def of(
+        cls, job: Job, certificate: Certificate, model: Model | None = None, **facts: Any
+    ) -> "CertificateResult":
         """With what no stage depends on, so that changing it is neither a new attempt nor new work."""
         record = certificate.record
         subject = record.subject and record.subject.model_copy(update={"file": job.config.data_name})
@@ -97,7 +99,7 @@ def count_attempt(job: Job) -> int:
     return record_training(job.dataset, job.attempt(), attempt_ledger(job.config.home), tested)
 
 
-def train_summary(results: Sequence[Tested]) -> pd.DataFrame:
+def train_summary(results: Sequence[CertificateResult]) -> pd.DataFrame:
     first = pd.DataFrame(
         {
             "algorithm": each.job.label,
@@ -119,14 +121,14 @@ def train_summary(results: Sequence[Tested]) -> pd.DataFrame:
     return pd.concat([first, swept, last], axis=1)
 
 
-def write_train_summary(folder: Path, results: Sequence[Tested]) -> None:
+def write_train_summary(folder: Path, results: Sequence[CertificateResult]) -> None:
     summary = train_summary(results)
     summary["folder"] = [each.relative_to(folder.absolute()).as_posix() for each in summary["folder"]]
     with publishing(folder, "train") as draft:
         write_csv(summary, draft / SUMMARY_FILE)
 
 
-def train_rows(results: Sequence[Tested]) -> list[dict[str, str]]:
+def train_rows(results: Sequence[CertificateResult]) -> list[dict[str, str]]:
     """As the terminal and MLflow show them."""
     loss, rows = loss_of(results), []
     for each in results:
@@ -145,7 +147,7 @@ def train_rows(results: Sequence[Tested]) -> list[dict[str, str]]:
     return rows
 
 
-def loss_of(results: Sequence[Tested]) -> str | None:
+def loss_of(results: Sequence[CertificateResult]) -> str | None:
     """The figure to compare them by, where less is better. None for accuracy."""
     records = [each.certificate.record for each in results]
     if all(each.mse for each in records):

@@ -10,7 +10,7 @@ from fair_seldonian.study.configuration import MSE, Quality, shared_quality
 from fair_seldonian.study.results import StudyResults
 
 from ..runtime.terminal import figure, print_table
-from .studies import Studied
+from .studies import JobResult
 
 
 def summary_rows(summary: pd.DataFrame, quality: Quality) -> list[dict[str, str]]:
@@ -67,7 +67,7 @@ def print_files(folder: Path) -> None:
     print(f"Tables: {folder / 'ranking.csv'}, pairs.csv, summary.csv, summary.tex and trials.parquet")
 
 
-def print_studies(folder: Path, studies: list[Studied], findings: StudyResults) -> None:
+def print_studies(folder: Path, studies: list[JobResult], findings: StudyResults) -> None:
     print_findings(findings)
     total, errors = (int(sum(each.summary[name].sum() for each in studies)) for name in ("trials", "errors"))
     reused = sum(each.reused for each in studies)

@@ -39,7 +39,7 @@ _OPTIONAL = (*FAVOURED, "true_gap", "fit_seconds", *OUTCOMES, "held_out_rows")
 
 
 @dataclass(frozen=True)
-class Studied:
+class JobResult:
     """What a job hands back to its command."""
 
     job: Job

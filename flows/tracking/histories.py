@@ -36,7 +36,7 @@ _MOST_LISTED, _MOST_CHARTS = 100, 12
 _IDENTITY_TAGS = {"monitor": "monitor", "schedule": "schedule_history"}  # which find the run again
 
 
-def lasting_run(home: Path, command: str, identity: str, folder: Path) -> AbstractContextManager[TrackedRun]:
+def resumed_run(home: Path, command: str, identity: str, folder: Path) -> AbstractContextManager[TrackedRun]:
     key = _IDENTITY_TAGS[command]
     tags = {key: identity, "command": command, "folder": str(folder.absolute())}
     return tracked_run(home, f"{command} {folder.name}", tags, resume=f"tags.{key} = '{identity}'")
@@ -123,7 +123,7 @@ def send_alert(schedule: str, folder: Path, scheduled: ScheduledRun) -> None:
 
 
 def alarms(identity: str, state: State) -> dict[str, list[Breach]]:
-    """By occasion: one for each batch that found some comparison broken for the first time."""
+    """By the key of their event: one for each batch that found some comparison broken for the first time."""
     firsts = {each.comparison: each for each in reversed(state.breaches)}
     found: dict[str, list[Breach]] = {}
     for each in (each for each in state.breaches if firsts[each.comparison] is each):
@@ -132,17 +132,16 @@ def alarms(identity: str, state: State) -> dict[str, list[Breach]]:
     return found
 
 
-def send_alarm(identity: str, occasion: str, found: list[Breach], folder: Path, state: State) -> None:
+def send_alarm(identity: str, event_key: str, found: list[Breach], folder: Path, state: State) -> None:
     assert state.scope is not None
-    comparisons = dict.fromkeys(each.comparison for each in state.breaches)
-    texts = dict(zip(comparisons, MonitorSummary(state).breaches, strict=True))
+    texts = MonitorSummary(state).by_comparison
     payload = {
         "reason": _reason([texts[each.comparison] for each in found]),
         "batch": found[0].batch,
         "since": found[0].since,
     }
     payload["comparison"] = _reason([constraint_text(state.scope.comparisons[found[0].comparison])])
-    _send("monitor.alarm", occasion, f"monitor.{identity}", folder.name, folder, payload)
+    _send("monitor.alarm", event_key, f"monitor.{identity}", folder.name, folder, payload)
 
 
 def has_automations() -> bool:
@@ -150,12 +149,14 @@ def has_automations() -> bool:
         return any(each.enabled for each in client.read_automations())
 
 
-def _send(name: str, occasion: str, resource: str, title: str, folder: Path, payload: dict[str, Any]) -> None:
+def _send(
+    name: str, event_key: str, resource: str, title: str, folder: Path, payload: dict[str, Any]
+) -> None:
     """Returns once the server has it. `emit_event` would only queue it, and not say if it was lost."""
     related = {"flow-run": flow_run.id, "deployment": deployment.id}
     event = Event.model_validate(
         {
-            "id": uuid5(NAMESPACE_URL, f"fair-seldonian.{name}/{occasion}"),
+            "id": uuid5(NAMESPACE_URL, f"fair-seldonian.{name}/{event_key}"),
             "event": f"fair-seldonian.{name}",
             "resource": {"prefect.resource.id": f"fair-seldonian.{resource}", "prefect.resource.name": title},
             "related": [

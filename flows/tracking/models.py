@@ -18,7 +18,7 @@ from fair_seldonian.storage.model_folder import outside_types
 
 from ..config.code import OwnCode, Package, packages_of, write_sources
 from ..config.parts import targets_in
-from ..results.certificates import Tested
+from ..results.certificates import CertificateResult
 from ..runtime.environment import exported
 
 # What the shipped part of the library imports. Never our own distribution, which no index has.
@@ -41,18 +41,18 @@ _TAGGED = (
 _MAX_TAG_LENGTH = 5000
 
 
-def log_model(tested: Tested, tags: dict[str, str]) -> str:
+def log_model(result: CertificateResult, tags: dict[str, str]) -> str:
     """To the active run. Returns the model's id."""
-    folder, model = tested.job.folder / "model", tested.model
+    folder, model = result.job.folder / "model", result.model
     assert model is not None
     trusted = outside_types(folder)
-    names = set(packages_of([*targets_in(tested.job.config.estimator), *trusted])) - {
+    names = set(packages_of([*targets_in(result.job.config.estimator), *trusted])) - {
         "__main__",
         *sys.stdlib_module_names,
     }
     own = [Package.read(name) for name in OwnCode(names).edits]
     code = {"library": library_sources(), "own_code": {k: v for each in own for k, v in each.sources.items()}}
-    stated: dict[str, Any] = tested.certificate.to_dict() | {"warnings": tested.certificate.warnings}
+    stated: dict[str, Any] = result.certificate.to_dict() | {"warnings": result.certificate.warnings}
     for key in _TAGGED:
         text = stated[key] if isinstance(stated[key], str) else json.dumps(stated[key], ensure_ascii=False)
         tags[f"certificate.{key}"] = text[:_MAX_TAG_LENGTH]

@@ -29,7 +29,7 @@ from ..config.code import code_digest
 from ..config.schema import Config
 from ..describing import parameters
 from ..jobs import Job
-from ..results.certificates import Tested
+from ..results.certificates import CertificateResult
 from ..results.folder import STUDY_FILES, unstaged
 from ..results.printing import summary_rows
 from ..runtime.environment import exported
@@ -38,7 +38,7 @@ from ..runtime.internals import save_view
 from .links import ui_address
 from .models import log_model
 from .record import RECORD_FILE, RunRecord
-from .store import FLOW_RUN_TAG, OWNER_TAG, Marker, Store, open_store
+from .store import FLOW_RUN_TAG, OWNER_TAG, OpenRunLock, Store, open_store
 
 _LONGEST_NAME, _LONGEST_TEXT, _LONGEST_PARAM = 250, 5000, 6000  # MLflow's limits, or less
 _METRICS_AT_ONCE, _MOST_MEASURES = 1000, 100
@@ -140,8 +140,8 @@ def tracked_run(
     run = TrackedRun()
     with ExitStack() as stack:
 
-        def start() -> Marker:
-            run.store, marker = open_store(home), Marker(home)
+        def start() -> OpenRunLock:
+            run.store, marker = open_store(home), OpenRunLock(home)
             stack.callback(marker.lock.release)
             stack.enter_context(exported({"MLFLOW_TRACKING_URI": run.store.uri, "MLFLOW_RUN_ID": ""}))
             run.tags = {**tags, OWNER_TAG: marker.path.name} | (
@@ -213,9 +213,9 @@ def log_dataset(store: Store, run_id: str, dataset: Dataset) -> None:
         store.client.log_inputs(run_id, inputs)
 
 
-def track_test(run: TrackedRun, tested: Tested, files: list[Path]) -> None:
+def track_test(run: TrackedRun, result: CertificateResult, files: list[Path]) -> None:
     """For `train` and `audit`."""
-    job, certificate, record = tested.job, tested.certificate, tested.certificate.record
+    job, certificate, record = result.job, result.certificate, result.certificate.record
     account = textwrap.indent(certificate.explain(), "    ")  # as code, so that users' text stays text
     create_markdown_artifact(account, "verdict", headline(record))
     bounds = {"predicted_bound": certificate.predicted_bound, "actual_bound": certificate.actual_bound}
@@ -228,14 +228,14 @@ def track_test(run: TrackedRun, tested: Tested, files: list[Path]) -> None:
         "nsf_rate": float(not certificate.passed),
         "solution_rate": float(certificate.passed),
         "attempts": record.attempts,
-        **(tested.figures if tested.model else {}),
+        **(result.figures if result.model else {}),
         **{metric: rates[name] for name, metric in metric_names(rates).items()},
     }
     description = within(
         [f"## {markdown_escaped(headline(record))}", "", *account.splitlines()], _LONGEST_TEXT
     )
     run.log(tags={"verdict": verdict_text(record), DESCRIPTION: description}, files=files)
-    model_id = run.attempt(partial(log_model, tested, {DESCRIPTION: description})) if tested.model else None
+    model_id = run.attempt(partial(log_model, result, {DESCRIPTION: description})) if result.model else None
     # A model shows only the metrics that are logged with its id.
     run.log(points(figures, len(job.dataset), model_id=model_id))
 

@@ -34,7 +34,7 @@ COMPARISON_TAG, PARENT_TAG = "comparison", "mlflow.parentRunId"  # the first is 
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
 
 
-class Marker:
+class OpenRunLock:
     """A file that is locked while a command has runs open. If that dies the lock comes free, which tells the next.
 
     It holds the path at which it was made, and then the id of any flow run to close.
@@ -67,9 +67,18 @@ class Store:
 
     def search(self, query: str, experiments: Iterable[str] | None = None) -> list[Run]:
         """Deleted ones too. By default in every experiment."""
-        if experiments is None:
-            experiments = (each.experiment_id for each in _all(self.client.search_experiments, ViewType.ALL))
-        return list(_all(self.client.search_runs, list(experiments), query, ViewType.ALL))
+        return list(
+            _all(self.client.search_runs, list(experiments or self._experiments()), query, ViewType.ALL)
+        )
+
+    def highest(self, metric: str, query: str) -> float:
+        """Over every experiment's runs, deleted ones too. 0 if none has it."""
+        query, order = f"{query} and metrics.{metric} > 0", [f"metrics.{metric} DESC"]
+        found = self.client.search_runs(self._experiments(), query, ViewType.ALL, 1, order)
+        return found[0].data.metrics[metric] if found else 0
+
+    def _experiments(self) -> list[str]:
+        return [each.experiment_id for each in _all(self.client.search_experiments, ViewType.ALL)]
 
     def latest(self, query: str) -> Run | None:
         return next(iter(self.client.search_runs([self.experiment_id], query, max_results=1)), None)

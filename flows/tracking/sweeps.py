@@ -22,9 +22,9 @@ from fair_seldonian.study.summary import with_ends
 
 from ..config.schema import Config
 from ..jobs import Job
-from ..results.certificates import SEVERAL_ATTEMPTS, Tested, loss_of, train_rows
+from ..results.certificates import SEVERAL_ATTEMPTS, CertificateResult, loss_of, train_rows
 from ..results.folder import STUDY_FILES, SUMMARY_FILE
-from ..results.studies import Studied
+from ..results.studies import JobResult
 from ..runtime.failures import RunFailed
 from ..runtime.internals import saved_charts, saved_view
 from .links import print_links, report_page
@@ -49,7 +49,7 @@ _MEANING = (
 
 
 @dataclass(frozen=True)
-class Logged:
+class TrackingResult:
     """How a whole command's tracking ended."""
 
     pages: dict[str, str]  # of the UI, by what they show
@@ -57,7 +57,7 @@ class Logged:
     run_id: str | None = None  # a sweep's own
 
     @classmethod
-    def of(cls, results: Sequence[Tested | Studied]) -> "Logged":
+    def of(cls, results: Sequence[CertificateResult | JobResult]) -> "TrackingResult":
         error = next(filter(None, (each.tracking_error for each in results)), None)
         return cls({"verdict": report_page(str(results[0].run_id))}, error)
 
@@ -74,7 +74,7 @@ class Logged:
             )
 
 
-def track_studies(folder: Path, studies: Sequence[Studied], findings: StudyResults) -> Logged:
+def track_studies(folder: Path, studies: Sequence[JobResult], findings: StudyResults) -> TrackingResult:
     jobs, files = [each.job for each in studies], [folder / name for name in STUDY_FILES]
     colour, quality = series_colours(findings, jobs[0].config.report.x), _quality(jobs)
     placed = {
@@ -113,10 +113,10 @@ def track_studies(folder: Path, studies: Sequence[Studied], findings: StudyResul
         )
         pages = {"verdict": report_page(str(run.id))} | _pages(run, "rank", True, columns, charts)
         run.describe(study_lines(findings), pages)
-    return Logged(pages, run.error, run.id)
+    return TrackingResult(pages, run.error, run.id)
 
 
-def track_trainings(folder: Path, results: Sequence[Tested]) -> Logged:
+def track_trainings(folder: Path, results: Sequence[CertificateResult]) -> TrackingResult:
     jobs = [each.job for each in results]
     with _sweep_run(folder, jobs, "trainings") as run:
         for each, colour in zip(results, colours(len(results)), strict=True):
@@ -127,7 +127,7 @@ def track_trainings(folder: Path, results: Sequence[Tested]) -> Logged:
             run, shown[0], shown[0] == "mse", ["tags.`verdict`", *(f"metrics.`{name}`" for name in shown)], {}
         )
         run.describe(train_lines(results), pages)
-    return Logged(pages, run.error, run.id)
+    return TrackingResult(pages, run.error, run.id)
 
 
 def _sweep_run(folder: Path, jobs: list[Job], kind: str) -> AbstractContextManager[TrackedRun]:
@@ -170,7 +170,7 @@ def study_lines(findings: StudyResults) -> list[str]:
     return lines
 
 
-def train_lines(results: Sequence[Tested]) -> list[str]:
+def train_lines(results: Sequence[CertificateResult]) -> list[str]:
     loss = loss_of(results)
     certified = [each for each in results if each.certificate.passed]
     certified.sort(key=lambda each: each.figures.get(loss, 0.0) if loss else -each.figures["accuracy"])

@@ -1,6 +1,7 @@
 """Brings a job's trials onto the disk. The missing ones run as Prefect tasks, on local cores or on a Dask cluster."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -63,6 +64,14 @@ class JobTrials:
         return sum(self.store.read(n, scouts)["useful"].to_pylist()) / len(scouts)
 
     def _compute(self, missing: dict[int, list[range]], total: int, advance: Callable[[int], object]) -> None:
+        with closing(self._finished_chunks(missing, total)) as finished:
+            for chunk, rows in finished:
+                self.store.add(chunk.n, chunk.trials, rows.open())
+                advance(len(chunk.trials))
+
+    def _finished_chunks(
+        self, missing: dict[int, list[range]], total: int
+    ) -> Generator[tuple[Chunk, Packed], None, None]:
         """Only a few chunks are under way at a time, which bounds the memory.
 
         `total` counts the trials on disk too, so that the chunks are cut alike whatever is missing.
@@ -91,9 +100,7 @@ class JobTrials:
                     done = finished.get(timeout=5)  # wakes to notice new workers, and Ctrl-C on Windows
                 except Empty:
                     continue
-                chunk = under_way.pop(done)
-                self.store.add(chunk.n, chunk.trials, revealing(done.result).open())
-                advance(len(chunk.trials))
+                yield under_way.pop(done), revealing(done.result)
         except BaseException as error:
             stop_workers()  # or the task runner would wait for the chunks under way
             if self._on_cluster and isinstance(error, Exception) and not isinstance(error, RunFailed):

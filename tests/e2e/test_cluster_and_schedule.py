@@ -136,7 +136,7 @@ def test_a_file_that_changes_between_firings_alerts_and_a_restart_carries_on(
 def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, tmp_path, capsys, monkeypatch):
     from fair_seldonian.flows.config.schema import Config
     from fair_seldonian.flows.jobs import Job
-    from fair_seldonian.flows.results.studies import Studied
+    from fair_seldonian.flows.results.studies import JobResult
     from fair_seldonian.flows.runtime.prefect_server import prefect_home
     from fair_seldonian.flows.schedule import count_run, start_run
     from fair_seldonian.flows.study import conclude
@@ -147,6 +147,9 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
     out = tmp_path / "out"
     config = Config(home=ui.home, out=out)
 
+    store = open_store(ui.home)
+    jobs_run = store.client.create_run(store.client.create_experiment("failing")).info.run_id
+
     def fire(api):
         from prefect.settings import temporary_settings
 
@@ -156,11 +159,9 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
         started.folder.mkdir()
         series.trials.to_parquet(started.folder / "trials.parquet")
         job = Job(config=config, algorithm="tight", label="tight", folder=started.folder)
-        studied = Studied(job, series.configuration, series.summary, 0, None, "a-lost-run", None)
+        studied = JobResult(job, series.configuration, series.summary, 0, None, jobs_run, None)
         with prefect_home(ui.home), temporary_settings({"api.url": api, "api.auth_string": ui.password}):
-            count_run(
-                started, conclude(started.folder, [studied], []), TrackedRun(open_store(ui.home), "lost too")
-            )
+            count_run(started, conclude(started.folder, [studied], []), TrackedRun(store, "a-lost-run"))
         return capsys.readouterr()
 
     with socket.socket() as silent:  # bound and not listening, so it refuses
@@ -168,9 +169,30 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
         printed = fire(f"http://127.0.0.1:{silent.getsockname()[1]}/api")
     assert "ALERT at scheduled run 1: tight at n = 1,000: the violation rate is 100%" in printed.out
     assert "MLflow did not get" in printed.err and "Prefect did not get" in printed.err
+    assert "the violation rate is 100%" in store.client.get_run(jobs_run).data.tags["alert_reason"]
 
     assert "Prefect did not get" not in fire(ui.api).err
     (event,) = alert_events(ui.api, ui.home, "failing")
     assert event["payload"]["firing"] == 1
     assert "ALERT" not in fire(ui.api).out
     assert pd.read_csv(out / "history.csv")["alert"].tolist() == [True, False, False]
+
+
+def test_each_scheduled_run_checks_its_cluster_again(start, ui, tmp_path):
+    from fair_seldonian.flows.jobs import compose
+    from fair_seldonian.flows.results.scheduled_jobs import ScheduledJobs
+
+    script = (
+        "from fair_seldonian.flows.schedule import scheduled_study as flow; flow('jobs.yaml', [], 'nightly')"
+    )
+    stores = {"PREFECT_API_URL": ui.api, "MLFLOW_TRACKING_URI": ui.store, "PREFECT_HOME": str(tmp_path / "p")}
+    with socket.socket() as gone:  # bound and not listening, so it refuses
+        gone.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{gone.getsockname()[1]}"
+        (job,) = compose([*STUDY, "executor=dask", f"executor.address={address}", f"home={tmp_path}"]).jobs
+        job.folder = Path()
+        ScheduledJobs(format_version=3, jobs=[job], notes=[]).write(tmp_path / "jobs.yaml")
+        scheduled = start("-c", script, name="python", **stores)
+        assert scheduled.finish() != 0
+    assert f"No Dask scheduler answers at {address}" in scheduled.output
+    assert "the schedule goes on" in scheduled.output and not list(tmp_path.rglob("history.csv"))

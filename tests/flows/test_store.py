@@ -14,7 +14,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.flows.tracking import links, schema_upgrade
-from fair_seldonian.flows.tracking.store import FLOW_RUN_TAG, OWNER_TAG, Marker, prepare_store
+from fair_seldonian.flows.tracking.store import FLOW_RUN_TAG, OWNER_TAG, OpenRunLock, prepare_store
 
 OLD_DATABASE = Path(__file__).with_name("mlflow-3.1.4.sql").read_text()
 
@@ -64,7 +64,7 @@ def store(new_home, tmp_path):
 
 @pytest.mark.parametrize("uri", [None, "sqlite:///copy/mlflow.db"])
 def test_a_copy_is_whole_and_leaves_the_original_alone(store, tmp_path, monkeypatch, uri):
-    marker = Marker(store.home)
+    marker = OpenRunLock(store.home)
     owned = {OWNER_TAG: marker.path.name, FLOW_RUN_TAG: "its flow run"}
     old = log_run(store, "old", folder=str(store.home / "runs" / "1"), **owned)
     model = store.client.create_logged_model(store.experiment_id, source_run_id=old)
@@ -91,7 +91,7 @@ def test_a_copy_is_whole_and_leaves_the_original_alone(store, tmp_path, monkeypa
 
 
 def test_a_run_that_was_open_at_the_copy_is_closed_in_the_copy_only(store, tmp_path, monkeypatch):
-    marker = Marker(store.home)
+    marker = OpenRunLock(store.home)
     log_run(store, "open", **{OWNER_TAG: marker.path.name, FLOW_RUN_TAG: "its flow run"})
     home = shutil.copytree(store.home, tmp_path / "copy")
 
@@ -145,7 +145,7 @@ def test_an_experiment_that_the_user_made_keeps_its_own_place_for_files(store, t
 
 
 def test_an_abandoned_run_is_closed_whichever_experiment_is_named_next(store, monkeypatch):
-    marker = Marker(store.home)
+    marker = OpenRunLock(store.home)
     log_run(store, "a sweep's own", **{OWNER_TAG: marker.path.name})
     marker.lock.release()
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "loans")
@@ -239,7 +239,7 @@ def test_an_experiment_with_its_files_in_another_home_is_left_to_that_home(
 
 
 def test_an_abandoned_run_is_found_past_the_first_page_of_experiments(store, monkeypatch):
-    marker = Marker(store.home)
+    marker = OpenRunLock(store.home)
     log_run(store, "old", **{OWNER_TAG: marker.path.name})
     marker.lock.release()
     experiments = ", ".join(f"({n}, 'e{n}', 'active', {2**42}, {2**42})" for n in range(10, 1100))

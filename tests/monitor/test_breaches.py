@@ -142,7 +142,16 @@ def watched(week, updated):
 
 
 @pytest.mark.parametrize(
-    "form", ["2025-0{}-28.csv", "log_20250{}01.csv", "2025_0{}", "2025-W{}", "2025 week{}", "202{}Q4"]
+    "form",
+    [
+        "2025-0{}-28.csv",
+        "log_20250{}01.csv",
+        "2025_0{}",
+        "2025-W{}",
+        "2025 week{}",
+        "202{}Q4",
+        "log 202{}.csv",
+    ],
 )
 def test_a_late_batch_is_placed_by_its_name(watched, form):
     line = MonitorSummary(watched(lambda number: form.format(number + 1))._state).timeline
@@ -182,8 +191,8 @@ def test_a_late_batch_shows_no_recovery_and_leaves_the_evidence_alone(watched, p
     [
         {"name": lambda number: f"0{number + 1}-03-2025_1{number}.csv"},
         {"name": lambda number: f"2025-0{number}"},
-        {"date_of_birth": lambda number: days(52 * number, 300, "2010-01-01")},
-        {"cohort": lambda number: days(number, 300)},
+        {"d": lambda number: days(52 * number, 300, "2010-01-01")},
+        {"opened": lambda number: days(number, 90)},
         {"day": lambda number: [f"0{number + 1}/03/2025"] * 2000},
         {"opened": days, "closed": lambda number: days(-number)},
     ],
@@ -193,8 +202,15 @@ def test_where_it_cannot_tell_it_keeps_the_order_of_arrival(watched, given):
     assert MonitorSummary(watched(**given)._state).timeline is None
 
 
+@pytest.mark.parametrize("column", ["decided", "newborn_seen", "dob"])
+def test_a_columns_name_places_no_batch(watched, column):
+    assert list(MonitorSummary(watched(**{column: days})._state).timeline.days) == [1, 2, 5, 3, 4]
+
+
 def test_nobodys_date_is_stored(week, updated, stored_state):
-    X = pd.DataFrame({"d": days(0, 2000, "1970-01-01"), "dob": days(0), "rare": days(0)[:4], "day": days(0)})
+    X = pd.DataFrame(
+        {"d": days(0, 2000, "1970-01-01"), "dob": days(0, 365), "rare": days(0)[:4], "day": days(0)}
+    )
     monitor = updated(updated(parity(), week(0), X=X), week(1, rows=4), X=X[:4])
     assert [list(each["dates"]) for each in stored_state(monitor)["batches"]] == [["day"], []]
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import InputError
-from fair_seldonian.flows.inbox import Inbox, counted_as, source_of
+from fair_seldonian.flows.batch_files import BatchFiles, counted_as, source_of
 from fair_seldonian.flows.jobs import compose
 from fair_seldonian.monitor.batches import AlreadyCounted
 from fair_seldonian.monitor.state import _digest, read_state
@@ -23,7 +23,7 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-2-files"
 
 class Watcher:
     def __init__(self, *settings):
-        self.inbox = Inbox(compose([*LOG, *settings]).config)
+        self.inbox = BatchFiles(compose([*LOG, *settings]).config)
         self.state = self.inbox.start
 
     def look(self):

@@ -40,7 +40,7 @@ class Source(NamedTuple):
     stamp: int | None = None
 
 
-class Inbox:
+class BatchFiles:
     """A monitor's first state, its folder, and the way to read each of its files."""
 
     def __init__(self, config: Config) -> None:
@@ -133,17 +133,17 @@ class Inbox:
                 raise
 
 
-def check_monitor(config: Config) -> Inbox:
+def check_monitor(config: Config) -> BatchFiles:
     """Refuses what it can before any server starts, and writes nothing. The flow gives the notes."""
     check_home(config.home)
     with redirect_stderr(io.StringIO()):
-        inbox = Inbox(config)
-        with locked(inbox.folder / STATE_FILE) if inbox.folder.is_dir() else nullcontext():
-            state = inbox.stored_state()
-        if not inbox.path.is_dir() and not counted_as(state, source := source_of(inbox.path)):
+        batch_files = BatchFiles(config)
+        with locked(batch_files.folder / STATE_FILE) if batch_files.folder.is_dir() else nullcontext():
+            state = batch_files.stored_state()
+        if not batch_files.path.is_dir() and not counted_as(state, source := source_of(batch_files.path)):
             with suppress(AlreadyCounted):
-                inbox.with_file(state, inbox.path, source)
-    return inbox
+                batch_files.with_file(state, batch_files.path, source)
+    return batch_files
 
 
 def counted_as(state: State, source: Source) -> int | None:
