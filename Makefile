@@ -21,7 +21,6 @@ demo: install
 	$(BIN)/fair-seldonian study -m algorithm=base,opt,tight out=outputs/demo \
 		'study.sizes=[1000,1500,2000,3000,8000,16000,32000]' study.trials=30
 
-# In the order of the folders, so that the slow end-to-end files do not come last.
 test: install
 	$(TEST)
 

@@ -47,9 +47,8 @@ def _is_unfair(X: pd.DataFrame, y: pd.Series | None, sex: pd.Series, **roles: ob
         model.fit(X, y, sex, **roles)
     if not model.solution_found_:
         return False
-    everyone = _population()
-    rates = pd.Series(model.predict(everyone)).groupby(everyone.sex.to_numpy()).mean()
-    return bool(rates.max() - rates.min() > _LIMIT)
+    by_sex = model.predict(_population()).reshape(-1, 2)  # the sexes alternate
+    return bool(np.ptp(by_sex.mean(axis=0)) > _LIMIT)
 
 
 def _drawn(trial: int, n: int) -> pd.DataFrame:

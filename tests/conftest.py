@@ -1,10 +1,12 @@
 import gc
 import json
 import logging
+import re
 import shutil
 from importlib import import_module
 from pathlib import Path
 
+import certifi
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,20 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"ui", "start"} & set(item.fixturenames):  # real servers and processes
             item.add_marker(pytest.mark.slow)
+    # Long files first, so that no worker is left with one at the end.
+    items.sort(key=lambda item: item.path.parent.name not in ("e2e", "validity"))
+    gc.freeze()  # the collected tests and their imports need no further scans
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_trusted_certificate(tmp_path_factory):
+    """Every HTTP client loads them all, which takes longer than its request, and no test uses TLS."""
+    first = re.search(r"-----BEGIN.*?-----END CERTIFICATE-----", certifi.contents(), re.S)[0]
+    (path := tmp_path_factory.mktemp("tls") / "one.pem").write_text(first)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(path))
+        patch.setenv("PREFECT_API_SSL_CERT_FILE", str(path))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,7 @@ from .style import (
     add_legend,
     colours,
     grow_to_hold,
+    laid_out,
     percent_tick,
     plot_style,
     rendered,
@@ -52,7 +53,7 @@ def page_plots(draw: Callable[[bool], list[Figure]], fonts: Fonts) -> list[Plot]
     """`draw` is told whether to draw them narrow."""
     with plot_style(fonts):
         return [
-            Plot(*(data_uri(rendered(figure, "svg"), "image/svg+xml") for figure in both))
+            Plot(*(data_uri(rendered(laid_out(figure), "svg"), "image/svg+xml") for figure in both))
             for both in zip(draw(False), draw(True), strict=True)
         ]
 

@@ -18,7 +18,7 @@ from ..study.results import StudyResults
 from ..study.rows_needed import GOAL
 from ..study.summary import BOUNDS, CONFIDENCE, ENDS, FAVOURED
 from .study_chart import MARKER_SIZE, SIZE, TOLERANCES, Axis, Chart, Row, chart_of, short, stroke
-from .style import DPI, MUTED, WIDTH, add_legend, fonts_for, grow_to_hold, plot_style, rendered
+from .style import DPI, MUTED, WIDTH, add_legend, fonts_for, grow_to_hold, laid_out, plot_style, rendered
 from .text import count, fitted, fitted_labels
 from .verdict import ONLY_A_DIAGNOSTIC
 
@@ -70,10 +70,7 @@ def study_figure(chart: Chart, spelled: Callable[[str], str] = str) -> Figure:
     _add_curves_legend(body, chart, spelled)
     notes = "\n".join(_notes(chart, axis) + panel_notes)
     grow_to_hold(figure, figure.supxlabel(notes, size=7, color=MUTED, linespacing=1.4, wrap=True))
-    # Once, where Matplotlib would do it again for each file.
-    layout.execute(figure)
-    figure.set_layout_engine(None)
-    return figure
+    return laid_out(figure)
 
 
 def _draw_six(body: SubFigure, chart: Chart, axis: Axis) -> list[str]:
@@ -97,7 +94,7 @@ def _draw_six(body: SubFigure, chart: Chart, axis: Axis) -> list[str]:
         if caption.dotted:
             key = f"···· {caption.dotted}"
         # Beside the title, where no data can run into it.
-        axes.set_title(key, loc="right", y=1, fontsize=7, color=MUTED)
+        axes.set_title(key, loc="right", fontsize=7, color=MUTED)
     for axes in places[0]:
         axes.xaxis.label.set_visible(False)
     return notes
@@ -112,7 +109,7 @@ def _draw_rows(body: SubFigure, chart: Chart, axis: Axis, headings: list[str]) -
     for at, (number, row) in enumerate(rows.items()):
         banner = body.add_subplot(grid[2 * at, :])
         banner.set_axis_off()
-        _shrink_to_fit(banner.set_title(headings[number], y=1, pad=-2, weight="bold"), body.figure)
+        _shrink_to_fit(banner.set_title(headings[number], pad=-2, weight="bold"), body.figure)
         last = _frontier if row.has_frontier else _quality
         for column, panel in enumerate((_solution_rate, _useful_rate, _violation_rate, last)):
             axes = body.add_subplot(grid[2 * at + 1, column])
@@ -125,8 +122,7 @@ def _draw_panel(axes: Axes, panel: DrawPanel, row: Row, letter: str = "") -> Cap
     axes.grid(axis="y")
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     caption = panel(axes, row)
-    # With `y`, Matplotlib need not measure the panel to place it.
-    axes.set_title(letter + caption.title, y=1, wrap=True)
+    axes.set_title(letter + caption.title, wrap=True)
     axes.set_xlabel(_wrapped(axes.get_xlabel(), row.axis.room + 3))  # the layout leaves its width out
     return caption
 

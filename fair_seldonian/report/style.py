@@ -33,6 +33,7 @@ _STYLE: dict[Any, Any] = {
     "text.color": INK,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1,  # or Matplotlib measures each panel again and again to place its title
     "axes.edgecolor": MUTED,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
@@ -88,6 +89,14 @@ def plot_style(fonts: Fonts | None = None) -> Iterator[None]:
         # `Fonts.lacking` says it once, where Matplotlib would for each character.
         warnings.filterwarnings("ignore", message=r"Glyph \d+ .* missing from|Matplotlib currently does not")
         yield
+
+
+def laid_out(figure: Figure) -> Figure:
+    """Once, where Matplotlib would draw and measure it all again before each file."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    return figure
 
 
 def rendered(figure: Figure, file_format: str) -> bytes:
