@@ -16,7 +16,8 @@ from .state import Batch
 # 2025-03-10, 20250310, 2025-03, 2025-W11 or 2025Q1. The year is first, since 03-04-2025 could be either of two days.
 _IN_A_NAME = re.compile(r"(?<!\d)(?<!\d\W\d\d\W)(20\d\d)\W?(w|week|q|(?=\d\d))(\d\d?)(?:\W?(\d\d))?(?!\d)")
 _ONLY_A_YEAR = re.compile(r"\D*(20\d\d)\D*")
-_FORMATS = ("ISO8601", "%d/%m/%Y", "%m/%d/%Y")
+_PART = re.compile(r"\d+|\b[A-Za-z]{3}")  # a number, or the start of a month's name
+_FORMATS = ("ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%d/%b/%Y", "%b/%d/%Y")
 _MOST_READ = 1000
 # Days of standard deviation, which takes in a quarter. A year's dates could be the birthdays of one cohort.
 _WIDEST = 30
@@ -41,8 +42,8 @@ def row_dates(columns: Iterable[Feature], rows: np.ndarray) -> dict[str, list[in
 
 
 def _mean_and_spread(cells: np.ndarray, form: str) -> tuple[int, int]:
-    texts = pd.Series(cells, dtype=str).str.replace("[ T].*", "", regex=True).str.replace(".", "/")
-    dates = pd.to_datetime(texts, format=form, errors="coerce").dropna()
+    parts = pd.Series(cells, dtype=str).str.findall(_PART).str[:3]  # without any time of day
+    dates = pd.to_datetime(parts.str.join("/"), format=form, errors="coerce").dropna()
     # pandas reads year 0, which has no ordinal.
     days = np.sort([each.toordinal() for each in dates if MINYEAR <= each.year <= MAXYEAR])
     if len(days) < max(FEWEST_PEOPLE, 0.9 * len(cells)):

@@ -14,7 +14,13 @@ from ..data.features import Feature
 from ..data.identifiers import is_id
 from ..spelling import matching, spelling_key
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[/.]\d\d?[/.]\d{4}( .*)?")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Narrower than the encoder's, since a column of dates is never suspected of holding people's ids.
+_DATE = re.compile(
+    r"(\d{4}-\d\d-\d\d|(19|20)\d\d[/.][01]?\d[/.][0-3]?\d|\d\d?[/.]\d\d?[/.]\d{4}"
+    rf"|[0-3]?\d(-[01]?\d-|[-. ]+{_MONTH}[-., ]+)(19|20)\d\d|{_MONTH}\.? \d\d?,? \d{{4}})([ T,].*)?",
+    re.IGNORECASE,
+)
 _HUGE = 1e100  # and beyond, numbers only fall in an outer bin
 MOST_FEATURES = 50
 _FEWEST_ROWS, _FEWEST_OF_A_VALUE, _MOST_VALUES = 100, 10, 20  # so that no bin describes a person

@@ -159,7 +159,11 @@ def test_a_late_batch_is_placed_by_its_name(watched, form):
 
 
 @pytest.mark.parametrize(
-    "form", [None, "%Y-%m-%d", "%Y-%m-%dT09:30:00+01:00", "%d/%m/%Y", "%m/%d/%Y 09:30", "%d.%m.%Y"]
+    "form",
+    [
+        *(None, "%Y-%m-%d", "%Y-%m-%dT09:30:00+01:00", "%d/%m/%Y", "%m/%d/%Y 09:30", "%d.%m.%Y"),
+        *("%Y/%m/%d", "%d-%m-%Y", "%d %b %Y", "%d-%b-%Y 09:30", "%B %d, %Y"),
+    ],
 )
 def test_or_by_its_rows_whenever_it_was_exported(watched, form):
     def decided(number):
@@ -171,7 +175,7 @@ def test_or_by_its_rows_whenever_it_was_exported(watched, form):
     monitor = watched(lambda number: f"export 2025-06-1{LATE.index(number)}", decided=decided)
     line = MonitorSummary(monitor._state).timeline
     assert (line.source, list(line.days)) == ("the column decided", [1, 2, 5, 3, 4])
-    assert str(line.days[5]) == "2025-01-23"
+    assert str(line.days[5]) == "2025-01-23" and "feature_drift:decided" not in monitor.history
 
 
 def test_a_late_batch_shows_no_recovery_and_leaves_the_evidence_alone(watched, plotted):
