@@ -49,8 +49,8 @@ def stage_keys(job: Job) -> StageKeys:
         (dataset.label_name, sentences(dataset.notes)),  # outside the digest, but on the certificate
         dataset.written,  # and in the model
     )
-    if job.command == "train" and config.own_packages:
-        # A user's code can read anything, so no key could prove that a cached certificate still describes it.
+    if job.command == "train" and not all(str(each).startswith("sklearn.") for each in config.targets):
+        # Other code can read or load anything, so no key could prove that a cached certificate still describes it.
         return StageKeys(split, None, None)
     return StageKeys(split, selection, _key("safety", selection))
 

@@ -23,7 +23,7 @@ from fair_seldonian.study.series import Series
 from fair_seldonian.tables.source import GIVEN_TABLE
 
 from .checks import check_job
-from .config.parts import built_in_targets, targets_in
+from .config.parts import built_in_targets
 from .config.schema import Config, DataConfig, parse_config
 from .describing import configuration_of, parameters
 from .jobs import Job
@@ -158,10 +158,10 @@ def _find_files(data: DataConfig, given: DataConfig) -> None:
 
 
 def _require_trust(config: Config, trusted: Collection[str], folders: list[Path]) -> None:
-    parts = [config.estimator, config.algorithm.model_dump()]
-    if "${" in repr(parts):  # Hydra would resolve it while it builds the object
+    # Hydra would resolve it while it builds the object.
+    if "${" in repr([config.estimator, config.algorithm.model_dump()]):
         raise InputError("its settings hold an interpolation, ${...}, and a record's are never resolved.")
-    for name in (targets := list(targets_in(parts))):
+    for name in (targets := config.targets):
         if not (isinstance(name, str) and all(map(str.isidentifier, name.split(".")))):
             raise InputError(f"the _target_ {name!r} does not plainly name the code that it would run.")
         if name.startswith("__main__."):

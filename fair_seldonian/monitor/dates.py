@@ -15,7 +15,6 @@ from .state import Batch
 
 # 2025-03-10, 20250310, 2025-03, 2025-W11 or 2025Q1. The year is first, since 03-04-2025 could be either of two days.
 _IN_A_NAME = re.compile(r"(?<!\d)(?<!\d\W\d\d\W)(20\d\d)\W?(w|week|q|(?=\d\d))(\d\d?)(?:\W?(\d\d))?(?!\d)")
-_ONLY_A_YEAR = re.compile(r"\D*(20\d\d)\D*")
 _PART = re.compile(r"\d+|\b[A-Za-z]{3}")  # a number, or the start of a month's name
 _FORMATS = ("ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%d/%b/%Y", "%b/%d/%Y")
 _MOST_READ = 1000
@@ -58,8 +57,6 @@ def _date_in(name: str | None) -> date | None:
             if unit.startswith("w"):
                 return date.fromisocalendar(int(year), int(number), 1)
             return date(int(year), 3 * int(number) - 2 if unit else int(number), int(day or 1))
-    if match := _ONLY_A_YEAR.fullmatch(name or ""):
-        return date(int(match[1]), 1, 1)
     return None
 
 

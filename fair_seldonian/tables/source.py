@@ -56,7 +56,7 @@ class DataSource(BaseModel):
 
     @field_validator("drop", mode="before")
     @classmethod
-    def _one_name_is_a_list(cls, value: object) -> object:
+    def _columns_to_drop(cls, value: object) -> object:
         if value is None:
             return []
         return [value] if isinstance(value, str | int | float) else value

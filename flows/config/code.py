@@ -37,7 +37,7 @@ _loading = threading.Lock()
 def code_digest() -> str:
     """The library's source and the versions that it computes with. Equal wherever those are equal."""
     library = Path(fair_seldonian.__file__).parent
-    paths = {path.relative_to(library).as_posix(): path for path in library.rglob("*.py")}
+    paths = {path.relative_to(library).as_posix(): path for path in library.rglob("[!.]*.py")}
     # A wheel has flows/ and conf/ inside the library and a checkout has them beside it.
     paths = {name: path for name, path in paths.items() if not name.startswith(("flows/", "conf/"))}
     paths["chunks"] = Path(__file__).parents[1] / "trials" / "chunks.py"

@@ -70,8 +70,11 @@ def built_in_targets() -> set[str]:
 
 
 def targets_in(node: Any) -> Iterator[Any]:
-    """Every `_target_` in some settings. Hydra's own, such as get_method, name the real one in `path`."""
+    """Every `_target_` in some settings. Hydra's own, such as get_method, name the real one in their argument."""
     if isinstance(node, dict) and (target := node.get("_target_")) is not None:
-        yield from (target, node.get("path")) if str(target).startswith("hydra.") else (target,)
+        yield target
+        if str(target).startswith("hydra."):
+            arguments = node.get("_args_")
+            yield arguments[0] if isinstance(arguments, list) and arguments else node.get("path")
     for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         yield from targets_in(inner)

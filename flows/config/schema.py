@@ -318,9 +318,13 @@ class Config(_Top):
         return min(self.study.max_size, _BASELINES_MAX_SIZE) if self.is_baseline else self.study.max_size
 
     @property
+    def targets(self) -> list[Any]:
+        return list(targets_in([self.estimator, self.algorithm.model_dump()]))
+
+    @property
     def own_packages(self) -> tuple[str, ...]:
         """Those that its `_target_`s name, from outside scikit-learn."""
-        return packages_of(targets_in([self.estimator, self.algorithm.model_dump()]))
+        return packages_of(self.targets)
 
     def with_absolute_paths(self) -> Self:
         """It then means the same in any working folder."""

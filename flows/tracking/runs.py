@@ -216,6 +216,8 @@ def log_dataset(store: Store, run_id: str, dataset: Dataset) -> None:
 def track_test(run: TrackedRun, result: CertificateResult, files: list[Path]) -> None:
     """For `train` and `audit`."""
     job, certificate, record = result.job, result.certificate, result.certificate.record
+    # First, since a replay in another home counts by it, whatever fails next.
+    run.log(points({"attempts": record.attempts}, len(job.dataset)))
     account = textwrap.indent(certificate.explain(), "    ")  # as code, so that users' text stays text
     create_markdown_artifact(account, "verdict", headline(record))
     bounds = {"predicted_bound": certificate.predicted_bound, "actual_bound": certificate.actual_bound}

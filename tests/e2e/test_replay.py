@@ -146,3 +146,13 @@ def test_a_table_from_python_is_asked_for(run, ui, tracked):
 @pytest.mark.parametrize("run_id", ["1" * 32, "0" * 32, "123e" + "4" * 28])
 def test_an_id_that_looks_like_a_number_stays_text(run, tracked, run_id):
     assert f"has no run {run_id}." in run("replay", f"run={run_id}", status=2).err
+
+
+def test_an_attempt_is_logged_even_if_the_model_cannot_be(run, tracked, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("refused")
+
+    monkeypatch.setattr("mlflow.pyfunc.log_model", refuse)
+    make_synthetic(rows=3000, seed=79).to_csv("rows.csv", index=False)
+    run("train", "data.path=rows.csv", *ROLES, "constraint.epsilon=0.3", "out=a", status=1)
+    assert tracked("a")[0].data.metrics == {"attempts": 1}

@@ -96,6 +96,7 @@ def test_edited_library_source_misses_the_cache(run, start, ui, loans, tmp_path)
         assert command.finish() == 0, command.output
         return command.output
 
+    (copy / "._stages.py").write_bytes(b"\x00\x05\x16\x07\xff")  # as macOS leaves on some disks
     run("train", *LOANS)
     assert "From the cache: split-data, select-candidate, safety-test" in train_with_the_copy()
     with (copy / "stages.py").open("a") as source:

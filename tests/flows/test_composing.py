@@ -265,3 +265,8 @@ def test_an_interpolation_takes_each_jobs_own_value():
     assert one("out=${hydra:runtime.cwd}/x").out == Path.cwd() / "x"
     request = compose(["seed=1,2,3", "hydra.sweep.dir=${now:%S-%f}"], multirun=True)
     assert {job.folder.parent for job in request.jobs} == {request.folder}
+
+
+@pytest.mark.parametrize("key", ["data.unknown_groups", "data.drop", "adjust_on", "trusted", "runs"])
+def test_one_name_needs_no_brackets(key):
+    assert attrgetter(key)(one(f"{key}=Refused")) == ["Refused"]

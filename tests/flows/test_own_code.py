@@ -2,7 +2,9 @@ import json
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from fair_seldonian import InputError
 from fair_seldonian.flows.cli import main
@@ -123,3 +125,20 @@ def test_a_preset_is_called_after_its_file():
         ("preset", "preset, seed=2", "3-preset-seed-2", "opt"),
     ]
     assert compose(["algorithm.name=base"]).jobs[0].label == "base"
+
+
+@pytest.mark.parametrize("argument", ["path=own_bound.MODEL", "_args_=[own_bound.MODEL]"])
+def test_code_that_hydra_fetches_is_the_users_own(argument):
+    settings = [*SMALL, "estimator._target_=hydra.utils.get_object", f"estimator.{argument}"]
+    assert compose(settings, "train").config.own_packages == ("own_bound",)
+
+
+def test_only_a_certificate_from_scikit_learns_own_classes_is_cached():
+    def is_cached(*settings):
+        request = compose([*SMALL, *settings], "train")
+        with request.inputs():
+            return stage_keys(request.jobs[0]).safety is not None
+
+    pd.to_pickle(LogisticRegression(), "model.pkl")  # which could as well be of the user's class
+    assert is_cached() and is_cached("estimator=forest")
+    assert not is_cached("estimator._target_=pandas.read_pickle", "estimator._args_=[model.pkl]")

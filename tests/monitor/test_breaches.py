@@ -150,7 +150,6 @@ def watched(week, updated):
         "2025-W{}",
         "2025 week{}",
         "202{}Q4",
-        "log 202{}.csv",
     ],
 )
 def test_a_late_batch_is_placed_by_its_name(watched, form):
@@ -195,12 +194,13 @@ def test_a_late_batch_shows_no_recovery_and_leaves_the_evidence_alone(watched, p
     [
         {"name": lambda number: f"0{number + 1}-03-2025_1{number}.csv"},
         {"name": lambda number: f"2025-0{number}"},
+        {"name": lambda number: f"branch-201{number}.csv"},
         {"d": lambda number: days(52 * number, 300, "2010-01-01")},
         {"opened": lambda number: days(number, 90)},
         {"day": lambda number: [f"0{number + 1}/03/2025"] * 2000},
         {"opened": days, "closed": lambda number: days(-number)},
     ],
-    ids=["day first", "one has none", "cohorts", "overlapping", "day or month", "two orders"],
+    ids=["day first", "one has none", "a number", "cohorts", "overlapping", "day or month", "two orders"],
 )
 def test_where_it_cannot_tell_it_keeps_the_order_of_arrival(watched, given):
     assert MonitorSummary(watched(**given)._state).timeline is None
