@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         predictive_parity,
     )
     from .constraints.formulas import parse_constraint
+    from .constraints.own_measures import Measure
     from .data.builtin import load_adult, make_synthetic
     from .errors import GuaranteeWarning, InputError, NoSolutionFound
     from .estimators import SeldonianClassifier, SeldonianRegressor, load_model
@@ -45,6 +46,7 @@ __all__ = [
     "GuaranteeWarning",
     "Inequality",
     "InputError",
+    "Measure",
     "Monitor",
     "NoSolutionFound",
     "PredictedBound",
@@ -76,7 +78,14 @@ __all__ = [
 ]
 # Those that are quickest to import come first. scikit-learn, behind the last, takes over a second.
 _MODULES = (
-    *("errors", "guarantee.inequalities", "constraints.formulas", "constraints.builders", "data.builtin"),
+    *(
+        "errors",
+        "guarantee.inequalities",
+        "constraints.own_measures",
+        "constraints.formulas",
+        "constraints.builders",
+        "data.builtin",
+    ),
     *("certificate", "audit", "monitor", "plan", "predicted_bound", "estimators"),
 )
 

@@ -21,8 +21,8 @@ from .guarantee.inequalities import bound_for
 from .guarantee.safety import Claim
 from .guarantee.split import digest_of, sample_seed, shuffled_order
 from .options import Options
-from .stages import check_constraints, make_claim, refuse_idle_costs, require_certifiable
-from .storage.attempts import record_audit
+from .stages import check_constraints, check_thinning, make_claim, refuse_idle_costs, require_certifiable
+from .storage.attempts import own_fingerprints, record_audit
 
 
 @takes_options(AUDIT)
@@ -34,6 +34,8 @@ def audit(
     constraints: Any,
     cluster: Any = None,
     count: Any = None,
+    control_features: Any = None,
+    sample_weight: Any = None,
     **options: Any,
 ) -> Certificate:
     """Certify the decisions or predictions of a model that was fixed without seeing these rows.
@@ -53,6 +55,10 @@ def audit(
         Whose each row is, if people have several. False says that no column is a person.
     count : column or False, optional
         How many people each row stands for. False says that no column is a count.
+    control_features : column or columns, optional
+        Such as each row's job. Groups are then compared only within each combination of these.
+    sample_weight : column, optional
+        Survey weights. The promise is then about the population that they describe.
     {options}
 
     Returns
@@ -68,7 +74,13 @@ def audit(
     (False, ['met', 'violated'])
     """
     checked = Options(constraints, **options, is_audit=True)
-    sample = checked.read(None, y_true, sensitive_features, y_pred=y_pred, cluster=cluster, count=count)
+    roles = {
+        "cluster": cluster,
+        "count": count,
+        "control_features": control_features,
+        "sample_weight": sample_weight,
+    }
+    sample = checked.read(None, y_true, sensitive_features, y_pred=y_pred, **roles)
     certificate = audit_sample(sample, checked)
     warn_about(certificate, sample.merged_spellings)
     return certificate
@@ -84,17 +96,20 @@ def audit_sample(
 ) -> Certificate:
     """`attempt` says more than the options."""
     check_audit(sample, options)
-    order, outputs = sample.tested_order(options.seed), sample.outputs
+    split, outputs = sample.audited(options.seed), sample.outputs
+    order = split.safety
     claim = _claim_of(sample, order, options)
+    check_thinning(sample, split, claim)
     procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256(
         (np.packbits(outputs) if outputs.dtype == bool else outputs).tobytes()
     ).hexdigest()
-    attempts = record_audit(sample, (attempt or options.describe()) | {"decisions": digest}, ledger)
+    attempt = (attempt or options.describe()) | {"decisions": digest} | own_fingerprints(claim)
+    attempts = record_audit(sample, attempt, ledger)
     evidence = evidence_type(claim)(
         options.chosen_variant, claim, procedure, sample.take(order).statistics(outputs[None, order], claim)
     )
-    return Certificate(audit_draft(sample, options, evidence, evidence.test(), attempts, digest))
+    return Certificate(audit_draft(sample, split, options, evidence, evidence.test(), attempts, digest))
 
 
 def _claim_of(sample: Sample, order: np.ndarray, options: Options) -> Claim:

@@ -30,7 +30,7 @@ PUBLISHED_INFLATION, USUAL_MAX_SHIFT = 2.0, 5.0
 BASELINES = ("unconstrained", "fairlearn")  # for studies: they have no safety test
 
 # Who takes an option.
-CLASSIFIER, REGRESSOR, AUDIT, PLAN, MONITOR, STUDY, BOUND = (
+CLASSIFIER, REGRESSOR, AUDIT, PLAN, MONITOR, STUDY, BOUND, COMMANDS = (
     "classifier",
     "regressor",
     "audit",
@@ -38,6 +38,7 @@ CLASSIFIER, REGRESSOR, AUDIT, PLAN, MONITOR, STUDY, BOUND = (
     "monitor",
     "study",
     "predicted bound",
+    "command line",  # alone, wherever it names columns
 )
 _TRAINING = (CLASSIFIER, REGRESSOR, PLAN)
 _TESTING = (*_TRAINING, AUDIT)
@@ -289,6 +290,38 @@ class Declared:
         _TESTING,
         key="data.missing_labels",
         check=_GAP_RULE,
+        is_about_rows=True,
+    )
+    measures: Sequence[Any] | None = _option(
+        None,
+        "Your own Measure objects, which formulas may then name. On the command line, where each is defined.",
+        (*_TESTING, MONITOR),
+        example="[MODULE.NAME,...]",
+    )
+    max_weight: float | None = _option(
+        None,
+        "The largest survey weight that the population has. By default the largest among rows that are not tested.",
+        _TESTING,
+        example="NUMBER",
+        check=_must(
+            lambda value: value is None or (isinstance(value, Real) and 0 < float(value) < math.inf),
+            "be a positive number",
+        ),
+        is_about_rows=True,
+    )
+    target_shares: Mapping[Any, Any] | None = _option(
+        None,
+        "The shares that one sensitive or control column's groups will have. The promise is then about that population.",
+        _TESTING,
+        example="{A:0.15,B:0.85}",
+        is_about_rows=True,
+    )
+    bands: Mapping[str, Sequence[float]] | None = _option(
+        None,
+        "The edges at which to cut a numeric sensitive or control column. With none, each number is a group.",
+        (COMMANDS,),
+        key="data.bands",
+        example="{age:[40,62]}",
         is_about_rows=True,
     )
     selector: Any = _option(

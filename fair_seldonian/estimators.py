@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score, r2_score
@@ -33,7 +34,7 @@ from .models.reasons import reasons
 from .models.sql import to_sql
 from .options import Options
 from .stages import check_problem, run_safety_test, select_candidate, split_data
-from .storage.attempts import record_training
+from .storage.attempts import own_fingerprints, record_training
 from .storage.model_folder import read_model, save_model, without_probes
 
 _Estimator = TypeVar("_Estimator", bound="SeldonianEstimator")
@@ -55,6 +56,8 @@ class SeldonianEstimator(BaseEstimator):
         unlabeled: Any = None,
         cluster: Any = None,
         count: Any = None,
+        control_features: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Split the rows, choose a model on one part, and test it once on the other.
 
@@ -74,6 +77,11 @@ class SeldonianEstimator(BaseEstimator):
             Whose each row is, if people have several. False says that no column is a person.
         count : column or False, optional
             How many people each row stands for. False says that no column is a count.
+        control_features : column or columns, optional
+            Such as each row's job. Groups are then compared only within each combination of these. Keep them in X too,
+            so that the model can tell the strata apart.
+        sample_weight : column, optional
+            Survey weights. The promise is then about the population that they describe.
 
         Returns
         -------
@@ -97,14 +105,22 @@ class SeldonianEstimator(BaseEstimator):
                 DataConversionWarning,
                 stacklevel=2,
             )
-        given = Columns(X, y, sensitive_features, unlabeled=unlabeled, cluster=cluster, count=count)
+        given = Columns(
+            X,
+            y,
+            sensitive_features,
+            unlabeled=unlabeled,
+            cluster=cluster,
+            count=count,
+            control_features=control_features,
+            sample_weight=sample_weight,
+        )
         sample = read_sample(given, options, candidates=lambda frame: split_data(frame, options).candidate)
         check_problem(sample, options)
         split = split_data(sample.sampling_frame, options)
         selection = select_candidate(sample, split, options)
-        attempts = record_training(
-            sample, options.describe(), None, options.tested_tables(sample.sampling_frame)
-        )
+        attempt = options.describe() | own_fingerprints(selection.candidate.claim)
+        attempts = record_training(sample, attempt, None, options.tested_tables(sample.sampling_frame))
         outcome = run_safety_test(sample, split, selection, attempts)
         self._adopt(outcome.model, outcome.certificate, sample.classes)
         warn_about(self.certificate_, sample.merged_spellings)
@@ -223,8 +239,8 @@ class SeldonianEstimator(BaseEstimator):
         self.certificate_ = certificate
         self.solution_found_ = model is not None
         if classes:
-            first, second = in_sorted_order(classes)
-            self.classes_ = np.array([first, second], dtype=None if type(first) is type(second) else object)
+            is_one_type = len(set(map(type, classes))) == 1
+            self.classes_ = np.array(in_sorted_order(classes), dtype=None if is_one_type else object)
         if model is not None:
             self.n_features_in_ = len(model.columns)
             self.sensitive_names_ = list(model.sensitive_names)
@@ -302,8 +318,8 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
     That estimator's `class_weight`, `monotonic_cst` and threshold are in your labels. For a text pipeline, X may be a
     Series or list of texts. Its failure is an `InputError` with a `__cause__`.
 
-    It passes scikit-learn's checks but `check_classifiers_classes`: text labels need `pos_label`, since a wrong guess
-    swaps TPR and TNR.
+    It passes scikit-learn's checks but three. Two text labels need `pos_label`, since a wrong guess swaps TPR and TNR.
+    And a weight is no count of equal rows, which would be several people, and very uneven ones are refused.
 
     Parameters
     ----------
@@ -316,7 +332,7 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
     certificate_ : Certificate
         The outcome of the safety test.
     classes_ : ndarray
-        The two labels, sorted.
+        The labels, sorted.
 
     Examples
     --------
@@ -347,8 +363,8 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
         >>> sorted(set(model.predict(X).tolist()))
         [0, 1]
         """
-        is_second = (self._score(X, sensitive_features) > 0) == self._is_positive_second
-        return self.classes_[is_second.astype(int)]
+        score = self.decision_function(X, sensitive_features=sensitive_features)
+        return self.classes_[score.argmax(axis=1) if score.ndim == 2 else (score > 0).astype(int)]
 
     def cut_offs(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
         """Give each row's cut-off, on the scale of your trained model's score or of your column of scores.
@@ -390,7 +406,7 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
         Returns
         -------
         ndarray
-            No other threshold than 0 is certified.
+            No other threshold than 0 is certified. With several classes, a column for each, and the highest decides.
 
         Examples
         --------
@@ -398,7 +414,7 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
         True
         """
         score = self._score(X, sensitive_features)
-        if self._is_positive_second:
+        if score.ndim == 2 or self._is_positive_second:
             return score
         return np.where(score == 0, np.finfo(float).tiny, -score)  # a score of 0 is the negative label
 
@@ -423,6 +439,8 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
         (5, 2)
         """
         score = self._score(X, sensitive_features)
+        if score.ndim == 2:
+            return softmax(score, axis=1)
         chance = self._certified_model().scorer.probability(score)
         chance = np.where(score > 0, np.maximum(chance, 0.5 + 1e-15), np.minimum(chance, 0.5 - 1e-15))
         return np.column_stack([1 - chance, chance] if self._is_positive_second else [chance, 1 - chance])
@@ -434,11 +452,6 @@ class SeldonianClassifier(_ScoreMixin, ClassifierMixin, SeldonianEstimator):
     @property
     def _is_positive_second(self) -> bool:
         return bool(self.classes_[1] == self._certified_model().classes[1])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
 
 @_with_options(REGRESSOR, REGRESSION, positional=1)
@@ -537,11 +550,14 @@ def fitted_estimator(model: Model, certificate: Certificate) -> SeldonianEstimat
     }
     if record.operating_point is not None:
         options |= record.operating_point.to_dict()
+    if (population := record.population) is not None:
+        options["target_shares"] = population.shares and {population.column: population.shares}
+        options["max_weight"] = population.max_weight
     if record.inflation is not None:
         options["inflation"] = record.inflation
     estimator: SeldonianEstimator
     if record.range is None:
-        estimator = SeldonianClassifier(**options, pos_label=model.classes[1])
+        estimator = SeldonianClassifier(**options, pos_label=model.target.positive)
     else:
         estimator = SeldonianRegressor(**options, y_range=tuple(record.range.labels))
     own = estimator.get_params(deep=False)

@@ -85,6 +85,7 @@ WORDING = {
     "{cut_off|its own:.10g}, on {columns:columns}",
     "score_column": "the scores in {column!r}<, of which a low one is positive{low_is_positive:if}>, with an adjusted "
     "threshold around {cut_off:.10g}, on {columns:columns}",
+    "multiclass": "<the trained {is_given:if}>{estimator}, with adjusted odds between the classes, on {columns:columns}",
     "regressor": "{estimator}, with a shift that varies by row, on {columns:columns}",
     "trained_regressor": "the trained {estimator}, with a shift that varies by row, on {columns:columns}",
     "prediction_column": "the predictions in {column!r}, with a shift that varies by row, on {columns:columns}",
@@ -135,6 +136,8 @@ WORDING = {
     "rows_withheld": "The outcomes of {rows:,} tested row(s) are in none of the counts here, which would otherwise "
     "show those of fewer than {fewest} people. They still count towards the verdict.",
     "own_inequality_had": "The inequality {inequality} had {facts:join, }.",
+    "own_measure": "{name} is the user's own measure, from {author}, with values from {low:g} to {high:g}. Its sums were "
+    "tested. Its code is not kept here, and Fair-Seldonian does not vouch for what it means.",
     "source_file": "a source file with the SHA-256 {digest}",
     "groups_not_mentioned": "In {column}, no constraint mentions {groups:list}.",
     # Warnings
@@ -143,7 +146,7 @@ WORDING = {
     "A constant model meets most fairness constraints, and is of no use.",
     "little_gain": "The model is of little use: its {loss} is {model:.3g}, where a rule that reads nothing has {blind:.3g}"
     "<, and the model with no constraint {start:.3g}><, and the given one {given:.3g}>.",
-    "no_more_accurate": "The model is no more accurate than always giving the commoner label ({majority:.1%}).",
+    "no_more_accurate": "The model is no more accurate than always giving the commonest label ({majority:.1%}).",
     "costs_no_less": "The model costs no less than giving every row the same decision ({blind:.3g} a row).",
     "no_better_than_constant": "The model predicts no better than one constant for everyone: its MSE is {mse:.4g}, and "
     "the constant's {constant:.4g}. A constant need not meet the constraints.",

@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from .constraints.resolution import requests_in, tables_wanted
+from .constraints.own_measures import own_measures
+from .constraints.resolution import formula_measures, own_measures_in, requests_in, tables_wanted
 from .data.outputs import CutOff
 from .data.reader import Columns, read_sample
 from .data.sample import Sample
@@ -16,7 +17,7 @@ from .declarations import BASELINES, CLASSIFICATION, OPTIONS, PUBLISHED_INFLATIO
 from .errors import InputError
 from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.inequalities import Bound, Supplied, bound_for
-from .guarantee.measures import PREDICTION_MEASURES
+from .guarantee.measures import PREDICTION_MEASURES, split_name
 from .guarantee.split import SamplingFrame
 from .selection.specification import (
     ClassifierSpecification,
@@ -37,7 +38,9 @@ class Options(Declared):
     is_audit: bool = False  # the outputs are given and are tested as they are, as by a monitor too
 
     def __post_init__(self) -> None:
-        requests_in(self.constraints)
+        requests = requests_in(self.constraints, own_measures(self.measures))
+        if self.measures and self.constraints is not None:  # they then carry those that they name
+            object.__setattr__(self, "constraints", requests)
         unknown_wordings(self.unknown_groups)
         for option in OPTIONS.values():
             if option.check is not None:
@@ -79,6 +82,11 @@ class Options(Declared):
         if not self.is_audit:
             return None
         return self.specification.cut_off
+
+    @property
+    def names_classes(self) -> bool:
+        """Whether some measure does, as PR[high] does."""
+        return any(split_name(each.name)[1] is not None for each in formula_measures(self.constraints))
 
     @property
     def has_safety_test(self) -> bool:
@@ -137,6 +145,10 @@ class Options(Declared):
         }
         if self.inflation != PUBLISHED_INFLATION:
             described["inflation"] = float(self.inflation)
+        if own := own_measures_in(self.constraints):
+            described["measures"] = "; ".join(
+                f"{each.name} ({each.author}, {each.low:g} to {each.high:g})" for each in own
+            )
         for name in ("selector", "safety_test"):
             if (part := getattr(self, name)) is not None:
                 described[name] = describe_own(part)
@@ -154,7 +166,7 @@ class Options(Declared):
 
 _DESCRIBED = (
     *("constraints", "delta", "variant", "inequality", "use_sensitive"),
-    *("candidate_ratio", "random_state", "inflation", "selector", "safety_test"),
+    *("candidate_ratio", "random_state", "inflation", "selector", "safety_test", "measures"),
 )
 _SPECIFICATIONS = {CLASSIFICATION: ClassifierSpecification, REGRESSION: RegressorSpecification}
 

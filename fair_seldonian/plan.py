@@ -17,11 +17,10 @@ from .constraints.formulas import constraint_text
 from .constraints.resolution import tables_wanted
 from .data.labels import checked_range
 from .data.sample import Sample
-from .declarations import PLAN, REGRESSION, USUAL_MAX_SHIFT, takes_options
+from .declarations import OPTIONS, PLAN, REGRESSION, takes_options
 from .errors import InputError
 from .findings import sentences
 from .guarantee.groups import LABELLED, UNLABELLED
-from .guarantee.statistics import SufficientStatistics
 from .options import Options, candidate_share
 from .selection.forecast import Sizes
 from .selection.problem import ClassificationProblem
@@ -101,6 +100,8 @@ def plan(
     unlabeled: Any = None,
     cluster: Any = None,
     count: Any = None,
+    control_features: Any = None,
+    sample_weight: Any = None,
     **options: Any,
 ) -> RowPlan:
     """Work out the rows that give an 80% chance of a certificate, from the groups' shares or from a pilot.
@@ -125,6 +126,10 @@ def plan(
         Whose each of the pilot's rows is.
     count : column or False, optional
         How many people each of the pilot's rows stands for.
+    control_features : column or columns, optional
+        Within whose combinations the pilot's groups are compared.
+    sample_weight : column, optional
+        The pilot's survey weights.
     {options}
 
     Returns
@@ -148,17 +153,19 @@ def plan(
             "Give either shares, such as {'Female': 0.33, 'Male': 0.67}, or a pilot, but not both."
         )
     checked = Options(constraints, **options)
+    roles = {"count": count, "unlabeled": unlabeled, "cluster": cluster}
+    roles |= {"control_features": control_features, "sample_weight": sample_weight}
     if shares is not None:
-        if unlabeled is not None or cluster is not None or count is not None:
+        if any(each is not None for each in roles.values()):
             raise InputError(
-                "count, unlabeled and cluster belong to a pilot. From shares, the answer counts each person once."
+                f"{', '.join(roles)} belong to a pilot. From shares, the answer counts each person once."
             )
         return plan_from_shares(shares, checked, base_rate=base_rate, accuracy=accuracy, rmse=rmse)
     if not isinstance(pilot, tuple | list) or len(pilot) != 3:
         raise InputError("pilot must be (X, y, sensitive_features).")
     if rmse is not None or accuracy is not None or base_rate != 0.5:
         raise InputError("Each of base_rate, accuracy and rmse goes with shares; a pilot has its own.")
-    return plan_from_pilot(checked.read(*pilot, unlabeled=unlabeled, cluster=cluster, count=count), checked)
+    return plan_from_pilot(checked.read(*pilot, **roles), checked)
 
 
 def plan_from_pilot(sample: Sample, options: Options) -> RowPlan:
@@ -200,8 +207,9 @@ def plan_from_shares(
         f"From the shares alone, with {basis}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
     )
-    if options.adjust_on is not None or options.max_shift != USUAL_MAX_SHIFT:
-        raise InputError("To plan under adjust_on or max_shift, give a pilot in place of the shares.")
+    for name in ("adjust_on", "max_shift", "max_weight", "target_shares"):
+        if getattr(options, name) != OPTIONS[name].default:
+            raise InputError(f"To plan under {name}, give a pilot in place of the shares.")
     # The groups stand in for their proxies, and are cut at only if the real model may read them.
     tunable = replace(options, estimator=None, use_sensitive=True)
     return _rows_needed(pilot, tunable, basis, may_cut_by_group=bool(options.use_sensitive))
@@ -228,10 +236,14 @@ def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_grou
     if isinstance(problem, ClassificationProblem) and not may_cut_by_group:
         problem = replace(problem, group_plan=None)
 
+    # Weighted candidates count for fewer, and only some of the safety rows are kept.
+    kept = 1.0 if pilot.weights is None else pilot.weights.mean() / pilot.weights.max()
+    tested_share = kept * len(pilot) / pilot.effective_size
+
     @cache
     def prospect(rows: float) -> Prospect:
         share, growth = candidate_share(options.candidate_ratio, round(rows)), rows / size
-        return propose(problem, Sizes(share * growth, (1 - share) * growth))[1]
+        return propose(problem, Sizes(share * growth, (1 - share) * growth * tested_share))[1]
 
     rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
     if rows is not None:
@@ -245,7 +257,7 @@ def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_grou
         share, growth = candidate_share(options.candidate_ratio, MOST_ROWS), _MANY_ROWS / size
         remarks += sentences(larger_shift(problem, Sizes(share * growth, (1 - share) * growth), 0))
     counted = pilot.row_counts(claim)
-    wide = too_wide_a_range(claim, SufficientStatistics(counted.strata, problem.counts(problem.family.base)))
+    wide = too_wide_a_range(claim, counted.with_counts(problem.counts(problem.family.base)))
     remarks += [textwrap.fill(str(each), 100) for each in (*scarcest_group(claim, counted), *wide)]
     texts = tuple(map(constraint_text, claim.comparisons))
     return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks), unit)

@@ -64,6 +64,8 @@ class PredictedBound:
         require_certifiable(chosen)
         given = Columns(None, y, sensitive_features, cluster=False, count=False)
         rows = read_sample(given, chosen, known_classes=())  # a small sample may have one class only
+        if len(rows.classes) > 2:
+            raise InputError("PredictedBound takes two classes or a regression, and y has more classes.")
         check_constraints(rows, chosen)
         claim = make_claim(rows, chosen)
         self._y, self._rows, self._sizes = y, rows, Sizes(1.0, int(n_safety) / len(rows))

@@ -9,10 +9,19 @@ import pandas as pd
 
 from .certificate import Certificate
 from .certificate.draft import Judgement, training_draft
-from .constraints.resolution import bind, refuse_merged_groups, refuse_without_labels
+from .constraints.formulas import group_name
+from .constraints.own_measures import defined
+from .constraints.resolution import (
+    bind,
+    by_class,
+    own_measures_in,
+    refuse_merged_groups,
+    refuse_without_labels,
+)
 from .data.encoder import MAX_ENCODED_COLUMNS
 from .data.features import Features, narrow_columns
 from .data.identifiers import refuse_named_quantities
+from .data.outputs import MEDIAN
 from .data.sample import Sample
 from .data.sensitive import unknown_wordings
 from .data.targets import Target
@@ -21,7 +30,8 @@ from .errors import InputError, estimator_faults
 from .guarantee.expression import with_estimands
 from .guarantee.groups import LABELLED, UNLABELLED, GroupCounts, on_its_table, on_known_labels, without_source
 from .guarantee.means import CELL_NAMES
-from .guarantee.measures import uses_costs
+from .guarantee.measures import Catalogue, uses_costs
+from .guarantee.reweighting import MOST_CAPPED, Weights
 from .guarantee.rows import ByModel
 from .guarantee.safety import Claim, Verdict, safety_test
 from .guarantee.split import SamplingFrame, Split, sample_seed, shuffled_order, split_rows
@@ -35,6 +45,7 @@ from .options import Options, candidate_share
 from .selection.forecast import Sizes
 from .selection.group_plan import GroupPlan, cut_off_in, rows_of
 from .selection.search import Candidate, larger_shift, propose
+from .spelling import value_text
 
 _CHECKED_ROWS = 20_000  # on which a user's rule is tried before the work starts
 _SEALING_ROWS = 10_000  # on which the stored model must score as the tested one
@@ -57,9 +68,18 @@ def make_claim(sample: Sample, options: Options, known: GroupCounts | None = Non
     constraints, complete, exclusions = bind(
         options.constraints, sample.table.strata, known or sample.group_counts
     )
-    scale_of = options.specification.scale_of
+    scale_of, target = options.specification.scale_of, sample.target
+    classes = (
+        tuple(map(value_text, target.classes)) if len(target.classes) > 2 or options.names_classes else ()
+    )
+    if classes or options.names_classes:
+        positive = None if target.positive is None else value_text(target.positive)
+        constraints = tuple(by_class(each, classes, positive) for each in constraints)
+    own = own_measures_in(options.constraints)
+    catalogue = Catalogue(classes, tuple(defined(each, target.classes, target.range) for each in own))
     constraints = tuple(
-        with_estimands(each, lambda m: replace(m, scale=scale_of(m.name))) for each in constraints
+        with_estimands(each, lambda m: replace(m, scale=scale_of(m.name), catalogue=catalogue))
+        for each in constraints
     )
     if sample.is_labelled is not None:
         constraints = tuple(map(on_known_labels if sample.has_label_gaps else on_its_table, constraints))
@@ -92,6 +112,12 @@ def require_certifiable(options: Options) -> None:
 
 def check_constraints(sample: Sample, options: Options) -> None:
     options.specification.check_constraint_is_given()
+    options.specification.check_target(sample.target)
+    if sample.reweighting is not None and (options.selection_rate or options.threshold == MEDIAN):
+        raise InputError(
+            f"{'selection_rate' if options.selection_rate else 'threshold=median'} counts every row alike, so it cannot "
+            "be combined with sample_weight (data.weight) or target_shares. Give the threshold as a number."
+        )
     if not len(sample.labelled_rows):
         refuse_without_labels(options.constraints)
     refuse_merged_groups(options.constraints, sample.merged_spellings)
@@ -99,7 +125,7 @@ def check_constraints(sample: Sample, options: Options) -> None:
         claim = make_claim(sample, options)
         claim.hypotheses  # noqa: B018  (opening them applies the limit)
     except InputError as error:
-        if sample.strata.columns:
+        if sample.strata.sensitive:
             raise
         raise InputError(
             f"The constraint is about groups, so sensitive_features is needed. {error}"
@@ -148,7 +174,7 @@ def check_inputs(sample: Sample, options: Options) -> None:
     if len(sample) < 2:
         raise InputError("There is only 1 sample, and one row cannot be split.")
     check_constraints(sample, options)
-    if options.use_sensitive and not sample.strata.columns:
+    if options.use_sensitive and not sample.strata.sensitive:
         raise InputError("use_sensitive is on, but no sensitive_features were given.")
     columns = len(sample.inputs(options.use_sensitive).columns)
     if columns == 0:
@@ -157,9 +183,12 @@ def check_inputs(sample: Sample, options: Options) -> None:
         raise InputError(
             f"There are {columns:,} features; the limit is {MAX_ENCODED_COLUMNS:,} encoded columns."
         )
+    if sample.weights is not None and sample.classes and sample.is_labelled is None:
+        for at in np.flatnonzero(np.bincount(sample.labels, sample.weights) == 0):
+            raise InputError(f"Every row of the class {sample.classes[at]!r} has the weight 0.")
     options.specification.permissions(sample)
     labelled = sample if sample.is_labelled is None else sample.take(sample.labelled_rows)
-    refuse_named_quantities(labelled.inputs(False), labelled.stratum, labelled.labels)
+    refuse_named_quantities(labelled.inputs(False), labelled.groups[0], labelled.labels)
     if options.estimator is not None and not options.specification.is_trained:
         from sklearn.base import clone
 
@@ -181,16 +210,48 @@ def split_data(sampling_frame: SamplingFrame, options: Options) -> Split:
             safety.append(rows[split.safety])
         elif name == LABELLED:
             candidate.append(rows[shuffled_order(len(rows), own_seed)])
-    return Split(np.concatenate(candidate), np.concatenate(safety))
+    split = Split(np.concatenate(candidate), np.concatenate(safety))
+    return split.thinned(sampling_frame.reweighting, sample_seed(seed, sampling_frame.digests[1]))
+
+
+def check_thinning(sample: Sample, split: Split, claim: Claim) -> None:
+    """These refusals read the safety rows, which only takes passes away."""
+    reweighting, offered = sample.reweighting, np.r_[split.safety, split.dropped]
+    if reweighting is not None and not len(split.safety):
+        raise InputError(
+            f"None of the {len(offered):,} rows is left to test once they are thinned by {reweighting.column!r}. "
+            "More are needed, above all of those that weigh the most."
+        )
+    if not isinstance(reweighting, Weights):
+        return
+    stratum, strata = sample.counted
+    for group in dict.fromkeys([(), *(each.group for each in claim.estimands)]):
+        share = reweighting.capped_share(split.candidate, offered[strata.members(group)[stratum[offered]]])
+        if share > MOST_CAPPED:
+            cap = (
+                "max_weight"
+                if reweighting.max_weight
+                else "the largest weight among the rows that are not tested"
+            )
+            raise InputError(
+                f"The weights {reweighting.column!r} are capped at {cap}, which removes {share:.1%} of the weight of "
+                f"{group_name(group)}. The limit is {MOST_CAPPED:.0%}. Give the largest weight that the survey's design "
+                "allows as max_weight."
+            )
 
 
 def select_candidate(sample: Sample, split: Split, options: Options, *, is_trial: bool = False) -> Selection:
     """Of the safety rows this reads only their number. A study's trial covers the groups of its whole table."""
     rows, specification = sample.take(split.candidate), options.specification
-    problem = specification.problem(rows, make_claim(rows, options, rows.table if is_trial else None))
+    claim = make_claim(rows, options, rows.table if is_trial else None)
+    check_thinning(sample, split, claim)
+    problem = specification.problem(rows, claim)
     if not is_trial:  # a small trial may decide all alike by chance
         specification.check_unconstrained(problem.family.base, rows)
-    sizes = Sizes(1.0, len(split.safety) / sum(map(len, tested_parts(rows, options, sample.sampling_frame))))
+    counted = (
+        sum(map(len, tested_parts(rows, options, sample.sampling_frame))) * rows.effective_size / len(rows)
+    )
+    sizes = Sizes(1.0, len(split.safety) / counted)
     candidate, prospect = propose(problem, sizes)
     if not is_trial:  # which gives no advice
         candidate = replace(candidate, advice=tuple(larger_shift(problem, sizes, prospect.chance)))
@@ -227,12 +288,13 @@ def path_model(sample: Sample, selection: Selection, at: int) -> Model:
         sample.target.tested_by(candidate.claim.estimands),
         tuple(column.name for column in sample.features.columns),
         isinstance(sample.features.given, pd.DataFrame),
-        sample.strata.columns,
-        tuple(tuple(sorted(set(values))) for values in zip(*sample.strata.values, strict=True)),
+        sample.strata.sensitive,
+        tuple(tuple(sorted(set(values))) for values in zip(*sample.groups[1].values, strict=True)),
         bool(options.use_sensitive),
         offset=float(candidate.path.offsets[at]),
         limits=candidate.limits,
         max_shift=None if candidate.limits is None else float(cast(float, options.max_shift)),
+        bands={name: list(edges) for name, edges in sample.bands.items()},
     )
 
 

@@ -5,7 +5,7 @@ import io
 import re
 import time
 from contextlib import nullcontext, redirect_stderr, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +46,7 @@ class BatchFiles:
     def __init__(self, config: Config) -> None:
         _refuse_unused(config)
         self.model: Model | None = None
+        self._measures = config.own_measures()
         if config.model is None:
             config = config.with_scores_as_outputs()
             terms = Terms.of(config.options(is_audit=True), config.alpha)
@@ -59,8 +60,8 @@ class BatchFiles:
         # A monitor's folder is named by this, so a term that is unset by default counts only once it is set.
         named = {
             key: each
-            for key, each in asdict(self.start.terms).items()
-            if key != "unknown_groups" or each is not None
+            for key, each in (self.start.terms.stored | {"control": self.data.control}).items()
+            if key not in ("unknown_groups", "bands", "own_measures", "control") or each is not None
         }
         self.name = f"monitor-{digest(named, self.data.sensitive)[:8]}"
         self.folder = config.out or config.home / "monitors" / self.name
@@ -78,7 +79,8 @@ class BatchFiles:
         if certificate.version_change:
             note(f"Warning: {certificate.version_change}")
         gaps = {"missing_groups": config.missing_groups, "unknown_groups": config.data.unknown_groups}
-        options = Options(random_state=config.seed, costs=config.costs, **gaps, is_audit=True)
+        own = {"costs": config.costs, "bands": config.data.bands, "measures": self._measures}
+        options = Options(random_state=config.seed, **own, **gaps, is_audit=True)
         self.model = model
         self.start = for_model(model, certificate.record, config.alpha, options, config.constraint.build())
         terms, scope, data = self.start.terms, self.start.scope, config.data
@@ -90,7 +92,11 @@ class BatchFiles:
         subject = certificate.record.subject
         label = data.label or (subject.label if subject and needs_label else None)
         self.data = data.model_copy(
-            update={"sensitive": data.sensitive or list(model.sensitive_names), "label": label}
+            update={
+                "sensitive": data.sensitive or list(model.sensitive_names),
+                "control": data.control or certificate.record.evidence.controls or None,
+                "label": label,
+            }
         )
 
     def files(self) -> list[Path]:
@@ -118,7 +124,7 @@ class BatchFiles:
                 f"The monitor in {self.folder} was started with other settings: {', '.join(changed)}. "
                 "They are fixed for its life. Repeat them, or start another monitor with another out=."
             )
-        return state
+        return state.with_code(self._measures)
 
     def with_file(self, state: State, path: Path, source: Source) -> State:
         data = self.data.model_copy(update={"path": path})
@@ -172,6 +178,7 @@ def _refuse_unused(config: Config) -> None:
     if config.data.path is None:
         raise InputError("Set data.path to a batch's file, or to the folder where such files arrive.")
     config.refuse_training_keys("monitor", "it watches the decisions as they were made.")
+    config.refuse("monitor", "its batches are plain samples.", "data.weight", "max_weight", "target_shares")
     if config.delta != Config().delta or config.algorithm != AlgorithmConfig():
         raise InputError("monitor takes no delta and no algorithm. Its chance of a false alarm is alpha.")
 

@@ -46,7 +46,7 @@ def stage_keys(job: Job) -> StageKeys:
         split,
         options.describe(),
         options.describe_rows(),  # in case one changes a part of the sample that its digest leaves out
-        config.model_dump(include={"constraint", "estimator"}),
+        config.model_dump(include={"constraint", "estimator", "measures"}),
         [part for part in config.algorithm.model_dump().values() if isinstance(part, dict)],
         selector_of(options) is not None
         and test,  # only its outputs are kept, so it is asked about that table too

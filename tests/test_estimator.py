@@ -147,7 +147,7 @@ def test_sorted_rows_ids_and_dates_do_no_harm(make_loans, loans, model):
         (lambda X, y, s: (X, y.mask(y.index < 2), s), "'repaid' is missing .* in 2 of"),
         (lambda X, y, s: (X, y * 2, s), "'0', '2'.*pos_label"),
         (lambda X, y, s: (X, y.map({0: "no", 1: "yes"}), s), "'no', 'yes'.*pos_label"),
-        (lambda X, y, s: (X, y.index % 3, s), "3 classes: '0', '1', '2'"),
+        (lambda X, y, s: (X, y.index % 30, s), "30 classes: '0', '1', '10'"),
         (lambda X, y, s: (X, y * 0, s), "1 class: '0'"),
         (lambda X, y, s: (X, y[::-1], s), "index of y is a permutation"),
         (lambda X, y, s: (X, y, s[::-1]), "sensitive_features 'sex' is a permutation"),
@@ -349,6 +349,8 @@ def test_an_estimator_that_decides_at_random_is_refused(loans):
 
 EXEMPTIONS = {
     "check_classifiers_classes": "text labels need pos_label, since a wrong guess swaps TPR and TNR",
+    "check_sample_weight_equivalence_on_dense_data": "a weight is no count: equal rows would be several people",
+    "check_sample_weights_not_overwritten": "it gives one tested row of 16 most of the weight, which is refused",
 }
 
 

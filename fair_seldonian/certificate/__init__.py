@@ -66,7 +66,10 @@ class Certificate:
 
     @property
     def groups(self) -> pd.DataFrame:
-        """Each group's `rows`, selection `rate` and `impact_ratio`, and whether it is `covered`."""
+        """Each group's `rows`, selection `rate` and `impact_ratio`, and whether it is `covered`.
+
+        With control features each is `within` a stratum, and with several classes it has a row for each `decision`.
+        """
         return self._view.groups()
 
     @property

@@ -33,7 +33,8 @@ def described(model: Model, rows: Sample, tilt: np.ndarray) -> list[Finding]:
     measured: list[Finding] = []
     if _form_of(model).code == "adjustment_reads" and np.ptp(tilt) > 0:
         measured += _drivers(model.scorer, rows.inputs(model.use_sensitive))
-        measured += _groups_told_apart(rows, tilt)
+        widest = tilt if tilt.ndim == 1 else tilt[:, tilt.var(axis=0).argmax()]  # among several classes'
+        measured += _groups_told_apart(rows, widest)
         others = [name for name in model.scorer.tilt_columns if name not in model.sensitive_names]
         if protected := [name for name in others if _PROTECTED.search(words_of(name))]:
             measured.append(finding("reads_protected", columns=protected))
@@ -77,7 +78,7 @@ def _drivers(scorer: Scorer, inputs: Features) -> Iterator[Finding]:
             changed = Substituted(
                 **vars(replace(rows, columns=columns)), original=rows, changed=column.name, encoded=encoded
             )
-            moves[column.name] = float(np.var(scorer.tilt(changed) - own))
+            moves[column.name] = float(np.var(scorer.tilt(changed) - own, axis=0).sum())
     if total := sum(moves.values()):
         ranked = sorted(moves, key=lambda name: -moves[name])[:_MOST_DRIVERS]
         shares = [(name, round(moves[name] / total, 2)) for name in ranked]
@@ -91,7 +92,7 @@ def _groups_told_apart(rows: Sample, tilt: np.ndarray) -> Iterator[Finding]:
     """For each sensitive column, the group that the tilt tells best from the others."""
     ranks = np.bincount(rows.stratum, middle_ranks(tilt))
     sizes = np.bincount(rows.stratum)
-    for column in rows.strata.columns:
+    for column in rows.strata.sensitive:
         areas = {}
         for group in rows.strata.groups((column,)):
             members = rows.strata.members(group)

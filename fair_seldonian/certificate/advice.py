@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..constraints.formulas import group_name, infix
-from ..constraints.resolution import quantities_among, tables_wanted
+from ..constraints.resolution import tables_wanted
 from ..findings import Finding, finding
 from ..guarantee.expression import Constant, Expression, Operation
 from ..guarantee.groups import LABELLED, UNLABELLED
@@ -137,7 +137,8 @@ class Advice:
 
         def is_enough(growth: float) -> bool:
             own = candidate_share("auto", round(growth * self.n_rows))
-            resplit = replace(self.candidate, sizes=Sizes(own / share, (1 - own) / share))
+            tested = self.candidate.sizes.safety * (1 - own) / (1 - share)
+            resplit = replace(self.candidate, sizes=Sizes(own / share, tested))
             return chance_of_passing(resplit, self.candidate.approximation, growth) >= TARGET_CHANCE
 
         figures: dict[str, Any] = {
@@ -154,13 +155,11 @@ class Advice:
 def too_many_groups(claim: Claim, counted: SufficientStatistics) -> list[Finding]:
     """Where covering only the large groups would leave most people out, that is no remedy."""
     groups = list(dict.fromkeys(each.group for each in claim.estimands))
-    if quantities := quantities_among(groups):
-        return [finding("cut_into_bands", **quantities[0])]
     is_large = [
         counted.strata.members(each) for each in groups if counted.rows_of(each) >= _LARGE * counted.n_rows
     ]
     covered = counted.sizes[np.any(is_large, axis=0)].sum() / counted.n_rows if is_large else 0.0
-    if len(groups) > 1 / _LARGE / 2 and covered < 0.5:
+    if len(groups) > 1 / _LARGE / 2 and covered < 0.5 and not counted.strata.controls:
         return [finding("merge_groups", count=len(groups), share=1 - covered)]
     return []
 

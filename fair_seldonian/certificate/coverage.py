@@ -1,18 +1,18 @@
 """Each group's count, selection rate and impact ratio, and who the constraints leave out. It only describes.
 
-An impact ratio is a rate over the highest among the covered groups of the same columns, so an uncovered group's can
-exceed 1. Withheld rows are in neither `selected` nor `rate`. In a regression's audit, the predictions above the median
-count as selected.
+An impact ratio is a rate over the highest among the covered groups of the same columns and stratum, so an uncovered
+group's can exceed 1. Withheld rows are in neither `selected` nor `rate`. In a regression's audit, the predictions above
+the median count as selected.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..constraints.formulas import group_name
+from ..constraints.formulas import group_name, group_text
 from ..guarantee.expression import Expression, leaves
 from ..guarantee.groups import ExcludedGroups, Grouping, applicant_strata, grouping_of, without_source
 from ..guarantee.means import Group
@@ -33,6 +33,8 @@ class GroupRow:
     rate: float
     impact_ratio: float
     why_not: str | None  # it is not covered
+    within: str = ""  # its stratum, if groups are compared within strata
+    decision: str | None = None  # the class that counts as selected, if there are several
 
     @property
     def covered(self) -> bool:
@@ -65,51 +67,69 @@ def covered_by(comparisons: list[Expression], exclusions: Iterable[ExcludedGroup
 
 
 def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dict[Grouping, list[GroupRow]]:
-    """Decisions are counted on the unlabelled rows, if some were tested."""
-    stats, named = evidence.stats, named_in(evidence.claim.comparisons)
-    covered = covered_by(evidence.claim.comparisons, evidence.claim.exclusions)
+    """By their sensitive columns. Decisions are counted on the unlabelled rows, if some were tested."""
+    claim, stats, named = evidence.claim, evidence.stats, named_in(evidence.claim.comparisons)
+    covered, selected = covered_by(claim.comparisons, claim.exclusions), evidence.selected(model)
     strata, counted = stats.strata, applicant_strata(stats.strata)
-    selected = evidence.selected(model)
     small = {
         group: f"under {100 * excluded.min_share:.6g}% of the {'rows' if evidence.is_audit else 'candidate rows'}"
-        for excluded in evidence.claim.exclusions
+        + " of its stratum" * bool(strata.controls)
+        for excluded in claim.exclusions
         for group in excluded.left_out
     }
-    others = [*named, *small, *untested]
+    others, weighted = [*named, *small, *untested], evidence.population.rates if evidence.population else {}
 
-    def figures(members: np.ndarray) -> tuple[int, int | None, int, float]:
+    def row_of(name: str, members: np.ndarray, why_not: str | None, decision: str | None) -> GroupRow:
         rows, parts = int(stats.sizes[members & counted].sum()), stats.parts_of(members & counted)
-        shown = int(stats.part_sizes[parts].sum())
-        if selected is None or (rows and not shown):
-            return rows, None, rows - shown, math.nan
-        chosen = int(selected[parts].sum())
-        return rows, chosen, rows - shown, chosen / shown if shown else math.nan
+        shown, counts = int(stats.part_sizes[parts].sum()), selected[decision]
+        if counts is None or (rows and not shown):
+            return GroupRow(name, rows, None, rows - shown, math.nan, math.nan, why_not, decision=decision)
+        chosen = int(counts[parts].sum())
+        rate = chosen / shown if shown else math.nan
+        if name in weighted:
+            rate = weighted[name][1 if decision is None else claim.catalogue.classes.index(decision)]
+        return GroupRow(name, rows, chosen, rows - shown, rate, math.nan, why_not, decision=decision)
 
     def why_not(group: Group) -> str | None:
         if group in covered:
             return None
         return small.get(group, IN_PART if group in named else NOT_NAMED)
 
-    table = {}
-    for grouping in evidence.claim.groupings(strata):
+    table = defaultdict[Grouping, list[GroupRow]](list)
+    for grouping in claim.groupings(strata):
         groups = sorted(
             {*strata.groups(grouping), *(each for each in others if grouping_of(each) == grouping)}
         )
         members = {group: strata.members(group) for group in groups}
-        found = {group: figures(own) for group, own in members.items()}
-        # A group that is left out as too small to judge must not be the reference for the others.
-        rates = [found[group][-1] for group in [each for each in groups if each in covered] or groups]
-        highest = max((rate for rate in rates if rate > 0), default=math.nan)
-        table[grouping] = [
-            GroupRow(group_name(group), *own, own[-1] / highest, why_not(group))
-            for group, own in found.items()
-        ]
         unknown = ~np.any([np.zeros_like(counted), *members.values()], axis=0)
-        if unknown.any():
-            table[grouping].append(
-                GroupRow(f"{' or '.join(grouping)} unknown", *figures(unknown), math.nan, NOT_RECORDED)
-            )
-    return table
+        rows = table[tuple(column for column in grouping if column not in strata.controls)]
+        for decision in selected:
+            for stratum, alike in _by_stratum(groups, claim.comparisons, strata.controls).items():
+                own = [row_of(group_name(each), members[each], why_not(each), decision) for each in alike]
+                # A group that is left out as too small to judge must not be the reference for the others.
+                rates = [row.rate for row in [row for row in own if row.covered] or own]
+                highest = max((rate for rate in rates if rate > 0), default=math.nan)
+                rows += (
+                    replace(row, impact_ratio=row.rate / highest, within=group_text(stratum)) for row in own
+                )
+            if unknown.any():
+                rows.append(row_of(f"{' or '.join(grouping)} unknown", unknown, NOT_RECORDED, decision))
+    return dict(table)
+
+
+def _by_stratum(
+    groups: list[Group], comparisons: list[Expression], controls: Iterable[str]
+) -> dict[Group, list[Group]]:
+    """Groups of one grouping. A column that no comparison of them crosses acts as a control, named as one or not."""
+    known, fixed = set(groups), set(controls)
+    compared = [own for each in comparisons if len(own := set(named_in([each]))) > 1 and own <= known]
+    if compared and len(groups[0]) > 1:
+        shared = [{str(column) for column, _ in set.intersection(*map(set, own))} for own in compared]
+        fixed |= set.intersection(*shared)
+    found = defaultdict(list)
+    for group in groups:
+        found[tuple(condition for condition in group if condition[0] in fixed)].append(group)
+    return dict(sorted(found.items()))
 
 
 GroupTable = Mapping[Grouping, list[GroupRow]]
@@ -119,7 +139,7 @@ def uncovered_people(table: GroupTable) -> list[str]:
     compared, found = _compared(table), list[str]()
     for grouping, rows in table.items():
         if grouping in compared:
-            found += _left_out(grouping, rows)
+            found += _left_out(grouping, [row for row in rows if row.decision == rows[0].decision])
         elif not any(set(grouping) < set(other) for other in compared):
             found.append(f"Nobody is compared {by_grouping(grouping)}.")
     return found
@@ -148,17 +168,28 @@ def _compared(table: GroupTable) -> list[Grouping]:
 
 def _left_out(grouping: Grouping, rows: list[GroupRow]) -> Iterator[str]:
     by_reason: dict[str | None, list[GroupRow]] = defaultdict(list)
+    compared, whole = {row.within for row in rows if row.why_not in (None, IN_PART)}, Counter[str]()
     for row in rows:
-        by_reason[row.why_not].append(row)
+        if row.within and row.within not in compared:
+            whole[row.within] += row.rows
+        else:
+            by_reason[row.why_not].append(row)
+    if whole:
+        yield f"Nobody is compared {by_grouping(grouping)} within {_largest(whole.items(), '', 'strata')}."
     for reason, own in by_reason.items():
         if reason == NOT_RECORDED:
             share = own[0].rows / max(1, sum(row.rows for row in rows))
+            columns = own[0].group.removesuffix(" unknown").replace(" or ", " or no ")
             yield (
-                f"{count(own[0].rows, 'row')} ({share:.1%}) with no {' or no '.join(grouping)} recorded: "
+                f"{count(own[0].rows, 'row')} ({share:.1%}) with no {columns} recorded: "
                 f"in no comparison {by_grouping(grouping)}."
             )
         elif reason is not None:
-            own, tested = sorted(own, key=lambda row: -row.rows), " tested" * ("candidate" in reason)
-            named = "; ".join(f"{row.group} ({count(row.rows, 'row')}{tested})" for row in own[:_MOST_NAMED])
-            more = f"; and {len(own) - _MOST_NAMED} more groups" if len(own) > _MOST_NAMED else ""
-            yield f"{reason.capitalize()}: {named}{more}."
+            sizes = ((row.group, row.rows) for row in own)
+            yield f"{reason.capitalize()}: {_largest(sizes, ' tested' * ('candidate' in reason), 'groups')}."
+
+
+def _largest(sizes: Iterable[tuple[str, int]], which: str, noun: str) -> str:
+    ranked = sorted(sizes, key=lambda each: -each[1])
+    named = "; ".join(f"{name} ({count(rows, 'row')}{which})" for name, rows in ranked[:_MOST_NAMED])
+    return f"{named}; and {len(ranked) - _MOST_NAMED} more {noun}" if len(ranked) > _MOST_NAMED else named

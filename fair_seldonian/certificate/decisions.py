@@ -19,17 +19,14 @@ from ..guarantee.groups import (
     Strata,
     applicant_strata,
     labelled_strata,
-    sensitive_strata,
     source_of,
     without_source,
 )
 from ..guarantee.means import (
-    CELL_NAMES,
     DECIDED_POSITIVE,
-    LABELLED_POSITIVE,
     RIGHT,
     Group,
-    by_decision,
+    cell_names,
     rows_in,
 )
 from ..guarantee.measures import uses_costs
@@ -50,9 +47,10 @@ from .record import (
     LabelledOutcomes,
     Labels,
     PathRecord,
+    SeveralLabels,
 )
 
-_NEARLY_ALL = 0.98
+NEARLY_ALL = 0.98
 
 
 class DecisionEvidence(Evidence):
@@ -74,27 +72,31 @@ class DecisionEvidence(Evidence):
         )
         cells = candidate.path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
         if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
-            path["candidate_cells"] = cells.tolist()
+            path["candidate_cells"] = np.rint(cells).astype(int).tolist()
         path["costs"] = candidate.loss.describe()
         return replace(pooled, path=PathRecord(**path))
 
     def written_sums(self) -> dict[str, Any]:
-        return {"cells": list(CELL_NAMES), "counts": self.stats.parts.tolist()}
+        return {
+            "cells": list(cell_names(self.claim.catalogue.n_classes)),
+            "counts": self.stats.parts.tolist(),
+        }
 
     @staticmethod
     def read_sums(
         stored: EvidenceRecord, claim: Claim, strata: Strata, pools: Pools | None
     ) -> SufficientStatistics:
-        if stored.cells != list(CELL_NAMES):
+        cells = list(cell_names(n_classes := claim.catalogue.n_classes))
+        if stored.cells != cells:
             raise ValueError(
-                f"the counts are always in the order {', '.join(CELL_NAMES)}, but the legend says otherwise"
+                f"the counts are always in the order {', '.join(cells)}, but the legend says otherwise"
             )
         counts, n_parts = np.array(stored.counts), len(strata.values if pools is None else pools.members)
         if not counts.size:  # under five rows in all
-            counts = np.zeros((len(counts), 0, len(CELL_NAMES)), dtype=int)
-        if counts.dtype.kind != "i" or counts.shape[1:] != (n_parts, len(CELL_NAMES)):
+            counts = np.zeros((len(counts), 0, len(cells)), dtype=int)
+        if counts.dtype.kind != "i" or counts.shape[1:] != (n_parts, len(cells)):
             raise ValueError("the counts are not whole numbers of rows, by model, stratum and cell")
-        if counts.size and np.ptp(by_decision(counts).sum(axis=-1), axis=0).any():
+        if counts.size and np.ptp(counts.reshape(len(counts), -1, n_classes).sum(axis=-1), axis=0).any():
             raise ValueError("the models were not all counted on the same rows")
         if pools is None:
             return SufficientStatistics(strata, counts)
@@ -109,10 +111,17 @@ class DecisionEvidence(Evidence):
         if self.above_median is not None:
             raise ValueError("only a regressor's audit counts the rows above the median")
         if self.path is not None:
-            self._along.check()
+            self.check_changes()
 
-    def fits(self, labels: Labels | None) -> bool:
-        return labels is not None and labels.negative != labels.positive
+    def check_changes(self) -> None:
+        self._along.check()
+
+    def fits(self, labels: Labels | SeveralLabels | None) -> bool:
+        classes, catalogue = labels.classes if labels else [], self.claim.catalogue
+        return len(set(classes)) == len(classes) == catalogue.n_classes and catalogue.classes in (
+            (),
+            tuple(classes),
+        )
 
     def outcome_figures(self, model: int) -> dict[str, Any]:
         figures: dict[str, Any] = {"accuracy": self._accuracy(model)}
@@ -137,7 +146,7 @@ class DecisionEvidence(Evidence):
             if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
                 yield finding("selection_rate_missed", rate=rate, wanted=wanted)
         # A label may be that rare, so where the gain is known it has the last word.
-        elif max(positive, 1 - positive) >= _NEARLY_ALL and (little or not losses):
+        elif max(positive, 1 - positive) >= NEARLY_ALL and (little or not losses):
             little = [finding("nearly_constant", share=max(positive, 1 - positive))]
         elif right.model is None or right.majority is None:
             pass
@@ -148,8 +157,8 @@ class DecisionEvidence(Evidence):
             little = [finding("no_more_accurate", majority=right.majority)]
         yield from little
 
-    def selected(self, model: int) -> np.ndarray:
-        return _decided_positive(self.stats.parts[model])
+    def selected(self, model: int) -> dict[str | None, np.ndarray | None]:
+        return {None: _decided_positive(self.stats.parts[model])}
 
     def confusion_counts(self, group: Group, model: int) -> list[int] | None:
         """None unless all its rows have labels, and some are counted."""
@@ -162,19 +171,17 @@ class DecisionEvidence(Evidence):
 
     def _accuracy(self, model: int) -> Accuracy:
         """On the labelled safety rows."""
-        counts = self.stats.cells_of(labelled_strata(self.stats.strata))[:, None]
+        counts = self.stats.cells_of(labelled_strata(self.stats.strata))
+        counts = counts.reshape(len(counts), *[self.claim.catalogue.n_classes] * 2)
         total = int(counts[0].sum())
         if not total:
             return Accuracy(model=None, unconstrained=None, majority=None)
-        right, positives = (
-            (rows_in(RIGHT, counts) / total).tolist(),
-            int(rows_in(LABELLED_POSITIVE, counts)[0]),
-        )
+        right = (counts.trace(axis1=1, axis2=2) / total).tolist()
         unconstrained = None if self.unconstrained is None else right[self.unconstrained]
         return Accuracy(
             model=right[model],
             unconstrained=unconstrained,
-            majority=max(positives, total - positives) / total,
+            majority=int(counts[0].sum(axis=1).max()) / total,
         )
 
     @property
@@ -320,8 +327,10 @@ class _DecisionPath:
     @cached_property
     def _groups(self) -> list[Group]:
         """Those of each sensitive column, and then the intersections that a constraint names."""
-        strata = sensitive_strata(self.evidence.stats.strata)
-        single = [group for column in strata.columns for group in strata.groups((column,))]
+        strata = self.evidence.stats.strata
+        single = [
+            group for column in strata.sensitive for group in strata.groups(strata.controlled([column]))
+        ]
         named = [without_source(each.group) for each in self.evidence.claim.estimands]
         return [group for group in dict.fromkeys([*single, *named]) if group and self.rows(group)]
 

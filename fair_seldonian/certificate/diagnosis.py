@@ -10,8 +10,9 @@ from ..constraints.formulas import constraint_text, group_name, infix
 from ..findings import Finding, finding
 from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.expression import Estimand
-from ..guarantee.groups import Strata, sensitive_strata
+from ..guarantee.groups import Strata
 from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells, Mean
+from ..guarantee.measures import MEASURES
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
@@ -29,13 +30,22 @@ _NOTHING_COUNTED: dict[Cells, str] = {
 
 def warnings_of(evidence: Evidence, model: int) -> list[Finding]:
     """About a model that passed."""
-    left_out = _unmentioned(evidence.claim, evidence.stats.strata)
+    left_out, population = _unmentioned(evidence.claim, evidence.stats.strata), evidence.population
+    if population and population.shares:  # that column may have been given for its shares alone
+        left_out.pop(population.column, None)
     warnings = [
         finding("column_not_mentioned", column=column)
         for column, values in left_out.items()
         if values is None
     ]
     return [*warnings, *evidence.uselessness(model)]
+
+
+def about_own_measures(claim: Claim) -> list[Finding]:
+    return [
+        finding("own_measure", name=each.name, author=each.author, low=each.low, high=each.high)
+        for each in claim.catalogue.own
+    ]
 
 
 def unmentioned_groups(claim: Claim, strata: Strata) -> list[Finding]:
@@ -51,7 +61,7 @@ def _unmentioned(claim: Claim, strata: Strata) -> dict[str, list[str] | None]:
     """Each sensitive column's groups that no constraint mentions, or None for the whole column."""
     named = {condition for each in claim.estimands for condition in each.group}
     found: dict[str, list[str] | None] = {}
-    for column in sensitive_strata(strata).columns:
+    for column in strata.sensitive:
         values = strata.recorded(column)
         left_out = [value for value in values if (column, value) not in named]
         found[column] = None if len(left_out) == len(values) else left_out
@@ -89,7 +99,10 @@ def _why_unknown(estimand: Estimand, reported: SufficientStatistics) -> Iterator
     elif not reported.rows_of(estimand.group):
         yield finding("no_rows", **names)
     elif reported.count(estimand.mean)[1][0] == 0:
-        yield finding(_NOTHING_COUNTED.get(estimand.mean.rows, "no_rows_counted"), **names)
+        is_plain = estimand.name in MEASURES and estimand.catalogue.n_classes == 2
+        yield finding(
+            (_NOTHING_COUNTED if is_plain else {}).get(estimand.mean.rows, "no_rows_counted"), **names
+        )
     elif not reported.is_known(estimand.mean)[0]:
         yield finding("too_few_to_sum", measure=names["measure"], fewest=FEWEST_PEOPLE)
 

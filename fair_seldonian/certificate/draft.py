@@ -21,6 +21,7 @@ import pandas as pd
 from ..data.independence import FEWEST_ROWS
 from ..data.outputs import MEDIAN, CutOff
 from ..data.sample import Sample
+from ..data.targets import Target
 from ..findings import Finding, finding
 from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.groups import UNLABELLED
@@ -37,9 +38,10 @@ from ..selection.specification import ModelSpecification
 from ..spelling import value_text
 from .adjustment import described
 from .advice import Advice
-from .diagnosis import reasons_of, unmentioned_groups, warnings_of
+from .diagnosis import about_own_measures, reasons_of, unmentioned_groups, warnings_of
 from .evidence import Evidence, finite
 from .figures import rows_to_decide, tested_figures
+from .population import audited_population, population_of
 from .record import (
     FORMAT_VERSION,
     CertificateRecord,
@@ -109,10 +111,17 @@ class Draft:
 
 
 def audit_draft(
-    sample: Sample, options: Options, evidence: Evidence, verdict: Verdict, attempts: int, decisions: str
+    sample: Sample,
+    split: Split,
+    options: Options,
+    evidence: Evidence,
+    verdict: Verdict,
+    attempts: int,
+    decisions: str,
 ) -> Draft | CertificateRecord:
     """`decisions` is their digest."""
     evidence = evidence.after_audit(verdict, options.low_is_positive)
+    evidence = replace(evidence, population=audited_population(sample, split, evidence.claim))
     known = _circumstances(sample, 0, options, evidence, verdict)
     cut_off = options.cut_off
     if cut_off is None and options.low_is_positive:
@@ -145,6 +154,7 @@ def training_draft(
         is_given=specification.is_given,
         reads_groups=model.reads_groups,
     )
+    evidence = replace(evidence, population=population_of(sample, split))
     verdict = replace(verdict, pooled=None)
     if not (candidate.procedure.sequences or candidate.cuts_by_group):
         evidence, verdict = _thinned(evidence, verdict)
@@ -178,6 +188,7 @@ def _circumstances(
     """Those that an audit and a training have alike."""
     claim, stats = evidence.claim, evidence.stats
     notes, warnings = _about_the_inequality(claim)
+    notes += about_own_measures(claim)
     if stats.pools is not None and stats.pools.withheld.any():
         notes.append(finding("rows_withheld", rows=stats.pools.withheld.sum(), fewest=FEWEST_PEOPLE))
     if verdict.passed:
@@ -204,13 +215,24 @@ def _circumstances(
         "options": options.others(),
         "rows": RowCounts(total=len(sample), candidate=candidate_rows, safety=safety_rows, unused=unused),
         "people": None if sample.person is None else int(sample.person.max()) + 1,
-        "labels": dict(zip(("negative", "positive"), map(value_text, sample.classes), strict=False)) or None,
+        "labels": _labels(sample.target),
+        "population": evidence.population,
         "untested_groups": untested,
         "notes": [*sample.notes, *notes],
         "warnings": warnings,
         "digests": {"data": sample.digest, "model": None},
         "versions": _versions(),
     }
+
+
+def _labels(target: Target) -> dict[str, Any] | None:
+    classes = list(map(value_text, target.classes))
+    if len(classes) > 2:
+        return {
+            "classes": classes,
+            "positive": None if target.positive is None else value_text(target.positive),
+        }
+    return dict(zip(("negative", "positive"), classes, strict=False)) or None
 
 
 @cache

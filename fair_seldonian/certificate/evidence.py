@@ -21,7 +21,7 @@ from ..guarantee.verdicts import MET, UNDECIDED, verdicts_of
 from ..selection.path import USEFUL_REGRET
 from ..selection.search import Candidate
 from ..selection.variant import Variant
-from .record import ErrorsRecord, EvidenceRecord, Labels, PathRecord
+from .record import ErrorsRecord, EvidenceRecord, Labels, PathRecord, PopulationRecord, SeveralLabels
 
 _LEAST_GAIN = 0.01  # of the loss of a rule that reads nothing
 
@@ -37,6 +37,7 @@ class Evidence(ABC):
     errors: ErrorsRecord | None = None
     above_median: list[int] | None = None  # of audited predictions, by stratum or pool
     doubted: tuple[int, ...] = ()  # comparisons that these counts decide, but not so with the withheld rows
+    population: PopulationRecord | None = None
 
     @property
     def is_audit(self) -> bool:
@@ -94,7 +95,7 @@ class Evidence(ABC):
             raise ValueError("the path does not fit the sums")
 
     @abstractmethod
-    def fits(self, labels: Labels | None) -> bool:
+    def fits(self, labels: Labels | SeveralLabels | None) -> bool:
         """Whether such outputs could have these classes."""
 
     @abstractmethod
@@ -118,8 +119,8 @@ class Evidence(ABC):
             yield finding("little_gain", loss=loss, model=model, blind=blind, **{whose: start})
 
     @abstractmethod
-    def selected(self, model: int) -> np.ndarray | None:
-        """The rows that count towards a selection rate, by stratum or pool."""
+    def selected(self, model: int) -> dict[str | None, np.ndarray | None]:
+        """The rows that count towards a selection rate, by stratum or pool. Several classes each have their own."""
 
     def confusion_counts(self, group: Group, model: int) -> list[int] | None:
         return None

@@ -2,12 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ..constraints.formulas import constraint_text, group_name
 from ..guarantee.expression import Constant, Estimand, Expression, Operation, apply, leaves
 from ..guarantee.groups import Grouping, only_grouping
+from ..guarantee.measures import split_name
+from ..spelling import count
 
 FOUR_FIFTHS = 0.8
 
@@ -122,9 +124,9 @@ def in_words(comparison: Expression) -> str:
     return constraint_text(comparison) if common is None else common.filled(common.form.one)
 
 
-def rules_in_words(comparisons: list[Expression]) -> list[str]:
+def rules_in_words(comparisons: list[Expression], controls: Collection[str] = ()) -> list[str]:
     """A sentence or two for all the comparisons of one form, measure and limit."""
-    sentences = list(map(_rule, by_rule(comparisons)))
+    sentences = [_rule(each, controls) for each in by_rule(comparisons)]
     formulas = [each for each in dict.fromkeys(comparisons) if common_form(each) is None]
     if formulas:
         names = dict.fromkeys(each.measure.title for formula in formulas for each in leaves(formula))
@@ -135,28 +137,45 @@ def rules_in_words(comparisons: list[Expression]) -> list[str]:
     return sentences
 
 
-def _rule(alike: list[CommonForm]) -> str:
+def _rule(alike: list[CommonForm], controls: Collection[str]) -> str:
     first, measure = alike[0], alike[0].estimands[0].measure
     groupings: dict[Grouping | None, list[CommonForm]] = defaultdict(list)
     for common in alike:
         groupings[only_grouping(common.estimands) or None].append(common)
-    scopes = list(map(_scope, groupings.items()))
+    scopes = [_scope(*each, controls) for each in groupings.items()]
     if all(scopes) and (len(alike) > 1 or first.form is GAP):
         text = f"{first.filled(first.form.rule)}, {'; '.join(map(str, scopes))}"
     else:  # not every pair: "each other's" would say too much
         text = "; ".join(each.filled(each.form.one) for each in alike[:_MOST_FORMULAS])
         if len(alike) > _MOST_FORMULAS:
             text += f"; and {len(alike) - _MOST_FORMULAS:,} more such comparisons"
-    text = f"{first.title or measure.title.capitalize()}: {text}."
-    return text if measure.name in ("PR", "MEAN") else f"{text} The {measure.title} is, {measure.meaning}."
+    text = f"{first.title or capitalised(measure.title)}: {text}."
+    return (
+        text
+        if split_name(measure.name)[0] in ("PR", "MEAN")
+        else f"{text} The {measure.title} is, {measure.meaning}."
+    )
 
 
-def _scope(of_grouping: tuple[Grouping | None, list[CommonForm]]) -> str | None:
-    """None unless its groups are compared in every pair."""
-    grouping, alike = of_grouping
-    pairs = {tuple(each.group for each in common.estimands) for common in alike}
-    n, orders = len({group for pair in pairs for group in pair}), alike[0].form.orders
-    distinct = {pair if orders == 2 else frozenset(pair) for pair in pairs if len(set(pair)) == 2}
-    if grouping is None or (orders and (n < 2 or len(distinct) < orders * n * (n - 1) // 2)):
-        return None
-    return f"{by_grouping(grouping)} ({n} group{'s' * (n > 1)})"
+def capitalised(text: str) -> str:
+    """The rest stays as it is, since it may hold a user's name for something."""
+    return text[:1].upper() + text[1:]
+
+
+def _scope(grouping: Grouping | None, alike: list[CommonForm], controls: Collection[str]) -> str | None:
+    """None unless its groups are compared in every pair, within each stratum that is compared at all."""
+    by_stratum, orders = defaultdict(set), alike[0].form.orders
+    for common in alike:
+        pair = tuple(each.group for each in common.estimands)
+        by_stratum[frozenset(each for group in pair for each in group if each[0] in controls)].add(pair)
+    own = tuple(column for column in grouping or () if column not in controls)
+    for stratum, pairs in by_stratum.items():
+        n = len({group for pair in pairs for group in pair})
+        distinct = {pair if orders == 2 else frozenset(pair) for pair in pairs if len(set(pair)) == 2}
+        is_partial = orders and (n < 2 or len(distinct) < orders * n * (n - 1) // 2)
+        if not own or is_partial or len(stratum) != len(controls):
+            return None
+    if controls:
+        strata = "1 stratum" if len(by_stratum) == 1 else f"{len(by_stratum):,} strata"
+        return f"{by_grouping(own)}, within each {' and '.join(controls)} ({strata}) and never across"
+    return f"{by_grouping(own)} ({count(n, 'group')})"

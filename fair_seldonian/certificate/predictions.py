@@ -10,7 +10,7 @@ import numpy as np
 from ..findings import Finding, finding
 from ..guarantee.disclosure import FEWEST_PEOPLE, Pools
 from ..guarantee.groups import Strata, applicant_strata, labelled_strata
-from ..guarantee.measures import PREDICTION_MEASURES
+from ..guarantee.means import Group
 from ..guarantee.rows import PredictionRows
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
@@ -24,10 +24,9 @@ from .record import (
     Labels,
     PathRecord,
     PredictionOutcomes,
+    SeveralLabels,
     SquaredErrors,
 )
-
-_SIDE = 1 + len(PREDICTION_MEASURES)  # of a group's table of sums of products
 
 
 class PredictionEvidence(Evidence):
@@ -70,8 +69,8 @@ class PredictionEvidence(Evidence):
         stats, sums = self.stats, []
         for group in dict.fromkeys(each.group for each in self.claim.estimands):
             if stats.rows_of(group) >= FEWEST_PEOPLE:
-                products = stats.cells(group).reshape(-1, _SIDE, _SIDE)
-                by_name = {name: products[:, a, b].tolist() for name, (a, b) in _products(self.claim).items()}
+                products = _products(self.claim, stats, group)
+                by_name = {name: table[:, a, b].tolist() for name, (table, a, b) in products.items()}
                 sums.append({"group": dict(group), **by_name})
         sizes = stats.sizes.astype(int).tolist()
         return {"sizes": sizes, "models": len(stats.counts), "rounded": stats.is_coarse, "sums": sums}
@@ -83,20 +82,17 @@ class PredictionEvidence(Evidence):
         n_models = len(stored.path.multipliers) if stored.path else 1
         if stored.models != n_models or stored.sums is None or stored.rounded is None:
             raise ValueError("the number of models is not that of the path, or their sums are missing")
-        counts = np.zeros((n_models, len(strata.values), _SIDE**2))
+        counts = np.zeros((n_models, len(strata.values), np.square(claim.sides).sum()))
         counts[..., 0] = by_stratum(stored.sizes, stored)
-        stats = SufficientStatistics(strata, counts, fewest_rows=FEWEST_PEOPLE)
+        stats = SufficientStatistics(strata, counts, fewest_rows=FEWEST_PEOPLE, sides=claim.sides)
         stated = {read_group(each["group"]): each for each in stored.sums}
         for group in dict.fromkeys(each.group for each in claim.estimands):
             n = stats.rows_of(group)
             if n < FEWEST_PEOPLE:
                 continue
-            products = stats.cells(group).reshape(-1, _SIDE, _SIDE)
-            for name, (a, b) in _products(claim).items():
-                products[:, a, b] = products[:, b, a] = np.reshape(stated[group][name], n_models)
-            means = products[:, 0] / n
-            variances = products.diagonal(axis1=1, axis2=2) / n - means**2
-            if not ((np.abs(means - 0.5) <= 0.5 + 1e-9) & (variances >= -1e-9) & (variances <= 0.5)).all():
+            for name, (table, a, b) in _products(claim, stats, group).items():
+                table[:, a, b] = table[:, b, a] = np.reshape(stated[group][name], n_models)
+            if not all(_are_possible(table, n) for table in _tables(stats, group)):
                 raise ValueError("no rows inside the declared range have these sums")
         return replace(stats, is_coarse=stored.rounded, pools=pools)
 
@@ -112,7 +108,7 @@ class PredictionEvidence(Evidence):
             raise ValueError("the rows above the median are not counts of the strata's")
         check_pooled(self.stats.pools, np.array(self.above_median))
 
-    def fits(self, labels: Labels | None) -> bool:
+    def fits(self, labels: Labels | SeveralLabels | None) -> bool:
         return labels is None
 
     def outcome_figures(self, model: int) -> dict[str, Any]:
@@ -149,15 +145,37 @@ class PredictionEvidence(Evidence):
                 "squared distance from the given predictions", moved, 0, self.path.spread**2
             )
 
-    def selected(self, model: int) -> np.ndarray | None:
-        return None if self.above_median is None else np.array(self.above_median)
+    def selected(self, model: int) -> dict[str | None, np.ndarray | None]:
+        return {None: None if self.above_median is None else np.array(self.above_median)}
 
 
-def _products(claim: Claim) -> dict[str, tuple[int, int]]:
-    """The sums that the claim reads, by their measures' names in alphabetical order, and their places in memory."""
-    place = {name: 1 + PREDICTION_MEASURES.index(name) for name in sorted(claim.prediction_measures)}
-    products = {f"{a} {b}": (place[a], place[b]) for a, b in combinations_with_replacement(place, 2)}
-    return {name: (0, at) for name, at in place.items()} | products
+def _tables(stats: SufficientStatistics, group: Group) -> list[np.ndarray]:
+    """Views of its sums, each `[model, number, number]`."""
+    tables = zip(stats.by_table(stats.cells(group)), stats.sides, strict=True)
+    return [sums.reshape(-1, side, side) for sums, side in tables]
+
+
+def _products(
+    claim: Claim, stats: SufficientStatistics, group: Group
+) -> dict[str, tuple[np.ndarray, int, int]]:
+    """The sums that the claim reads, by their measures' names in alphabetical order, and where they are in memory."""
+    found: dict[str, tuple[np.ndarray, int, int]] = {}
+    for at, (table, names) in enumerate(zip(_tables(stats, group), claim.catalogue.tables, strict=True)):
+        place = {name: 1 + names.index(name) for name in sorted(claim.prediction_measures & set(names))}
+        found |= {f"(rows of {name})": (table, 0, 0) for name in place if at}
+        found |= {name: (table, 0, own) for name, own in place.items()}
+        found |= {f"{a} {b}": (table, place[a], place[b]) for a, b in combinations_with_replacement(place, 2)}
+    return found
+
+
+def _are_possible(table: np.ndarray, most_rows: int) -> bool:
+    rows = table[:, :1, 0]
+    means = table[:, 0] / np.maximum(rows, 1)
+    variances = table.diagonal(axis1=1, axis2=2) / np.maximum(rows, 1) - means**2
+    are_counts = (rows == rows.round()) & (rows >= 0) & (rows <= most_rows)
+    return bool(
+        (are_counts & (np.abs(means - 0.5) <= 0.5 + 1e-9) & (variances >= -1e-9) & (variances <= 0.5)).all()
+    )
 
 
 def _rough(means: Iterable[float], rows: int) -> list[float]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import DAMAGE, InputError
 from ..findings import Finding, finding
+from ..guarantee.groups import Strata
 from ..migrations.certificates import lift_certificate
 
 FORMAT_VERSION = 3  # of certificates, models and monitors alike
@@ -54,6 +55,27 @@ class Labels(_Part):
     negative: str
     positive: str
 
+    @property
+    def classes(self) -> list[str]:
+        return [self.negative, self.positive]
+
+
+class SeveralLabels(_Part):
+    classes: Annotated[list[str], Field(min_length=3)]
+    positive: str | None  # the one that a measure with no class is about
+
+
+class PopulationRecord(_Part):
+    """What the rows were thinned to a plain sample of: by the weights in `column`, or to its groups' `shares`."""
+
+    column: str
+    rows: Positive  # before the thinning
+    shares: dict[str, float] | None = None
+    max_weight: float | None = None  # if the user gave one
+    cap: float | None = None  # as a multiple of the mean weight, since it may be one person's
+    capped: float | None = None  # the share of the weight that lay above it
+    rates: dict[str, list[float]] = {}  # of an audit's groups, by class: over all its rows, weighted
+
 
 class Digests(_Part):
     data: Digest
@@ -98,7 +120,8 @@ class Circumstances(_Part):
     attempts: Positive
     rows: RowCounts
     people: Positive | None = None
-    labels: Labels | None
+    labels: Labels | SeveralLabels | None
+    population: PopulationRecord | None = None
     untested_groups: list[GroupRecord] = []  # of the data, with no tested row
     model: Finding | None
     adjustment: list[Finding] = []  # of a certified model
@@ -257,6 +280,7 @@ class PathRecord(_Part):
     multipliers: list[float]
     offsets: list[float]
     # Of decisions. By stratum or pool: the rows that a model decides positive, and the unconstrained one negative.
+    # With several classes, all those that the two decide differently.
     gained: list[list[Count]] | None = None
     # The same by band of the score, lowest first, with those that it decides the other way round.
     gained_by_band: list[list[Count]] | None = None
@@ -290,6 +314,19 @@ class PathRecord(_Part):
         )
 
 
+class OwnMeasureRecord(_Part):
+    """With `cells`, its value for each label and decision."""
+
+    name: str
+    low: float
+    high: float
+    author: str
+    reads_labels: bool
+    picks_rows: bool
+    fingerprint: str
+    cells: list[float | None] = []
+
+
 class TranscriptRecord(_Part):
     """By what was tested, and then by model. Rounds are base64 of little-endian float32s.
 
@@ -308,6 +345,8 @@ class EvidenceRecord(_Part):
 
     edition: int
     constraints: list[Any]  # trees
+    classes: list[str] = []  # if there are several, or a measure names one
+    own_measures: list[OwnMeasureRecord] = []
     complete: list[list[GroupRecord]]
     exclusions: list[ExclusionRecord] = Field(default=[], alias="cuts")
     descriptive: bool = False
@@ -319,6 +358,7 @@ class EvidenceRecord(_Part):
     vetoed: list[int] = []
     doubted: list[int] = []
     columns: list[str]
+    controls: list[str] = []  # those of the columns within which groups are compared
     strata: list[list[str]]
     sizes: list[Count] | None = None
     # With pools, each list of counts is by pool, and otherwise by stratum.
@@ -336,6 +376,10 @@ class EvidenceRecord(_Part):
     path: PathRecord | None = None
     transcript: TranscriptRecord | None = None
     listed_events: dict[str, Any] | None = Field(default=None, alias="sequence")  # only migrations read this
+
+    @property
+    def sensitive(self) -> list[str]:
+        return list(Strata(tuple(self.columns), (), tuple(self.controls)).sensitive)
 
 
 class CertificateRecord(Circumstances):

@@ -14,18 +14,22 @@ from ..guarantee.expression import Constant, Estimand, Expression, Operation
 from ..guarantee.groups import ExcludedGroups, Strata, audited_delta
 from ..guarantee.hedged_bet import COLUMNS
 from ..guarantee.inequalities import Inequality, bound_for
+from ..guarantee.measures import MEASURES, Catalogue, OwnMeasure
 from ..guarantee.safety import Claim, FixedSequence, Procedure, Window
 from ..guarantee.statistics import SufficientStatistics, Transcript
 from ..migrations.certificates import as_issued
 from ..variants import variant_named
 from .decisions import DecisionEvidence
 from .evidence import Evidence, by_stratum, read_group
+from .multiclass import MulticlassEvidence
 from .predictions import PredictionEvidence
-from .record import CertificateRecord, EvidenceRecord, TranscriptRecord
+from .record import CertificateRecord, EvidenceRecord, OwnMeasureRecord, TranscriptRecord
 
 
 def evidence_type(claim: Claim) -> type[Evidence]:
-    return PredictionEvidence if claim.prediction_measures else DecisionEvidence
+    if claim.prediction_measures:
+        return PredictionEvidence
+    return DecisionEvidence if claim.catalogue.n_classes == 2 else MulticlassEvidence
 
 
 def write_evidence(evidence: Evidence) -> EvidenceRecord:
@@ -49,6 +53,8 @@ def write_evidence(evidence: Evidence) -> EvidenceRecord:
     written |= {
         "edition": claim.edition.number,
         "constraints": list(map(write_tree, claim.constraints)),
+        **write_catalogue(claim.catalogue),
+        "controls": list(stats.strata.controls),
         "complete": [list(map(dict, groups)) for groups in claim.complete],
         "exclusions": list(map(write_exclusion, claim.exclusions)),
         "descriptive": claim.is_descriptive,
@@ -78,8 +84,9 @@ def read_evidence(record: CertificateRecord) -> Evidence:
             )
         variant = variant.by_group
     exclusions = tuple(read_exclusion(each.to_dict()) for each in stored.exclusions)
+    catalogue = read_catalogue(stored.classes, [each.to_dict() for each in stored.own_measures])
     claim = Claim(
-        tuple(map(read_tree, stored.constraints)),
+        tuple(read_tree(each, catalogue) for each in stored.constraints),
         audited_delta(record.delta, exclusions) if record.is_audit else record.delta,
         variant.rule,
         bound_for(Inequality.HOEFFDING if record.own_inequality else record.inequality),
@@ -104,6 +111,7 @@ def read_evidence(record: CertificateRecord) -> Evidence:
         stored.errors,
         stored.above_median,
         tuple(stored.doubted),
+        record.population,
     )
     evidence.check()
     return evidence
@@ -120,14 +128,34 @@ def write_tree(tree: Expression) -> Any:
     return written
 
 
-def read_tree(stored: Any) -> Expression:
+def read_tree(stored: Any, catalogue: Catalogue) -> Expression:
     if isinstance(stored, dict):
         return Estimand(
-            stored["measure"], read_group(stored["group"]), tuple(map(float, stored.get("scale", ())))
+            stored["measure"],
+            read_group(stored["group"]),
+            tuple(map(float, stored.get("scale", ()))),
+            catalogue,
         )
     if isinstance(stored, list):
-        return Operation(stored[0], tuple(map(read_tree, stored[1:])))
+        return Operation(stored[0], tuple(read_tree(each, catalogue) for each in stored[1:]))
     return Constant(float(stored))
+
+
+def write_catalogue(catalogue: Catalogue) -> dict[str, Any]:
+    return {"classes": list(catalogue.classes), "own_measures": list(map(write_own_measure, catalogue.own))}
+
+
+def write_own_measure(own: OwnMeasure) -> dict[str, Any]:
+    """All but its code."""
+    return {name: getattr(own, name) for name in OwnMeasureRecord.model_fields} | {"cells": list(own.cells)}
+
+
+def read_catalogue(classes: list[str], own_measures: list[dict[str, Any]]) -> Catalogue:
+    own = tuple(replace(OwnMeasure(**each), cells=tuple(each.get("cells", ()))) for each in own_measures)
+    names = [*MEASURES, *(each.name for each in own)]
+    if len(set(names)) < len(names) or len(set(classes)) < len(classes) or len(classes) == 1:
+        raise ValueError("the classes or the measures do not have distinct names")
+    return Catalogue(tuple(classes), own)
 
 
 def write_exclusion(excluded: ExcludedGroups) -> dict[str, Any]:
@@ -159,9 +187,13 @@ def _read_procedure(stored: EvidenceRecord, n_models: int) -> Procedure:
 
 
 def _read_statistics(stored: EvidenceRecord, claim: Claim) -> SufficientStatistics:
-    strata = Strata(tuple(stored.columns), tuple(map(tuple, stored.strata)))
+    strata = Strata(tuple(stored.columns), tuple(map(tuple, stored.strata)), tuple(stored.controls))
     is_whole = all(len(values) == len(strata.columns) for values in strata.values)
-    if not is_whole or len(set(strata.values)) < len(strata.values):
+    if (
+        not is_whole
+        or not set(stored.controls) <= set(stored.columns)
+        or len(set(strata.values)) < len(strata.values)
+    ):
         raise ValueError("the strata are not distinct combinations of the sensitive columns' values")
     if len({each.scale for each in claim.estimands} - {()}) > 1:
         raise ValueError("the measures disagree on the range or the costs")

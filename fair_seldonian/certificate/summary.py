@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ..guarantee.measures import split_name
 from ..guarantee.verdicts import UNDECIDED, VIOLATED
-from ..spelling import amount_text, wrapped
+from ..spelling import amount_text, listing, wrapped
 from .coverage import GroupRow
 from .next_steps import further_advice, next_steps
-from .record import CertificateRecord, MeasureFigures
+from .record import CertificateRecord, Labels, MeasureFigures, SeveralLabels
 from .view import CertificateView
 from .wording import (
     bound_kind,
@@ -37,7 +38,8 @@ def summary(view: CertificateView) -> str:
     others = "".join(f", {name} = {value!r}" for name, value in record.options.items())
     lines.append(f"Constraints ({record.variant}, {record.inequality}, δ = {record.delta:g}{others}):")
     lines += _shortened(constraint_lines(record), _MOST_COMPARISONS if table else _MOST_LINES)
-    lines += [_rows_line(view), *table, *_measure_lines(record, has_table=bool(table))]
+    tabled = {row.group for rows in view.table.values() for row in rows if table}
+    lines += [_rows_line(view), *table, *_measure_lines(record, tabled)]
     lines += [wrapped(line, "  ", "    ") for line in _outcome_lines(record)]
     if not view.is_descriptive:
         lines += _bound_lines(record)
@@ -73,7 +75,9 @@ def _rows_line(view: CertificateView) -> str:
     text = f"On {record.rows.safety:,} {'audited' if record.is_audit else 'safety'} rows"
     if record.people:
         text += ", one of each person"
-    if record.labels:
+    if isinstance(record.labels, SeveralLabels):
+        text += f", with the classes {listing(record.labels.classes)}"
+    elif record.labels:
         text += f", with {record.labels.positive!r} as positive"
         if record.is_audit or any(each.kind == "PR" for each in record.measures):
             text += ", taken as favourable"
@@ -90,9 +94,16 @@ def _group_lines(view: CertificateView) -> list[str]:
     rows = [row for own in view.table.values() for row in own]
     if not (view.record.is_audit and rows and view.has_rates):
         return []
-    cells = [("group", f"rate   ({view.selected.lower()})", "impact ratio")]
+    heading = f"rate   ({view.selected.lower()})"
+    if view.record.population and view.record.population.rates:
+        heading = "weighted rate (selected of those tested)"
+    cells = [("group", heading, "impact ratio")]
     cells += [
-        (row.group, _rate_text(row), f"{row.ratio_text:<5}{'' if row.covered else '  not covered'}")
+        (
+            f"{row.decision}: " * bool(row.decision) + row.group,
+            _rate_text(row),
+            f"{row.ratio_text:<5}{'' if row.covered else '  not covered'}",
+        )
         for row in rows
     ]
     first, second = (max(len(each[at]) for each in cells) for at in (0, 1))
@@ -107,9 +118,11 @@ def _rate_text(row: GroupRow) -> str:
     return f"{rate:<5}  ({row.selected:,} of {row.rows - row.withheld:,}{withheld})"
 
 
-def _measure_lines(record: CertificateRecord, *, has_table: bool) -> list[str]:
+def _measure_lines(record: CertificateRecord, tabled: set[str]) -> list[str]:
     """An audit's table has each group's selection rate already."""
-    measures = [each for each in record.measures if not has_table or each.kind != "PR" or each.name == "PR()"]
+    measures = [
+        each for each in record.measures if not (split_name(each.kind)[0] == "PR" and each.group in tabled)
+    ]
     width = max((len(each.name) for each in measures), default=0)
     return _shortened([f"{each.name:<{width}}  {_measured(each, record)}" for each in measures])
 
@@ -166,7 +179,7 @@ def _disclosure_lines(record: CertificateRecord) -> list[str]:
     if not said:
         return []
     by_group = []
-    if labels and record.changes and getattr(record.outcomes, "changed", None):
+    if isinstance(labels, Labels) and record.changes and getattr(record.outcomes, "changed", None):
         width = max((len(each.group) for each in record.changes[1:]), default=0)
         by_group = [
             f"{each.group:<{width}}  {each.to_positive:,} to {labels.positive!r} and "

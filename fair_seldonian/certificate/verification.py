@@ -22,7 +22,7 @@ from ..guarantee.safety import Verdict
 from ..models.model import Model, choices_digest
 from ..spelling import listing, quote
 from .adjustment import restated
-from .diagnosis import reasons_of, unmentioned_groups, warnings_of
+from .diagnosis import about_own_measures, reasons_of, unmentioned_groups, warnings_of
 from .evidence import Evidence
 from .figures import counted_figures, tested_figures
 from .record import CertificateRecord
@@ -49,6 +49,11 @@ def discrepancies(record: CertificateRecord) -> list[str]:
             for key in _impossible(record, evidence)
         ]
         problems += _wrong_exclusions(evidence)
+        problems += [
+            f"A note is missing: {each}"
+            for each in about_own_measures(evidence.claim)
+            if each not in record.notes
+        ]
         if verdict.passed:
             problems += _omissions(record, evidence, verdict)
     except DAMAGE as error:
@@ -173,6 +178,7 @@ def _impossible(record: CertificateRecord, evidence: Evidence) -> list[str]:
         "operating_point": record.operating_point is None
         or record.costs in (None, record.operating_point.costs),
         "predicted_bound": record.predicted_bound is None or not record.is_audit,
+        "population": record.population is None or rows.safety <= record.population.rows <= rows.total,
         "labels": evidence.fits(record.labels),
         "model": (record.model is None) == record.is_audit,
         "digests": (digests.decisions is not None) == record.is_audit

@@ -14,14 +14,15 @@ from ..constraints.formulas import constraint_text
 from ..data.outputs import MEDIAN, CutOff
 from ..errors import DAMAGE, InputError
 from ..findings import Finding, sentences
+from ..guarantee.measures import split_name
 from ..guarantee.verdicts import MET, UNDECIDED, VIOLATED
-from ..spelling import count, quote
+from ..spelling import count, listing, quote
 from .coverage import GroupTable, comparisons_not_made, group_rows, uncovered_people
 from .evidence import Evidence, read_group
 from .plain_words import RATIO, by_rule, common_form, in_words, rules_in_words
-from .record import CertificateRecord, Circumstances, RowsToDecide, Subject
+from .record import CertificateRecord, Circumstances, RowsToDecide, SeveralLabels, Subject
 from .serialization import read_evidence
-from .wording import chance_text, headline, is_given, promise
+from .wording import chance_text, headline, is_given, population_text, promise
 
 
 class CertificateView:
@@ -80,13 +81,15 @@ class CertificateView:
 
     @property
     def rules(self) -> list[str]:
-        return rules_in_words(self.evidence.claim.comparisons)
+        return rules_in_words(self.evidence.claim.comparisons, self.record.evidence.controls)
 
     @property
     def tests_ratios(self) -> bool:
         """Of selection rates, in a form that is recognised."""
         rules = by_rule(self.evidence.claim.comparisons)
-        return any((each[0].form, each[0].estimands[0].name) == (RATIO, "PR") for each in rules)
+        return any(
+            (each[0].form, split_name(each[0].estimands[0].name)[0]) == (RATIO, "PR") for each in rules
+        )
 
     @property
     def has_rates(self) -> bool:
@@ -116,8 +119,13 @@ class CertificateView:
             of = f" of {quote(label)}" if label else ""
             where = f", in the column {quote(subject.outputs)}" if subject.outputs else ""
             return f"Predictions{of}{where}."
-        positive, column = quote(record.labels.positive), subject.outputs or label
+        column = subject.outputs or label
         where = f" in the column {quote(column)}" if column else ""
+        if isinstance(record.labels, SeveralLabels):
+            return (
+                f"One of the classes {listing(record.labels.classes)}{where}. Each is taken against the rest."
+            )
+        positive = quote(record.labels.positive)
         if self._cut_off:
             side = self._cut_off.description
             return f"A score{where} that is {side} is taken as the favourable outcome, and called {positive}."
@@ -174,6 +182,8 @@ class CertificateView:
         said = list(self._finding_in_full())
         if not (self.record.is_audit and (VIOLATED in self.verdicts or self.is_descriptive)):
             said.append(promise(self.record))
+        if self.record.population:
+            said.append(population_text(self.record))
         return " ".join(said)
 
     def _finding_in_full(self) -> Iterator[str]:
@@ -223,8 +233,7 @@ class CertificateView:
             for row in own
         ]
         columns = ["group", "rows", "selected", "rate", "impact_ratio", "covered", "by", "why_not"]
-        if any(row["withheld"] for row in rows):
-            columns.append("withheld")
+        columns += [name for name in ("withheld", "within", "decision") if any(row[name] for row in rows)]
         return pd.DataFrame(rows, columns=columns).astype({"selected": "Int64"})
 
     def comparisons(self) -> pd.DataFrame:

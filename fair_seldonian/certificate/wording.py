@@ -1,11 +1,11 @@
 """A certificate's verdict, promise, assumptions and disclosure in words."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from ..guarantee.groups import LABEL_MISSING, LABELLED, SOURCE, UNLABELLED
-from ..spelling import listing
-from .record import CertificateRecord, LabelledOutcomes
+from ..guarantee.groups import LABEL_MISSING, LABELLED, UNLABELLED
+from ..spelling import listing, quote
+from .record import CertificateRecord, DecisionOutcomes, LabelledOutcomes, PopulationRecord, SeveralLabels
 
 DIAGNOSTIC = "diagnostic"
 _OF_LITTLE_USE = (
@@ -34,6 +34,11 @@ _OF_DECISIONS = Vocabulary(
     "The given model or score, and its cut-off, were",
     "moves each row's cut-off by the columns that it reads",
 )
+_OF_CLASSES = _OF_DECISIONS._replace(
+    promised="classes that are decided",
+    what_is_fixed="The given model was",
+    adjustment_does="moves each row's odds between the classes by the columns that it reads",
+)
 _OF_PREDICTIONS = Vocabulary(
     "predictions",
     "unrounded predictions",
@@ -44,6 +49,8 @@ _OF_PREDICTIONS = Vocabulary(
 
 
 def vocabulary_of(record: CertificateRecord) -> Vocabulary:
+    if isinstance(record.labels, SeveralLabels):
+        return _OF_CLASSES
     return _OF_DECISIONS if record.range is None else _OF_PREDICTIONS
 
 
@@ -139,13 +146,32 @@ def promise(record: CertificateRecord) -> str:
     return " ".join(said)
 
 
+def population_text(record: CertificateRecord) -> str:
+    population = cast(PopulationRecord, record.population)
+    if population.shares:
+        shares = ", ".join(f"{_percent(share)} {quote(group)}" for group, share in population.shares.items())
+        whose = f"a population in which {quote(population.column)} is {shares}"
+    else:
+        whose = (
+            f"the population that the weights {quote(population.column)} describe, capped at {population.cap:g} times "
+            f"their mean, which removes {_percent(population.capped or 0)} of the weight"
+        )
+    return (
+        f"It is about {whose}. Of {population.rows:,} rows, {record.rows.safety:,} were effectively tested: they were "
+        "thinned at random to a plain sample of it."
+    )
+
+
 def assumptions(record: CertificateRecord) -> Iterator[str]:
     terms = vocabulary_of(record)
     if record.own_inequality:
         yield f"The inequality {record.inequality} is valid at every number of rows."
+    once = ""
+    if record.population:
+        once = ", but for the groups' shares" if record.population.shares else ", once they are weighted"
     yield (
         f"The {'people' if record.people else 'rows'} are independent draws from the population that the "
-        f"{terms.outputs} will be made on, and their labels and groups are right."
+        f"{terms.outputs} will be made on{once}, and their labels and groups are right."
     )
     if record.range is not None:
         yield (
@@ -173,7 +199,7 @@ def disclosure(record: CertificateRecord) -> list[str]:
     path, model, terms = record.evidence.path, record.returned_model, vocabulary_of(record)
     if path is None or model is None:
         return []
-    columns = [name for name in record.evidence.columns if name != SOURCE]
+    columns = record.evidence.sensitive
     whose = terms.given if path.is_given else "unconstrained model"
     learned = f"{terms.adjustment_does}."
     if columns:
@@ -181,9 +207,10 @@ def disclosure(record: CertificateRecord) -> list[str]:
             f"is learned from the groups ({listing(columns)}). It {terms.adjustment_does}, and so may act through "
             "proxies for the groups."
         )
-    if record.changes:
-        changed = record.changes[0].to_positive + record.changes[0].to_negative
-        moved = f"It changed {changed:,} of {record.changes[0].rows:,} decisions of the {whose}."
+    if isinstance(record.outcomes, DecisionOutcomes):
+        moved = f"It changed {record.outcomes.changed or 0:.1%} of the decisions of the {whose}."
+        for every in (record.changes or [])[:1]:
+            moved = f"It changed {every.to_positive + every.to_negative:,} of {every.rows:,} decisions of the {whose}."
         unmoved = f"No decision is changed: they are those of the {whose}."
     else:
         moved = f"It moved the predictions of the {whose} by {(path.shifts or path.offsets)[model]:.3g} on average."

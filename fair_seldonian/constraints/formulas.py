@@ -3,25 +3,37 @@
 import inspect
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from typing import Any, cast
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from ..errors import InputError
-from ..guarantee.expression import Constant, Estimand, Expression, Operation, apply, is_constant, worst_of
+from ..guarantee.expression import (
+    Constant,
+    Estimand,
+    Expression,
+    Operation,
+    apply,
+    is_constant,
+    with_estimands,
+    worst_of,
+)
 from ..guarantee.groups import without_source
 from ..guarantee.means import Group
-from ..guarantee.measures import MEASURES
+from ..guarantee.measures import MEASURES, Catalogue, OwnMeasure, split_name
+from .own_measures import own_measures
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?"
-_MEASURE_NAMES = "|".join(sorted(MEASURES, key=len, reverse=True))
-_MEASURE = rf"""(?i:{_MEASURE_NAMES})\b(?:\s*\((?:{_QUOTED}|[^()"'])*\))?"""
+_WORD = r"(?!(?:abs|neg|min|max)\b)\b[A-Za-z][A-Za-z0-9_]*\b"
+_CLASS, _GROUP = rf"""\[((?:{_QUOTED}|[^\[\]"'])+)\]""", rf"""\(((?:{_QUOTED}|[^()"'])*)\)"""
+_MEASURE = rf"({_WORD})(?:\s*{_CLASS})?(?:\s*{_GROUP})?"
 _NAME = rf"""{_QUOTED}|[^,="']+"""
 _POSTFIX_TOKEN = rf"{_MEASURE}|-?{_NUMBER}|(?:min|max)(?::\d{{1,5}})?|abs|neg|[-+*/^]"
 
@@ -61,7 +73,7 @@ class ParsedConstraint:
         return postfix(worst_of(list(self.parts)))
 
 
-def parse_constraint(text: str) -> ParsedConstraint:
+def parse_constraint(text: str, *, measures: Any = None) -> ParsedConstraint:
     """Read a constraint from text. The estimators and `audit` also take the text itself.
 
     Parameters
@@ -69,7 +81,9 @@ def parse_constraint(text: str) -> ParsedConstraint:
     text : str
         Infix with `<=` or `>=`, or postfix, where "<= 0" is implied. `;` joins several constraints. It may have
         numbers, `+ - * / ^`, `abs`, `min`, `max`, and measures of a group: `PR(Female)`, `PR(sex=Female, race=Black)`,
-        or `PR` for everyone.
+        or `PR` for everyone. `PR[high](Female)` is that of one class among several.
+    measures : list of Measure, optional
+        Your own, which it may then name too.
 
     Returns
     -------
@@ -95,6 +109,10 @@ def parse_constraint(text: str) -> ParsedConstraint:
     >>> print(fs.parse_constraint(constraint.postfix))
     abs(PR(Female) - PR(Male)) <= 0.05
     """
+    return parsed(text, own_measures(measures))
+
+
+def parsed(text: str, own: tuple[OwnMeasure, ...]) -> ParsedConstraint:
     if not isinstance(text, str):
         raise InputError(f"A constraint must be text, not {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
@@ -102,7 +120,22 @@ def parse_constraint(text: str) -> ParsedConstraint:
     parts = [part.strip() for part in re.findall(rf"(?:{_QUOTED}|[^;])+", text) if part.strip()]
     if not parts:
         raise InputError("The constraint is empty.")
-    return ParsedConstraint(tuple(map(_parse_one, parts)))
+    return ParsedConstraint(
+        tuple(with_estimands(_parse_one(part), partial(_known, part, own)) for part in parts)
+    )
+
+
+def _known(text: str, own: tuple[OwnMeasure, ...], leaf: Estimand) -> Estimand:
+    """With its name as it is declared, and any definition of the user's."""
+    word, positive = split_name(leaf.name)
+    if word.upper() in MEASURES:
+        return replace(leaf, name=word.upper() + leaf.name[len(word) :])
+    found = tuple(each for each in own if each.name.upper() == word.upper())
+    if not found:
+        raise _error(text, text.find(word), f"{word!r} is no measure. {_VOCABULARY}")
+    if positive is not None:
+        raise _error(text, text.find(word), f"{word} is your own measure, so it takes no class.")
+    return replace(leaf, name=found[0].name, catalogue=Catalogue(own=found))
 
 
 parse_constraint.__doc__ = inspect.cleandoc(parse_constraint.__doc__ or "").replace(
@@ -130,7 +163,7 @@ def _error(text: str, position: int, problem: str) -> InputError:
 
 
 _VOCABULARY = (
-    f"The measures are {', '.join(MEASURES)}; compare with <= or >=; "
+    f"The measures are {', '.join(MEASURES)}; give your own as measures; compare with <= or >=; "
     "put a group that holds brackets, commas or quotes in double quotes."
 )
 _TOO_DEEP = f"The constraint is nested more than {MAX_DEPTH} operations deep, which is the limit."
@@ -207,8 +240,9 @@ def _leaf(text: str, word: str, position: int) -> Expression:
         if Decimal(repr(number)) != Decimal(word) and not 1e-300 < abs(number) < 2**53:
             raise _error(text, position, "floating point cannot hold this number.")
         return Constant(number)
-    name, _, inside = word.partition("(")
-    return Estimand(name.strip().upper(), _group(text, inside[:-1], position + len(name) + 1))
+    match = cast(re.Match[str], re.fullmatch(_MEASURE, word))
+    name = match[1] if match[2] is None else f"{match[1]}[{_unquoted(match[2])}]"
+    return Estimand(name, _group(text, match[3] or "", position + match.start(3)))
 
 
 def _group(text: str, inside: str, position: int) -> Group:
@@ -258,7 +292,9 @@ def infix(expression: Expression) -> str:
     if isinstance(expression, Constant):
         return repr(expression.value).removesuffix(".0")
     if isinstance(expression, Estimand):
-        return f"{expression.name}({group_text(expression.group)})"
+        name, positive = split_name(expression.name)
+        of_class = "" if positive is None else f"[{_quoted(positive)}]"
+        return f"{name}{of_class}({group_text(expression.group)})"
     operator, operands = expression.operator, expression.operands
     if operator not in _PRECEDENCE:
         return f"{operator}({', '.join(map(infix, operands))})"

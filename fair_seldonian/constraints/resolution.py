@@ -1,15 +1,14 @@
 """Turns what the user asked for into trees over the data's groups."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from textwrap import shorten
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import InputError
-from ..findings import finding
-from ..guarantee.expression import Estimand, Expression, leaves, with_estimands, worst_of
+from ..guarantee.expression import Estimand, Expression, joined, leaves, with_estimands, within, worst_of
 from ..guarantee.groups import (
     LABELLED,
     UNKNOWN,
@@ -21,14 +20,12 @@ from ..guarantee.groups import (
     grouping_of,
 )
 from ..guarantee.means import Group
-from ..guarantee.measures import MEASURES, reads_labels
+from ..guarantee.measures import MEASURES, OF_EVERY_CLASS, BaseMeasure, OwnMeasure, split_name
 from ..spelling import listing, matching, spelling_key
 from .builders import MEASURES_BY_BUILDER, Definition
-from .formulas import ParsedConstraint, constraint_text, group_name, group_text, parse_constraint
+from .formulas import ParsedConstraint, constraint_text, group_name, group_text, parsed
 
 DEFAULT_CONSTRAINT = "TP(1) TP(0) - abs 0.25 TP(1) * -"
-_MOST_NUMBERED_GROUPS = 12  # with more, a column of numbers is a quantity
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 Request = Definition | ParsedConstraint
 Groupings = dict[Grouping, list[Group]]
@@ -40,15 +37,15 @@ class Binding(NamedTuple):
     exclusions: tuple[ExcludedGroups, ...]
 
 
-def requests_in(constraints: object) -> list[Request]:
+def requests_in(constraints: object, own: tuple[OwnMeasure, ...] = ()) -> list[Request]:
     if constraints is None:
-        return [parse_constraint(DEFAULT_CONSTRAINT)]
+        return [parsed(DEFAULT_CONSTRAINT, ())]
     if isinstance(constraints, str):
-        return [parse_constraint(constraints)]
+        return [parsed(constraints, own)]
     if isinstance(constraints, Definition | ParsedConstraint):
         return [constraints]
     if isinstance(constraints, list | tuple) and constraints and all(c is not None for c in constraints):
-        return [request for each in constraints for request in requests_in(each)]
+        return [request for each in constraints for request in requests_in(each, own)]
     raise InputError(
         "constraints must be text, a builder's result such as demographic_parity(0.1), "
         f"or a non-empty list of those, not {constraints!r}."
@@ -66,14 +63,27 @@ def constraint_names(constraints: object) -> list[str]:
 
 def reads_every_row(constraints: object) -> bool:
     """Whether some measure reads no label, and so is about the rows that have none too."""
-    names = [name for each in requests_in(constraints) for part in _measures_of(each) for name in part]
-    return not all(map(reads_labels, names))
+    parts = chain.from_iterable(map(_measures_of, requests_in(constraints)))
+    return not all(each.reads_labels for part in parts for each in part)
 
 
-def _measures_of(request: Request) -> list[list[str]]:
+def _measures_of(request: Request) -> list[list[BaseMeasure]]:
+    """Whatever their classes."""
     if isinstance(request, Definition):
-        return [list(MEASURES_BY_BUILDER[request.name])]
-    return [[each.name for each in leaves(part)] for part in request.parts]
+        return [[MEASURES[name] for name in MEASURES_BY_BUILDER[request.name]]]
+    return [[each.catalogue[split_name(each.name)[0]] for each in leaves(part)] for part in request.parts]
+
+
+def formula_measures(constraints: object) -> list[Estimand]:
+    formulas = (each for each in requests_in(constraints) if isinstance(each, ParsedConstraint))
+    return [leaf for each in formulas for part in each.parts for leaf in leaves(part)]
+
+
+def own_measures_in(constraints: object) -> tuple[OwnMeasure, ...]:
+    found = {own for each in formula_measures(constraints) for own in each.catalogue.own}
+    if len({each.name for each in found}) < len(found):
+        raise InputError("The constraints have two different measures of the same name.")
+    return tuple(sorted(found, key=lambda each: each.name))
 
 
 def tables_wanted(constraints: object) -> dict[str, list[str]]:
@@ -81,8 +91,8 @@ def tables_wanted(constraints: object) -> dict[str, list[str]]:
     wanted: dict[str, list[str]] = defaultdict(list)
     for request in requests_in(constraints):
         for measures in filter(None, _measures_of(request)):
-            labelled = list(filter(reads_labels, measures))
-            wanted[LABELLED if labelled else UNLABELLED] += labelled or measures
+            labelled = [each for each in measures if each.reads_labels]
+            wanted[LABELLED if labelled else UNLABELLED] += (each.name for each in labelled or measures)
     return {table: list(dict.fromkeys(names)) for table, names in wanted.items()}
 
 
@@ -95,19 +105,17 @@ def refuse_without_labels(constraints: object) -> None:
         raise InputError(
             f"The constraints need labels for {', '.join(measures)}, but y is None (data.label is not set). "
             f"They are read by {named}. "
-            f"Only {', '.join(name for name in MEASURES if not reads_labels(name))} need none, as in "
+            f"Only {', '.join(name for name in MEASURES if not MEASURES[name].reads_labels)} need none, as in "
             "demographic_parity, disparate_impact and mean_prediction_parity."
         )
 
 
 def refuse_merged_groups(constraints: object, merged: Iterable[frozenset[str]]) -> None:
     """A constraint that tells apart what was read as one group would compare it with itself, and pass."""
-    groups: list[Group] = []
+    groups = [each.group for each in formula_measures(constraints)]
     for request in requests_in(constraints):
         if isinstance(request, Definition):
             groups += [*(request.groups or ()), request.reference or ()]
-        else:
-            groups += [measure.group for part in request.parts for measure in leaves(part)]
     named = {value for group in groups for _, value in group}
     for spellings in merged:
         key = spelling_key(min(spellings))
@@ -126,7 +134,7 @@ def bind(constraints: object, table: Strata, known: GroupCounts) -> Binding:
             parts.append(bind_definition(request, table, known))
             continue
         try:
-            parts.append(Binding(tuple(resolve_expression(part, table) for part in request.parts), (), ()))
+            parts += [_bind_formula(part, table, known) for part in request.parts]
         except InputError as error:
             if constraints is not None:
                 raise
@@ -135,24 +143,94 @@ def bind(constraints: object, table: Strata, known: GroupCounts) -> Binding:
                 "constraint=demographic_parity (in Python, constraints=demographic_parity(0.1))."
             ) from None
     trees, complete, exclusions = (tuple(chain.from_iterable(each)) for each in zip(*parts, strict=True))
+    for group in dict.fromkeys(each.group for tree in trees if table.controls for each in leaves(tree)):
+        if not table.members(group).any():
+            stratum = table.controls_in(group)
+            raise InputError(
+                f"The stratum {group_name(stratum)} has no row of {group_name(_without(group, stratum))}, so nothing can "
+                "be shown there. Merge it with another, or give a builder min_share, which leaves it out and says so."
+            )
     return Binding(trees, tuple(dict.fromkeys(complete)), tuple(dict.fromkeys(exclusions)))
 
 
-def bind_definition(definition: Definition, table: Strata, known: GroupCounts) -> Binding:
-    if not table.columns:
-        raise InputError(f"{definition.name} has no groups to cover.")
-    reference = definition.reference
-    if reference is not None:
-        reference = resolve_group(reference, table)
-    groupings, complete = _groupings_of(definition, table, known.strata, reference)
-    if reference is not None and grouping_of(reference) not in groupings:
+def _without(group: Group, conditions: Group) -> Group:
+    return tuple(each for each in group if each not in conditions)
+
+
+def _strata_in(known: Strata) -> list[Group]:
+    """The combinations of the control columns. With none there is one, of every row."""
+    if not (strata := known.groups(known.controls)):
         raise InputError(
-            f"The reference ({group_name(reference)}) is not of the same columns as the groups of {definition}."
+            f"No row has {listing(known.controls)} recorded, so there is no stratum to compare within."
         )
-    if not definition.min_share:
-        return Binding((_compare(definition, groupings, reference),), complete, ())
-    groupings, exclusions = _without_small_groups(definition, groupings, reference, known)
-    return Binding((_compare(definition, groupings, reference),), (), exclusions)
+    return strata
+
+
+def _bind_formula(formula: Expression, table: Strata, known: GroupCounts) -> Binding:
+    """One about groups holds within each stratum, unless it names strata itself."""
+    tree = with_estimands(formula, lambda each: replace(each, group=resolve_group(each.group, table)))
+    named = {column for each in leaves(tree) for column, _ in each.group}
+    if not table.controls or not named or named & set(table.controls):
+        return Binding((tree,), (), ())
+    strata = _strata_in(known.strata)
+    return Binding((worst_of([within(tree, each) for each in strata]),), (tuple(strata),), ())
+
+
+def by_class(tree: Expression, classes: tuple[str, ...], positive: str | None) -> Expression:
+    """With each class as the labels spell it. Among several, a measure with none is about `positive`, or else each."""
+
+    def about(usual: str | None) -> Expression:
+        return with_estimands(tree, lambda each: replace(each, name=_with_class(each.name, classes, usual)))
+
+    usual = [None] if len(classes) <= 2 else [positive] if positive else classes
+    return worst_of(list(dict.fromkeys(map(about, usual))))
+
+
+def _with_class(name: str, classes: tuple[str, ...], usual: str | None) -> str:
+    base, written = split_name(name)
+    if written is None:
+        return f"{name}[{usual}]" if usual and name in MEASURES and name not in OF_EVERY_CLASS else name
+    if len(found := matching(written, classes)) != 1:
+        known = f"The classes are {listing(classes)}." if classes else "A regression has none."
+        raise InputError(f"{name} names a class that is not in the data. {known}")
+    return f"{base}[{found[0]}]"
+
+
+def bind_definition(definition: Definition, table: Strata, known: GroupCounts) -> Binding:
+    """Each stratum is bound as a table of its own, and its conditions are then added to every group."""
+    if not table.sensitive:
+        raise InputError(f"{definition.name} has no groups to cover.")
+    sensitive, strata = table.merged(table.sensitive)[1], _strata_in(known.strata)
+    reference = definition.reference and resolve_group(definition.reference, sensitive)
+    comparisons, complete = list[Expression](), defaultdict[Grouping, list[Group]](list)
+    left_out = defaultdict[Grouping, list[Group]](list)
+    for stratum in strata:
+        counts = known.within(stratum)
+        groupings, foreseen = _groupings_of(definition, sensitive, counts.strata, reference)
+        if reference is not None and grouping_of(reference) not in groupings:
+            raise InputError(
+                f"The reference ({group_name(reference)}) is not of the same columns as the groups of {definition}."
+            )
+        for own in () if definition.min_share else foreseen:
+            complete[table.controlled(grouping_of(own[0]))] += (joined(each, stratum) for each in own)
+        for grouping, groups in groupings.items():
+            if definition.min_share:
+                # Nothing can be compared without the reference, so only a stratum can do without it.
+                others = (group for group in groups if stratum or group != reference)
+                small = counts.small(grouping, others, definition.min_share)
+                # The exclusion stays even if nothing is left to compare, since delta is divided among them.
+                left_out[table.controlled(grouping)] += (joined(each, stratum) for each in small)
+                groups = [group for group in groups if group not in small]
+                if len(groups) <= definition.compares_groups or reference in small:
+                    continue
+            found = _compare(definition, grouping, groups, reference)
+            comparisons += (within(each, stratum) for each in found) if stratum else found
+    if table.controls and not definition.min_share:
+        complete[table.controls] = strata
+    exclusions = (ExcludedGroups(key, definition.min_share, tuple(own)) for key, own in left_out.items())
+    return Binding(
+        (_within_the_limit(definition, comparisons),), tuple(map(tuple, complete.values())), tuple(exclusions)
+    )
 
 
 def _groupings_of(
@@ -193,64 +271,32 @@ def _groupings_of(
     return distinct, tuple(complete)
 
 
-def _without_small_groups(
-    definition: Definition, groupings: Groupings, reference: Group | None, known: GroupCounts
-) -> tuple[Groupings, tuple[ExcludedGroups, ...]]:
-    """A family that is left with nothing to compare goes too. Its exclusion stays, since delta is divided among them."""
-    kept, exclusions = {}, []
-    for grouping, groups in groupings.items():
-        others = (group for group in groups if group != reference)
-        small = known.small(grouping, others, definition.min_share)
-        exclusions.append(ExcludedGroups(grouping, definition.min_share, small))
-        large = [group for group in groups if group not in small]
-        if len(large) > definition.compares_groups:
-            kept[grouping] = large
-    if not kept:
+def _compare(
+    definition: Definition, grouping: Grouping, groups: list[Group], reference: Group | None
+) -> list[Expression]:
+    if not groups:
+        raise InputError(
+            f"{definition.name} has no groups to cover: no row has {listing(grouping)} recorded."
+        )
+    if definition.compares_groups and len(groups) < 2:
+        raise InputError(
+            f"{definition.name} needs two groups to compare, and has only {group_name(groups[0])}."
+        )
+    has_reference = reference is not None and grouping_of(reference) == grouping
+    return definition.comparisons(groups, reference if has_reference else None)
+
+
+def _within_the_limit(definition: Definition, comparisons: list[Expression]) -> Expression:
+    if not comparisons:
         raise InputError(
             f"{definition} has too few groups left once the small ones are out. Lower min_share."
         )
-    return kept, tuple(exclusions)
-
-
-def _compare(definition: Definition, groupings: Groupings, reference: Group | None) -> Expression:
-    comparisons: list[Expression] = []
-    for grouping, groups in groupings.items():
-        if not groups:
-            raise InputError(
-                f"{definition.name} has no groups to cover: no row has {listing(grouping)} recorded."
-            )
-        if definition.compares_groups and len(groups) < 2:
-            raise InputError(
-                f"{definition.name} needs two groups to compare, and has only {group_name(groups[0])}."
-            )
-        has_reference = reference is not None and grouping_of(reference) == grouping
-        comparisons += definition.comparisons(groups, reference if has_reference else None)
     if len(comparisons) > definition.most_comparisons:
-        remedy = "Merge them into fewer groups, or compare each with a reference group."
-        if quantities := quantities_among(chain.from_iterable(groupings.values())):
-            remedy = str(finding("cut_into_bands", **quantities[0]))
         raise InputError(
-            f"{definition} makes {len(comparisons):,} comparisons; the limit is {definition.most_comparisons:,}. {remedy}"
+            f"{definition} makes {len(comparisons):,} comparisons; the limit is {definition.most_comparisons:,}. "
+            "Merge them into fewer groups, cut a quantity into bands (data.bands), or compare each with a reference."
         )
     return worst_of(comparisons)
-
-
-def quantities_among(groups: Iterable[Group]) -> list[dict[str, Any]]:
-    """The columns whose many groups are numbers, such as ages, with how many those are."""
-    values: dict[str | None, set[str]] = defaultdict(set)
-    for column, value in chain.from_iterable(groups):
-        values[column].add(value)
-    return [
-        {"column": column, "count": len(own)}
-        for column, own in values.items()
-        if len(own) > _MOST_NUMBERED_GROUPS and all(map(_NUMBER.fullmatch, own))
-    ]
-
-
-def resolve_expression(expression: Expression, table: Strata) -> Expression:
-    return with_estimands(
-        expression, lambda measure: Estimand(measure.name, resolve_group(measure.group, table))
-    )
 
 
 def resolve_group(group: Group, table: Strata) -> Group:
@@ -272,6 +318,7 @@ def _resolve_condition(column: str | None, value: str, table: Strata) -> tuple[s
             raise InputError(f"{column!r} is not one of the sensitive columns: {listing(table.columns)}.")
     values = {name: table.recorded(name) for name in columns}
     matches = [(name, match) for name in columns for match in matching(value, values[name])]
+    matches = [each for each in matches if each[0] not in table.controls] or matches
     if len(matches) == 1:
         return matches[0]
     if matches:

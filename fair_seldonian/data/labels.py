@@ -1,8 +1,9 @@
-"""The user's labels: two classes as 0 and 1, or numbers in a declared range."""
+"""The user's labels: classes as codes, or numbers in a declared range."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..findings import Finding, finding, first_few
-from ..spelling import listing, spelling_key, value_text, words_of
+from ..guarantee.disclosure import FEWEST_PEOPLE
+from ..spelling import count, listing, spelling_key, value_text, words_of
 from .encoder import number_of
 from .features import as_pandas
 
@@ -20,11 +22,12 @@ _RENUMBERED = (
     "pos_label unset."
 )
 ABOUT_GAPS = ' With missing_labels="keep", a constraint that reads no label uses every row.'
-_OF_KINDS = (
-    " Name the favourable one with pos_label (data.positive), or if they are scores, give their threshold."
-)
+MAX_CLASSES = 20
+_RARE = 0.04  # of the rows. In a toy table, a class of one row is no slip.
+_MOST_NUMBERED_DECISIONS = 5  # with no labels to show the classes, more are scores that lack their threshold
+NO_DECISION = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown", "missing")
 _IF_CONTINUOUS = {
-    "label": "for a regression, use SeldonianRegressor.",
+    "label": "for a regression, use SeldonianRegressor (task=regression) with its range.",
     "decision": "for scores give their threshold, and for a regressor's predictions y_range.",
 }
 _IF_GUESSED = {
@@ -116,10 +119,17 @@ def with_known_classes(found: list[Any], known: Sequence[Any]) -> list[Any]:
     return found + [each for each in known if spelling_key(each) not in keys]
 
 
+class SeveralClasses(tuple[Any, ...]):
+    """Three or more, in sorted order. Other kinds of decision beside two classes are a plain sequence."""
+
+
 def read_labels(
     y: Any, pos_label: Any, known: Sequence[Any] | None = None, role: str = "label"
-) -> tuple[np.ndarray, tuple[Any, Any], str, list[Finding]]:
-    """0/1 labels, the (negative, positive) classes, the column's name, and notes. With `known`, one may be absent."""
+) -> tuple[np.ndarray, tuple[Any, ...], str, list[Finding]]:
+    """Codes, the classes, the column's name, and notes. Two classes are (negative, positive).
+
+    With `known` classes, some may be absent.
+    """
     name = label_name(y := as_pandas(y))
     codes, levels = coded_column(y, f"The {role} {name!r}", advice=ABOUT_GAPS if role == "label" else "")
     if len(codes) == 0:
@@ -133,17 +143,20 @@ def read_labels(
         merged, kept = pd.factorize(np.array(chosen, dtype=object))
         as_given = dict(zip(texts, levels, strict=True))
         codes, levels = merged[codes], [as_given[text] for text in kept]
+    if isinstance(known, SeveralClasses) or (len(levels) > 2 and not known):
+        classes = known or _several(levels, np.bincount(codes), pos_label, role, name)
+        return (
+            places_among(classes, levels, f"The {role} {name!r}")[codes],
+            SeveralClasses(classes),
+            name,
+            notes,
+        )
     if known is not None:
         levels = with_known_classes(levels, known)
     found = listing(sorted(levels, key=value_text))
     if len(levels) != 2:
         noun = "classes" if len(levels) > 1 else "class"
-        message = f"The {role} {name!r} has {len(levels):,} {noun}: {found}. Only binary classification is supported."
-        if any(isinstance(level, float) and not level.is_integer() for level in levels):
-            message += f" These look continuous: {_IF_CONTINUOUS[role]}"
-        elif role == "decision" and len(levels) > 2:
-            message += _OF_KINDS
-        raise InputError(message)
+        raise InputError(f"The {role} {name!r} has {len(levels):,} {noun}: {found}. It should have two.")
     if pos_label is None and set(map(spelling_key, levels)) != {"0", "1"}:
         raise InputError(
             f"The {role} {name!r} has the classes {found}. Say which is positive with pos_label= "
@@ -158,10 +171,49 @@ def read_labels(
     return (codes == positive).astype(np.int8), (levels[1 - positive], levels[positive]), name, notes
 
 
-def classes_without_labels(pos_label: Any, known: Any = None) -> tuple[Any, Any]:
+def _several(levels: list[Any], rows: np.ndarray, pos_label: Any, role: str, name: str) -> list[Any]:
+    """Refuses values that are more likely numbers, gaps or slips than classes."""
+    found = f"The {role} {name!r} has {len(levels):,} classes: {listing(sorted(levels, key=value_text), 10)}."
+    numbers = [each for each in levels if isinstance(each, Real)]
+    most = _MOST_NUMBERED_DECISIONS if role == "decision" and numbers else MAX_CLASSES
+    if any(each % 1 for each in numbers) or (numbers and len(levels) > most):
+        raise InputError(f"{found} These look continuous: {_IF_CONTINUOUS[role]}")
+    if len(levels) > most:
+        raise InputError(f"{found} The limit is {most}.")
+    if gaps := [each for each in levels if spelling_key(each) in NO_DECISION]:
+        raise InputError(
+            f"{found} Of those, {listing(gaps)} reads as a gap. Fill it in, or rename it if it is a class."
+        )
+    if rows.min() < min(FEWEST_PEOPLE, _RARE * rows.sum()):
+        raise InputError(
+            f"{found} The class {listing([levels[rows.argmin()]])} is seen in only {count(int(rows.min()), 'row')}. "
+            "Correct it, or merge it with another."
+        )
+    keys = sorted(key for key in map(spelling_key, levels) if key.isalpha())
+    positive = "" if pos_label is None else spelling_key(pos_label)
+    if positive in keys and any(
+        a != b and a.startswith(b) for key in keys for a, b in permutations([key, positive])
+    ):
+        raise InputError(
+            f"{found} Another could be a spelling of {pos_label!r}. Write each class in one way."
+        )
+    return in_sorted_order(sorted(levels, key=value_text))
+
+
+def places_among(classes: Sequence[Any], levels: Sequence[Any], description: str) -> np.ndarray:
+    places = [position_of(each, list(classes)) for each in levels]
+    if strangers := [each for each, at in zip(levels, places, strict=True) if at is None]:
+        raise InputError(
+            f"{description} has {listing(strangers, 5)}, but the classes are {listing(classes)}."
+        )
+    return np.array(places, dtype=np.int8)
+
+
+def classes_without_labels(pos_label: Any, known: Any = None) -> tuple[Any, ...]:
     """The (negative, positive) decisions, when only a trained model's `known` classes or `pos_label` name them."""
     if known is not None:
-        return read_labels(pd.Series(known, name="classes_"), pos_label)[1]
+        several = SeveralClasses(in_sorted_order(known)) if len(known) > 2 else None
+        return read_labels(pd.Series(known, name="classes_"), pos_label, several)[1]
     if pos_label is None:
         return 0, 1
     if isinstance(pos_label, bool | np.bool_):

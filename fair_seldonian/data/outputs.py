@@ -17,17 +17,20 @@ from ..spelling import listing, quote, spelling_key, value_text
 from .features import as_pandas, precision_of
 from .labels import (
     ABOUT_PREDICTIONS,
+    NO_DECISION,
+    SeveralClasses,
     adverse_name,
     checked_range,
     classes_without_labels,
     coded_column,
     numbers_within,
+    places_among,
     position_of,
     read_labels,
     read_numbers,
     refuse_opposite_names,
 )
-from .targets import Binary, Target
+from .targets import Binary, Multiclass, Target, class_target
 
 if TYPE_CHECKING:
     from ..options import Options
@@ -35,7 +38,6 @@ if TYPE_CHECKING:
 
 FEWEST_IN_A_BAND = 10
 MEDIAN: Final = "median"  # as a threshold
-_NO_DECISION = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown", "missing")
 _MOST_KINDS = 10  # of decision
 
 
@@ -220,11 +222,14 @@ class LoggedDecisions(LoggedOutputs):
 
     def target_without_labels(self) -> Target:
         check_pos_label(self.pos_label)
-        return Binary(self._classes())
+        return class_target(self._classes(), self.pos_label)
 
     def _classes(self) -> tuple[Any, ...]:
-        known = tuple(self.known_classes or ())
-        self.kinds = kinds_of_decision(self.given, self.pos_label, known)
+        known = self.known_classes or ()
+        if isinstance(known, SeveralClasses):
+            return known
+        if not self.options.names_classes:
+            self.kinds = kinds_of_decision(self.given, self.pos_label, known)
         if self.kinds:
             return f"not {value_text(self.kinds[1])}", self.kinds[1]
         is_first_batch = self.known_classes is not None and not known
@@ -235,10 +240,14 @@ class LoggedDecisions(LoggedOutputs):
         named = self.given
         if not self.column:
             named = pd.Series(np.asarray(self.given, dtype=object).ravel(), name="y_pred")
-        _, self.kinds, _, self.notes = read_labels(named, self.pos_label, known, "decision")
-        return self.kinds
+        _, classes, _, self.notes = read_labels(named, self.pos_label, known, "decision")
+        self.kinds = classes
+        return classes
 
     def _read(self, sample: "Sample") -> Outputs:
+        if isinstance(sample.target, Multiclass):
+            self.kinds, (codes, levels) = sample.classes, coded_column(self.given, "y_pred")
+            return Outputs(places_among(sample.classes, levels, "y_pred")[codes], self.name)
         if sample.label_name:
             known = tuple(self.known_classes or ())
             self.kinds = (
@@ -253,7 +262,7 @@ class LoggedDecisions(LoggedOutputs):
 
     def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
         notes = [*sample.notes, *self.notes]
-        if len(self.kinds) > 2:
+        if len(self.kinds) > len(sample.classes):
             first, positive, *others = map(value_text, self.kinds)
             notes.append(
                 finding("decisions_joined", column=self.name, positive=positive, others=[first, *others])
@@ -320,7 +329,7 @@ def lone_decision(y_pred: Any, pos_label: Any) -> tuple[Any, Any] | None:
 def _is_doubtful(kind: str, positive: str) -> bool:
     """Whether it is a gap, or so like the favourable decision that it may be that one."""
     is_alike = kind[:4] == positive[:4] or SequenceMatcher(None, kind, positive).ratio() >= 0.8
-    return kind in _NO_DECISION or (kind != positive and is_alike and not adverse_name([kind]))
+    return kind in NO_DECISION or (kind != positive and is_alike and not adverse_name([kind]))
 
 
 def read_decisions(y_pred: Any, classes: Sequence[Any], n_rows: int) -> np.ndarray:

@@ -15,8 +15,10 @@ from ..declarations import KEEP
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..guarantee.groups import SOURCE, GroupCounts
+from ..guarantee.reweighting import Reweighting
 from ..guarantee.split import SamplingFrame, digest_of
-from ..spelling import fold, spelling_key
+from ..spelling import fold, listing, matching, spelling_key
+from .bands import bands_by_column
 from .features import Feature, Features, as_pandas, check_alignment
 from .independence import (
     person_codes,
@@ -29,6 +31,7 @@ from .independence import (
 )
 from .labels import adverse_name, refuse_backwards, without_gaps
 from .outputs import LoggedOutputs, Outputs
+from .population import read_shift, read_weights
 from .sample import Sample
 from .sensitive import Groups, read_groups, sensitive_columns, unknown_wordings
 from .targets import Target
@@ -49,6 +52,8 @@ class Columns:
     unlabeled: Any = None  # a second table
     cluster: Any = None  # whose each row is; False says that no column is a person
     count: Any = None  # how many people each row stands for; False says that no column is a count
+    control_features: Any = None  # within whose combinations the groups are compared
+    sample_weight: Any = None
     others: Sequence[Feature] = ()  # the table's columns with no role, which may yet be ids or counts
     notes: Sequence[Finding] = ()  # on how a file was read
 
@@ -59,16 +64,18 @@ def read_sample(
     *,
     known_classes: Sequence[Any] | None = None,
     is_later_batch: bool = False,
+    knows_groups: bool = False,
     candidates: Callable[[SamplingFrame], np.ndarray] | None = None,
 ) -> Sample:
-    """A monitor gives `known_classes`, since one of its batches may lack a class.
+    """A monitor gives `known_classes`, since one of its batches may lack a class. Once it `knows_groups`, any will do.
 
     Names set the groups' order, so for training only the `candidates` choose among spellings.
     """
     logged = None
     if options.is_audit:
         logged = options.specification.logged_outputs(given.y_pred, options, known_classes)
-    sample, groups = _with_roles(given, options, logged, known_classes)
+    sample, groups = _with_roles(given, options, logged, known_classes, knows_groups)
+    sample = replace(sample, reweighting=_reweighting(given, options, sample))
     if logged is None:
         outputs = options.specification.outputs(sample)
     else:
@@ -99,7 +106,11 @@ def read_sample(
 
 
 def _with_roles(
-    given: Columns, options: "Options", logged: LoggedOutputs | None, known_classes: Sequence[Any] | None
+    given: Columns,
+    options: "Options",
+    logged: LoggedOutputs | None,
+    known_classes: Sequence[Any] | None,
+    knows_groups: bool,
 ) -> tuple[Sample, Groups]:
     """The features, labels, groups and people of one table or two."""
     cluster, count = _column_or_none(given.cluster), _column_or_none(given.count)
@@ -107,9 +118,15 @@ def _with_roles(
         raise InputError(
             "With count, each row stands for several people, so it takes no cluster and no unlabeled."
         )
-    sensitive = sensitive_columns(given.sensitive_features)
-    if SOURCE in sensitive:
+    sensitive, controls = sensitive_columns(given.sensitive_features), _controls(given)
+    if SOURCE in sensitive | controls:
         raise InputError(f"A sensitive column cannot be named {SOURCE!r}. Rename it.")
+    if both := [name for name in controls if matching(name, sensitive)]:
+        raise InputError(f"{listing(both)} cannot be both a sensitive column and a control.")
+    if controls and given.unlabeled is not None:
+        raise InputError(
+            "control_features (data.control) cannot be combined with unlabeled (data.unlabeled)."
+        )
     labels = _read_labels(given, options, logged, known_classes)
     n_rows = len(labels.is_known)
     if logged is not None and given.y is None:
@@ -130,9 +147,18 @@ def _with_roles(
         features = features.with_id(name)
 
     unknown = unknown_wordings(options.unknown_groups)
+    bands = bands_by_column(options.bands, [*sensitive, *controls])
+    features = _with_categories(features, [name for name in controls if not bands.get(name)])
     groups = read_groups(
-        sensitive, features.n_rows, missing_groups=options.missing_groups, unknown_groups=unknown
+        sensitive | controls,
+        features.n_rows,
+        missing_groups=options.missing_groups,
+        unknown_groups=unknown,
+        controls=tuple(controls),
+        bands=bands,
+        may_be_quantities=knows_groups,
     )
+    options.specification.check_target(labels.target)
     is_labelled = np.pad(labels.is_known, (0, features.n_rows - len(labels.is_known)))
     values = np.full(features.n_rows, labels.target.lowest)
     values[is_labelled] = labels.values
@@ -149,12 +175,48 @@ def _with_roles(
         notes=tuple(labels.notes),
         merged_spellings=tuple(groups.merged),
         written=groups.written,
+        bands=bands,
     )
     if ids:
         sample = replace(sample, person=person_codes(*ids), ids=pd.unique(np.concatenate(ids)))
     if given.unlabeled is not None and given.cluster is None:
         refuse_repeats(features, sample.stratum, len(labels.values))
     return sample, groups
+
+
+def _controls(given: Columns) -> dict[str, Any]:
+    return sensitive_columns(given.control_features, "control_features", "control")
+
+
+def _with_categories(features: Features, names: list[str]) -> Features:
+    """A job's number is a code, and no quantity."""
+
+    def coded(feature: Feature) -> Feature:
+        if feature.levels is not None or not matching(feature.name, names):
+            return feature
+        codes, levels = pd.factorize(feature.values, sort=True)
+        return replace(feature, values=codes, levels=levels.astype(object), is_coded=True)
+
+    return replace(features, columns=tuple(map(coded, features.columns))) if names else features
+
+
+def _reweighting(given: Columns, options: "Options", sample: Sample) -> Reweighting | None:
+    roles = {
+        "sample_weight (data.weight)": given.sample_weight,
+        "target_shares": options.target_shares,
+        "unlabeled (data.unlabeled)": given.unlabeled,
+    }
+    if given.sample_weight is not None:
+        roles["count (data.count)"] = _column_or_none(given.count)
+    elif options.max_weight is not None:
+        raise InputError("max_weight is the largest survey weight, so it needs sample_weight (data.weight).")
+    if len(named := [name for name, each in roles.items() if each is not None]) > 1:
+        raise InputError(f"{named[0]} cannot be combined with {named[1]}: that is not proved.")
+    if given.sample_weight is not None:
+        return read_weights(given.sample_weight, len(sample), options.max_weight)
+    if options.target_shares is not None:
+        return read_shift(options.target_shares, sample.stratum, sample.strata)
+    return None
 
 
 def _column_or_none(given: Any) -> Any:
@@ -168,7 +230,8 @@ def _by_name(given: Columns) -> dict[str, Any]:
     else:
         named = {"X": given.X, "y": given.y}
     sensitive = sensitive_columns(given.sensitive_features)
-    named |= {"cluster": given.cluster, "count": given.count}
+    named |= {"cluster": given.cluster, "count": given.count, "sample_weight": given.sample_weight}
+    named |= {f"control_features {name!r}": each for name, each in _controls(given).items()}
     return named | {f"sensitive_features {name!r}": each for name, each in sensitive.items()}
 
 
@@ -204,8 +267,9 @@ def _read_features(given: Columns, n_rows: int) -> Features:
     features = Features((), n_rows)
     if given.X is not None:
         features = Features.read(given.X)
-        if (name := getattr(as_pandas(given.count), "name", None)) is not None:
-            rest = features.without([str(name)])
+        names = (getattr(as_pandas(each), "name", None) for each in (given.count, given.sample_weight))
+        if taken := [str(name) for name in names if name is not None]:
+            rest = features.without(taken)
             features = Features(rest.columns, rest.n_rows, rest.as_given())
         if not features.columns:
             raise InputError(
@@ -256,7 +320,7 @@ def _respelled(sample: Sample, groups: Groups, candidates: np.ndarray) -> tuple[
 
 def _taken_on_trust(sample: Sample, outputs: Outputs | None, pos_label: Any) -> str | None:
     """A column with an adverse name whose 1 or high side is positive, though the user has not said so."""
-    if not sample.classes:
+    if len(sample.classes) != 2:
         return None
     rising = outputs.name if outputs and outputs.direction >= 0 else None
     if pos_label is None:

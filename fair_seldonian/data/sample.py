@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from ..findings import Finding
@@ -20,11 +21,13 @@ from ..guarantee.groups import (
     Strata,
     applicant_strata,
 )
+from ..guarantee.reweighting import Reweighting
 from ..guarantee.rows import rows_for
 from ..guarantee.safety import Claim
-from ..guarantee.split import SamplingFrame, digest_of, sample_seed, shuffled_order
+from ..guarantee.split import SamplingFrame, Split, digest_of, sample_seed, shuffled_order
 from ..guarantee.statistics import SufficientStatistics
 from ..spelling import fold
+from .bands import Bands
 from .features import Feature, Features, group_level
 from .identifiers import with_ids_marked
 from .independence import FEWEST_ROWS
@@ -40,7 +43,7 @@ class Sample:
     labels: np.ndarray  # a row with none has the target's lowest
     target: Target
     stratum: np.ndarray
-    strata: Strata  # only those that occur in these rows
+    strata: Strata  # of the sensitive and control columns: only those that occur in these rows
     table: GroupCounts  # of the table that the rows were taken from
     label_name: str  # empty if no labels were given
     is_labelled: np.ndarray | None = None  # None if all rows are
@@ -54,6 +57,10 @@ class Sample:
     scores: np.ndarray | None = None  # that those decisions were cut from
     # The classes, if the values named both, and any other kinds of decision.
     decision_kinds: tuple[Any, ...] = ()
+    reweighting: Reweighting | None = (
+        None  # if the promise is to be about another population than these rows'
+    )
+    bands: Bands = field(default_factory=dict)  # at which sensitive or control columns were cut
     notes: tuple[Finding, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
     # By column, the shared texts behind its values, where `features` does not have them: a file's, and the groups'.
@@ -62,7 +69,7 @@ class Sample:
     adverse: str | None = None
     shuffle_digests: tuple[int, int] = (0, 0)  # its sampling frame's; rows that are taken from it have none
 
-    _BY_ROW: ClassVar = ("labels", "is_labelled", "person", "origin", "outputs", "scores")
+    _BY_ROW: ClassVar = ("labels", "is_labelled", "person", "origin", "outputs", "scores", "reweighting")
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -76,7 +83,7 @@ class Sample:
             self,
             features=self.features.take(rows),
             stratum=(np.cumsum(present) - 1)[stratum],
-            strata=Strata(self.strata.columns, tuple(compress(self.strata.values, present))),
+            strata=replace(self.strata, values=tuple(compress(self.strata.values, present))),
             shuffle_digests=(0, 0),
             **{name: values[rows] for name, values in by_row.items() if values is not None},
         )
@@ -85,9 +92,40 @@ class Sample:
     def classes(self) -> tuple[Any, ...]:
         return self.target.classes
 
+    @cached_property
+    def groups(self) -> tuple[np.ndarray, Strata]:
+        """Each row's stratum and the strata, of the sensitive columns alone. To a model, a control is any column."""
+        if not self.strata.controls:
+            return self.stratum, self.strata
+        place, strata = self.strata.merged(self.strata.sensitive)
+        return place[self.stratum], strata
+
+    def group_frame(self) -> pd.DataFrame:
+        stratum, strata = self.groups
+        return (
+            pd.DataFrame(list(strata.values), columns=list(strata.columns))
+            .take(stratum)
+            .reset_index(drop=True)
+        )
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """For selection. They sum to the number of plain rows that would say as much, which is Kish's."""
+        if self.reweighting is None:
+            return None
+        factors = self.reweighting.factors()
+        if not factors.any():
+            return np.ones(len(self))
+        factors = factors / factors.max()
+        return factors * factors.sum() / (factors @ factors)
+
+    @property
+    def effective_size(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
+
     @property
     def group_counts(self) -> GroupCounts:
-        return GroupCounts(self.strata, np.bincount(self.stratum, minlength=len(self.strata.values)))
+        return GroupCounts(self.strata, np.bincount(self.stratum, self.weights, len(self.strata.values)))
 
     @property
     def labelled_rows(self) -> np.ndarray:
@@ -104,16 +142,28 @@ class Sample:
     @cached_property
     def sampling_frame(self) -> SamplingFrame:
         labelled = len(self) if self.has_label_gaps else len(self.labelled_rows)
-        return SamplingFrame(labelled, len(self) - labelled, self.person, self.shuffle_digests)
+        return SamplingFrame(
+            labelled, len(self) - labelled, self.person, self.shuffle_digests, self.reweighting
+        )
 
     def tested_order(self, seed: int, rows: np.ndarray | None = None) -> np.ndarray:
         """For a test of `outputs`: one of each person's rows, in a shuffle that is their own."""
         if rows is None:
             rows = np.arange(len(self))
-        seed = sample_seed(seed, digest_of(self.labels[rows], self.stratum[rows], self.outputs[rows]))
+        seed = self._own_seed(seed, rows)
         if self.person is not None:
             rows = rows[SamplingFrame(len(rows), 0, self.person[rows]).independent_rows(seed)[0]]
         return rows[shuffled_order(len(rows), seed)]
+
+    def audited(self, seed: int) -> Split:
+        """Its candidate rows choose no model. They are any that the weights' cap is taken from."""
+        order = self.tested_order(seed)
+        aside = 0 if self.reweighting is None else self.reweighting.set_aside(len(order))
+        split = Split(order[:aside], order[aside:])
+        return split.thinned(self.reweighting, self._own_seed(seed, order)) if self.reweighting else split
+
+    def _own_seed(self, seed: int, rows: np.ndarray) -> int:
+        return sample_seed(seed, digest_of(self.labels[rows], self.stratum[rows], self.outputs[rows]))
 
     @cached_property
     def counted(self) -> tuple[np.ndarray, Strata]:
@@ -124,7 +174,8 @@ class Sample:
         present = np.bincount(combined) > 0
         sources = (LABEL_MISSING if self.has_label_gaps else UNLABELLED, LABELLED)
         values = ((*self.strata.values[at // 2], sources[at % 2]) for at in np.flatnonzero(present))
-        return (np.cumsum(present) - 1)[combined], Strata((*self.strata.columns, SOURCE), tuple(values))
+        strata = Strata((*self.strata.columns, SOURCE), tuple(values), self.strata.controls)
+        return (np.cumsum(present) - 1)[combined], strata
 
     def statistics(self, outputs: Any, claim: Claim) -> SufficientStatistics:
         """What the safety test may see of these rows, given `outputs[model][row]`."""
@@ -136,9 +187,8 @@ class Sample:
     ) -> SufficientStatistics:
         """Of one model, whose decisions may be chances. They describe it, and no test takes them."""
         stratum, strata = self.counted
-        return SufficientStatistics(
-            strata, self.target.expected_sums(stratum, self.labels, outputs, claim, weights)
-        )
+        sums = self.target.expected_sums(stratum, self.labels, outputs, claim, weights)
+        return SufficientStatistics(strata, sums, sides=claim.sides)
 
     def row_counts(self, claim: Claim) -> SufficientStatistics:
         """For the numbers of rows: the statistics of a model that gives the labels."""
@@ -153,15 +203,15 @@ class Sample:
     def inputs(self, use_sensitive: bool) -> Features:
         """What a model may read."""
         if use_sensitive:
-            return with_groups(self.features, self.stratum, self.strata)
-        return self.features.without(self.strata.columns)
+            return with_groups(self.features, *self.groups)
+        return self.features.without(self.strata.sensitive)
 
     def learnable(self, use_sensitive: bool) -> Features:
         """The inputs, with the columns marked that these rows show to be ids or copies of a group."""
-        features = with_ids_marked(self.inputs(use_sensitive), self.stratum, self.strata.columns)
+        features = with_ids_marked(self.inputs(use_sensitive), self.groups[0], self.strata.columns)
         if use_sensitive:
             return features
-        return with_copies_marked(features, self.stratum, self.strata)
+        return with_copies_marked(features, *self.groups)
 
     def label_copies(self, use_sensitive: bool = False) -> list[str]:
         """The inputs that only repeat the label. With them, every measure that reads it looks perfect."""
@@ -202,6 +252,10 @@ class Sample:
         for name in ("is_labelled", "person"):
             if (values := getattr(self, name)) is not None:
                 digest.update(name.encode() + values.tobytes())
+        if self.strata.controls:
+            digest.update(repr(self.strata.controls).encode())
+        if (reweighting := self.reweighting) is not None:
+            digest.update(repr(reweighting[:0]).encode() + reweighting.values.tobytes())
         return digest.hexdigest()
 
 

@@ -1,5 +1,6 @@
 """The sensitive columns as strata."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from ..errors import InputError
 from ..findings import Finding, finding, first_few
 from ..guarantee.groups import UNKNOWN, Strata
 from ..spelling import is_worded_as, listing, spelling_key, tidy, value_text
+from .bands import Bands, in_bands, refuse_quantity
 from .features import Feature, Features, as_pandas, count_distinct
 from .labels import coded_column, merge_spellings
 
@@ -53,31 +55,31 @@ def coded_groups(column: Any, description: str, missing_groups: str) -> tuple[np
     )
 
 
-def sensitive_columns(given: Any) -> dict[str, Any]:
+def sensitive_columns(given: Any, role: str = "sensitive_features", unnamed: str = "group") -> dict[str, Any]:
     """By name. Unnamed columns are `group`, or `group0`, `group1` and so on."""
     if given is None:
         return {}
     if isinstance(given, str):
-        raise InputError(f"sensitive_features takes the column itself, such as X[{given!r}], not its name.")
+        raise InputError(f"{role} takes the column itself, such as X[{given!r}], not its name.")
     original, given = given, as_pandas(given)
     if type(given) is not type(original):
         # The index that the conversion made says nothing about the rows.
-        return {name: np.asarray(column) for name, column in sensitive_columns(given).items()}
+        return {name: np.asarray(column) for name, column in sensitive_columns(given, role, unnamed).items()}
     if isinstance(given, pd.DataFrame | Mapping):
         columns = {str(name): values for name, values in given.items()}
         if len(columns) < len(given.keys()):
-            raise InputError("sensitive_features has two columns of the same name.")
+            raise InputError(f"{role} has two columns of the same name.")
         return columns
     if isinstance(given, pd.Series):
-        return {"group" if given.name is None else str(given.name): given}
+        return {unnamed if given.name is None else str(given.name): given}
     array = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] > 1:
-        return {f"group{at}": array[:, at] for at in range(array.shape[1])}
-    return {"group": array}
+        return {f"{unnamed}{at}": array[:, at] for at in range(array.shape[1])}
+    return {unnamed: array}
 
 
 def are_named(names: list[str]) -> bool:
-    return names not in (["group"], [f"group{at}" for at in range(len(names))])
+    return not all(re.fullmatch(rf"(group|control)({at})?", name) for at, name in enumerate(names))
 
 
 @dataclass(frozen=True)
@@ -98,21 +100,35 @@ def read_groups(
     spelled_by: np.ndarray | None = None,
     missing_groups: str = REFUSE,
     unknown_groups: Collection[str] = (),
+    controls: tuple[str, ...] = (),
+    bands: Bands | None = None,
+    may_be_quantities: bool = True,
 ) -> Groups:
     """Spellings of one value become the commonest (among the rows `spelled_by`), or else what `known` gives."""
+    bands = bands or {}
     stratum = np.zeros(n_rows, dtype=np.int64)
     values: list[tuple[str, ...]] = [()]
     notes, merged, written = [], [], {}
     for name, column in columns.items():
-        codes, levels = coded_groups(column, f"The sensitive column {name!r}", missing_groups)
+        called = f"The {'control' if name in controls else 'sensitive'} column {name!r}"
+        codes, levels = coded_groups(column, called, missing_groups)
         if len(codes) != n_rows:
-            raise InputError(f"The sensitive column {name!r} has {len(codes):,} rows, not {n_rows:,}.")
+            raise InputError(f"{called} has {len(codes):,} rows, not {n_rows:,}.")
         texts = list(map(value_text, levels))
-        _refuse_ids(name, codes, texts)
         shared = compress(levels, np.bincount(codes, minlength=len(levels)) > 1)
         written[name] = {each: each for each in shared if isinstance(each, str)}
-        texts, remarks = _with_gaps(name, codes, texts, missing_groups, unknown_groups)
+        if not bands.get(name):
+            _refuse_ids(called, codes, texts)
+        texts, remarks = _with_gaps(name, called, codes, texts, missing_groups, unknown_groups)
         notes += remarks
+        if bands.get(name):
+            texts = in_bands(name, texts, bands[name])
+        elif not (
+            may_be_quantities
+            or name in (*bands, *controls)
+            or str(getattr(column, "dtype", "")) == "category"
+        ):
+            refuse_quantity(name, levels, texts)
         if known is None:
             counted = codes if spelled_by is None else codes[spelled_by]
             chosen, remarks = merge_spellings(name, texts, np.bincount(counted, minlength=len(texts)))
@@ -120,10 +136,10 @@ def read_groups(
         else:
             chosen = [known(name, text) for text in texts]
         names = sorted(set(chosen))
-        if len(names) > MAX_GROUPS:
+        if len(names) > (most := MAX_STRATA if name in controls else MAX_GROUPS):
             raise InputError(
-                f"The sensitive column {name!r} has {len(names):,} groups ({listing(names, 5)}); "
-                f"the limit is {MAX_GROUPS}. Put a quantity such as age into bands first."
+                f"{called} has {len(names):,} groups ({listing(names, 5)}); the limit is {most:,}. "
+                "Cut a quantity such as age into bands (data.bands)."
             )
         spellings = (frozenset(a for a, b in zip(texts, chosen, strict=True) if b == each) for each in names)
         merged += [each for each in spellings if len(each) > 1]
@@ -133,26 +149,38 @@ def read_groups(
         stratum = (np.cumsum(present) - 1)[combined]
         if len(values) > MAX_STRATA:
             raise InputError(
-                f"The sensitive columns form {len(values):,} combinations; the limit is {MAX_STRATA:,}."
+                f"The {'sensitive and control' if controls else 'sensitive'} columns form {len(values):,} "
+                f"combinations; the limit is {MAX_STRATA:,}."
             )
     again = partial(
-        read_groups, columns, n_rows, missing_groups=missing_groups, unknown_groups=unknown_groups
+        read_groups,
+        columns,
+        n_rows,
+        missing_groups=missing_groups,
+        unknown_groups=unknown_groups,
+        controls=controls,
+        bands=bands,
     )
-    return Groups(stratum, Strata(tuple(columns), tuple(values)), notes, merged, written, again)
+    return Groups(stratum, Strata(tuple(columns), tuple(values), controls), notes, merged, written, again)
 
 
-def _refuse_ids(name: str, codes: np.ndarray, texts: list[str]) -> None:
+def _refuse_ids(called: str, codes: np.ndarray, texts: list[str]) -> None:
     """Groups' names are stored, and these would be people's."""
     alone = int((np.bincount(codes) == 1).sum())
     if len(texts) <= MAX_GROUPS and alone >= max(_MANY_GROUPS, len(codes) / 2):
         raise InputError(
-            f"The sensitive column {name!r} holds no groups: {alone:,} of {len(codes):,} rows have a value of their "
+            f"{called} holds no groups: {alone:,} of {len(codes):,} rows have a value of their "
             "own. Perhaps the columns have slipped."
         )
 
 
 def _with_gaps(
-    name: str, codes: np.ndarray, texts: list[str], missing_groups: str, wordings: Collection[str]
+    name: str,
+    called: str,
+    codes: np.ndarray,
+    texts: list[str],
+    missing_groups: str,
+    wordings: Collection[str],
 ) -> tuple[list[str], list[Finding]]:
     """The texts, with UNKNOWN for each that names no group, and a note on those."""
     is_worded = is_worded_as(texts, wordings)
@@ -164,7 +192,7 @@ def _with_gaps(
         return kept, [finding("no_group", column=name, values=first_few(found))] if rows else []
     if rows:
         raise InputError(
-            f"The sensitive column {name!r} is missing in {rows:,} of {len(codes):,} rows, which say {listing(found, 5)}. "
+            f"{called} is missing in {rows:,} of {len(codes):,} rows, which say {listing(found, 5)}. "
             f"{_WITH_KEEP} If that is a group, set unknown_groups=[] (data.unknown_groups)."
         )
     return texts, []

@@ -1,9 +1,10 @@
-"""What the labels and a model's outputs are: one of two classes, or a number in a declared range."""
+"""What the labels and a model's outputs are: one of two classes or of several, or a number in a declared range."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,22 @@ import pandas as pd
 from ..errors import InputError
 from ..findings import Finding
 from ..guarantee.expression import Estimand, shared_ranges
-from ..guarantee.means import CELL_NAMES, cell_of, cohort_of, counts_of
-from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, PredictionMeasure, Scale, scaled_mean
+from ..guarantee.means import CELL_NAMES, cell_of, class_counts, cohort_of, counts_of
+from ..guarantee.measures import Scale
 from ..guarantee.rows import PredictionRows
 from ..guarantee.safety import Claim
+from ..spelling import listing, value_text
 from .features import Feature, as_pandas, count_distinct
 from .independence import FEWEST_ROWS
-from .labels import ABOUT_LABELS, ABOUT_PREDICTIONS, label_name, numbers_within, read_labels
+from .labels import (
+    ABOUT_LABELS,
+    ABOUT_PREDICTIONS,
+    SeveralClasses,
+    label_name,
+    numbers_within,
+    position_of,
+    read_labels,
+)
 
 _MOST_STATES = 10  # of a column of texts that could be a copy of the label
 _STRAY = 0.01  # of the rarer label's rows
@@ -35,6 +45,11 @@ class Target(ABC):
     outputs_name: ClassVar[str]
     classes: tuple[Any, ...]  # negative, positive
     range: tuple[float, float]  # of an output
+
+    @property
+    def positive(self) -> Any:
+        """The positive label, if there is one."""
+        return self.classes[1] if self.classes else None
 
     @property
     @abstractmethod
@@ -130,18 +145,22 @@ class Binary(Target):
 
     def read(self, y: Any, pos_label: Any, known: Sequence[Any] | None) -> ReadLabels:
         # A monitor's further kinds are of decisions.
-        values, classes, name, notes = read_labels(y, pos_label, known and known[:2])
-        return ReadLabels(values, Binary(classes), name, notes)
+        if known and not isinstance(known, SeveralClasses):
+            known = known[:2]
+        values, classes, name, notes = read_labels(y, pos_label, known)
+        return ReadLabels(values, class_target(classes, pos_label), name, notes)
 
     def is_copy(self, feature: Feature, labels: np.ndarray) -> bool:
         """A flag or a status that fixes the label, but for a stray cell. A gap is a value, as in "1 or blank"."""
-        most = 2 if feature.levels is None else _MOST_STATES
+        n_classes = len(self.classes)
+        most = n_classes if feature.levels is None else max(n_classes, _MOST_STATES)
         for each in (feature.take(slice(FEWEST_ROWS)), feature):
             if count_distinct(each.values[each.is_known]) > most:
                 return False
         codes, n_codes = feature.coded
-        table = np.bincount(2 * codes + labels, minlength=2 * n_codes).reshape(-1, 2)
-        return bool(table.min(axis=1).sum() < _STRAY * table.sum(axis=0).min())
+        table = np.bincount(cohort_of(codes, labels, n_classes), minlength=n_classes * n_codes)
+        table = table.reshape(-1, n_classes)
+        return bool(len(labels) - table.max(axis=1).sum() < _STRAY * table.sum(axis=0).min())
 
     def as_binary(self, values: np.ndarray) -> np.ndarray:
         return values.astype(np.int8)
@@ -185,6 +204,54 @@ class Binary(Target):
         return {
             "classes": [each if isinstance(each, str | int | float) else str(each) for each in self.classes]
         }
+
+
+@dataclass(frozen=True)
+class Multiclass(Binary):
+    """Labels and outputs are places among the classes, and a model has a score for each class."""
+
+    covered: Any = None  # the one class that a measure with none is about. With None it is about each.
+
+    @property
+    def positive(self) -> Any:
+        return self.covered
+
+    def as_binary(self, values: np.ndarray) -> np.ndarray:
+        return (values == np.bincount(values).argmax()).astype(np.int8)
+
+    def outputs(self, score: np.ndarray) -> np.ndarray:
+        """Labels stay as they are."""
+        return (score.argmax(axis=1) if score.ndim == 2 else score).astype(np.int8)
+
+    def _checked(self, values: np.ndarray, demand: str) -> np.ndarray:
+        if not np.isin(values, range(len(self.classes))).all():
+            raise InputError(f"{demand} a class for every row, as 0 to {len(self.classes) - 1} like y.")
+        return values.astype(np.int8)
+
+    def drawn(self, outputs: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return outputs
+
+    def are_random(self, outputs: np.ndarray) -> bool:
+        return False
+
+    def expected_sums(
+        self, stratum: np.ndarray, labels: np.ndarray, outputs: np.ndarray, claim: Claim, weights: Any
+    ) -> np.ndarray:
+        n_classes, n_strata = len(self.classes), int(stratum.max()) + 1
+        return class_counts(cohort_of(stratum, labels, n_classes), n_strata, n_classes, outputs, weights)
+
+    def definition(self) -> dict[str, Any]:
+        return super().definition() | {"covered": None if self.covered is None else value_text(self.covered)}
+
+
+def class_target(classes: tuple[Any, ...], pos_label: Any) -> Binary:
+    if len(classes) == 2:
+        return Binary(classes)
+    if pos_label is None:
+        return Multiclass(SeveralClasses(classes))
+    if (at := position_of(pos_label, list(classes))) is None:
+        raise InputError(f"The positive label {pos_label!r} is not one of the classes: {listing(classes)}.")
+    return Multiclass(SeveralClasses(classes), classes[at])
 
 
 @dataclass(frozen=True)
@@ -235,19 +302,13 @@ class Continuous(Target):
     def expected_sums(
         self, stratum: np.ndarray, labels: np.ndarray, outputs: np.ndarray, claim: Claim, weights: Any
     ) -> np.ndarray:
-        return PredictionRows(stratum, labels, [outputs], claim.ranges).sums(int(stratum.max()) + 1, weights)
+        every = list(chain.from_iterable(claim.catalogue.tables))
+        rows = PredictionRows(stratum, labels, [outputs], claim.ranges, every, claim.catalogue)
+        return rows.sums(int(stratum.max()) + 1, weights)
 
     def sum_slopes(self, labels: np.ndarray, outputs: np.ndarray, claim: Claim) -> np.ndarray:
-        """The sums are of the products of every two of 1 and the measures."""
-        numbers, slopes = np.zeros((2, len(labels), 1 + len(PREDICTION_MEASURES)))
-        numbers[:, 0] = 1
-        for name in claim.prediction_measures:
-            measure, at = cast(PredictionMeasure, MEASURES[name]), 1 + PREDICTION_MEASURES.index(name)
-            _, low, high = scaled_mean(name, (), claim.ranges)
-            numbers[:, at] = measure.unit_values(labels, outputs, claim.ranges)
-            slopes[:, at] = measure.slope(outputs - labels) / float(high - low)
-        products = slopes[:, :, None] * numbers[:, None]
-        return (products + products.swapaxes(1, 2)).reshape(len(labels), -1)
+        names = claim.prediction_measures
+        return PredictionRows(labels, labels, [outputs], claim.ranges, names, claim.catalogue).sum_slopes()
 
     def tolerance(self, tested: np.ndarray) -> dict[str, Any]:
         """Every part of the output counts."""
@@ -268,4 +329,4 @@ class Continuous(Target):
 def stored_target(definition: dict[str, Any]) -> Target:
     if "clip" in definition:
         return Continuous(tuple(definition["clip"]))
-    return Binary(tuple(definition["classes"]))
+    return class_target(tuple(definition["classes"]), definition.get("covered"))

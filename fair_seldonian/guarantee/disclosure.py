@@ -128,15 +128,16 @@ def coarsened(sums: np.ndarray, anchor: np.ndarray | None = None) -> np.ndarray:
     Rounding errors average out over many models. That of `anchor`, one model's sums, is added to all and so does not.
     """
     side = round(sums.shape[1] ** 0.5)
-    products, n = sums.reshape(-1, side, side), max(sums[0, 0], 1)
-    means, bits = products[:, 0] / n, int(min(max(np.log2(n), 2), _MOST_BITS))
-    covariances = products / n - _outer(means)
+    products, n = sums.reshape(-1, side, side), np.maximum(sums[:, :1], 1)
+    means, bits = products[:, 0] / n, int(min(max(np.log2(n.min()), 2), _MOST_BITS))
+    covariances = products / n[..., None] - _outer(means)
     spreads = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), 0))
     correlations = to_grain(np.clip(covariances / np.maximum(_outer(spreads), 1e-300), -1, 1), 2.0**-bits)
     spreads = to_bits(spreads, bits)
     totals = products[:, 0] + (0 if anchor is None else (coarsened(anchor[None])[0] - anchor)[:side])
     means = np.clip(to_grain(totals, grain(np.maximum(spreads, _LEAST_SPREAD))) / n, 0, 1)
-    return (n * (_outer(means) + correlations * _outer(spreads))).reshape(sums.shape)
+    rounded = n * (_outer(means) + correlations * _outer(spreads)).reshape(sums.shape)
+    return np.c_[sums[:, 0], rounded[:, 1:] * (n >= FEWEST_PEOPLE)]
 
 
 def _outer(by_model: np.ndarray) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
 from .means import Group, Mean, hashed_once
-from .measures import MEASURES, Measure, Ranges, Scale, scaled_mean
+from .measures import BUILT_IN, BaseMeasure, Catalogue, Ranges, Scale, scaled_mean
 
 
 @dataclass(frozen=True)
@@ -24,23 +24,24 @@ class Estimand:
     name: str
     group: Group = ()
     scale: Scale = ()
+    catalogue: Catalogue = BUILT_IN  # the same for all of a claim
 
     @property
-    def measure(self) -> Measure:
-        return MEASURES[self.name]
+    def measure(self) -> BaseMeasure:
+        return self.catalogue[self.name]
 
     @property
     def mean(self) -> Mean:
         """The estimand is low + (high - low) * this."""
-        return scaled_mean(self.name, self.group, self.scale).mean
+        return scaled_mean(self.name, self.group, self.scale, self.catalogue).mean
 
     @property
     def low(self) -> Fraction:
-        return scaled_mean(self.name, self.group, self.scale).low
+        return scaled_mean(self.name, self.group, self.scale, self.catalogue).low
 
     @property
     def high(self) -> Fraction:
-        return scaled_mean(self.name, self.group, self.scale).high
+        return scaled_mean(self.name, self.group, self.scale, self.catalogue).high
 
 
 @hashed_once
@@ -105,6 +106,15 @@ def shared_ranges(estimands: Iterable[Estimand]) -> Ranges:
     return Ranges(*scale)
 
 
+def within(expression: Expression, conditions: Group) -> Expression:
+    """With every measure confined to the rows that also meet these."""
+    return with_estimands(expression, lambda each: replace(each, group=joined(each.group, conditions)))
+
+
+def joined(group: Group, conditions: Group) -> Group:
+    return tuple(sorted((*group, *conditions)))
+
+
 def is_constant(expression: Expression) -> bool:
     return not leaves(expression)
 
@@ -117,7 +127,7 @@ def shape_of(expression: Expression) -> tuple[Expression, list[Group]]:
         if isinstance(tree, Operation):
             return (tree.operator, *map(numbered, tree.operands))
         if isinstance(tree, Estimand):
-            return (None, tree.name, groups.index(tree.group), tree.scale)
+            return (None, tree.name, groups.index(tree.group), tree.scale, tree.catalogue)
         return tree.value
 
     return _shape(numbered(expression)), groups
@@ -128,8 +138,8 @@ def _shape(numbered: Any) -> Expression:
     if not isinstance(numbered, tuple):
         return Constant(numbered)
     if numbered[0] is None:
-        _, name, place, scale = numbered
-        return Estimand(name, ((None, str(place)),), scale)
+        _, name, place, *others = numbered
+        return Estimand(name, ((None, str(place)),), *others)
     return Operation(numbered[0], tuple(map(_shape, numbered[1:])))
 
 

@@ -8,30 +8,51 @@ and their tests valid; but another grouping's counts say something of its events
 they keep two groups, the test runs at delta / F. A false constraint that no count chose is one fixed hypothesis, passed
 with at most that chance. Otherwise each grouping passes a false comparison with at most that chance. The published
 variants' shares depend on the other groupings, which only widens an interval from counts. One that reads the order need
-not widen, and is refused.
+not widen, and is refused. Control columns are part of every grouping, so they add none.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from .expression import Estimand, Expression, leaves, with_estimands
+from .expression import Estimand, Expression, joined, leaves, with_estimands, within
 from .means import Group
-from .measures import reads_labels
 
 UNKNOWN = ""  # a row's value in a sensitive column where none is recorded. It names no group.
 
 
 @dataclass(frozen=True)
 class Strata:
-    """The combinations of sensitive values that occur. Every group is a union of them."""
+    """The combinations of values that occur in the sensitive and control columns. Every group is a union of them."""
 
     columns: tuple[str, ...]
     values: tuple[tuple[str, ...], ...]
+    # The columns within whose combinations groups are compared. A sample's digest has them only if there are any.
+    controls: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def sensitive(self) -> tuple[str, ...]:
+        return tuple(name for name in self.columns if name != SOURCE and name not in self.controls)
+
+    def merged(self, columns: Sequence[str]) -> tuple[np.ndarray, "Strata"]:
+        """With only these columns: the new place of each stratum, and the strata."""
+        places = list(map(self.columns.index, columns))
+        rows = [tuple(row[at] for at in places) for row in self.values]
+        values = {row: at for at, row in enumerate(sorted(set(rows)))}
+        controls = tuple(name for name in self.controls if name in columns)
+        return np.array([values[row] for row in rows]), Strata(tuple(columns), tuple(values), controls)
+
+    def controlled(self, grouping: Iterable[str]) -> "Grouping":
+        return tuple(sorted({*grouping, *self.controls}))
+
+    def controls_in(self, group: Group) -> Group:
+        return tuple(condition for condition in group if condition[0] in self.controls)
 
     def members(self, group: Group, without: Group | None = None) -> np.ndarray:
         """Which strata are in the group, and not in `without`."""
@@ -72,20 +93,17 @@ LABEL_MISSING = "label missing"
 
 def on_its_table(constraint: Expression) -> Expression:
     """On the labelled rows if any of its measures reads a label, and otherwise on the unlabelled ones."""
-    needs_labels = any(reads_labels(each.name) for each in leaves(constraint))
-    condition = (SOURCE, LABELLED if needs_labels else UNLABELLED)
-    return with_estimands(
-        constraint, lambda each: replace(each, group=tuple(sorted((*each.group, condition))))
-    )
+    needs_labels = any(each.measure.reads_labels for each in leaves(constraint))
+    return within(constraint, ((SOURCE, LABELLED if needs_labels else UNLABELLED),))
 
 
 def on_known_labels(constraint: Expression) -> Expression:
     """For one table with gaps in its labels."""
 
-    def confined(measure: Estimand) -> Estimand:
-        if not reads_labels(measure.name):
-            return measure
-        return replace(measure, group=tuple(sorted((*measure.group, (SOURCE, LABELLED)))))
+    def confined(estimand: Estimand) -> Estimand:
+        if not estimand.measure.reads_labels:
+            return estimand
+        return replace(estimand, group=joined(estimand.group, ((SOURCE, LABELLED),)))
 
     return with_estimands(constraint, confined)
 
@@ -96,7 +114,7 @@ def check_sources(expression: Expression, strata: Strata) -> None:
     is_one_table = not strata.members(((SOURCE, UNLABELLED),)).any()
     anywhere = (LABELLED, UNLABELLED, None) if is_one_table else (LABELLED, UNLABELLED)
     for measure in leaves(expression):
-        if source_of(measure.group) not in ((LABELLED,) if reads_labels(measure.name) else anywhere):
+        if source_of(measure.group) not in ((LABELLED,) if measure.measure.reads_labels else anywhere):
             raise ValueError(
                 f"{measure.name} must keep to one table, and to the labelled one if it reads labels"
             )
@@ -108,12 +126,6 @@ def source_of(group: Group) -> str | None:
 
 def without_source(group: Group) -> Group:
     return tuple(condition for condition in group if condition[0] != SOURCE)
-
-
-def sensitive_strata(strata: Strata) -> Strata:
-    if SOURCE not in strata.columns:
-        return strata
-    return Strata(strata.columns[:-1], tuple(dict.fromkeys(values[:-1] for values in strata.values)))
 
 
 def labelled_strata(strata: Strata) -> np.ndarray:
@@ -154,9 +166,22 @@ class GroupCounts(NamedTuple):
         return int(self.sizes[self.strata.members(group)].sum())
 
     def small(self, grouping: Grouping, groups: Iterable[Group], min_share: float) -> tuple[Group, ...]:
-        """Those with less than this share of the rows whose group is recorded."""
-        least = Fraction(repr(min_share)) * sum(map(self.rows_of, self.strata.groups(grouping)))
-        return tuple(group for group in groups if self.rows_of(group) < max(least, Fraction(1)))
+        """Those with less than this share of the rows whose group is recorded, among those with their controls."""
+        totals, share = Counter[Group](), Fraction(repr(min_share))
+        for group in self.strata.groups(grouping):
+            totals[self.strata.controls_in(group)] += self.rows_of(group)
+        return tuple(
+            group
+            for group in groups
+            if self.rows_of(group) < max(share * totals[self.strata.controls_in(group)], Fraction(1))
+        )
+
+    def within(self, conditions: Group) -> "GroupCounts":
+        """Of the rows that meet these, by the sensitive columns alone."""
+        members = self.strata.members(conditions)
+        own = replace(self.strata, values=tuple(compress(self.strata.values, members)))
+        place, strata = own.merged(own.sensitive)
+        return GroupCounts(strata, np.bincount(place.astype(int), self.sizes[members]).astype(int))
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 A row's value is linear in a few numbers of that row. With a decision they say which confusion cell it is in. With a
 prediction they are 1 and each measure's value. Their sums are sufficient statistics, which each mean knows how to read.
 
-A cohort is the rows of one stratum that share a label. Counts are `[model, stratum, cell]`, which is also
-`[model, cohort, decision]`.
+A cohort is the rows of one stratum that share a label. K classes make K * K cells. Counts are
+`[model, stratum, cell]`, which is also `[model, cohort, decision]`.
 """
 
 from dataclasses import dataclass, field, fields, replace
@@ -23,12 +23,19 @@ DECIDED_POSITIVE: Cells = frozenset({FP, TP})
 LABELLED_POSITIVE: Cells = frozenset({FN, TP})
 
 
-def cell_of(labels: np.ndarray, decisions: Any) -> np.ndarray:
-    return 2 * labels + decisions
+def cell_names(n_classes: int) -> tuple[str, ...]:
+    """With several classes, the places of the label and of the decision among them."""
+    if n_classes == 2:
+        return CELL_NAMES
+    return tuple(f"{label} {decision}" for label in range(n_classes) for decision in range(n_classes))
 
 
-def cohort_of(stratum: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return 2 * stratum.astype(np.int64) + labels
+def cell_of(labels: np.ndarray, decisions: Any, n_classes: int = 2) -> np.ndarray:
+    return np.int16(n_classes) * labels + decisions
+
+
+def cohort_of(stratum: np.ndarray, labels: np.ndarray, n_classes: int = 2) -> np.ndarray:
+    return n_classes * stratum.astype(np.int64) + labels
 
 
 def cohort_sizes(cohort: np.ndarray, n_strata: int, weights: Any = None) -> np.ndarray:
@@ -58,8 +65,16 @@ def counts_of(cohort: np.ndarray, n_strata: int, decisions: np.ndarray, weights:
     )
 
 
-def indicator(cells: Cells) -> np.ndarray:
-    return np.array([cell in cells for cell in range(len(CELL_NAMES))])
+def class_counts(
+    cohort: np.ndarray, n_strata: int, n_classes: int, decisions: np.ndarray, weights: Any = None
+) -> np.ndarray:
+    """For one model, whose decisions are classes' places."""
+    counts = np.bincount(cohort * n_classes + decisions, weights, n_strata * n_classes**2)
+    return counts.reshape(1, n_strata, -1)
+
+
+def indicator(cells: Cells, n_cells: int = len(CELL_NAMES)) -> np.ndarray:
+    return np.array([cell in cells for cell in range(n_cells)])
 
 
 def rows_in(cells: Cells, counts: np.ndarray) -> np.ndarray:
@@ -71,6 +86,7 @@ def rows_in(cells: Cells, counts: np.ndarray) -> np.ndarray:
 # the name has been matched to the data.
 Group = tuple[tuple[str | None, str], ...]
 Factors = tuple[Fraction, ...]
+_ZERO_OR_ONE = (Fraction(0), Fraction(1))
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -122,6 +138,11 @@ class Mean:
         """The names of a row's numbers."""
         raise NotImplementedError
 
+    @property
+    def row_names(self) -> list[str]:
+        """What stands for `rows` in a file."""
+        raise NotImplementedError
+
     @cached_property
     def mirrored(self) -> "Mean":
         """Of one minus the value, where that spans all of [0, 1]."""
@@ -155,23 +176,30 @@ class OfCells(Mean):
 
     is_discrete: ClassVar[bool] = True
 
+    n_classes: int = field(default=2, kw_only=True)
+
     def combined(self, factors: Factors) -> tuple[Mean, Fraction, Fraction]:
         low, *higher = sorted({factors[cell] for cell in self.rows})
         width = max(higher, default=low) - low
+        alike: dict[str, Any] = {"without": self.without, "n_classes": self.n_classes}
         if len(higher) <= 1:
             event = frozenset(cell for cell in self.rows if factors[cell] != low)
-            return Rate(self.group, self.rows, event, without=self.without), width, low
+            return Rate(self.group, self.rows, event, **alike), width, low
         values = tuple((each - low) / width * (cell in self.rows) for cell, each in enumerate(factors))
-        return CellMean(self.group, self.rows, values, without=self.without), width, low
+        return CellMean(self.group, self.rows, values, **alike), width, low
 
     @cached_property
     def readings(self) -> np.ndarray:
         values = np.array(self.factors, dtype=int if self.is_binomial else float)
-        return np.array([indicator(self.rows), values, values**2])
+        return np.array([indicator(self.rows, len(values)), values, values**2])
 
     @property
     def numbers(self) -> tuple[str, ...]:
-        return CELL_NAMES
+        return cell_names(self.n_classes)
+
+    @property
+    def row_names(self) -> list[str]:
+        return [name for cell, name in enumerate(self.numbers) if cell in self.rows]
 
 
 @hashed_once
@@ -185,7 +213,7 @@ class Rate(OfCells):
 
     @property
     def factors(self) -> Factors:
-        return tuple(Fraction(cell in self.event) for cell in range(len(CELL_NAMES)))
+        return tuple(_ZERO_OR_ONE[cell in self.event] for cell in range(self.n_classes**2))
 
     @cached_property
     def mirrored(self) -> "Rate":
@@ -205,12 +233,18 @@ class CellMean(OfCells):
 @hashed_once
 @dataclass(frozen=True)
 class ValueMean(Mean):
-    weights: Factors  # of 1, and of each measure's value in [0, 1]
-    measures: tuple[str, ...]
+    """Its sums are one of several tables. The first is over all rows, and each other over those that a measure picks."""
+
+    weights: Factors  # of 1, and of each of its table's measures, as a value in [0, 1]
+    tables: tuple[tuple[str, ...], ...]  # the measures of each
+    table: int
 
     @classmethod
-    def of(cls, name: str, measures: tuple[str, ...]) -> Self:
-        return cls((), EVERY_CELL, tuple(Fraction(each == name) for each in ("1", *measures)), measures)
+    def of(cls, name: str, tables: tuple[tuple[str, ...], ...]) -> Self:
+        (at,) = (at for at, names in enumerate(tables) if name in names)
+        # Picked rows are no other mean's, and are disjoint from none.
+        rows = EVERY_CELL | {-at} if at else EVERY_CELL
+        return cls((), rows, tuple(Fraction(each == name) for each in ("1", *tables[at])), tables, at)
 
     @property
     def factors(self) -> Factors:
@@ -226,11 +260,14 @@ class ValueMean(Mean):
     def readings(self) -> np.ndarray:
         """The sums are those of the products of every two of a row's numbers."""
         weights = np.array(self.weights, dtype=float)
-        one = np.eye(len(weights))[0]
-        return np.array(
-            [np.outer(*pair).ravel() for pair in ((one, one), (one, weights), (weights, weights))]
-        )
+        one, sizes = np.eye(len(weights))[0], [(1 + len(names)) ** 2 for names in self.tables]
+        own = [np.outer(*pair).ravel() for pair in ((one, one), (one, weights), (weights, weights))]
+        return np.pad(own, ((0, 0), (sum(sizes[: self.table]), sum(sizes[self.table + 1 :]))))
 
     @property
     def numbers(self) -> tuple[str, ...]:
-        return ("1", *self.measures)
+        return ("1", *self.tables[self.table])
+
+    @property
+    def row_names(self) -> list[str]:
+        return list(self.tables[self.table] if self.table else CELL_NAMES)

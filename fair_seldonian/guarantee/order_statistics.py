@@ -105,7 +105,7 @@ class RateComparisons:
 
 def _share_accepted(mean: Mean) -> Rate | None:
     """Over the same rows, if the mean is that share or one minus it."""
-    if not isinstance(mean, Rate) or mean.rows not in _FIXED_ROWS or mean.without is not None:
+    if not isinstance(mean, Rate) or mean.n_classes > 2 or mean.rows not in _FIXED_ROWS or mean.without:
         return None
     return next((each for each in (mean, mean.mirrored) if each.event == mean.rows & DECIDED_POSITIVE), None)
 

@@ -24,13 +24,12 @@ from .groups import (
     check_sources,
     grouping_of,
     labelled_strata,
-    sensitive_strata,
     without_source,
 )
 from .hypotheses import hypotheses_of
 from .inequalities import Bound
 from .means import Group
-from .measures import PredictionMeasure, Ranges
+from .measures import BUILT_IN, Catalogue, PredictionMeasure, Ranges
 from .rows import PredictionRows
 from .statistics import SufficientStatistics, Transcript
 
@@ -113,6 +112,15 @@ class Claim:
         """None if it is about decisions."""
         return frozenset(each.name for each in self.estimands if isinstance(each.measure, PredictionMeasure))
 
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.estimands[0].catalogue if self.estimands else BUILT_IN
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """Of the tables of sums that it reads, if it is about predictions."""
+        return self.catalogue.sides if self.prediction_measures else ()
+
     @cached_property
     def ranges(self) -> Ranges:
         return shared_ranges(self.estimands)
@@ -126,13 +134,12 @@ class Claim:
         return self.edition.bets_on_blocks and self.inequality.bets_on_blocks
 
     def groupings(self, strata: Strata) -> list[Grouping]:
-        """Each sensitive column, and the combinations that the constraints asked about."""
-        columns = [(column,) for column in sensitive_strata(strata).columns]
+        """Each sensitive column, and the combinations that the constraints asked about, with any control columns."""
+        columns: list[Grouping] = [(column,) for column in strata.sensitive]
         named = [grouping_of(without_source(each.group)) for each in self.estimands]
+        every = [*columns, *named, *(excluded.grouping for excluded in self.exclusions)]
         return list(
-            dict.fromkeys(
-                [*columns, *filter(None, named), *(excluded.grouping for excluded in self.exclusions)]
-            )
+            dict.fromkeys(strata.controlled(each) for each in every if set(each) - set(strata.controls))
         )
 
     def unforeseen_groups(self, strata: Strata) -> list[Group]:
@@ -207,7 +214,7 @@ def safety_test(claim: Claim, procedure: Procedure, stats: SufficientStatistics)
     verdict = _run(claim, procedure, stats)
     if not claim.edition.pools or stats.rows is None or stats.pools or (stats.sizes >= FEWEST_PEOPLE).all():
         return verdict
-    pooled = stats.in_pools(_pools_for(claim, stats))
+    pooled = stats.in_pools(pools_for(claim, stats))
     if not any(pooled.withholds_from(each.group) for each in claim.estimands):
         return replace(verdict, pooled=pooled)
     # A certificate must follow from the counts that it keeps, and the promise rests on all the rows. So a model must
@@ -241,7 +248,7 @@ def _run(claim: Claim, procedure: Procedure, stats: SufficientStatistics) -> Ver
     return claim.rule.run(claim, replace(procedure, preference=allowed), stats)
 
 
-def _pools_for(claim: Claim, stats: SufficientStatistics) -> Pools:
+def pools_for(claim: Claim, stats: SufficientStatistics) -> Pools:
     """For each set of rows that the claim tests or that a certificate describes."""
     strata, applicants = stats.strata, applicant_strata(stats.strata)
     wanted = [strata.members(()), labelled_strata(strata), applicants]
@@ -249,5 +256,5 @@ def _pools_for(claim: Claim, stats: SufficientStatistics) -> Pools:
     for grouping in claim.groupings(strata):
         groups = [strata.members(group) & applicants for group in strata.groups(grouping)]
         wanted += [*groups, applicants & ~np.any(groups, axis=0)]
-    is_cut_at_median = claim.is_descriptive or not stats.has_cells
+    is_cut_at_median = claim.is_descriptive or bool(stats.sides)
     return Pools.of(np.array(wanted), stats.sizes.astype(int), total_is_known=is_cut_at_median)

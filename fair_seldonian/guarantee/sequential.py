@@ -17,6 +17,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -80,8 +81,8 @@ class Watched:
             excluded.grouping for excluded in exclusions
         }
         # A selection rate reads the rows of a TPR too, where an FPR reads none of them.
-        cells = np.unique([each.mean.readings[0] > 0 for each in measures], axis=0)
-        held_out = FEWEST_PEOPLE if len(compared) > 1 or cells.sum(axis=0).max() > 1 else 0
+        overlap = any(a & b for a, b in combinations({each.mean.rows for each in measures}, 2))
+        held_out = FEWEST_PEOPLE if len(compared) > 1 or overlap else 0
         return cls(list(map(reversed_blocks, hypotheses)), np.array(owners), weights, held_out)
 
     def gains(self, stats: SufficientStatistics) -> np.ndarray:

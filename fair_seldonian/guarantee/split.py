@@ -8,12 +8,14 @@ of each person is drawn first: if the people are independent, those are draws of
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from .reweighting import Reweighting
+
 # Streams of our own: a user who drew or sorted the rows with the same seed must not undo the shuffle.
-_SPLIT_STREAM, _ROW_STREAM = 0x5E1D0, 0x5E1D1
+_SPLIT_STREAM, _ROW_STREAM, _THINNING_STREAM = 0x5E1D0, 0x5E1D1, 0x5E1D2
 _LANDMARKS = np.array([-0.77, -0.31, 0.13, 0.59])  # standard deviations from the mean
 
 
@@ -23,6 +25,19 @@ class Split:
 
     candidate: np.ndarray
     safety: np.ndarray
+    dropped: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.uint8))  # by `thinned`
+
+    def thinned(self, reweighting: Reweighting | None, seed: int) -> "Split":
+        """With safety rows that are a plain sample of the population that the promise is to be about."""
+        if reweighting is None:
+            return self
+        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_THINNING_STREAM,)))
+        kept = reweighting.kept(self.candidate, self.safety, random)
+        return Split(self.candidate, self.safety[kept], np.delete(self.safety, kept))
+
+    def among(self, rows: np.ndarray) -> "Split":
+        """If its positions were among these."""
+        return Split(rows[self.candidate], rows[self.safety], rows[self.dropped])
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,7 @@ class SamplingFrame:
     person: np.ndarray | None = None  # a code for each row; without it, every row is another person
     # Of the labelled rows, and of all. Both are 0 if the rows are in random order by construction.
     digests: tuple[int, int] = (0, 0)
+    reweighting: Reweighting | None = None
 
     def independent_rows(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Of each table, one row of every person, drawn by the seed. The people are not shuffled yet."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from .groups import Strata
 from .hedged_bet import Hedge, has_won, until_won
 from .inequalities import Bound
 from .intervals import evaluate
-from .means import CELL_NAMES, Group, Mean
+from .means import Group, Mean
 from .rows import DecisionRows, Ordered, PredictionRows, totals_by
 
 _FEWEST_UNROUNDED = 50  # up to 14 exact sums are 14 equations, which a few rows' values can be solved from
@@ -39,8 +40,12 @@ def question(terms: Iterable[tuple[Mean, float]], *numbers: float | None) -> str
 def _named(mean: Mean) -> list[Any]:
     """By names and never by places, so that another measure changes no question."""
     factors = {name: str(each) for name, each in zip(mean.numbers, mean.factors, strict=True) if each}
-    cells = [CELL_NAMES[cell] for cell in sorted(mean.rows)]
-    return [dict(mean.group), mean.without and dict(mean.without), cells, dict(sorted(factors.items()))]
+    return [
+        dict(mean.group),
+        mean.without and dict(mean.without),
+        mean.row_names,
+        dict(sorted(factors.items())),
+    ]
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,7 @@ class SufficientStatistics:
     pools: Pools | None = None
     # `[model, pool, cell]`. `counts` then has a single stratum, of all the rows that are not withheld.
     pooled: np.ndarray | None = None
+    sides: tuple[int, ...] = ()  # of a regressor's tables of sums
 
     def __post_init__(self) -> None:
         self._counted: dict[Mean, np.ndarray] = {}
@@ -113,10 +119,15 @@ class SufficientStatistics:
 
     @classmethod
     def of(cls, strata: Strata, rows: DecisionRows | PredictionRows) -> "SufficientStatistics":
-        counts, has_values = rows.sums(len(strata.values)), isinstance(rows, PredictionRows)
+        counts = rows.sums(len(strata.values))
         transcript = Transcript(np.arange(len(counts)), is_live=True)
-        stats = cls(strata, counts, rows, FEWEST_PEOPLE * has_values, transcript=transcript)
-        return stats._discreet() if has_values else stats
+        if isinstance(rows, DecisionRows):
+            return cls(strata, counts, rows, transcript=transcript)
+        return cls(strata, counts, rows, FEWEST_PEOPLE, transcript=transcript, sides=rows.sides)._discreet()
+
+    def with_counts(self, counts: np.ndarray) -> "SufficientStatistics":
+        """Of other models on such rows. They describe, and no test takes them."""
+        return SufficientStatistics(self.strata, counts, sides=self.sides)
 
     @classmethod
     def of_pools(cls, strata: Strata, pools: Pools, pooled: np.ndarray) -> "SufficientStatistics":
@@ -129,8 +140,7 @@ class SufficientStatistics:
             return replace(self, pools=pools)
         counts = self.counts
         if pools.withheld.any():
-            kept = pools.keeps(rows.stratum)
-            rows = DecisionRows(rows.stratum[kept], rows.labels[kept], rows.decisions[:, kept])
+            rows = rows.among(pools.keeps(rows.stratum))
             counts = rows.sums(len(self.strata.values))
         pooled = SufficientStatistics.of_pools(self.strata, pools, pools.members @ counts)
         return replace(pooled, rows=rows, transcript=self.transcript)
@@ -139,18 +149,19 @@ class SufficientStatistics:
         """With its sums rounded, if exact ones could give one row's values away."""
         is_path, fewest = len(self.counts) > 1, self.sizes.min(initial=_FEWEST_UNROUNDED)
         anchor = self.counts[0] if is_path and fewest < FEWEST_PEOPLE else None
-        return replace(self, is_coarse=is_path or bool(fewest < _FEWEST_UNROUNDED), anchor=anchor)
+        picks_rows = len(self.sides) > 1  # and so may pick, or leave, only a few
+        return replace(
+            self, is_coarse=is_path or picks_rows or bool(fewest < _FEWEST_UNROUNDED), anchor=anchor
+        )
 
-    @property
-    def has_cells(self) -> bool:
-        return self.counts.shape[-1] == len(CELL_NAMES)
+    def by_table(self, sums: np.ndarray) -> list[np.ndarray]:
+        return np.split(sums, np.cumsum(np.square(self.sides))[:-1], axis=-1)
 
     @property
     def row_reading(self) -> np.ndarray:
         """Turns a stratum's sums into its number of rows: the total of its cells, or else the sum of 1."""
-        if self.has_cells:
-            return np.ones(len(CELL_NAMES), dtype=int)
-        return np.eye(self.counts.shape[-1], dtype=int)[0]
+        places = np.arange(self.counts.shape[-1])
+        return (places == 0).astype(int) if self.sides else np.ones_like(places)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -211,7 +222,8 @@ class SufficientStatistics:
             members = self.strata.members(group)
             sums = self.cells_of(members)
             if self.is_coarse and self.rows_of(group):
-                sums = coarsened(sums, None if self.anchor is None else self.anchor[members].sum(axis=0))
+                anchors = () if self.anchor is None else self.by_table(self.anchor[members].sum(axis=0))
+                sums = np.hstack([coarsened(*each) for each in zip_longest(self.by_table(sums), anchors)])
             self.by_group[group] = sums
         return self.by_group[group]
 

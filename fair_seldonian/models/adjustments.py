@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from ..data.encoder import Encoder, Quantity
 from ..data.features import Feature, Features
@@ -120,6 +120,11 @@ class Shift:
     def tilt(self, features: Features) -> np.ndarray:
         return self.encoder.products(features, self.weights[None, :-1])[0]
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that the tilt reads."""
+        return self.encoder.names_with(self.weights)
+
     def scores(self, features: Features, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         base = self.inside(predictions)
         return base, self.tilt(features) + self.weights[-1] * base
@@ -130,3 +135,31 @@ class Shift:
     @classmethod
     def from_dict(cls, encoder: Encoder, stored: dict[str, Any]) -> Self:
         return cls(encoder, tuple(stored["y_range"]), np.array(stored["weights"]))
+
+
+@dataclass(frozen=True)
+class KindShift:
+    """Around log odds. The tilt is a cost for each kind of row, such as a group in a stratum, times its chance."""
+
+    encoder: Encoder
+    weights: np.ndarray  # [kind of row, encoded column], of a multinomial model of the kind
+    costs: np.ndarray  # by kind of row, and with several classes by class too
+
+    def tilt(self, features: Features) -> np.ndarray:
+        """Summed in one order, so that a row's does not depend on its batch."""
+        shares = softmax(self.encoder.products(features, self.weights), axis=0)
+        return sum(map(np.multiply.outer, shares, self.costs))
+
+    @property
+    def columns(self) -> list[str]:
+        return self.encoder.names_with(np.abs(self.weights).sum(axis=0) * self.costs.any())
+
+    def scores(self, features: Features, log_chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return log_chances, self.tilt(features)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "costs": self.costs.tolist()}
+
+    @classmethod
+    def from_dict(cls, encoder: Encoder, stored: dict[str, Any]) -> Self:
+        return cls(encoder, np.array(stored["weights"]), np.array(stored["costs"]))

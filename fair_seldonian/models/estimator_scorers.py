@@ -16,15 +16,16 @@ from ..data.encoder import Encoder
 from ..data.features import Feature, Features, with_values
 from ..errors import InputError, estimator_faults
 from ..findings import Finding, finding
-from ..spelling import estimator_text
-from .adjustments import Adjustment, Shift
+from ..spelling import estimator_text, value_text
+from .adjustments import Adjustment, KindShift, Shift
 from .column_forms import Forms, forms_of
 from .probes import make_probes, probe_scores
-from .responses import decides_positive, gives_chances, positive_score, predictions_of
+from .responses import decides_positive, gives_chances, log_chances, positive_score, predictions_of
 from .scorers import (
     AdjustedScorer,
     LeastSquaresScorer,
     LogisticScorer,
+    MultinomialScorer,
     PredictionColumnScorer,
     ScoreColumnScorer,
     Scorer,
@@ -142,8 +143,8 @@ class EstimatorScorer(Scorer):
         return scorer
 
     def _agree(self, scores: Any, others: Any) -> bool:
-        start = np.array([[self.origin], [0]])
-        return bool(np.allclose(np.subtract(scores, start), np.subtract(others, start), rtol=1e-6, atol=1e-9))
+        own, theirs = (np.array([np.subtract(base, self.origin), tilt]) for base, tilt in (scores, others))
+        return bool(np.allclose(own, theirs, rtol=1e-6, atol=1e-9))
 
     def _with_estimators(self, estimators: list[Any]) -> Self:
         return replace(self, **dict(zip(self.held, estimators, strict=True)))
@@ -382,7 +383,7 @@ class RegressorScorer(EstimatorScorer):
     estimator: Any
     asked: EstimatorInputs | None  # None if it gets the encoded columns
     is_given: bool
-    shift: Shift
+    shift: Any  # a Shift, or for several classes a KindShift
 
     @property
     def encoder(self) -> Encoder:
@@ -398,16 +399,17 @@ class RegressorScorer(EstimatorScorer):
         return self.encoder.matrix(features)[:, 1:]
 
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        return self.shift.scores(
-            features, predictions_of(self.estimator, self.inputs(features), features.n_rows)
-        )
+        return self.shift.scores(features, self.answers(features))
+
+    def answers(self, features: Features) -> np.ndarray:
+        return predictions_of(self.estimator, self.inputs(features), features.n_rows)
 
     def tilt(self, features: Features) -> np.ndarray:
         return self.shift.tilt(features)
 
     @property
     def tilt_columns(self) -> list[str]:
-        return self.encoder.names_with(self.shift.weights)
+        return self.shift.columns
 
     @property
     def passed_on(self) -> tuple[str, ...]:
@@ -442,6 +444,41 @@ class RegressorScorer(EstimatorScorer):
         return cls(None, asked, own["is_given"], shift).refilled(stored)
 
 
+@dataclass(frozen=True)
+class MulticlassScorer(RegressorScorer):
+    """A classifier of several classes is held as a regressor is. It predicts the logarithm of each one's chance."""
+
+    marker = "multiclass"
+
+    classes: Sequence[Any] = ()  # as the estimator knows them
+
+    @property
+    def origin(self) -> float:
+        return 0.0
+
+    def answers(self, features: Features) -> np.ndarray:
+        return log_chances(self.estimator, self.inputs(features), features.n_rows, self.classes)
+
+    @property
+    def description(self) -> Finding:
+        figures = {"estimator": estimator_text(self.estimator), "columns": self.columns}
+        return finding("multiclass", is_given=self.is_given, **figures)
+
+    def definition(self) -> dict[str, Any]:
+        definition = super().definition()
+        definition[self.marker] = definition.pop("regressor") | {
+            "classes": list(map(value_text, self.classes))
+        }
+        return definition
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        own = stored.definition[cls.marker]
+        asked = own["wiring"] and EstimatorInputs(**own["wiring"])
+        shift = KindShift.from_dict(stored.encoder, stored.definition["shift"])
+        return cls(None, asked, own["is_given"], shift, own["classes"]).refilled(stored)
+
+
 # Every scorer that a saved model may hold. A new one is registered here.
 SCORERS: tuple[type[Scorer], ...] = (
     LogisticScorer,
@@ -451,4 +488,6 @@ SCORERS: tuple[type[Scorer], ...] = (
     LeastSquaresScorer,
     RegressorScorer,
     PredictionColumnScorer,
+    MultinomialScorer,
+    MulticlassScorer,
 )

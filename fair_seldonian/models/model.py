@@ -54,6 +54,9 @@ class Model:
     # The columns that were tested with fewer digits than a float64, if known.
     narrow: dict[str, str] | None = None
     unknown_groups: tuple[str, ...] = ()  # the wordings that it takes for no group, if it reads the groups
+    bands: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # at which sensitive or control columns were cut
     name_key: Callable[[str], str] = fold  # by which the sensitive columns were found among those of X
     # As its certificate binds it, once it is certified.
     definition: dict[str, Any] = field(default_factory=dict)
@@ -79,6 +82,7 @@ class Model:
             choices=definition.get("choices"),
             narrow=definition.get("narrow"),
             unknown_groups=tuple(definition.get("unknown_groups", ())),
+            bands=definition.get("bands", {}),
             definition=definition,
         )
 
@@ -101,6 +105,7 @@ class Model:
             "choices": self.choices,
             "narrow": self.narrow,
             "unknown_groups": list(self.unknown_groups),
+            "bands": self.bands,
             "encoder": self.scorer.encoder.to_list(),
             **self.scorer.definition(),
         }
@@ -132,14 +137,24 @@ class Model:
         return KEEP if any(UNKNOWN in each for each in self.groups) else REFUSE
 
     def score(self, inputs: Features) -> np.ndarray:
-        """Positive exactly where the decision is the positive label. A regressor's is yet to be clipped."""
+        """Positive exactly where the decision is the positive label. A regressor's is yet to be clipped.
+
+        With several classes it has a column for each, and the highest decides.
+        """
         if self.group_cut_offs is not None:
             return self.scorer.cut_at(inputs, self.group_cut_offs.by_row(inputs))
         return tilted(*self.scorer.scores(inputs), self.multiplier, self.offset, self.limits)
 
+    def require_one_score(self, wanted: str) -> None:
+        if len(self.classes) > 2:
+            raise InputError(
+                f"A model of several classes has no {wanted}: those rest on one score. Use predict."
+            )
+
     @property
     def adjusted_scorer(self) -> AdjustedScorer:
         """Refuses a model that is no cut-off on a user's own score."""
+        self.require_one_score("cut-offs")
         if not isinstance(self.scorer, AdjustedScorer):
             raise InputError(
                 "Cut-offs are on the score of a classifier that was trained elsewhere (prefit, or score_column). This "
@@ -210,6 +225,7 @@ class Model:
             self._known_group,
             missing_groups=self.missing_groups,
             unknown_groups=self.unknown_groups,
+            bands=self.bands,
         )
         return with_groups(features, groups.stratum, groups.strata, self.name_key)
 

@@ -33,11 +33,13 @@ _CELLS_AT_ONCE = 4_000_000  # of the encoded matrix, for each typical value
 
 def reference_of(model: Model, rows: Sample) -> dict[str, list[Any]]:
     """By column: the means of its encoding for the linear model, and typical values for any other."""
+    if len(model.classes) > 2:
+        return {}
     compared = _just_accepted(model, rows)
     if _is_linear(model):
         means = model.scorer.encoder.means(compared.inputs(model.use_sensitive))
         return {name: np.round(each, 2).tolist() for name, each in means.items()}  # so that no one row shows
-    marked = with_ids_marked(rows.features, rows.stratum, rows.strata.columns).columns
+    marked = with_ids_marked(rows.features, rows.groups[0], rows.strata.sensitive).columns
     ids = {each.name for each in marked if each.is_id}
     # A column may have no value that enough of those few share.
     return _typical_values(model, rows, ids) | _typical_values(model, compared, ids)
@@ -61,13 +63,13 @@ def _typical_values(model: Model, rows: Sample, ids: set[str]) -> dict[str, list
     table = pd.DataFrame(rows.features.as_given()).set_axis(list(model.columns), axis=1)
     columns = {name: table[name] for name in model.needed_columns if name not in ids}
     if model.use_sensitive:
-        groups = pd.DataFrame(rows.strata.values, columns=list(rows.strata.columns)).take(rows.stratum)
-        columns = dict(groups.items()) | columns
+        columns = dict(rows.group_frame().items()) | columns
     return {name: values for name, column in columns.items() if (values := _typical(column.dropna()))}
 
 
 def reasons(model: Model, X: Any, sensitive_features: Any, top: int) -> pd.DataFrame:
     check_top(top)
+    model.require_one_score("reasons")
     table, sensitive = model.columns_in(X, sensitive_features)
     if _is_linear(model):
         effects = _linear_effects(model, cast(LinearScorer, model.scorer), model.inputs(table, sensitive))

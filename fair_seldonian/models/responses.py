@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from ..data.labels import in_sorted_order
+from ..data.labels import in_sorted_order, places_among
 from ..errors import InputError, estimator_faults
 
+_LEAST_CHANCE = 1e-3
 _SEVERAL = (
     "The estimator gives {} outputs for each row, and a certificate is about one. Put the one that decides in a "
     "column, and name that as score_column (data.score)."
@@ -43,6 +45,25 @@ def positive_score(estimator: Any, inputs: Any, n_rows: int, positive: int = 1) 
         else:
             score = decides_positive(estimator, inputs, n_rows, positive)
         return _finite(score, n_rows)
+
+
+def log_chances(estimator: Any, inputs: Any, n_rows: int, classes: Sequence[Any]) -> np.ndarray:
+    """`[row, class]`. A chance of 0 is raised a little, so that an adjustment can overrule it."""
+    known = classes_of(estimator)
+    with estimator_faults("score the rows"):
+        if hasattr(estimator, "predict_proba"):
+            chances = np.asarray(estimator.predict_proba(inputs.copy()), dtype=float)
+        elif hasattr(estimator, "decision_function"):
+            chances = softmax(estimator.decision_function(inputs.copy()), axis=1)
+        else:
+            chances = 1.0 * (
+                _one_for_each(estimator.predict(inputs.copy()), n_rows)[:, None] == np.array(known)
+            )
+    if chances.shape != (n_rows, len(known)) or not np.isfinite(chances).all():
+        raise InputError("The estimator must give each row one finite score for each of its classes_.")
+    found = np.zeros((n_rows, len(classes)))
+    found[:, places_among(classes, known, "The estimator's classes_")] = chances
+    return np.log(found + _LEAST_CHANCE)
 
 
 def predictions_of(estimator: Any, inputs: Any, n_rows: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..data.outputs import is_accepted
 from ..errors import InputError
 from ..findings import Finding, finding
 from ..spelling import fold
-from .adjustments import Adjustment, Shift, on_its_side
+from .adjustments import Adjustment, KindShift, Shift, on_its_side
 
 
 class Stored(NamedTuple):
@@ -162,6 +162,46 @@ class LeastSquaresScorer(LinearScorer):
     marker, method = "coefficients", "least_squares"
 
 
+@dataclass(frozen=True)
+class MultinomialScorer(Scorer):
+    """The built-in model where no linear tilt will do: within strata, or with a score for each of several classes."""
+
+    marker = "class_weights"
+
+    weights: np.ndarray  # [class, encoded column]. Of two classes it has the positive one's alone.
+    shift: KindShift
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.shift.encoder
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        base = self.encoder.products(features, self.weights)
+        return self.shift.scores(features, base.T if len(base) > 1 else base[0])
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return expit(score)
+
+    def tilt(self, features: Features) -> np.ndarray:
+        return self.shift.tilt(features)
+
+    @property
+    def tilt_columns(self) -> list[str]:
+        return self.shift.columns
+
+    @property
+    def description(self) -> Finding:
+        return finding("logistic", columns=self.columns)
+
+    def definition(self) -> dict[str, Any]:
+        return {self.marker: self.weights.tolist(), "shift": self.shift.to_dict()}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        shift = KindShift.from_dict(stored.encoder, stored.definition["shift"])
+        return cls(np.array(stored.definition[cls.marker]), shift)
+
+
 class AdjustedScorer(Scorer):
     """A classifier's score that was made elsewhere, with a cut-off for each row."""
 
@@ -305,7 +345,7 @@ class PredictionColumnScorer(ColumnScorer):
 
     @property
     def tilt_columns(self) -> list[str]:
-        return self.encoder.names_with(self.shift.weights)
+        return self.shift.columns
 
     @property
     def description(self) -> Finding:

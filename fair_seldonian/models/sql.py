@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.bands import band_names
 from ..data.encoder import Category, Encoder, Quantity
 from ..data.features import as_frame, group_level
 from ..data.sample import Sample
@@ -88,6 +89,7 @@ def _group_of(model: Model, column: str, value: Any) -> str | None:
 
 def to_sql(model: Model) -> str:
     """NULL where `predict` would refuse the row: it has no score, text for a number, or a group that is not known."""
+    model.require_one_score("SQL")
     scorer, writer = model.scorer, _Writer(model)
     if isinstance(scorer, LinearScorer):
         text = writer.linear(scorer)
@@ -97,8 +99,8 @@ def to_sql(model: Model) -> str:
         text = writer.shifted(scorer)
     else:
         raise InputError(
-            "SQL is written for the built-in linear models and for a column of scores, and this model holds an "
-            "estimator. Put its scores in a column, and certify that as score_column (data.score)."
+            "SQL is written for a column of scores, and for the built-in linear models without control features. This "
+            "model is neither. Put its scores in a column, and certify that as score_column (data.score)."
         )
     if len({name.casefold() for name in writer.named}) < len(writer.named):
         raise InputError(
@@ -248,11 +250,24 @@ class _Writer:
     def _is_group(self, column: str, value: str) -> str:
         """As text, which a database turns into the column's type. SQLite keeps booleans as numbers."""
         known = self.model.groups[self.model.sensitive_names.index(column)]
+        if edges := self.model.bands.get(column):
+            return self._is_in_band(self._column(column), edges, known, value)
         spellings = {each: each for each in known if each != UNKNOWN} | dict(self._spellings(column))
         if set(known) <= {"True", "False", UNKNOWN}:
             spellings |= {"1": "True", "0": "False"}
         self.required[self._is_among(column, list(spellings), UNKNOWN in known)] = None
         return self._written_as(column, spellings.items(), value)
+
+    def _is_in_band(self, column: str, edges: list[float], known: Iterable[str], band: str) -> str:
+        lows = [_is_number(column), *(f"{column} >= {_number(each)}" for each in edges)]
+        highs = [*(f"{column} < {_number(each)}" for each in edges), _is_number(column)]
+        tests = {
+            name: f"({low} AND {high})"
+            for name, low, high in zip(band_names(edges), lows, highs, strict=True)
+        }
+        tests[UNKNOWN] = f"{column} IS NULL"
+        self.required[_joined([tests[each] for each in known], "OR")] = None
+        return tests[band]
 
     def _written_as(self, name: str, spellings: Iterable[Any], value: Any) -> str:
         return self._is_among(

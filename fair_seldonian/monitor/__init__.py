@@ -59,6 +59,7 @@ class Monitor:
         if given := [name for name in _OF_THE_MODEL if options[name] is not OPTIONS[name].default]:
             raise InputError(f"A certified model brings its own {' and '.join(given)}.")
         model, record = constraints._certified_model(), constraints.certificate_.record
+        options["measures"] = options["measures"] or constraints.measures
         self._state = for_model(model, record, alpha, Options(**options, is_audit=True))
 
     def update(
@@ -70,6 +71,7 @@ class Monitor:
         X: Any = None,
         cluster: Any = None,
         count: Any = None,
+        control_features: Any = None,
         name: str | None = None,
     ) -> Self:
         """Count one batch. A batch that is refused changes nothing.
@@ -88,6 +90,8 @@ class Monitor:
             Whose each row is. A person counts at first sight only. False says that no column is a person.
         count : column or False, optional
             How many people each row stands for.
+        control_features : column or columns, optional
+            Within whose combinations groups are compared. By default those of `X`, as for `sensitive_features`.
         name : str, optional
             The batch's name, by which a retry is recognised. A date in it, year first, places the batch in the plot.
 
@@ -108,19 +112,32 @@ class Monitor:
         check_alignment(
             {"X": X, "y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
         )
-        if sensitive_features is None and state.scope and isinstance(table, pd.DataFrame):
-            columns = find_columns(state.scope.columns, list(table.columns), "With no sensitive_features, X")
-            sensitive_features = table[columns]
+        if (scope := state.scope) and isinstance(table, pd.DataFrame):
+            if sensitive_features is None:
+                sensitive_features = table[
+                    find_columns(scope.sensitive, [*table], "With no sensitive_features, X")
+                ]
+            if control_features is None and scope.controls:
+                control_features = table[
+                    find_columns(scope.controls, [*table], "With no control_features, X")
+                ]
         if y_pred is None and terms.model is not None:
             if self._estimator is None or X is None:
                 raise InputError("Give y_pred, or else X and the model: load_monitor(path, model=model).")
             y_pred = self._estimator.predict(X, sensitive_features)
         features = () if table is None else features_in(as_frame(table))
         given = Columns(
-            None, y_true, sensitive_features, y_pred, cluster=cluster, count=count, others=features
+            None,
+            y_true,
+            sensitive_features,
+            y_pred,
+            cluster=cluster,
+            count=count,
+            control_features=control_features,
+            others=features,
         )
         options = replace(state.reading_options, missing_labels=KEEP)
-        sample = read_sample(given, options, known_classes=state.classes, is_later_batch=bool(state.batches))
+        sample = read_sample(given, options, **state.knowledge)
         if table is not None and len(table) != len(y_pred):
             raise InputError(f"X has {len(table):,} rows but y_pred has {len(y_pred):,}.")
         indexed = [
@@ -226,7 +243,7 @@ class Monitor:
         return f"<Monitor: {MonitorSummary(self._state).headline}>"
 
 
-def load_monitor(path: str | Path, *, model: Any = None) -> Monitor:
+def load_monitor(path: str | Path, *, model: Any = None, measures: Any = None) -> Monitor:
     """Read a saved monitor, of any release so far.
 
     Parameters
@@ -235,6 +252,8 @@ def load_monitor(path: str | Path, *, model: Any = None) -> Monitor:
         What `Monitor.save` wrote, or the folder of the `monitor` command.
     model : estimator, optional
         The model that it watches. It is needed only to decide rows.
+    measures : list of Measure, optional
+        Any of your own that it watches in a regression, since no file holds their code. By default the model's.
 
     Returns
     -------
@@ -248,7 +267,8 @@ def load_monitor(path: str | Path, *, model: Any = None) -> Monitor:
     False
     """
     monitor = Monitor.__new__(Monitor)
-    monitor._state, monitor._estimator = read_state(state_path(path)), model
+    measures = measures or getattr(model, "measures", None)
+    monitor._state, monitor._estimator = read_state(state_path(path)).with_code(measures), model
     digest = getattr(model, "certificate_", None) and model.certificate_.record.digests.model
     if model is not None and (digest is None or digest != monitor._state.terms.model):
         raise InputError(f"That is not the model that the monitor in {path} watches.")

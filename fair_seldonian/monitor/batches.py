@@ -141,7 +141,7 @@ def _first_scope(state: State, sample: Sample) -> Scope:
     claim = make_claim(sample, options)
     if state.terms.model is None:
         refuse_idle_costs(claim, options, "A monitor")
-    return Scope.of(claim, sample.strata.columns)
+    return Scope.of(claim, sample.strata)
 
 
 def _fresh_rows(state: State, keys: RowKeys, incoming: NewBatch) -> tuple[State, np.ndarray, list[str]]:

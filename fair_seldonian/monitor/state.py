@@ -5,6 +5,7 @@ With a few groups it grows by about a kilobyte a batch, and by 8 bytes an id.
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import compress
 from pathlib import Path
@@ -14,6 +15,10 @@ import numpy as np
 
 from ..certificate.evidence import read_group
 from ..certificate.record import FORMAT_VERSION, CertificateRecord, check_format
+from ..certificate.serialization import read_catalogue
+from ..constraints.own_measures import defined, own_measures
+from ..constraints.resolution import requests_in
+from ..data.labels import SeveralClasses
 from ..data.sensitive import unknown_wordings
 from ..declarations import KEEP
 from ..errors import InputError
@@ -61,7 +66,9 @@ class Breach:
 class State:
     terms: Terms
     scope: Scope | None = None
-    classes: list[Any] = field(default_factory=list)  # negative and positive, once a batch has shown both
+    classes: list[Any] = field(
+        default_factory=list
+    )  # negative and positive, or several, once a batch has shown them
     seen: list[dict[str, str]] = field(default_factory=list)  # groups, in the order of their coming
     first_seen: list[int] = field(default_factory=list)  # 0 for those known from the start
     reference: dict[str, Profile] = field(default_factory=dict)
@@ -99,6 +106,39 @@ class State:
         return list(compress(wordings, ~is_worded_as(wordings, names)))
 
     @property
+    def known_classes(self) -> Sequence[Any]:
+        """Beside two classes, any more are other kinds of decision."""
+        are_several = len(self.classes) > 2 and (self.scope is None or self.scope.catalogue.n_classes > 2)
+        return SeveralClasses(self.classes) if are_several else self.classes
+
+    @property
+    def knowledge(self) -> dict[str, Any]:
+        """What `read_sample` is to know of the earlier batches."""
+        return {
+            "known_classes": self.known_classes,
+            "is_later_batch": bool(self.batches),
+            "knows_groups": bool(self.scope),
+        }
+
+    def with_code(self, measures: Any) -> "State":
+        """Of the user's measures, which no file holds. Each must give the values that it gave before."""
+        code, scope = own_measures(measures), self.scope
+        watched = {each.name: each for each in scope.catalogue.own} if scope else {}
+        for each in (each for each in code if each.name in watched):
+            classes: Sequence[Any] = () if self.terms.y_range else (0, 1)
+            if isinstance(self.known_classes, SeveralClasses):
+                classes = self.known_classes
+            own, theirs = (
+                defined(each, classes, self.terms.options.specification.target.range),
+                watched[each.name],
+            )
+            if replace(own, author=theirs.author, values=theirs.values) != theirs:
+                raise InputError(
+                    f"{each.name} is not the measure that the monitor watches: its values or range differ."
+                )
+        return replace(self, terms=replace(self.terms, code=code), scope=scope and replace(scope, code=code))
+
+    @property
     def reading_options(self) -> Options:
         """For its next batch."""
         return replace(self.terms.options, unknown_groups=self.unknown_groups)
@@ -116,14 +156,16 @@ def for_model(
 ) -> State:
     """Before its first batch. It watches what was certified, unless other `constraints` are given."""
     is_certified = constraints is None
+    certified = read_catalogue([], [each.to_dict() for each in record.evidence.own_measures])
     own = {
-        "constraints": list(record.constraints) if is_certified else constraints,
+        "constraints": requests_in(record.constraints, certified.own) if is_certified else constraints,
+        "bands": options.bands or model.bands,
         "costs": record.costs or options.costs,
         "y_range": record.range and record.range.labels,
-        "pos_label": plain(model.classes[1]) if model.classes else None,
+        "pos_label": plain(model.target.positive),
         "missing_groups": KEEP if model.missing_groups == KEEP else options.missing_groups,
     }
-    terms = Terms.of(replace(options, **own, task=""), alpha, record.digests.model)  # type: ignore[arg-type]
+    terms = Terms.of(replace(options, **own, task=""), alpha, record.digests.model)
     classes = list(map(plain, model.classes))
     if not is_certified:
         return State(terms, classes=classes)
@@ -131,7 +173,7 @@ def for_model(
     pairs = zip(scope.columns, model.groups, strict=False)
     trained = [((column, value),) for column, values in pairs for value in values if value]
     seen: list[Any] = list(map(dict, dict.fromkeys([*tested, *trained, *scope.named])))
-    return State(terms, scope, classes, seen, [0] * len(seen))
+    return State(terms, scope, classes, seen, [0] * len(seen)).with_code(options.measures)
 
 
 def state_path(path: str | Path) -> Path:

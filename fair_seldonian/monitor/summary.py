@@ -10,10 +10,11 @@ import pandas as pd
 from ..certificate.coverage import covered_by
 from ..certificate.plain_words import in_words, rules_in_words
 from ..constraints.formulas import constraint_text, group_name, infix
+from ..data.labels import SeveralClasses
 from ..guarantee.expression import estimands_in
 from ..guarantee.groups import grouping_of
 from ..guarantee.means import Group
-from ..spelling import quote, value_text, wrapped
+from ..spelling import listing, quote, value_text, wrapped
 from .dates import Timeline, timeline
 from .drift import distance
 from .state import Breach, State
@@ -113,13 +114,15 @@ class MonitorSummary:
     def rules(self) -> list[str]:
         if self.state.scope is None:
             return list(map(str, self.state.terms.options.constraints))
-        return rules_in_words(self.state.scope.comparisons)
+        return rules_in_words(self.state.scope.comparisons, self.state.scope.controls)
 
     @property
     def outcome(self) -> str | None:
         terms = self.state.terms
         if terms.y_range:
             return None
+        if isinstance(classes := self.state.known_classes, SeveralClasses):
+            return f"One of the classes {listing(classes)}. Each is taken against the rest."
         positive = 1 if terms.pos_label is None else terms.pos_label
         if self.state.classes:
             positive = self.state.classes[1]

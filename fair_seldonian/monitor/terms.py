@@ -1,6 +1,6 @@
 """What a monitor watches, and how it reads a batch. They are fixed for its life."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
 from numbers import Real
@@ -10,10 +10,19 @@ import numpy as np
 
 from ..certificate.coverage import named_in
 from ..certificate.record import CertificateRecord
-from ..certificate.serialization import read_evidence, read_exclusion, read_tree, write_exclusion, write_tree
+from ..certificate.serialization import (
+    read_catalogue,
+    read_evidence,
+    read_exclusion,
+    read_tree,
+    write_catalogue,
+    write_exclusion,
+    write_own_measure,
+    write_tree,
+)
 from ..constraints.builders import Definition
-from ..constraints.formulas import constraint_text, parse_constraint
-from ..constraints.resolution import Request, requests_in
+from ..constraints.formulas import constraint_text, parsed
+from ..constraints.resolution import Request, own_measures_in, requests_in
 from ..data.features import find_columns
 from ..data.labels import checked_range
 from ..data.outputs import check_pos_label
@@ -21,11 +30,19 @@ from ..data.sample import Sample
 from ..data.sensitive import are_named, unknown_wordings
 from ..declarations import OPTIONS
 from ..errors import InputError
-from ..guarantee.expression import Estimand, Expression, conjuncts, estimands_in, with_estimands, worst_of
-from ..guarantee.groups import ExcludedGroups, Grouping, Strata, grouping_of, sensitive_strata, without_source
+from ..guarantee.expression import (
+    Estimand,
+    Expression,
+    conjuncts,
+    estimands_in,
+    leaves,
+    with_estimands,
+    worst_of,
+)
+from ..guarantee.groups import ExcludedGroups, Grouping, Strata, grouping_of, without_source
 from ..guarantee.hypotheses import hypotheses_of
 from ..guarantee.means import Group
-from ..guarantee.measures import reads_labels
+from ..guarantee.measures import MEASURES, Catalogue, OwnMeasure
 from ..guarantee.safety import Claim
 from ..guarantee.sequential import Watched, reversed_blocks
 from ..guarantee.statistics import SufficientStatistics
@@ -37,7 +54,7 @@ _SMALLEST_ALPHA = 1e-12
 
 @dataclass(frozen=True)
 class Terms:
-    """Every field is ready for JSON."""
+    """Every field but the last is ready for JSON."""
 
     constraints: list[Any]  # each a formula's text, or a builder's fields
     alpha: float
@@ -51,6 +68,9 @@ class Terms:
     model: str | None = None  # its digest
     columns: dict[str, str | None] | None = None  # that the command reads, by their keys
     unknown_groups: list[str] | None = None  # None for the usual wordings
+    bands: dict[str, list[float]] | None = None
+    own_measures: list[dict[str, Any]] | None = None
+    code: tuple[OwnMeasure, ...] = field(default=(), compare=False)  # of those, which is not stored
 
     @classmethod
     def of(cls, options: Options, alpha: Any, model: str | None = None) -> Self:
@@ -63,6 +83,7 @@ class Terms:
             raise InputError(
                 "A monitor needs the threshold that is really used. A median moves with each batch's own rows."
             )
+        own = own_measures_in(options.constraints)
         terms = cls(
             [_written(each) for each in requests_in(options.constraints)],
             float(alpha),
@@ -75,23 +96,34 @@ class Terms:
             options.seed,
             model,
             unknown_groups=None if unknown is None else list(unknown_wordings(unknown)),
+            bands={name: list(map(float, edges)) for name, edges in (options.bands or {}).items()} or None,
+            own_measures=list(map(write_own_measure, own)) or None,
+            code=own,
         )
         formulas = (each for each in requests_in(options.constraints) if not isinstance(each, Definition))
         for formula in formulas:
             for comparison in chain.from_iterable(map(conjuncts, formula.parts)):
-                refuse_unwatchable(with_estimands(comparison, terms._before_any_batch), comparison)
+                if all(
+                    each.name in MEASURES for each in leaves(comparison)
+                ):  # any other waits for the classes
+                    refuse_unwatchable(with_estimands(comparison, terms._before_any_batch), comparison)
         return terms
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
     @cached_property
     def options(self) -> Options:
-        stored = {name: value for name, value in asdict(self).items() if name in OPTIONS}
-        stored["constraints"] = list(map(_read, self.constraints))
+        stored = {name: value for name, value in self.stored.items() if name in OPTIONS}
+        own = _with_code(read_catalogue([], self.own_measures or []), self.code).own
+        stored["constraints"] = [_read(each, own) for each in self.constraints]
         return Options(**stored, random_state=self.seed, is_audit=True)
 
     def differences(self, other: "Terms") -> list[str]:
         """One that was started in Python names no columns."""
-        own, theirs = asdict(self), asdict(other)
-        del own["columns"]
+        own, theirs = self.stored, other.stored
+        del own["columns"], own["own_measures"]  # the scope knows each of those by its values
         if self.columns and other.columns:
             own |= self.columns
             theirs |= other.columns
@@ -131,10 +163,17 @@ def _written(request: Request) -> Any:
     return written
 
 
-def _read(stored: Any) -> Request:
+def _read(stored: Any, own: tuple[OwnMeasure, ...]) -> Request:
     if isinstance(stored, str):
-        return parse_constraint(stored)
+        return parsed(stored, own)
     return Definition(**{name: _nested(each, tuple) for name, each in stored.items()})
+
+
+def _with_code(catalogue: Catalogue, code: tuple[OwnMeasure, ...]) -> Catalogue:
+    values = {each.name: each.values for each in code}
+    return replace(
+        catalogue, own=tuple(replace(each, values=values.get(each.name)) for each in catalogue.own)
+    )
 
 
 def _nested(value: Any, sequence: type) -> Any:
@@ -145,13 +184,17 @@ def _nested(value: Any, sequence: type) -> Any:
 
 @dataclass(frozen=True)
 class Scope:
-    columns: list[str]
+    columns: list[str]  # the sensitive ones, and then the controls
     trees: list[Any]  # one for each comparison
     cuts: list[dict[str, Any]]  # the excluded groups
     holds_out_rows: bool = True  # where measures overlap
+    controls: list[str] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)  # these two are its catalogue's
+    own_measures: list[dict[str, Any]] = field(default_factory=list)
+    code: tuple[OwnMeasure, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, claim: Claim, columns: tuple[str, ...]) -> Self:
+    def of(cls, claim: Claim, strata: Strata) -> Self:
         comparisons = [
             with_estimands(comparison, lambda each: replace(each, group=without_source(each.group)))
             for comparison in claim.comparisons
@@ -159,22 +202,32 @@ class Scope:
         for comparison in comparisons:
             refuse_unwatchable(comparison)
         return cls(
-            list(columns),
+            [*strata.sensitive, *strata.controls],
             list(map(write_tree, dict.fromkeys(comparisons))),
             list(map(write_exclusion, claim.exclusions)),
+            controls=list(strata.controls),
+            code=claim.catalogue.own,
+            **write_catalogue(claim.catalogue),
         )
 
     @classmethod
     def certified(cls, record: CertificateRecord) -> tuple[Self, list[Group]]:
         """And the groups that the certificate knows."""
         evidence = read_evidence(record)
-        strata = sensitive_strata(evidence.stats.strata)
-        scope = cls.of(evidence.claim, strata.columns)
-        return scope, scope.groups_in(strata)
+        scope = cls.of(evidence.claim, evidence.stats.strata)
+        return scope, scope.groups_in(evidence.stats.strata)
+
+    @property
+    def sensitive(self) -> list[str]:
+        return [name for name in self.columns if name not in self.controls]
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return _with_code(read_catalogue(self.classes, self.own_measures), self.code)
 
     @cached_property
     def comparisons(self) -> list[Expression]:
-        return list(map(read_tree, self.trees))
+        return [read_tree(each, self.catalogue) for each in self.trees]
 
     @cached_property
     def hypotheses(self) -> list[Expression]:
@@ -187,7 +240,7 @@ class Scope:
 
     @property
     def reads_labels(self) -> bool:
-        return any(reads_labels(each.name) for each in self.measures)
+        return any(each.measure.reads_labels for each in self.measures)
 
     @cached_property
     def small(self) -> tuple[ExcludedGroups, ...]:
@@ -216,18 +269,29 @@ class Scope:
 
     def respelled(self, sample: Sample, known: list[Group]) -> Sample:
         """With its sensitive columns and groups called as they were before."""
-        given = list(sample.strata.columns)
-        found = given
-        if (are_named(given) and are_named(self.columns)) or set(given) >= set(self.columns):
-            found = find_columns(self.columns, given, "The batch's sensitive_features")
-        elif len(given) != len(self.columns):
-            raise InputError(
-                f"The monitor reads the sensitive columns {listing(self.columns)}, but this batch has {len(given)}."
-            )
+        strata = sample.strata
+        found = _found(self.sensitive, list(strata.sensitive), "sensitive")
+        found += _found(self.controls, list(strata.controls), "control")
         by_column = []
-        for column, at in zip(self.columns, map(given.index, found), strict=True):
+        for column, at in zip(self.columns, map(strata.columns.index, found), strict=True):
             names = {value for group in (*known, *self.named) for own, value in group if own == column}
             spelled = {row[at]: next(iter(matching(row[at], names)), row[at]) for row in sample.strata.values}
             by_column.append([spelled[row[at]] for row in sample.strata.values])
         values = tuple(tuple(column[at] for column in by_column) for at in range(len(sample.strata.values)))
-        return replace(sample, strata=Strata(tuple(self.columns), values))
+        return replace(sample, strata=Strata(tuple(self.columns), values, tuple(self.controls)))
+
+
+def _found(wanted: list[str], given: list[str], role: str) -> list[str]:
+    """By name, or else in order."""
+    if (
+        len(given) == len(wanted)
+        and not (are_named(given) and are_named(wanted))
+        and set(given) != set(wanted)
+    ):
+        return given
+    if bool(given) != bool(wanted) or not (
+        set(given) >= set(wanted) or (are_named(given) and are_named(wanted))
+    ):
+        read = f"the {role} columns {listing(wanted)}" if wanted else f"no {role} column"
+        raise InputError(f"The monitor reads {read}, but this batch has {len(given)}.")
+    return find_columns(wanted, given, f"The batch's {role}_features")

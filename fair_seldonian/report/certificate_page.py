@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,12 @@ from scipy.special import stdtrit
 from ..certificate import Certificate, wording
 from ..certificate.alternatives import alternatives
 from ..certificate.next_steps import further_advice, next_steps
-from ..certificate.plain_words import by_grouping
+from ..certificate.plain_words import by_grouping, capitalised
 from ..certificate.record import CertificateRecord, MeasureFigures, Tested
 from ..certificate.verification import as_shown
 from ..certificate.view import CertificateView
 from ..files import write_text
-from ..guarantee.measures import MEASURES
+from ..guarantee.measures import BaseMeasure
 from ..study.summary import CONFIDENCE, rate_with_interval
 from .plots import GroupRate, Plot, page_plots, path_figure, rates_figures, shift_figure
 from .style import Fonts, fonts_for
@@ -44,8 +45,10 @@ def write_certificate_page(certificate: Certificate, path: Path) -> str:
 def certificate_page(certificate: Certificate) -> tuple[str, str]:
     record = as_shown(certificate.record)
     overview, vocabulary = CertificateView(record), wording.vocabulary_of(record)
-    fonts = fonts_for(each.group for each in (*record.measures, *(record.changes or ())))
-    symbols = dict.fromkeys(measure.kind for measure in record.measures)
+    fonts = fonts_for(
+        [*(each.name for each in record.measures), *(each.group for each in record.changes or ())]
+    )
+    measures = {each.name: each.measure for each in overview.evidence.claim.estimands}
     start = "the model with no constraint"
     if wording.is_given(record):
         start = f"the {vocabulary.given}"
@@ -66,7 +69,7 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
         actual_bound=certificate.actual_bound,
         bound_kind=wording.bound_kind(record),
         bound_meaning=wording.bound_meaning(record),
-        sections=[_section(symbol, record, fonts) for symbol in symbols],
+        sections=[_section(each, record, fonts) for each in measures.values()],
         comparisons=_comparisons(record),
         constraints=wording.constraint_lines(record),
         start=start,
@@ -83,7 +86,12 @@ def certificate_page(certificate: Certificate) -> tuple[str, str]:
 
 
 def _groupings(overview: CertificateView) -> list[dict[str, Any]]:
-    return [{"heading": by_grouping(grouping), "rows": rows} for grouping, rows in overview.table.items()]
+    """Each set of rows whose impact ratios are to one rate."""
+    return [
+        {"heading": by_grouping(grouping), "within": within, "decision": decision, "rows": list(own)}
+        for grouping, rows in overview.table.items()
+        for (decision, within), own in groupby(rows, lambda row: (row.decision, row.within))
+    ]
 
 
 def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
@@ -128,8 +136,8 @@ def _worst_first(comparison: Tested) -> tuple[bool, float]:
     return comparison.passed, -math.inf if estimate is None else -estimate
 
 
-def _section(symbol: str, record: CertificateRecord, fonts: Fonts) -> _MeasureSection:
-    name, meaning = MEASURES[symbol].title.capitalize(), f"{MEASURES[symbol].meaning.capitalize()}."
+def _section(measure: BaseMeasure, record: CertificateRecord, fonts: Fonts) -> _MeasureSection:
+    symbol, name, meaning = measure.name, capitalised(measure.title), f"{capitalised(measure.meaning)}."
     rates = [
         GroupRate(
             each.group + (f" ({each.table})" if each.table and not record.is_audit else ""),

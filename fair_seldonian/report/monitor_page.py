@@ -6,10 +6,9 @@ from functools import partial
 
 import pandas as pd
 
-from ..certificate.plain_words import RATIO, by_rule
+from ..certificate.plain_words import RATIO, by_rule, capitalised
 from ..constraints.formulas import group_name, infix
 from ..guarantee.expression import leaves
-from ..guarantee.measures import MEASURES
 from ..monitor.state import State
 from ..monitor.summary import FEATURE_DRIFT, GROUP_DRIFT, MonitorSummary, evidence_text, share_column
 from .plots import Panel, monitor_figure, page_plots
@@ -57,14 +56,16 @@ def _with_worst_pairs(state: State, history: pd.DataFrame) -> tuple[pd.DataFrame
     panels, columns = list[Panel](), {}
     for alike in [each for each in by_rule(state.scope.comparisons) if each[0].form.orders][:_MOST_COLUMNS]:
         first, second = (history[[infix(each.estimands[at]) for each in alike]].to_numpy() for at in (0, 1))
-        name, is_ratio, key = alike[0].estimands[0].name, alike[0].form is RATIO, f"worst {len(panels)}"
+        measure, is_ratio, key = alike[0].estimands[0].measure, alike[0].form is RATIO, f"worst {len(panels)}"
         if is_ratio:
             what, worst = "lowest ratio", (pd.DataFrame(first) / pd.DataFrame(second)).min(axis=1)
         else:
             what, worst = "largest gap", pd.DataFrame(abs(first - second)).max(axis=1)
         columns[key] = worst.replace(math.inf, math.nan)
-        title = f"{what.capitalize()} in {MEASURES[name].title} between two groups"
-        panels.append(Panel(title, {key: what}, is_ratio or MEASURES[name].is_rate, alike[0].limit))
+        title = f"{what.capitalize()} in {measure.title} between two groups" + " of a stratum" * bool(
+            state.scope.controls
+        )
+        panels.append(Panel(title, {key: what}, is_ratio or measure.is_rate, alike[0].limit))
     return history.assign(**columns), panels
 
 
@@ -81,11 +82,11 @@ def _panels(state: State, history: pd.DataFrame) -> list[Panel]:
     )
     panels = [
         Panel(
-            f"{MEASURES[name].title.capitalize()} in each batch",
+            f"{capitalised(measure.title)} in each batch",
             {infix(each): group_name(each.group) for each in measures if each.name == name},
-            MEASURES[name].is_rate,
+            measure.is_rate,
         )
-        for name in dict.fromkeys(each.name for each in measures)
+        for name, measure in list({each.name: each.measure for each in measures}.items())[: 2 * _MOST_COLUMNS]
     ]
     groups = dict.fromkeys(group for group in (*(each.group for each in measures), *rows) if len(group) == 1)
     drifting = (

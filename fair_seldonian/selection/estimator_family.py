@@ -5,15 +5,19 @@ its label and group. The user's estimator gives P(label | x) and a second model 
 no sensitive column.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from ..data.encoder import Encoder, copy_notes
 from ..data.features import Features
@@ -23,13 +27,19 @@ from ..errors import InputError, estimator_faults
 from ..findings import finding
 from ..guarantee.means import by_label
 from ..guarantee.safety import Claim
-from ..models.adjustments import Shift
-from ..models.estimator_scorers import EstimatorInputs, FittedClassifierScorer, RegressorScorer
+from ..models.adjustments import KindShift, Shift
+from ..models.estimator_scorers import (
+    EstimatorInputs,
+    FittedClassifierScorer,
+    MulticlassScorer,
+    RegressorScorer,
+)
 from ..models.monotone import monotone_columns
-from ..models.responses import decides_positive, deciding_search, frozen_parts, own_cut_off, predictions_of
+from ..models.responses import decides_positive, deciding_search, frozen_parts, own_cut_off
 from ..models.skops_file import parts_of
 from ..spelling import listing
 from .family import DecisionFamily, ModelFamily, shifted_family
+from .linear_models import of_rows
 from .loss import Costs, OperatingPoint, cut_for_rate
 from .restrictions import Permissions, Restrictions, about_monotone
 
@@ -92,11 +102,12 @@ def _classes_to_fit_on(estimator: Any, classes: tuple[Any, ...]) -> list[tuple[A
         if isinstance(classes[0], str):
             return [(0, 1), classes]
         return [classes, (0, 1)]
+    return [classes] if _names_a_class(estimator) else [classes, (0, 1)]
+
+
+def _names_a_class(estimator: Any) -> bool:
     options = [each for name, each in estimator.get_params().items() if name.endswith(_ABOUT_A_CLASS)]
-    is_ambiguous = any(
-        each is not None and str(each) not in ("balanced", "balanced_subsample") for each in options
-    )
-    return [classes] if is_ambiguous else [classes, (0, 1)]
+    return any(each is not None and str(each) not in ("balanced", "balanced_subsample") for each in options)
 
 
 class _CrossFitting:
@@ -208,7 +219,8 @@ class _CrossFitting:
         )
         matrix, known = scorer.encoder.matrix(part), np.flatnonzero(self.is_labelled[own])
         inputs = scorer.inputs(part.take(known), matrix if len(known) == len(own) else matrix[known])
-        fitted = clone(self.estimator).fit(inputs, np.array(self.classes)[self.rows.labels[own][known]])
+        labels = np.array(self.classes)[self.rows.labels[own][known]]
+        fitted = _fitted(self.estimator, inputs, labels, of_rows(self.rows.weights, own[known]))
         if np.isnan(getattr(deciding_search(fitted), "best_score_", 0.0)):
             raise ValueError("its search could score none of its candidates")
         order = list(getattr(fitted, "classes_", in_sorted_order(self.classes)))
@@ -229,10 +241,25 @@ class _CrossFitting:
             label = np.where(self.is_labelled[own], label, self.draws[own] < scorer.chance(part, matrix))
         matrix = scorer.group_inputs(part, blurred(matrix) if is_stored else matrix)
         matrix[:, 0] = label
-        pattern = self.pattern[own]
         if not self.teaches.all():
-            matrix, pattern = matrix[self.teaches[own]], pattern[self.teaches[own]]
-        return replace(scorer, group_model=_group_model(pattern, self.seed).fit(matrix, pattern))
+            matrix, own = matrix[self.teaches[own]], own[self.teaches[own]]
+        pattern, weights = self.pattern[own], of_rows(self.rows.weights, own)
+        return replace(scorer, group_model=_group_model(pattern, self.seed).fit(matrix, pattern, weights))
+
+
+def _fitted(estimator: Any, inputs: Any, labels: np.ndarray, weights: np.ndarray | None) -> Any:
+    """A copy. One that takes no weights learns from the rows as they are, which can only cost accuracy."""
+    name, last = "sample_weight", estimator
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        name = f"{step}__{name}"
+    if (
+        weights is None
+        or not has_fit_parameter(last, "sample_weight")
+        or get_config()["enable_metadata_routing"]
+    ):
+        return clone(estimator).fit(inputs, labels)
+    return clone(estimator).fit(inputs, labels, **{name: weights / (weights.mean() or 1)})
 
 
 def _fold_count(rows: int) -> int:
@@ -266,34 +293,13 @@ def _group_model(pattern: np.ndarray, seed: int) -> Any:
 def regressor_family(
     estimator: Any, rows: Sample, features: Features, claim: Claim, seed: int, permissions: Permissions
 ) -> ModelFamily:
-    estimator, labelled = seeded(estimator, seed), rows.labelled_rows
+    def unfitted(asked: EstimatorInputs | None, encoder: Encoder) -> RegressorScorer:
+        return RegressorScorer(
+            seeded(estimator, seed), asked, False, Shift(encoder, claim.ranges[:2], np.zeros(0))
+        )
 
-    def fit(source: Features, own: np.ndarray, form: InputForm) -> RegressorScorer:
-        part = source.take(own)
-        asked = None
-        if form.raw:
-            given = map(str, getattr(source.given, "columns", ()))
-            names = [name for name in given if name not in source.set_aside]
-            asked = EstimatorInputs(names, None, [], 0, form.texts, constants=features.group_copies)
-        scorer = RegressorScorer(None, asked, False, Shift(Encoder.fit(part), claim.ranges[:2], np.zeros(0)))
-        return replace(scorer, estimator=clone(estimator).fit(scorer.inputs(part), rows.labels[own]))
-
-    def predict(scorer: RegressorScorer, own: np.ndarray) -> np.ndarray:
-        return predictions_of(scorer.estimator, scorer.inputs(features.take(own)), len(own))
-
-    def cross_fit(form: InputForm) -> ModelFamily:
-        """In-sample errors flatter a flexible model, so the path is judged on held-out folds."""
-        source = features
-        final = fit(source, labelled, form)
-        if form.raw and (masked := without_singletons(source, final.estimator)) is not None:
-            source = masked
-            final = fit(source, labelled, form)
-        folds, base = _fold_count(len(labelled)), np.empty(len(rows))
-        for fold in range(folds):
-            held_out = labelled[fold::folds]
-            base[held_out] = predict(fit(source, np.setdiff1d(labelled, held_out), form), held_out)
-        if len(others := np.setdiff1d(np.arange(len(rows)), labelled)):
-            base[others] = predict(final, others)
+    def family(form: InputForm) -> ModelFamily:
+        final, base = _cross_fitted(unfitted, rows, features, rows.labels, form)
         monotone = monotone_columns(final.estimator, features, final.inputs)
         family = shifted_family(
             rows,
@@ -308,7 +314,65 @@ def regressor_family(
         notes = copy_notes(features) if form.raw else family.notes
         return replace(family, notes=(*about_monotone(monotone), *notes))
 
-    return fitted_on_any_form(estimator, features, cross_fit)
+    return fitted_on_any_form(estimator, features, family)
+
+
+def multiclass_family(
+    estimator: Any, rows: Sample, features: Features, seed: int, around: Callable[..., _Family]
+) -> _Family:
+    """`around` makes it from an encoder, the rows' bases and a way to score. Some estimators take only codes."""
+
+    def family(classes: Sequence[Any], form: InputForm) -> _Family:
+        def unfitted(asked: EstimatorInputs | None, encoder: Encoder) -> RegressorScorer:
+            shift = KindShift(encoder, np.zeros(0), np.zeros(0))
+            return MulticlassScorer(seeded(estimator, seed), asked, False, shift, classes)
+
+        final, base = _cross_fitted(unfitted, rows, features, np.array(classes)[rows.labels], form)
+        found = around(final.encoder, base, lambda shift: replace(final, shift=shift))
+        return replace(found, notes=tuple(copy_notes(features))) if form.raw else found
+
+    try:
+        return fitted_on_any_form(estimator, features, partial(family, list(rows.classes)))
+    except InputError:
+        with suppress(InputError):
+            if not _names_a_class(estimator):
+                return fitted_on_any_form(
+                    estimator, features, partial(family, list(range(len(rows.classes))))
+                )
+        raise
+
+
+def _cross_fitted(
+    unfitted: Callable[[EstimatorInputs | None, Encoder], RegressorScorer],
+    rows: Sample,
+    features: Features,
+    labels: np.ndarray,
+    form: InputForm,
+) -> tuple[RegressorScorer, np.ndarray]:
+    """Fitted on all the labelled rows. In-sample errors flatter it, so their answers come from held-out folds."""
+    source, labelled = features, rows.labelled_rows
+
+    def fit(own: np.ndarray) -> RegressorScorer:
+        part, asked = source.take(own), None
+        if form.raw:
+            given = map(str, getattr(source.given, "columns", ()))
+            names = [name for name in given if name not in source.set_aside]
+            asked = EstimatorInputs(names, None, [], 0, form.texts, constants=features.group_copies)
+        scorer = unfitted(asked, Encoder.fit(part))
+        fitted = _fitted(scorer.estimator, scorer.inputs(part), labels[own], of_rows(rows.weights, own))
+        return replace(scorer, estimator=fitted)
+
+    final = fit(labelled)
+    if form.raw and (masked := without_singletons(source, final.estimator)) is not None:
+        source = masked
+        final = fit(labelled)
+    folds = _fold_count(len(labelled))
+    dealt = labelled[np.argsort(rows.target.class_codes(rows.labels[labelled]), kind="stable")]
+    parts = [dealt[fold::folds] for fold in range(folds)]
+    answers = [fit(np.setdiff1d(labelled, each)).answers(features.take(each)) for each in parts]
+    if len(others := np.setdiff1d(np.arange(len(rows)), labelled)):
+        answers.append(final.answers(features.take(others)))
+    return final, np.concatenate(answers)[np.argsort(np.concatenate([*parts, others]))]
 
 
 def fitted_on_any_form(estimator: Any, features: Features, fit: Callable[[InputForm], _Family]) -> _Family:

@@ -18,11 +18,20 @@ from ..data.encoder import Encoder
 from ..data.features import Features
 from ..data.sample import Sample
 from ..findings import Finding
+from ..guarantee.means import cohort_of
 from ..guarantee.measures import PredictionMeasure
 from ..guarantee.safety import Claim
-from ..models.adjustments import Limits, Shift
-from ..models.scorers import LeastSquaresScorer, LogisticScorer, Scorer
-from .linear_models import fit_least_squares, fit_logistic, ridge, weighted_gram
+from ..models.adjustments import KindShift, Limits, Shift
+from ..models.scorers import LeastSquaresScorer, LogisticScorer, MultinomialScorer, Scorer
+from .kinds import KindModels
+from .linear_models import (
+    fit_least_squares,
+    fit_logistic,
+    of_rows,
+    ridge,
+    weighed,
+    weighted_gram,
+)
 from .loss import Costs, Loss, SquaredError, cut_for_rate
 from .restrictions import Permissions, Restrictions
 
@@ -48,6 +57,13 @@ class ModelFamily:
     def limits(self) -> Limits | None:
         return None if self.restrictions is None else self.restrictions.limits
 
+    @property
+    def max_shift(self) -> float | None:
+        return None if self.restrictions is None else self.restrictions.max_shift
+
+    def widened(self, max_shift: float | None) -> Self:
+        return replace(self, restrictions=replace(cast(Restrictions, self.restrictions), max_shift=max_shift))
+
     def moved(self, shift: np.ndarray) -> np.ndarray:
         """The scores, once as much of that is taken from them as may be."""
         return self.base - (shift if self.limits is None else np.clip(shift, *self.limits))
@@ -66,6 +82,15 @@ class DecisionFamily(ModelFamily):
     confidence: np.ndarray  # 2 |P(Y = 1 | x) - the cut-off|: what is lost by flipping a row's decision
     margin: float  # 2 |P(Y = 1) - the cut-off|: the same, for a rule that reads nothing
     applicants: np.ndarray | None = None  # the rows on which a selection rate is kept
+
+    def weighted(self, weights: np.ndarray | None) -> Self:
+        """With each row's loss as it counts in the population."""
+        if weights is None:
+            return self
+        confidence = self.confidence * weights / weights.mean()
+        return replace(
+            self, confidence=confidence, margin=abs(float(np.mean(np.sign(self.base) * confidence)))
+        )
 
     @cached_property
     def may_flip(self) -> np.ndarray:
@@ -105,31 +130,45 @@ class DecisionFamily(ModelFamily):
 def logistic_family(
     rows: Sample, features: Features, costs: np.ndarray, loss: Costs, permissions: Permissions
 ) -> DecisionFamily:
-    """`costs[row]` is what deciding 1 for it adds to each of the counts to be steered."""
-    encoder = Encoder.fit(features)
+    """`costs[cohort]` is what deciding 1 for a row adds to each of the counts to be steered."""
+    encoder, cohort = Encoder.fit(features), cohort_of(rows.counted[0], rows.labels)
     matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows
     has_all_labels = len(labelled) == len(rows)
     weights, hessian_factor = fit_logistic(
-        matrix if has_all_labels else matrix[labelled], rows.labels[labelled]
+        matrix if has_all_labels else matrix[labelled], rows.labels[labelled], of_rows(rows.weights, labelled)
     )
     base = matrix @ weights
     # No safety row has a label, so these give the accuracy.
-    if rows.sampling_frame.unlabelled and not costs[labelled].any():
+    if rows.sampling_frame.unlabelled and not costs[cohort[labelled]].any():
         base[labelled] = _held_out(matrix[labelled], rows.labels[labelled])
     chance, shift = expit(base), loss.log_odds_cut_off(base[rows.applicant_rows])
     weights[0], base = weights[0] - shift, base - shift
     smoothed = expit(base) if shift else chance
-    nearness = smoothed * (1 - smoothed)
-    free, gradients = encoder.places(permissions.readable(features)), matrix.T @ (costs * nearness[:, None])
-    if shift or not has_all_labels or len(free) < encoder.width:
-        hessian = weighted_gram(matrix, nearness) + np.diag(ridge(encoder.width))
-        hessian_factor = linalg.cho_factor(hessian[np.ix_(free, free)])
-    directions = np.zeros(gradients.shape)
-    directions[free] = linalg.cho_solve(hessian_factor, gradients[free], check_finite=False)
+    nearness = weighed(smoothed * (1 - smoothed), rows.weights)
+    readable = permissions.readable(features)
+    if rows.strata.controls:  # a linear tilt would have to lean the same way in every stratum
+        kinds, of_kinds, shares = KindModels.of(rows, encoder, matrix, readable).of_costs(costs, cohort)
+        tilts = shares @ costs[kinds]
+
+        def scorer(mix: np.ndarray) -> Scorer:
+            return MultinomialScorer(weights[None], KindShift(encoder, of_kinds, costs[kinds] @ mix))
+    else:
+        free = encoder.places(readable)
+        if shift or not has_all_labels or len(free) < encoder.width:
+            hessian = weighted_gram(matrix, nearness) + np.diag(ridge(encoder.width))
+            hessian_factor = linalg.cho_factor(hessian[np.ix_(free, free)])
+        gradients = matrix.T @ (costs[cohort] * nearness[:, None])
+        directions = np.zeros(gradients.shape)
+        directions[free] = linalg.cho_solve(hessian_factor, gradients[free], check_finite=False)
+        tilts = matrix @ directions
+
+        def scorer(mix: np.ndarray) -> Scorer:
+            return LogisticScorer(encoder, np.stack([weights, directions @ mix]))
+
     return DecisionFamily(
         base,
-        matrix @ directions,
-        lambda mix: LogisticScorer(encoder, np.stack([weights, directions @ mix])),
+        tilts,
+        scorer,
         encoder.notes,
         loss,
         None,
@@ -152,7 +191,9 @@ def least_squares_family(
     encoder = Encoder.fit(features)
     matrix, labelled = encoder.matrix(features, may_be_sparse=True), rows.labelled_rows
     weights = fit_least_squares(
-        matrix if len(labelled) == len(rows) else matrix[labelled], rows.labels[labelled]
+        matrix if len(labelled) == len(rows) else matrix[labelled],
+        rows.labels[labelled],
+        of_rows(rows.weights, labelled),
     )
     base = matrix @ weights
     directions = _directions(matrix, encoder.places(permissions.readable(features)), rows, base, claim)
@@ -195,18 +236,22 @@ def _directions(matrix: Any, free: list[int], rows: Sample, base: np.ndarray, cl
     """Of which only the `free` weights are not 0."""
     steered = _steered(rows, base, claim)
     directions = np.zeros((matrix.shape[1], steered.shape[1]))
-    directions[free] = fit_least_squares(matrix if len(free) == len(directions) else matrix[:, free], steered)
+    directions[free] = fit_least_squares(
+        matrix if len(free) == len(directions) else matrix[:, free], steered, rows.weights
+    )
     return directions
 
 
 def _steered(rows: Sample, base: np.ndarray, claim: Claim) -> np.ndarray:
     """For each group its members, and their slopes in the measures that turn on the error's size."""
     stratum, strata = rows.counted
-    errors = np.clip(base, *claim.ranges[:2]) - rows.labels
-    spread = errors.std() or 1.0
-    columns = {}
+    predictions, columns = np.clip(base, *claim.ranges[:2]), dict[Any, np.ndarray]()
     for each in claim.estimands:
         measure, members = cast(PredictionMeasure, each.measure), strata.members(each.group)[stratum]
-        for slope, power in ((np.ones_like, 1), (measure.slope, measure.power)):
-            columns[each.group, slope] = members * slope(errors) / spread ** (power - 1)  # with no unit
-    return np.column_stack(list(columns.values()))
+        columns[each.group] = members
+        if measure.slope is not np.ones_like:
+            joining, rising = measure.slopes(rows.labels, predictions, claim.ranges)
+            counted, values = measure.numbers(rows.labels, predictions, claim.ranges)
+            slopes = rising - joining * values.sum() / max(1, np.sum(counted))
+            columns[each.group, each.name] = members * slopes / (np.abs(slopes).max() or 1)  # with no unit
+    return np.column_stack(list(columns.values())).astype(float)

@@ -150,7 +150,7 @@ class NormalApproximation:
 
     def bounds(self, counts: np.ndarray, sizes: Sizes) -> np.ndarray:
         """Each model's predicted bound on g, were it tested alone."""
-        return self.variant.predicted_bounds(self, SufficientStatistics(self.strata, counts), sizes)
+        return self.variant.predicted_bounds(self, self.counted.with_counts(counts), sizes)
 
     def forecast(self, counts: np.ndarray, sizes: Sizes) -> "Forecast":
         flat = counts.reshape(len(counts), -1)

@@ -28,7 +28,7 @@ Ask = Callable[[Any, int], np.ndarray]  # a number for each row, from the inputs
 
 
 def score_column_name(rows: Sample, score_column: str | int) -> str:
-    names = [column.name for column in rows.features.without(rows.strata.columns).columns]
+    names = [column.name for column in rows.features.without(rows.strata.sensitive).columns]
     is_position = not isinstance(score_column, str) and not isinstance(rows.features.given, pd.DataFrame)
     (name,) = find_columns(
         [f"x{score_column}" if is_position else str(score_column)], names, "For the scores, X"
@@ -55,12 +55,17 @@ def inputs_for(rows: Sample, estimator: Any, positive: int, ask: Ask) -> tuple[E
             asked = replace(asked, categorical=texts)
         values = ask(asked.inputs(rows.features), len(rows))
     _refuse_guessed_columns(estimator, asked, rows, ask)
-    copies = with_copies_marked(rows.inputs(use_sensitive=False), rows.stratum, rows.strata).group_copies
+    copies = with_copies_marked(rows.inputs(use_sensitive=False), *rows.groups).group_copies
     return replace(asked, group_copies=[name for name in asked.columns if name in copies]), values
 
 
 def unread_columns(rows: Sample, asked: EstimatorInputs) -> frozenset[str]:
-    return frozenset(each.name for each in rows.inputs(use_sensitive=False).columns) - set(asked.columns)
+    """That the adjustment does without too. It needs the controls to tell the strata apart."""
+    controls = (each.name for each in rows.features.columns if matching(each.name, rows.strata.controls))
+    return frozenset(each.name for each in rows.inputs(use_sensitive=False).columns) - {
+        *asked.columns,
+        *controls,
+    }
 
 
 def _first_guess(rows: Sample, estimator: Any, positive: int) -> EstimatorInputs:
@@ -75,7 +80,7 @@ def _first_guess(rows: Sample, estimator: Any, positive: int) -> EstimatorInputs
         is_alike = all(name in (own, own.replace(" ", "_")) for name, own in zip(known, columns, strict=True))
         names = None if is_alike else known
     else:
-        sensitive = set(map(fold, rows.strata.columns))
+        sensitive = set(map(fold, rows.strata.sensitive))
         others = [name for name in columns if fold(name) not in sensitive]
         if getattr(learner_in(estimator), "n_features_in_", None) == len(others):
             columns = others

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -18,7 +19,8 @@ from ..guarantee.means import Group, Mean, by_decision
 from ..models.adjustments import Adjustment
 from .family import DecisionFamily
 from .given_model import Scored
-from .linear_models import fit_logistic, with_column
+from .kinds import KindModels
+from .linear_models import fit_logistic, of_rows, weighed
 from .loss import Costs, OperatingPoint, cut_for_rate
 from .restrictions import Permissions, Restrictions, about_monotone
 
@@ -38,18 +40,22 @@ class Calibration:
     are_chances: bool  # the scores, as far as the labels can tell
 
     @classmethod
-    def fit(cls, score: np.ndarray, labels: np.ndarray, labelled: np.ndarray) -> "Calibration":
-        """With no labels, a score outside [0, 1] is measured by its rank."""
+    def fit(
+        cls, score: np.ndarray, labels: np.ndarray, labelled: np.ndarray, weights: Any = None
+    ) -> "Calibration":
+        """With no labels, a score outside [0, 1] is measured by its rank. The `weights` are the labelled rows'."""
         place = bands_of(score, min(_MOST_BINS, max(2, len(score) // FEWEST_IN_A_BAND)))
         middle_rank = middle_ranks(score)
         rows = np.bincount(place)
         means, ranks = np.bincount(place, score) / rows, np.bincount(place, middle_rank) / rows
         own, known = place[labelled], labels[labelled]
-        counted, positive = np.bincount(own, minlength=len(rows)), np.bincount(own, known, len(rows))
-        expected = np.bincount(own, score[labelled], len(rows))
+        counted, positive, expected = (
+            np.bincount(own, weighed(each, weights), len(rows))
+            for each in (np.ones(len(own)), known, score[labelled])
+        )
         if score.min() >= 0 and score.max() <= 1 and _is_calibrated(expected, positive, counted):
             return cls(_AS_THEY_ARE, True)
-        chances = _monotone_curve(ranks, middle_rank[labelled], known) if len(known) else ranks
+        chances = _monotone_curve(ranks, middle_rank[labelled], known, weights) if len(known) else ranks
         return cls(np.array([means, (1 - _RANK_PART) * chances + _RANK_PART * ranks]), False)
 
     def extended(self, score: np.ndarray) -> "Calibration":
@@ -84,14 +90,14 @@ def _is_calibrated(expected: np.ndarray, positive: np.ndarray, counted: np.ndarr
     return not (is_far and (squares / variance).sum() > chdtri(len(counted), 0.001))
 
 
-def _monotone_curve(at: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _monotone_curve(at: np.ndarray, ranks: np.ndarray, labels: np.ndarray, weights: Any) -> np.ndarray:
     """A logistic curve in the ranks' normal scores, with more bends the more labels there are, made monotone."""
     bends = ndtri(np.linspace(0, 1, 2 + min(_MOST_BENDS, len(labels) // _LABELS_FOR_A_BEND))[1:-1])
 
     def basis(own: np.ndarray) -> np.ndarray:
         return np.c_[np.ones(len(own)), ndtri(own), np.maximum(ndtri(own)[:, None] - bends, 0)]
 
-    return isotonic_regression(expit(basis(at) @ fit_logistic(basis(ranks), labels)[0])).x
+    return isotonic_regression(expit(basis(at) @ fit_logistic(basis(ranks), labels, weights)[0])).x
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,9 @@ class GivenRule:
     @classmethod
     def of(cls, scored: Scored, rows: Sample, point: OperatingPoint) -> "GivenRule":
         score = scored.rising(scored.values)
-        calibration = Calibration.fit(score, rows.labels, rows.labelled_rows)
+        calibration = Calibration.fit(
+            score, rows.labels, rows.labelled_rows, of_rows(rows.weights, rows.labelled_rows)
+        )
         cut_off = _cut_off(scored, calibration, rows, point)
         if cut_off is None:
             assert scored.decisions is not None
@@ -194,11 +202,13 @@ def given_family(
         features.only(permissions.readable(features, [scored.column, *monotone], scored.unread))
     )
     matrix, steered = encoder.matrix(features, may_be_sparse=True), _steered_counts(rates)
-    weights, costs = [], []
+    models = KindModels.of(rows, encoder, matrix, [part.name for part in encoder.parts])
+    (stratum, strata), weights, costs = rows.counted, [], []
     for group, reads_label in dict.fromkeys((group, first != second) for group, first, second in steered):
         by_label = np.array([np.multiply(both, each == group) for each, *both in steered]).T
         by_label = by_label * ((by_label[0] != by_label[1]) == reads_label)
-        fitted = _membership(matrix, rows, group, reads_label)
+        table = strata.members(tuple(each for each in group if each[0] == SOURCE))
+        fitted = models.membership(strata.members(group)[stratum], table[stratum], reads_label=reads_label)
         if reads_label:
             for label, chance in enumerate((1 - rule.centre, rule.centre)):
                 weights.append(np.r_[fitted[0] + label * fitted[-1], fitted[1:-1]])
@@ -234,16 +244,6 @@ def _steered_counts(rates: list[Mean]) -> list[_Count]:
         for by_cell in rate.readings[1::-1]:
             costs = np.diff(by_decision(by_cell[None].astype(float))).ravel()
             if costs.any():
-                negative, positive = costs * costs[costs != 0][0]
+                negative, positive = costs / costs[costs != 0][0]
                 found.append((rate.group, negative, positive))
     return list(dict.fromkeys(found)) or [((), 1.0, 1.0)]
-
-
-def _membership(matrix: np.ndarray, rows: Sample, group: Group, reads_label: bool) -> np.ndarray:
-    """The weights of P(in the group | x), on the rows of the group's own table. The label's comes last."""
-    stratum, strata = rows.counted
-    own = np.flatnonzero(strata.members(tuple(each for each in group if each[0] == SOURCE))[stratum])
-    matrix = matrix if len(own) == len(rows) else matrix[own]
-    if reads_label:
-        matrix = with_column(matrix, rows.labels[own].astype(float))
-    return fit_logistic(matrix, strata.members(group)[stratum[own]].astype(np.int8))[0]

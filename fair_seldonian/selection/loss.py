@@ -48,8 +48,12 @@ class Costs:
         return self.fp == self.fn
 
     @property
+    def is_plain(self) -> bool:
+        return (self.fp, self.fn, self.selection_rate) == (1, 1, None)
+
+    @property
     def blind_rule(self) -> str:
-        return "the majority class" if self == Costs() else "a rule that reads nothing"
+        return "the majority class" if self.is_plain else "a rule that reads nothing"
 
     def mean(self, labels: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
         """A fractional decision is a randomised one."""
@@ -73,6 +77,16 @@ class Costs:
 
     def describe(self) -> dict[str, Any]:
         return dict(vars(self))
+
+
+class ErrorRate(Costs):
+    """The loss with several classes."""
+
+    def mean(self, labels: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
+        return float(np.average(labels != outputs, weights=weights))
+
+    def blind(self, labels: np.ndarray, weights: np.ndarray) -> float:
+        return float(1 - np.bincount(labels, weights).max() / weights.sum())
 
 
 @dataclass(frozen=True)

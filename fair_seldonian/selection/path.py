@@ -1,12 +1,13 @@
 """The models along one tilt, judged by their real decisions on the candidate rows."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..guarantee.means import cohort_sizes, counts_from, counts_of
 from .family import DecisionFamily
+from .linear_models import of_rows, weighed
 
 USEFUL_REGRET = 0.5
 _TREND_POINTS = 9
@@ -66,14 +67,16 @@ class Line(Protocol):
 class DecisionLine:
     """Each row's decision flips at one multiplier, so any number of models cost about as much as one."""
 
-    def __init__(self, family: DecisionFamily, mix: np.ndarray, cohort: np.ndarray, n_strata: int) -> None:
+    def __init__(
+        self, family: DecisionFamily, mix: np.ndarray, cohort: np.ndarray, n_strata: int, weights: Any = None
+    ) -> None:
         tilt = family.tilts @ mix
         moves = np.abs(tilt) > 1e-12 * np.abs(tilt).max()
         moves &= family.may_flip
         crossings = family.base[moves] / tilt[moves]
         order = np.argsort(crossings)
         self.crossings, self.turns_on = crossings[order], (tilt[moves] < 0)[order]
-        self.family, self.cohort, self.n_strata = family, cohort, n_strata
+        self.family, self.cohort, self.n_strata, self.weights = family, cohort, n_strata, weights
         self.flipping, self.at_far_left = (
             np.flatnonzero(moves)[order],
             np.where(moves, tilt > 0, family.base > 0),
@@ -108,17 +111,21 @@ class DecisionLine:
         passed = np.searchsorted(self.crossings, multipliers)
         span = np.repeat(np.arange(len(passed) + 1), np.diff(np.r_[0, passed, len(self.crossings)]))
 
-        def accepted(codes: np.ndarray, count: int) -> np.ndarray:
+        def accepted(codes: np.ndarray, count: int, weights: Any = None) -> np.ndarray:
             """`[model, code]`"""
             places, signs = span * count + codes[self.flipping], np.where(self.turns_on, 1, -1)
-            changes = np.bincount(places, signs, (len(passed) + 1) * count).reshape(-1, count)
-            return np.bincount(codes[self.at_far_left], minlength=count) + changes.cumsum(axis=0)[:-1].astype(
-                int
+            changes = np.bincount(
+                places, weighed(signs, of_rows(weights, self.flipping)), (len(passed) + 1) * count
+            )
+            start = np.bincount(codes[self.at_far_left], of_rows(weights, self.at_far_left), count)
+            return start + changes.reshape(-1, count).cumsum(axis=0)[:-1].astype(
+                int if weights is None else float
             )
 
-        counts = counts_from(
-            cohort_sizes(self.cohort, self.n_strata), accepted(self.cohort, 2 * self.n_strata)
-        )
+        sizes = cohort_sizes(self.cohort, self.n_strata, self.weights)
+        counts = counts_from(sizes, accepted(self.cohort, 2 * self.n_strata, self.weights))
+        if self.weights is not None:  # what rounding leaves of no rows would count as some
+            counts = counts.round(6)
         regret = np.abs(self.lost[passed] - self.lost[self.zero])
         path, restrictions = (
             Path(multipliers, counts, regret, np.zeros(len(multipliers))),

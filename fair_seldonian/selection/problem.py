@@ -12,11 +12,13 @@ from scipy.special import expit
 from ..data.sample import Sample
 from ..guarantee.expression import with_estimands
 from ..guarantee.means import cohort_sizes, counts_of
-from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, PredictionMeasure, scaled_mean
-from ..guarantee.rows import batches, rows_for
+from ..guarantee.measures import PredictionMeasure
+from ..guarantee.rows import PredictionRows, batches, rows_for
+from .directions import DirectionSearch
 from .family import DecisionFamily, ModelFamily
-from .forecast import Forecast, NormalApproximation
+from .forecast import Forecast, NormalApproximation, Sizes
 from .group_plan import GroupPlan
+from .linear_models import weighed
 from .path import CentredLine, DecisionLine, Line, Path, centred_steps
 
 _SMOOTHING = 0.25  # of the scores' standard deviation
@@ -28,31 +30,24 @@ _NEAREST = 0.003  # of the labels' spread: the least move that is surveyed
 class SelectionProblem(ABC):
     family: ModelFamily
     approximation: NormalApproximation
+    rows: Sample
 
     path_models: ClassVar[int]  # how many to look at closely
 
-    @property
     @abstractmethod
-    def score_scale(self) -> float: ...
-
-    @property
-    @abstractmethod
-    def has_fixed_slopes(self) -> bool: ...
-
-    @abstractmethod
-    def nearness(self, score: np.ndarray) -> np.ndarray:
-        """How fast each row's output changes with its score."""
+    def mixes(self, sizes: Sizes) -> list[np.ndarray]:
+        """The directions that are worth a line search."""
 
     @abstractmethod
     def counts(self, score: np.ndarray) -> np.ndarray:
         """The sufficient statistics of that one model."""
 
     @abstractmethod
-    def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
-        """`[mean, tilt]`, as a tilt is taken from the score."""
-
-    @abstractmethod
     def line(self, mix: np.ndarray) -> Line: ...
+
+    @property
+    def n_strata(self) -> int:
+        return len(self.approximation.strata.values)
 
     @property
     def tilts(self) -> np.ndarray:
@@ -67,29 +62,47 @@ class SelectionProblem(ABC):
     def of_family(self, family: ModelFamily) -> Self:
         return replace(self, family=family)
 
-    def moved(self, shift: np.ndarray) -> np.ndarray:
-        """The scores of that model, re-centred."""
-        return self.family.moved(shift)
-
     def narrowed(self, mix: np.ndarray, multipliers: np.ndarray) -> Self | None:
         """With a tighter range of outputs that holds these models', if that would help."""
         return None
 
 
+class OneScoreProblem(SelectionProblem):
+    """A row's output rises with its one score."""
+
+    def mixes(self, sizes: Sizes) -> list[np.ndarray]:
+        return DirectionSearch(self, sizes).mixes()
+
+    @property
+    @abstractmethod
+    def score_scale(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def has_fixed_slopes(self) -> bool: ...
+
+    @abstractmethod
+    def nearness(self, score: np.ndarray) -> np.ndarray:
+        """How fast each row's output changes with its score, times its weight."""
+
+    @abstractmethod
+    def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
+        """`[mean, tilt]`, as a tilt is taken from the score."""
+
+    def moved(self, shift: np.ndarray) -> np.ndarray:
+        """The scores of that model, re-centred."""
+        return self.family.moved(shift)
+
+
 @dataclass(frozen=True)
-class ClassificationProblem(SelectionProblem):
+class ClassificationProblem(OneScoreProblem):
     """Values come from real decisions and slopes from smoothed ones, so blurring gains nothing."""
 
     family: DecisionFamily
     cohort: np.ndarray
-    rows: Sample
     group_plan: GroupPlan | None = None  # if the model may have a cut-off for each group
 
     path_models = 160
-
-    @property
-    def n_strata(self) -> int:
-        return len(self.approximation.strata.values)
 
     @cached_property
     def score_scale(self) -> float:
@@ -122,10 +135,10 @@ class ClassificationProblem(SelectionProblem):
     def nearness(self, score: np.ndarray) -> np.ndarray:
         width = _SMOOTHING * self.score_scale
         smoothed = expit(np.clip(score / width, -30, 30))
-        return smoothed * (1 - smoothed) / width
+        return weighed(smoothed * (1 - smoothed) / width, self.rows.weights)
 
     def counts(self, score: np.ndarray) -> np.ndarray:
-        return counts_of(self.cohort, self.n_strata, score > 0)
+        return counts_of(self.cohort, self.n_strata, score > 0, self.rows.weights)
 
     def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
         approximation, nearness = self.approximation, self.nearness(score)
@@ -137,16 +150,15 @@ class ClassificationProblem(SelectionProblem):
 
     def line(self, mix: np.ndarray) -> Line:
         if self.family.loss.selection_rate is None:
-            return DecisionLine(self.family, mix, self.cohort, self.n_strata)
+            return DecisionLine(self.family, mix, self.cohort, self.n_strata, self.rows.weights)
         return CentredLine(self.family, self._centred_family, mix, self.cohort, self.n_strata)
 
 
 @dataclass(frozen=True)
-class RegressionProblem(SelectionProblem):
+class RegressionProblem(OneScoreProblem):
     """Its models predict their score, clipped to a range."""
 
     stratum: np.ndarray
-    labels: np.ndarray
     label_spread: float
     is_given: bool  # the base is the user's own, and comes back unchanged if it can
     path_models = 80
@@ -168,45 +180,42 @@ class RegressionProblem(SelectionProblem):
 
     @property
     def _measures(self) -> list[PredictionMeasure]:
-        return [
-            cast(PredictionMeasure, MEASURES[name]) for name in self.approximation.claim.prediction_measures
-        ]
+        return [cast(PredictionMeasure, each.measure) for each in self.approximation.claim.estimands]
 
     def clipped(self, score: np.ndarray) -> np.ndarray:
         return np.clip(score, *self.approximation.claim.ranges[2:])
 
     def nearness(self, score: np.ndarray) -> np.ndarray:
         """A clipped row counts a little, so that a model outside the range can find its way in."""
-        return np.where(self.clipped(score) == score, 1, 0.01) / len(score)
+        return weighed(np.where(self.clipped(score) == score, 1, 0.01) / len(score), self.rows.weights)
 
     def counts(self, score: np.ndarray) -> np.ndarray:
-        claim, predictions = self.approximation.claim, self.clipped(np.atleast_2d(score))
-        rows = rows_for(claim.estimands, self.stratum, self.labels, list(predictions))
-        return rows.sums(len(self.approximation.strata.values))
+        return self._rows_of(score).sums(self.n_strata, self.rows.weights)
+
+    def _rows_of(self, score: np.ndarray) -> PredictionRows:
+        estimands, predictions = self.approximation.claim.estimands, self.clipped(np.atleast_2d(score))
+        return cast(PredictionRows, rows_for(estimands, self.stratum, self.rows.labels, list(predictions)))
 
     def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
-        approximation = self.approximation
-        errors, moves = self.clipped(score) - self.labels, self.nearness(score) * len(score)
-        n_strata = len(approximation.strata.values)
-        by_measure = np.zeros((len(PREDICTION_MEASURES), n_strata, tilts.shape[1]))
-        for measure in self._measures:
-            _, low, high = scaled_mean(measure.name, (), approximation.claim.ranges)
-            rises = moves * measure.slope(errors) / float(high - low)
-            by_tilt = [np.bincount(self.stratum, rises * tilt, n_strata) for tilt in tilts.T]
-            by_measure[PREDICTION_MEASURES.index(measure.name)] = np.transpose(by_tilt)
-        slopes = [
-            np.array(mean.factors[1:], dtype=float)
-            @ by_measure[:, approximation.strata.members(mean.group, mean.without)].sum(axis=1)
-            for mean in approximation.rates
-        ]
-        return -np.array(slopes) / forecast.n[0][:, None]
+        approximation, rows, moves = (
+            self.approximation,
+            self._rows_of(score),
+            self.nearness(score) * len(score),
+        )
+        by_sum = np.zeros((tilts.shape[1], self.n_strata, np.square(rows.sides).sum()))
+        for place, slopes in rows.first_slopes():
+            by_sum[..., place] = [
+                np.bincount(self.stratum, moves * slopes * tilt, self.n_strata) for tilt in tilts.T
+            ]
+        masks = approximation.event_masks - forecast.rates[0] * approximation.row_masks
+        return -(by_sum.reshape(len(by_sum), -1) @ masks / forecast.n[0]).T
 
     def line(self, mix: np.ndarray) -> Line:
         return _PredictionLine(self, self.family.tilts @ mix)
 
     def narrowed(self, mix: np.ndarray, multipliers: np.ndarray) -> Self | None:
         claim, family = self.approximation.claim, self.family
-        if self.is_given or len(self.labels) < _FEWEST_TO_NARROW:
+        if self.is_given or len(self.rows) < _FEWEST_TO_NARROW:
             return None
         least, most = claim.ranges[:2]
         reached = self.clipped(family.moved(np.multiply.outer(np.r_[0, multipliers], family.tilts @ mix)))

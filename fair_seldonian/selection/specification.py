@@ -20,7 +20,7 @@ import numpy as np
 from ..constraints.resolution import tables_wanted
 from ..data.encoder import Encoder
 from ..data.features import Features, find_columns
-from ..data.labels import checked_range, classes_without_labels
+from ..data.labels import checked_range, classes_without_labels, position_of
 from ..data.outputs import (
     CutOff,
     LoggedDecisions,
@@ -31,35 +31,38 @@ from ..data.outputs import (
     check_naming,
 )
 from ..data.sample import Sample
-from ..data.targets import Binary, Continuous, Target
-from ..declarations import USUAL_MAX_SHIFT
+from ..data.targets import Binary, Continuous, Multiclass, Target, class_target
+from ..declarations import OPTIONS, USUAL_MAX_SHIFT
 from ..errors import InputError, estimator_faults
-from ..findings import finding
+from ..findings import Finding, finding
 from ..guarantee.groups import without_source
 from ..guarantee.inequalities import Inequality
 from ..guarantee.means import cohort_of
-from ..guarantee.measures import PREDICTION_MEASURES, Scale, uses_costs
+from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, Scale, split_name, uses_costs
 from ..guarantee.safety import Claim
 from ..models.adjustments import Shift
-from ..models.estimator_scorers import RegressorScorer
+from ..models.estimator_scorers import EstimatorInputs, MulticlassScorer, RegressorScorer
 from ..models.monotone import monotone_columns
 from ..models.responses import (
     classes_of,
     frozen_parts,
     is_fitted,
     is_frozen,
+    log_chances,
     own_cut_off,
     predictions_of,
     thresholder_in,
 )
-from ..models.scorers import PredictionColumnScorer, Scorer, read_scores
-from ..spelling import estimator_text, matching, value_text
+from ..models.scorers import MultinomialScorer, PredictionColumnScorer, Scorer, read_scores
+from ..spelling import estimator_text, listing, matching, value_text
 from .family import DecisionFamily, ModelFamily, least_squares_family, logistic_family, shifted_family
 from .forecast import NormalApproximation
 from .given_model import Scored, column_scores, inputs_for, score_column_name, trained_scores, unread_columns
 from .given_rule import GivenRule, given_family
 from .group_plan import GroupPlan
+from .linear_models import fit_multinomial, of_rows
 from .loss import RATE_TOLERANCE, Costs, Loss, OperatingPoint, SquaredError
+from .multiclass import MulticlassFamily, MulticlassProblem
 from .problem import ClassificationProblem, RegressionProblem, SelectionProblem
 from .restrictions import Permissions, about_monotone
 
@@ -69,6 +72,7 @@ if TYPE_CHECKING:
 _FEWEST_OF_A_CLASS = 10  # that cross-fitting a user's classifier can work with
 _FEWEST_TO_CROSS_FIT = 20  # labelled rows, for a regressor
 _MOSTLY = 0.5
+_OF_TWO_CLASSES = ("score_column", "threshold", "costs", "selection_rate", "positive_class")
 _ABOUT_POSITIVE_CLASS = "positive_class names one of a trained classifier's classes, so it needs prefit."
 
 
@@ -133,6 +137,15 @@ class ModelSpecification(ABC):
     def problem(self, rows: Sample, claim: Claim) -> SelectionProblem:
         """From the candidate rows. One fit serves searches at any sizes."""
 
+    def check_target(self, target: Target) -> None:
+        """Refuses, for several classes, the options that rest on one score."""
+        given = [name for name in _OF_TWO_CLASSES if getattr(self.options, name) is not OPTIONS[name].default]
+        if len(target.classes) > 2 and given:
+            raise InputError(
+                f"{given[0]} is for two classes, and there are {len(target.classes)}: {listing(target.classes)}. With "
+                "several, give a trained model or its decisions. Or make the label one class against the rest."
+            )
+
     def check_unconstrained(self, base: np.ndarray, rows: Sample) -> None:  # noqa: B027
         """Refuses an operating point that the unconstrained model's scores cannot keep."""
 
@@ -178,12 +191,12 @@ class ModelSpecification(ABC):
         has_names = hasattr(rows.features.given, "columns")
         wanted = [str(each) if has_names or isinstance(each, str) else f"x{each}" for each in named]
         for name in wanted:
-            if not options.use_sensitive and matching(name, rows.strata.columns):
+            if not options.use_sensitive and matching(name, rows.strata.sensitive):
                 raise InputError(
                     f"adjust_on names the sensitive column {name!r}. To read it, set use_sensitive."
                 )
         found = set(find_columns(wanted, names, "For adjust_on, X"))
-        if options.use_sensitive and found >= set(rows.strata.columns):
+        if options.use_sensitive and found >= set(rows.strata.sensitive):
             found.add(names[-1])  # their combinations
         return Permissions(options.max_shift, frozenset(found))
 
@@ -316,7 +329,7 @@ class ClassifierSpecification(ModelSpecification):
         return self.point.loss if own is None else Costs.at(own)
 
     def target_without_labels(self) -> Binary:
-        return Binary(self._classes_without_labels())
+        return class_target(self._classes_without_labels(), self.options.pos_label)
 
     def _classes_without_labels(self) -> tuple[Any, ...]:
         pos_label, positive_class = self.options.pos_label, self.options.positive_class
@@ -331,11 +344,15 @@ class ClassifierSpecification(ModelSpecification):
         return classes_without_labels(pos_label)
 
     def given_outputs(self, rows: Sample) -> Outputs:
+        if isinstance(rows.target, Multiclass):
+            return Outputs(rows.target.outputs(self._class_scores(rows)[1]), "the trained model's decisions")
         scored = self._scored(rows)
         return Outputs(scored.values, scored.column or scored.name, -1 if self.low_is_positive else 1)
 
     def check_rows(self, rows: Sample) -> None:
-        if self.is_given:
+        if self.is_given and isinstance(rows.target, Multiclass):
+            self._check_decisions(rows.outputs == rows.outputs[0], rows)
+        elif self.is_given:
             rule = self.rule(rows)
             score = rule.scored.values
             self._check_decisions(
@@ -374,13 +391,54 @@ class ClassifierSpecification(ModelSpecification):
     def rule(self, rows: Sample) -> GivenRule:
         return GivenRule.of(self._scored(rows), rows, self.point)
 
-    def problem(self, rows: Sample, claim: Claim) -> ClassificationProblem:
+    def _class_scores(self, rows: Sample) -> tuple[EstimatorInputs, np.ndarray]:
+        """A trained model's, of several classes."""
+        own = classes_of(self.trained)
+        if len(own) != len(rows.classes) or any(position_of(each, own) is None for each in rows.classes):
+            raise InputError(
+                f"The trained model's classes are {listing(own)}, but the labels are {listing(rows.classes)}."
+            )
+        return inputs_for(rows, self.trained, 0, partial(log_chances, self.trained, classes=rows.classes))
+
+    def _multiclass_family(self, rows: Sample, approximation: NormalApproximation) -> ModelFamily:
+        features, permissions = rows.learnable(self.options.use_sensitive), self.permissions(rows)
+        around, labelled = partial(MulticlassFamily.around, rows, features, approximation), rows.labelled_rows
+        if self.is_given:
+            asked, base = self._class_scores(rows)
+            readable = permissions.readable(features, (), unread_columns(rows, asked))
+            scorer = partial(MulticlassScorer, self.trained, asked, True, classes=list(rows.classes))
+            return around(readable, permissions.max_shift, Encoder.fit(features.only(readable)), base, scorer)
+        readable = permissions.readable(features)
+        if self._fits_estimator(rows):
+            from .estimator_family import multiclass_family
+
+            limited = partial(around, readable, permissions.max_shift)
+            return multiclass_family(self.options.estimator, rows, features, self.options.seed, limited)
+        encoder = Encoder.fit(features)
+        matrix = encoder.matrix(features, may_be_sparse=True)
+        weights = fit_multinomial(
+            matrix[labelled], rows.labels[labelled], len(rows.classes), of_rows(rows.weights, labelled)
+        )
+        family = around(readable, None, encoder, matrix @ weights.T, partial(MultinomialScorer, weights))
+        return family.noting(*self._about_a_replacement(rows))
+
+    def _fits_estimator(self, rows: Sample) -> bool:
+        return self.options.estimator is not None and _rarest_class(rows) >= _FEWEST_OF_A_CLASS
+
+    def _about_a_replacement(self, rows: Sample) -> list[Finding]:
+        if self.options.estimator is None:
+            return []
+        return [finding("logistic_replaced_estimator", rows=_rarest_class(rows))]
+
+    def problem(self, rows: Sample, claim: Claim) -> SelectionProblem:
         approximation, cohort = self._approximation(rows, claim), cohort_of(rows.counted[0], rows.labels)
-        family = self._family(rows, approximation, cohort)
+        if isinstance(rows.target, Multiclass):
+            return MulticlassProblem(self._multiclass_family(rows, approximation), approximation, rows)
+        family = self._family(rows, approximation).weighted(rows.weights)
         if self.options.selection_rate is not None:
             family = replace(family, applicants=rows.applicant_rows)
         plan = GroupPlan.of(claim, rows, family) if self._may_cut_by_group(rows, claim) else None
-        return ClassificationProblem(family, approximation, cohort, rows, plan)
+        return ClassificationProblem(family, approximation, rows, cohort, plan)
 
     def _may_cut_by_group(self, rows: Sample, claim: Claim) -> bool:
         """Its rule is exact, so it does not stand in for another variant, inequality or test that was asked for."""
@@ -389,12 +447,15 @@ class ClassifierSpecification(ModelSpecification):
             and self.options.chosen_variant.by_group
             and claim.inequality.is_binomial
             and self.options.safety_test is None
+            and rows.reweighting is None  # its plan counts every row alike
         ):
             return False
         named = {str(column) for each in claim.estimands for column, _ in without_source(each.group)}
-        return named <= set(self.permissions(rows).readable(rows.inputs(use_sensitive=True)))
+        return not named & set(rows.strata.controls) and named <= set(
+            self.permissions(rows).readable(rows.inputs(use_sensitive=True))
+        )
 
-    def _family(self, rows: Sample, approximation: NormalApproximation, cohort: np.ndarray) -> DecisionFamily:
+    def _family(self, rows: Sample, approximation: NormalApproximation) -> DecisionFamily:
         estimator, features = self.options.estimator, rows.learnable(self.options.use_sensitive)
         permissions = self.permissions(rows)
         if self.is_given:
@@ -402,17 +463,18 @@ class ClassifierSpecification(ModelSpecification):
         costs = np.unique(np.hstack([approximation.event_costs, approximation.row_costs]), axis=1)
         if costs.any():
             costs = costs[:, costs.any(axis=0)]
-        rarest = int(np.bincount(rows.labels[rows.labelled_rows], minlength=2).min())
-        if estimator is not None and rarest >= _FEWEST_OF_A_CLASS:
+        if self._fits_estimator(rows):
             from .estimator_family import classifier_family
 
             return classifier_family(
                 estimator, rows, features, costs, self.point, self.options.seed, permissions
             )
-        family = logistic_family(rows, features, costs[cohort], self._loss(rows.classes), permissions)
-        if estimator is not None:
-            return family.noting(finding("logistic_replaced_estimator", rows=rarest))
-        return family
+        family = logistic_family(rows, features, costs, self._loss(rows.classes), permissions)
+        return family.noting(*self._about_a_replacement(rows))
+
+
+def _rarest_class(rows: Sample) -> int:
+    return int(np.bincount(rows.labels[rows.labelled_rows], minlength=len(rows.classes)).min())
 
 
 class _GivenPredictions(NamedTuple):
@@ -466,7 +528,7 @@ class RegressorSpecification(ModelSpecification):
         return checked_range(self.options.y_range)
 
     def scale_of(self, name: str) -> Scale:
-        if name not in PREDICTION_MEASURES:
+        if split_name(name)[0] in MEASURES.keys() - PREDICTION_MEASURES:
             raise InputError(
                 f"{name} measures a classifier's decisions. A regressor's measures are {', '.join(PREDICTION_MEASURES)}, "
                 "as in mean_error_parity."
@@ -512,8 +574,8 @@ class RegressorSpecification(ModelSpecification):
         return RegressionProblem(
             self._family(rows, claim),
             self._approximation(rows, claim),
+            rows,
             rows.counted[0].astype(np.uint16),
-            rows.labels,
             float(labels.std()) if len(labels) else 0.0,
             self.is_given,
         )

@@ -20,6 +20,7 @@ from ..data.features import Feature, Features
 from ..data.sample import Sample
 from ..guarantee.groups import LABELLED, UNLABELLED
 from ..guarantee.means import cohort_of
+from ..guarantee.safety import Claim
 
 Link = tuple[str, str]
 Graph = dict[str, set[str]]
@@ -33,6 +34,11 @@ _VARIED = 6  # values, whose counts do not recur by chance
 _FEW_VALUES = 20
 _MOST_REMEMBERED = 200_000
 _in_this_process: Graph = {}
+
+
+def own_fingerprints(claim: Claim) -> dict[str, Any]:
+    """A user's measure that gives other values makes another attempt, whatever its name."""
+    return {f"measure {each.name}": each.fingerprint for each in claim.catalogue.own}
 
 
 def record_audit(sample: Sample, attempt: dict[str, Any], ledger: Path | None) -> int:
@@ -73,7 +79,9 @@ def record_attempt(
         rows = sample
         if sample.sampling_frame.unlabelled:
             rows = sample.take(np.flatnonzero(sample.is_labelled == (table == LABELLED)))
-        rows = replace(rows, labels=rows.target.as_binary(rows.labels))
+        # Other control columns leave them the same rows.
+        stratum, strata = rows.groups
+        rows = replace(rows, labels=rows.target.as_binary(rows.labels), stratum=stratum, strata=strata)
         # Without labels, rows are known by their columns' values, and by how those go with one of the groups.
         by_group = replace(rows, labels=(rows.stratum == rows.stratum.min()).astype(np.int8))
         own = rows if table == LABELLED or by_outputs else by_group

@@ -19,7 +19,6 @@ from ..data.encoder import Encoder
 from ..errors import DAMAGE, InputError
 from ..files import replacing
 from ..findings import finding
-from ..guarantee.groups import SOURCE
 from ..migrations.models import lift_model
 from ..models.estimator_scorers import ESTIMATOR_FILE, SCORERS, EstimatorScorer
 from ..models.model import Model, definition_digest
@@ -120,11 +119,11 @@ def _read(folder: Path, trusted: Iterable[str], allow_other_version: bool) -> tu
 
 
 def _describes(record: CertificateRecord, definition: dict[str, Any]) -> bool:
-    labels = [record.labels.negative, record.labels.positive] if record.labels else []
+    labels = record.labels.classes if record.labels else []
     return (
         record.passed
         and record.digests.model == definition_digest(definition)
         and labels == list(map(value_text, definition["classes"]))
         and (record.range and record.range.predictions) == definition.get("clip")
-        and [name for name in record.evidence.columns if name != SOURCE] == definition["sensitive_names"]
+        and record.evidence.sensitive == definition["sensitive_names"]
     )

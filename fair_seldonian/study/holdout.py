@@ -37,7 +37,7 @@ class Holdout:
         self._weights, self._person = person_weights(rows), _people(rows)
         self.fold = _folds(rows, self._person)[self._person]
         # The first of each group and class stays, or a measure might lose all its rows.
-        cohort = cohort_of(rows.stratum, rows.target.class_codes(rows.labels))
+        cohort = cohort_of(rows.stratum, rows.target.class_codes(rows.labels), max(2, len(rows.classes)))
         stays = np.isin(self._person, self._person[np.unique(cohort, return_index=True)[1]])
         self.is_aside = (self.fold == FOLDS - 1) & ~stays
 
@@ -82,12 +82,13 @@ class Holdout:
     def cross_fitted(
         self, matrix: np.ndarray, labels: np.ndarray, fit: Callable[[np.ndarray, np.ndarray], np.ndarray]
     ) -> np.ndarray:
-        """A linear model's score for each row, from a fit on the other folds."""
+        """A linear model's score for each row, or among several classes its choice, from a fit on the other folds."""
         fold = np.r_[self.fold, np.arange(len(self.fold), len(labels)) % FOLDS]
         scores = np.zeros(len(labels))
         for each in range(FOLDS):
             if len(others := np.flatnonzero(self.fold != each)):
-                scores[fold == each] = (matrix @ fit(matrix[others], labels[others]))[fold == each]
+                score = (matrix @ fit(matrix[others], labels[others]))[fold == each]
+                scores[fold == each] = score if score.ndim == 1 else score.argmax(axis=1)
         return scores
 
 
@@ -104,6 +105,13 @@ def person_weights(table: Sample) -> np.ndarray:
     if table.person is None:
         return np.ones(len(table))
     return 1 / np.bincount(table.person)[table.person]
+
+
+def as_target(table: Sample, weights: np.ndarray) -> np.ndarray:
+    """Under the table's survey weights or target shares, if it has any."""
+    if table.reweighting is None:
+        return weights
+    return weights * table.reweighting.factors(weights)
 
 
 def _people(rows: Sample) -> np.ndarray:

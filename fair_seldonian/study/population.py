@@ -21,18 +21,20 @@ from ..constraints.resolution import requests_in
 from ..data.encoder import Encoder
 from ..data.sample import Sample
 from ..data.sensitive import MAX_GROUPS
-from ..data.targets import Binary, Continuous, Target
+from ..data.targets import Binary, Continuous, Multiclass, Target
 from ..guarantee.expression import Expression, Operation, conjuncts
 from ..guarantee.groups import Strata, applicant_strata, labelled_strata
 from ..guarantee.means import Group
-from ..guarantee.measures import Scale, reads_labels, scaled_mean
+from ..guarantee.measures import scaled_mean
+from ..guarantee.reweighting import Weights as SurveyWeights
 from ..guarantee.safety import Claim
 from ..guarantee.statistics import SufficientStatistics
 from ..options import Options
-from ..selection.linear_models import fit_least_squares, fit_logistic
-from ..selection.loss import Costs, Loss, SquaredError
+from ..selection.linear_models import fit_least_squares, fit_logistic, fit_multinomial
+from ..selection.loss import Costs, ErrorRate, Loss, SquaredError
 from ..selection.specification import ClassifierSpecification, RegressorSpecification
-from .holdout import Holdout, person_weights
+from ..spelling import value_text
+from .holdout import Holdout, as_target, person_weights
 from .summary import OUTCOMES
 from .truth import Outcome, TestTable
 
@@ -62,7 +64,7 @@ class ReferenceModel:
 
     def describe(self) -> dict[str, Any] | None:
         """None for plain accuracy."""
-        if self.loss == Costs() and not self.is_given:
+        if getattr(self.loss, "is_plain", False) and not self.is_given:
             return None
         return self.loss.describe() | {
             "cost": self.cost,
@@ -72,7 +74,7 @@ class ReferenceModel:
 
 
 class Population(ABC):
-    recorded: ClassVar[tuple[str, ...]]  # the measures that a trial keeps for each group
+    recorded: tuple[str, ...]  # the measures that a trial keeps for each group
     held_out_measures: ClassVar[tuple[str, ...]]  # those that would flatter a model on rows that it saw
     outcome_names: ClassVar[tuple[str, ...]]
     test_outcomes: ClassVar[dict[str, Outcome]]
@@ -80,16 +82,17 @@ class Population(ABC):
 
     def __init__(self, sample: Sample, *, replaces: bool = True, test: Sample | None = None) -> None:
         """`test` is another table, on which the returned models are also scored."""
+        if isinstance(weights := sample.reweighting, SurveyWeights) and weights.max_weight is None:
+            sample = replace(sample, reweighting=replace(weights, max_weight=float(weights.values.max())))
         self.sample, groups = sample, _named_groups(sample.strata)
         self.replaces, self.test = replaces, test and TestTable(test, self.test_outcomes)
-        self.weights, self.holdout = person_weights(sample), Holdout(sample)
+        self.weights, self.holdout = as_target(sample, person_weights(sample)), Holdout(sample)
         self.rate_names = [f"{measure}({name})" for name in groups for measure in self.recorded]
         self._groups = list(groups.values())
         self._references: dict[str, ReferenceModel] = {}
 
-    @staticmethod
     @abstractmethod
-    def _fit_linear(matrix: Any, labels: np.ndarray) -> np.ndarray: ...
+    def _fit_linear(self, matrix: Any, labels: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def _reference_rule(self, specification: Any) -> tuple[Loss, np.ndarray]:
@@ -125,7 +128,7 @@ class Population(ABC):
         # The reference model is scored on the same rows, so that their luck cancels.
         costs = self._costs(reference.loss, outputs, reference.outputs, weights.held_out)
         figures = self._outcomes(outputs, reference, weights, costs[0])
-        figures |= self._by_group(stats, held_out, self.sample.target.scale_in(claim))
+        figures |= self._by_group(stats, held_out, claim)
         return Judged(stats, figures, is_useful(*costs, is_given=reference.is_given))
 
     def true_g(self, claim: Claim, outputs: np.ndarray) -> float:
@@ -143,14 +146,14 @@ class Population(ABC):
         return own, theirs, loss.blind(truth, weights)
 
     def _by_group(
-        self, population: SufficientStatistics, held_out: SufficientStatistics, scale: Scale
+        self, population: SufficientStatistics, held_out: SufficientStatistics, claim: Claim
     ) -> dict[str, float]:
         """Each group's measures, named as a constraint would name them."""
-        by_measure = []
+        by_measure, scale = [], self.sample.target.scale_in(claim)
         for name in self.recorded:
             stats = held_out if name in self.held_out_measures else population
-            table = labelled_strata if reads_labels(name) else applicant_strata
-            mean, low, high = scaled_mean(name, (), scale)
+            table = labelled_strata if claim.catalogue[name].reads_labels else applicant_strata
+            mean, low, high = scaled_mean(name, (), scale, claim.catalogue)
             rows, totals, _ = mean.readings @ ((self._members * table(stats.strata)) @ stats.counts[0]).T
             means = np.divide(totals, rows, out=np.full(rows.shape, np.nan), where=rows > 0)
             by_measure.append(float(low) + float(high - low) * means)
@@ -163,13 +166,14 @@ class Population(ABC):
         return self.holdout.cross_fitted(matrix, self.sample.labels, self._fit_linear)
 
     def trial_weights(self, n: int, drawn: np.ndarray) -> Weights:
-        held_out = self.holdout.scoring_weights(drawn)
+        held_out, is_in = self.holdout.scoring_weights(drawn), self._drawable(n)
         if not self.replaces:
             # A drawn row's copies stay, or few of those who have many would stand for them all.
             person = np.arange(len(self.sample)) if self.sample.person is None else self.sample.person
-            return Weights(np.where(np.isin(person, person[drawn]), 0, self.weights), held_out)
+            is_in = ~np.isin(person, person[drawn])
+        held_out = np.pad(held_out, (0, len(self.sample) - len(held_out)))
         return Weights(
-            self._drawable(n) * self.weights, np.pad(held_out, (0, len(self.sample) - len(held_out)))
+            *(as_target(self.sample, each) for each in (is_in * person_weights(self.sample), held_out))
         )
 
     def _drawable(self, n: int) -> np.ndarray:
@@ -230,20 +234,21 @@ class Population(ABC):
 
 
 class ClassificationPopulation(Population):
-    recorded, held_out_measures = ("PR", "TPR", "FPR", "PPV", "ACC"), ("ACC",)
+    recorded: tuple[str, ...] = ("PR", "TPR", "FPR", "PPV", "ACC")
+    held_out_measures = ("ACC",)
     outcome_names = OUTCOMES
+    error_rate: ClassVar = Costs()
     test_outcomes: ClassVar = {"accuracy": lambda _, *rows: 1 - Costs().mean(*rows), "cost": Costs.mean}
 
     def __init__(self, sample: Sample, **protocol: Any) -> None:
         super().__init__(sample, **protocol)
         self.reference_accuracy = math.nan
         if sample.sampling_frame.labelled:
-            decisions = self._linear_scores > 0
-            _, errors, blind = self._costs(Costs(), decisions, decisions, self.weights)
+            decisions = sample.target.outputs(self._linear_scores)
+            _, errors, blind = self._costs(self.error_rate, decisions, decisions, self.weights)
             self.reference_accuracy, self.majority_accuracy = 1 - errors, 1 - blind
 
-    @staticmethod
-    def _fit_linear(matrix: Any, labels: np.ndarray) -> np.ndarray:
+    def _fit_linear(self, matrix: Any, labels: np.ndarray) -> np.ndarray:
         return fit_logistic(matrix, labels)[0]
 
     def _reference_rule(self, specification: ClassifierSpecification) -> tuple[Loss, np.ndarray]:
@@ -272,13 +277,38 @@ class ClassificationPopulation(Population):
         return {"selection_rate": share(outputs), "changed": changed, "accuracy": 1 - errors, "cost": cost}
 
 
+class MulticlassPopulation(ClassificationPopulation):
+    error_rate: ClassVar = ErrorRate()
+    test_outcomes: ClassVar = {"accuracy": lambda *given: 1 - ErrorRate.mean(*given), "cost": ErrorRate.mean}
+
+    def __init__(self, sample: Sample, **protocol: Any) -> None:
+        self.recorded = (*(f"PR[{value_text(each)}]" for each in sample.classes), "ACC")
+        super().__init__(sample, **protocol)
+
+    def _fit_linear(self, matrix: Any, labels: np.ndarray) -> np.ndarray:
+        return fit_multinomial(matrix, labels, len(self.sample.classes)).T
+
+    def _reference_rule(self, specification: ClassifierSpecification) -> tuple[Loss, np.ndarray]:
+        given = specification.outputs(self.sample)
+        return self.error_rate, self.sample.target.outputs(
+            self._linear_scores if given is None else given.values
+        )
+
+    def _outcomes(
+        self, outputs: np.ndarray, reference: ReferenceModel, weights: Weights, cost: float
+    ) -> dict[str, float]:
+        changed = self.error_rate.mean(reference.outputs, outputs, weights.population)
+        return {"changed": changed} | (
+            {"accuracy": 1 - cost, "cost": cost} if self.sample.sampling_frame.labelled else {}
+        )
+
+
 class RegressionPopulation(Population):
     recorded, held_out_measures = ("MEAN", "ME", "MAE", "MSE"), ("MAE", "MSE")
     outcome_names = ("mse",)
     test_outcomes: ClassVar = {"mse": SquaredError.mean}
 
-    @staticmethod
-    def _fit_linear(matrix: Any, labels: np.ndarray) -> np.ndarray:
+    def _fit_linear(self, matrix: Any, labels: np.ndarray) -> np.ndarray:
         return fit_least_squares(matrix, labels)
 
     def _reference_rule(self, specification: RegressorSpecification) -> tuple[Loss, np.ndarray]:
@@ -294,6 +324,7 @@ class RegressionPopulation(Population):
 
 _POPULATIONS: dict[type[Target], Callable[..., Population]] = {
     Binary: ClassificationPopulation,
+    Multiclass: MulticlassPopulation,
     Continuous: RegressionPopulation,
 }
 
@@ -329,6 +360,11 @@ def is_useful(cost: float, reference: float, blind: float, *, is_given: bool) ->
 
 
 def _named_groups(strata: Strata) -> dict[str, Group]:
+    if strata.controls:
+        within = [
+            group for column in strata.sensitive for group in strata.groups(strata.controlled([column]))
+        ]
+        return {group_text(group): group for group in within[:MAX_GROUPS]}
     if len(strata.columns) < 2:
         groups = strata.groups(strata.columns)
         return {group_text(tuple((None, value) for _, value in group)): group for group in groups}

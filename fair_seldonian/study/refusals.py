@@ -28,6 +28,14 @@ def check_study(sample: Sample, options: Options, *, replaces: bool = True) -> N
         raise InputError(
             "study.replace=false draws from one table, so it takes no unlabelled rows beside it."
         )
+    if sample.reweighting is not None and options.unlabeled_rows:
+        raise InputError(
+            "data.unlabeled_rows cannot be combined with data.weight or target_shares: that is not proved."
+        )
+    if sample.strata.controls and options.safety_test is not None:
+        raise InputError(
+            "algorithm.safety_test is not told the strata, so it cannot be combined with data.control."
+        )
     for name in ("selector", "safety_test"):
         if getattr(options, name) is not None and (frame.unlabelled or options.unlabeled_rows):
             raise InputError(
@@ -64,4 +72,6 @@ def why_unfit(sample: Sample, options: Options) -> str | None:
         return None
     if options.variant != "unconstrained" and not options.specification.is_plain_classifier:
         return f"algorithm={options.variant} trains for accuracy: it takes no regression, trained model, score or cut-off."
-    return selector_of(options).why_unfit(options.constraints, len(sample.strata.columns))
+    if options.variant != "unconstrained" and (sample.strata.controls or len(sample.classes) > 2):
+        return f"algorithm={options.variant} takes two classes, and no data.control."
+    return selector_of(options).why_unfit(options.constraints, len(sample.strata.sensitive))

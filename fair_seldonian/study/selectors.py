@@ -83,7 +83,7 @@ def run_selector(
 def labels_and_groups(rows: Sample) -> tuple[pd.Series, pd.Series | pd.DataFrame]:
     """As a user's code gets them."""
     labels = pd.Series(rows.labels.astype(np.result_type(rows.labels, int)), name=rows.label_name)
-    groups = _group_frame(rows)
+    groups = rows.group_frame()
     return labels, groups.iloc[:, 0] if groups.shape[1] == 1 else groups
 
 
@@ -98,12 +98,7 @@ def _feature_frame(rows: Sample, use_sensitive: bool) -> pd.DataFrame:
     features = rows.inputs(use_sensitive=False)
     frame = pd.DataFrame(features.as_given()).set_axis([column.name for column in features.columns], axis=1)
     frame = frame.reset_index(drop=True).copy()
-    return frame.join(_group_frame(rows)) if use_sensitive else frame
-
-
-def _group_frame(rows: Sample) -> pd.DataFrame:
-    strata = pd.DataFrame(list(rows.strata.values), columns=list(rows.strata.columns))
-    return strata.take(rows.stratum).reset_index(drop=True)
+    return frame.join(rows.group_frame()) if use_sensitive else frame
 
 
 _FAIRLEARN_MOMENTS = {

@@ -45,7 +45,7 @@ class TrialSplit:
 
     @property
     def drawn(self) -> np.ndarray:
-        return np.concatenate([self.rows.candidate, self.rows.safety])
+        return np.concatenate([self.rows.candidate, self.rows.safety, self.rows.dropped])
 
 
 @dataclass(frozen=True)
@@ -105,13 +105,17 @@ def split_trial(population: Population, options: Options, n: int, trial: int) ->
             person = np.r_[person, n + others]
         sampling_frame = SamplingFrame(len(sample), len(more), person)
         sample = np.r_[sample, more]
+    if (reweighting := population.sample.reweighting) is not None:
+        sampling_frame = replace(sampling_frame, reweighting=reweighting[sample])
     split = split_data(sampling_frame, replace(options, random_state=seed))
-    return TrialSplit(n, trial, seed, Split(sample[split.candidate], sample[split.safety]))
+    return TrialSplit(n, trial, seed, split.among(sample))
 
 
 def select_trial(population: Population, options: Options, split: TrialSplit) -> Selected | TrialError:
     population, options = population.serving(options), replace(options, random_state=split.seed)
     start = time.perf_counter()
+    if options.has_safety_test and not len(split.rows.safety):  # thinning left none
+        return Selected(None, 0.0)
     try:
         if selector_of(options) is None:
             selection = select_candidate(population.sample, split.rows, options, is_trial=True)
@@ -135,7 +139,7 @@ def _selected_model(
             options.selector, table.take(split.rows.candidate), len(split.rows.safety), options
         )
     rows = table.take(split.drawn)
-    if options.selector is not None or options.specification.is_plain_classifier:
+    if options.selector is not None or (options.specification.is_plain_classifier and len(rows.classes) == 2):
         return run_selector(selector_of(options), rows.take(rows.labelled_rows), 0, options)
     # The start of the path: the user's rule, or a model at their operating point.
     family = options.specification.problem(rows, make_claim(rows, options, rows.table)).family
@@ -278,9 +282,11 @@ def _test_outputs(
 ) -> tuple[dict[str, float], bool]:
     start, rows = time.perf_counter(), split.rows
     candidate, safety = table.take(rows.candidate), table.take(rows.safety)
-    counted = candidate.expected_statistics(outputs[rows.candidate], claim)
+    counted = candidate.expected_statistics(outputs[rows.candidate], claim, candidate.weights)
     approximation = NormalApproximation(claim, options.chosen_variant, candidate.row_counts(claim))
-    predicted = float(approximation.bounds(counted.counts, Sizes(1.0, len(safety) / len(candidate)))[0])
+    predicted = float(
+        approximation.bounds(counted.counts, Sizes(1.0, len(safety) / candidate.effective_size))[0]
+    )
     if options.safety_test is None:
         # A row and its own draw of the decision are one independent draw, whose rates are the expected decisions'.
         random = np.random.default_rng(np.random.SeedSequence(split.seed, spawn_key=(_DECISION_STREAM,)))

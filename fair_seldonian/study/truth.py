@@ -21,7 +21,7 @@ from ..guarantee.statistics import SufficientStatistics
 from ..options import Options
 from ..selection.loss import Loss
 from ..stages import make_claim
-from .holdout import person_weights
+from .holdout import as_target, person_weights
 
 Outcome = Callable[..., float]  # from the loss, and the rows' labels, outputs and weights
 
@@ -55,7 +55,11 @@ class TestTable:
         return {f"test_{name}": math.nan for name in (*self.outcomes, "g")} | {"test_violation": False}
 
     def figures(self, options: Options, loss: Loss, outputs: np.ndarray) -> dict[str, Any]:
-        rows, claim, weights = self.sample, make_claim(self.sample, options), person_weights(self.sample)
+        rows, claim, weights = (
+            self.sample,
+            make_claim(self.sample, options),
+            as_target(self.sample, person_weights(self.sample)),
+        )
         g, is_violated = g_and_violation(claim.expression, rows.expected_statistics(outputs, claim, weights))
         figures = {"test_g": g, "test_violation": is_violated}
         for name, outcome in self.outcomes.items() if rows.sampling_frame.labelled else ():

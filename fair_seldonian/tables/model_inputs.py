@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..findings import finding
 from ..models.model import Model
 from ..spelling import count, listing, quote, tidy
-from .roles import describe_missing, read_categories
+from .roles import describe_missing, read_group_column
 from .table import Table
 
 _SUSPICIOUS_DEVIATIONS = 10
@@ -106,7 +106,7 @@ def _read_group(model: Model, table: Table, name: str) -> pd.Series:
     position = table.find(name, "a sensitive column that the model reads")
     if model.missing_groups != KEEP and (gap := describe_missing(table.column(position))):
         raise InputError(f"{gap}. This model reads the group, so fill it in.")
-    return read_categories(table, position, merged=False)
+    return read_group_column(table, position, is_banded=bool(model.bands.get(name)))
 
 
 def _note_unseen(table: Table, part: Category, codes: np.ndarray, levels: np.ndarray) -> None:

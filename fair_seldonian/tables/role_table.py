@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.features import MISSING_CODE, Feature, shared_spellings
-from ..data.labels import ABOUT_LABELS, ABOUT_PREDICTIONS, checked_range, with_known_classes
+from ..data.labels import ABOUT_LABELS, ABOUT_PREDICTIONS, SeveralClasses, checked_range, with_known_classes
 from ..data.reader import Columns
 from ..data.sensitive import unknown_wordings
 from ..declarations import CLASSIFICATION, KEEP, REGRESSION
@@ -26,6 +26,7 @@ from .roles import (
     find_positive,
     read_categories,
     read_decisions,
+    read_group_column,
     read_scores,
     require_complete,
 )
@@ -48,8 +49,19 @@ class RoleTable(ABC):
     ) -> None:
         """`more` are a model's columns, if it is to make an audit's outputs."""
         self.name, self.source, self.options = source.title, source, options
-        named = [source.label, source.prediction, options.score_column, source.cluster, source.count]
-        wanted = [str(name) for name in (*named, *source.sensitive_names, *source.drop, *more) if name]
+        named = [
+            source.label,
+            source.prediction,
+            options.score_column,
+            source.cluster,
+            source.count,
+            source.weight,
+        ]
+        wanted = [
+            str(name)
+            for name in (*named, *source.sensitive_names, *source.control_names, *source.drop, *more)
+            if name
+        ]
         with naming(self.name):
             self.table = source.open(wanted, options.task, given)
             outputs = self._outputs_position(more)
@@ -81,21 +93,23 @@ class RoleTable(ABC):
             "data.score": options.score_column,
             "data.cluster": source.cluster,
             "data.count": source.count,
+            "data.weight": source.weight,
         }
         self.roles = {
             key: table.find(column, key) for key, column in roles.items() if isinstance(column, str)
         }
         self.sensitive = [table.find(name, "data.sensitive") for name in names]
-        self.positions = [*self.roles.values(), *self.sensitive]
+        self.controls = [table.find(name, "data.control") for name in source.control_names]
+        self.positions = [*self.roles.values(), *self.sensitive, *self.controls]
         if len(set(self.positions)) < len(self.positions):
-            named = [*(roles[key] for key in self.roles), *names]
+            named = [*(roles[key] for key in self.roles), *names, *source.control_names]
             raise InputError(
                 f"{', '.join(self.roles) or 'The settings'} and data.sensitive name a column twice: {listing(named)}."
             )
 
     def _read_roles(self, outputs: list[int], known_classes: Sequence[Any] | None) -> None:
-        table, source, options, names = self.table, self.source, self.options, self.source.sensitive_names
-        groups = [] if options.missing_groups == KEEP else self.sensitive
+        table, source, options = self.table, self.source, self.options
+        groups = [] if options.missing_groups == KEEP else [*self.sensitive, *self.controls]
         complete = [
             at for key, at in self.roles.items() if key != "data.label" or options.missing_labels != KEEP
         ]
@@ -109,13 +123,16 @@ class RoleTable(ABC):
         )
         self.positive: Any = options.pos_label
         self._read_classes(known_classes)
-        # The user's names for the columns are the ones that their constraints use.
-        self.groups = pd.DataFrame(
-            {
-                tidy(name): read_categories(table, at, merged=False)
-                for name, at in zip(names, self.sensitive, strict=True)
-            }
-        )
+        self._banded = [
+            at for name, edges in (options.bands or {}).items() if edges for at in table.matching(name)
+        ]
+        self.groups = self._group_columns(source.sensitive_names, self.sensitive)
+        self.strata = self._group_columns(source.control_names, self.controls)
+        self.weights = None
+        if source.weight:
+            self.weights = pd.Series(
+                table.values(self.roles["data.weight"], numeric=True), name=source.weight
+            )
         self.ids: Any = source.cluster
         self.counts: Any = source.count
         if source.count:
@@ -128,6 +145,11 @@ class RoleTable(ABC):
                 f"data.prediction={source.prediction} is also the label or a sensitive column. "
                 "If the file has no true outcomes, leave out data.label."
             )
+
+    def _group_columns(self, names: list[str], positions: list[int]) -> pd.DataFrame:
+        """The user's names for the columns are the ones that their constraints use."""
+        columns = (read_group_column(self.table, at, is_banded=at in self._banded) for at in positions)
+        return pd.DataFrame(dict(zip(map(tidy, names), columns, strict=True)))
 
     def _read_classes(self, known: Sequence[Any] | None) -> None:  # noqa: B027
         """Only with `known` may one be absent."""
@@ -157,7 +179,13 @@ class RoleTable(ABC):
             others = [self._other(at) for at in range(len(self.table.names)) if at not in taken]
         found = list(filter(None, others))
         return Columns(
-            sensitive_features=self.groups, cluster=self.ids, count=self.counts, others=found, **roles
+            sensitive_features=self.groups,
+            cluster=self.ids,
+            count=self.counts,
+            control_features=self.strata,
+            sample_weight=self.weights,
+            others=found,
+            **roles,
         )
 
     def rules(self, options: Options) -> Options:
@@ -189,8 +217,10 @@ class RoleTable(ABC):
             self._schema, self._candidates = CandidateSchema(self.table, candidates), candidates
             if self.source.encoding is None:
                 self._schema.check_guessed_encoding()
-            for (_, as_written), position in zip(self.groups.items(), self.sensitive, strict=True):
-                self._schema.check_group(position, as_written)
+            columns = [*self.groups.items(), *self.strata.items()]
+            for (_, as_written), position in zip(columns, [*self.sensitive, *self.controls], strict=True):
+                if position not in self._banded:
+                    self._schema.check_group(position, as_written)
 
     def is_numeric(self, position: int, is_encoded: bool) -> bool:
         if self._schema is None:
@@ -247,13 +277,13 @@ class RoleTable(ABC):
     def feature_names(self, *, with_sensitive: bool) -> list[str]:
         """Decisions made elsewhere (`data.prediction`) are never a feature, nor is a duplicate of the label or a group."""
         table, source = self.table, self.source
-        roles = [source.label, source.cluster, source.count]
+        roles = [source.label, source.cluster, source.count, source.weight]
         if not with_sensitive:
             roles += source.sensitive_names
         taken = positions_of(table, [name for name in roles if name], "data.label")
         dropped = positions_of(table, source.drop, "data.drop")
         dropped |= positions_of(table, [source.prediction] if source.prediction else [], "data.prediction")
-        if dropped := dropped - taken - set(self.positions):
+        if dropped := dropped - taken - {*self.roles.values(), *self.sensitive}:
             table.notes.append(
                 finding("columns_dropped", columns=[table.names[at] for at in sorted(dropped)])
             )
@@ -299,7 +329,8 @@ class _ClassTable(RoleTable):
         found = sorted(each for each in column.unique().tolist() if each != "")
         if known is not None:
             # A monitor's further kinds are of decisions.
-            found = with_known_classes(found, known[:2] if role == "label" else known)
+            are_kinds = role == "label" and not isinstance(known, SeveralClasses)
+            found = with_known_classes(found, known[:2] if are_kinds else known)
         self._classes = found
         self.positive = find_positive(self._classes, column.name, self.options.pos_label, role)
 

@@ -23,10 +23,6 @@ _ABOUT_GROUPS = (
     " data.unknown_groups lists the words that mean no group."
 )
 _ABOUT_LABELS = " With data.missing_labels=keep, a constraint that reads no label uses every row."
-_IF_NUMBERS = {
-    "label": "For a label that is a number, set task=regression and data.range.",
-    "decision": "If it is a score, set threshold: a score at or above it is the positive decision.",
-}
 
 _WHY = "In train, the candidate rows alone decide how a column is read."
 
@@ -113,20 +109,24 @@ def read_categories(table: Table, position: int, *, merged: bool = True) -> pd.S
     return pd.Series(values[column.codes], name=column.name)
 
 
+def read_group_column(table: Table, position: int, *, is_banded: bool) -> pd.Series:
+    """A quantity that is to be cut into bands may be written as any number is."""
+    if is_banded and table.is_numeric(position):
+        return pd.Series(table.values(position, numeric=True), name=table.names[position])
+    return read_categories(table, position, merged=False)
+
+
 def find_positive(classes: Sequence[Any], column: object, positive: object, role: str = "label") -> object:
     """The one of a column's classes that `data.positive` means."""
     name = quote(str(column))
     shown = listing(classes, 10)
-    if len(classes) != 2 and role == "decision" and positive is not None:
-        found = _match(positive, classes)
-        if found is None:
-            return positive  # the library says whether they are kinds of decision
-        return found
-    if len(classes) != 2:
-        message = f"the {role} {name} must have two classes, but has {len(classes):,}: {shown}."
-        if len(classes) > 2 and all(isinstance(each, int | float) for each in classes):
-            message += f" {_IF_NUMBERS[role]}"
-        raise InputError(message)
+    if len(classes) > 2 or (len(classes) < 2 and role == "decision" and positive is not None):
+        found = None if positive is None else _match(positive, classes)
+        return positive if found is None else found  # the library says whether they are classes
+    if len(classes) < 2:
+        raise InputError(
+            f"the {role} {name} must have two classes or more, but has {len(classes):,}: {shown}."
+        )
     if positive is None:
         if {spelling_key(label) for label in classes} != {"0", "1"}:
             raise InputError(
@@ -181,7 +181,7 @@ def read_decisions(table: Table, position: int, classes: Sequence[object], posit
             meanings[value] = label
     if not meanings:
         if table.column(position).is_numeric:
-            advice = _IF_NUMBERS["decision"]
+            advice = "If it is a score, set threshold: a score at or above it is the positive decision."
         else:
             advice = "Write the decisions in the label's values."
         raise InputError(

@@ -55,7 +55,9 @@ class TrainingTables:
     ) -> Sample:
         """Another table with the roles, the classes and the kinds of columns that `whole` was read with."""
         first = self._tables[0]
-        roles = first.source.model_dump(include={"label", "sensitive", "drop_missing", "cluster", "count"})
+        roles = first.source.model_dump(
+            include={"label", "sensitive", "control", "weight", "drop_missing", "cluster", "count"}
+        )
         other = role_table(
             source.model_copy(update=roles), first.options, given=given, known_classes=whole.classes
         )
@@ -67,7 +69,9 @@ class TrainingTables:
             frame, X=frame, y=other.labels(), notes=_stored_notes(other.table, self._show)
         )
         with naming(other.name):
-            sample = read_sample(columns, other.rules(options), known_classes=whole.classes)
+            sample = read_sample(
+                columns, other.rules(options), known_classes=whole.classes, knows_groups=True
+            )
         return replace(sample, features=sample.features.with_codes(self._coded))
 
     @property
@@ -177,16 +181,17 @@ def read_batch(
 ) -> NewBatch:
     """For a monitor. The model decides the rows, unless the file has the outputs."""
     if model is None or source.prediction:
-        rows = role_table(source, options, known_classes=state.classes)
-        outputs = rows.logged_outputs(state.classes)
+        rows = role_table(source, options, known_classes=state.known_classes)
+        outputs = rows.logged_outputs(state.known_classes)
     else:
         rows = role_table(
-            source, options, more=[*model.needed_columns, *model.sensitive_names], known_classes=state.classes
+            source,
+            options,
+            more=[*model.needed_columns, *model.sensitive_names],
+            known_classes=state.known_classes,
         )
         outputs = _outputs_of(model, rows, show)
-    sample = _with_outputs(
-        rows, outputs, show, known_classes=state.classes, is_later_batch=bool(state.batches)
-    )
+    sample = _with_outputs(rows, outputs, show, **state.knowledge)
     kept, dropped = _other_columns(rows, model, state.reference)
     hashes = None
     if not kept.empty:

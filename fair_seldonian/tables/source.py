@@ -35,6 +35,8 @@ class DataSource(BaseModel):
     sibling: str | None = None
     label: str | None = None
     sensitive: str | list[str] | None = None
+    control: str | list[str] | None = None
+    weight: str | None = None
     drop: list[str] = []
     drop_missing: bool = False
     prediction: str | None = None
@@ -122,9 +124,11 @@ class DataSource(BaseModel):
 
     @property
     def sensitive_names(self) -> list[str]:
-        if isinstance(self.sensitive, str):
-            return [self.sensitive]
-        return self.sensitive or []
+        return [self.sensitive] if isinstance(self.sensitive, str) else self.sensitive or []
+
+    @property
+    def control_names(self) -> list[str]:
+        return [self.control] if isinstance(self.control, str) else self.control or []
 
     def open(self, wanted: Sequence[str], task: str, given: pd.DataFrame | None = None) -> Table:
         """The `wanted` columns show which row is the header."""

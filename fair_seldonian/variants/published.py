@@ -52,7 +52,7 @@ class Published:
 
     def prospect(self, path: Path, forecast: Forecast, slack: float = 0.0) -> Prospect:
         model, predicted = self._choice(path, forecast, slack)
-        counted = SufficientStatistics(forecast.approximation.strata, path.counts[[model]])
+        counted = forecast.approximation.counted.with_counts(path.counts[[model]])
         width = self._width(forecast.approximation.claim, counted, forecast.sizes.safety)
         headroom = -(forecast.values[model] + width * forecast.units[model]) / forecast.noise[model]
         chance = float((draw_noise(forecast, model) <= headroom).all(axis=1).mean())

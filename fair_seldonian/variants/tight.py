@@ -81,7 +81,7 @@ class Tight:
     def predicted_bound(
         self, claim: Claim, procedure: Procedure, counted: SufficientStatistics, sizes: Sizes
     ) -> float:
-        expected = ExpectedStatistics(counted.strata, counted.counts, scale=sizes.safety)
+        expected = ExpectedStatistics(counted.strata, counted.counts, sides=counted.sides, scale=sizes.safety)
         return least_passing_level(hypothesis_tests(claim, *procedure.sequences), expected)
 
     def comparisons(
@@ -127,7 +127,7 @@ class TightByGroup(Tight):
     def predicted_bound(
         self, claim: Claim, procedure: Procedure, counted: SufficientStatistics, sizes: Sizes
     ) -> float:
-        expected = ExpectedStatistics(counted.strata, counted.counts, scale=sizes.safety)
+        expected = ExpectedStatistics(counted.strata, counted.counts, sides=counted.sides, scale=sizes.safety)
         comparisons = comparisons_in(claim)
         n, accepted = comparisons.sizes(expected), [expected.count(each)[0][0] for each in comparisons.rates]
         return comparisons.least_level(windows_around(np.array(accepted), usual_widths(n)), n, claim.delta)

@@ -64,6 +64,8 @@ def _plan(job: Job) -> RowPlan:
         "data.unlabeled",
         "data.cluster",
         "data.count",
+        "data.control",
+        "data.weight",
     )
     if config.data.path or config.data.source:
         raise InputError("Give plan.shares or a pilot file in data.path, not both.")

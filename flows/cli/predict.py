@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fair_seldonian.data.targets import Binary, Continuous
 from fair_seldonian.errors import InputError
 from fair_seldonian.models.model import Model
 from fair_seldonian.models.reasons import check_top, reasons
@@ -54,7 +53,7 @@ def run(request: Request) -> int:
         if config.cut_offs:
             why.insert(0, "cut_off", model.cut_offs(inputs))
 
-    wanted, values, said = _COLUMNS[type(model.target)](model, outputs)
+    wanted, values, said = (_as_decisions if model.classes else _as_predictions)(model, outputs)
     name = _free_name(wanted, table.names)
     scored = table.cells.set_axis(table.header, axis="columns")
     scored.insert(scored.shape[1], name, values)
@@ -69,18 +68,19 @@ def run(request: Request) -> int:
     return 0
 
 
-def _as_decisions(model: Model, positive: np.ndarray) -> tuple[str, np.ndarray, str]:
+def _as_decisions(model: Model, decisions: np.ndarray) -> tuple[str, np.ndarray, str]:
     """The column's name, its values, and a few words on them."""
-    negative_label, positive_label = (quote(str(label)) for label in model.classes)
-    said = f"{positive.sum():,} {positive_label} and {(~positive).sum():,} {negative_label}"
-    return "decision", model.target.as_labels(positive).to_numpy(), said
+    counts = zip(np.bincount(decisions, minlength=len(model.classes)), model.classes, strict=True)
+    last, *others = (f"{rows:,} {quote(str(label))}" for rows, label in counts)
+    return (
+        "decision",
+        model.target.as_labels(decisions).to_numpy(),
+        f"{', '.join(reversed(others))} and {last}",
+    )
 
 
 def _as_predictions(model: Model, predictions: np.ndarray) -> tuple[str, np.ndarray, str]:
     return "prediction", predictions, f"predictions from {predictions.min():,.4g} to {predictions.max():,.4g}"
-
-
-_COLUMNS = {Binary: _as_decisions, Continuous: _as_predictions}
 
 
 def _check_target(out: Path, source: Path | None, model: Path) -> None:

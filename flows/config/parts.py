@@ -15,6 +15,7 @@ from .origin import without_secrets
 from .settings import CONF
 
 _SECRET = re.compile(r"(?i).*[._](password|passwd|pwd|secret|token|(api|access|secret)_?key)")
+BY_NAME = "hydra.utils.get_object"  # runs nothing but the import of its `path`, which is a target too
 TUNABLE: dict[str, dict[str, Any]] = {
     "classification": {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000},
     "regression": {"_target_": "sklearn.linear_model.Ridge"},
@@ -95,7 +96,12 @@ def build_estimator(settings: dict[str, Any], task: str) -> Any:
 
 def built_in_targets() -> set[str]:
     named = {yaml.safe_load(each.read_bytes())["_target_"] for each in (CONF / "estimator").glob("*.yaml")}
-    return named - {None} | {each["_target_"] for each in TUNABLE.values()} | set(AS_REGRESSORS.values())
+    return (
+        named - {None}
+        | {BY_NAME}
+        | {each["_target_"] for each in TUNABLE.values()}
+        | set(AS_REGRESSORS.values())
+    )
 
 
 def targets_in(node: Any) -> Iterator[Any]:

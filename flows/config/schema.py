@@ -30,7 +30,7 @@ from fair_seldonian.tables.source import DataSource
 from fair_seldonian.variants import VARIANTS
 
 from .code import packages_of
-from .parts import AS_REGRESSORS, build_estimator, build_part, refuse_secrets, targets_in
+from .parts import AS_REGRESSORS, BY_NAME, build_estimator, build_part, refuse_secrets, targets_in
 from .settings import MAX_SAMPLE_ROWS, SETTINGS, settings_in
 
 BUILDER_OPTIONS = ("epsilon", "ratio", "groups", "reference", "intersect", "min_share")
@@ -43,6 +43,7 @@ _BASELINES_MAX_SIZE = 16_000
 # A config that also serves `train` may say how its model was found, which changes no audit.
 _HARMLESS_IN_AUDITS = (
     "constraints",
+    "bands",
     "estimator",
     "selector",
     "score_column",
@@ -58,7 +59,15 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @field_validator(
-        "trusted", "runs", "unknown_groups", "adjust_on", "panels", "order", mode="before", check_fields=False
+        "trusted",
+        "runs",
+        "unknown_groups",
+        "adjust_on",
+        "measures",
+        "panels",
+        "order",
+        mode="before",
+        check_fields=False,
     )
     @classmethod
     def _one_name_is_a_list(cls, value: object) -> object:
@@ -260,6 +269,14 @@ class Config(_Top):
             raise ValueError("the path is empty")
         return os.path.expanduser(str(value)) if isinstance(value, str | int | float) else value
 
+    @field_validator("measures")
+    @classmethod
+    def _a_name_is_an_object(cls, measures: list[Any] | None) -> list[Any] | None:
+        """So that all the code which settings name is under a `_target_`."""
+        return measures and [
+            {"_target_": BY_NAME, "path": each} if isinstance(each, str) else each for each in measures
+        ]
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
@@ -307,7 +324,11 @@ class Config(_Top):
         given["estimator"] = build_estimator(self.estimator, self.task)
         given["selector"] = build_part("algorithm.selector", self.algorithm.selector)
         given["safety_test"] = build_part("algorithm.safety_test", self.algorithm.safety_test)
+        given["measures"] = self.own_measures()
         return Options(**given, task=self.task, is_audit=is_audit)
+
+    def own_measures(self) -> list[Any] | None:
+        return self.measures and [build_part("measures", each) for each in self.measures]
 
     def with_scores_as_outputs(self) -> Self:
         """For an audit or a monitor, which take train's key for a column of scores too. Their default is the median."""
@@ -352,7 +373,7 @@ class Config(_Top):
 
     @property
     def targets(self) -> list[Any]:
-        return list(targets_in([self.estimator, self.algorithm.model_dump()]))
+        return list(targets_in([self.estimator, self.algorithm.model_dump(), self.measures]))
 
     @property
     def own_packages(self) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from fair_seldonian.declarations import (
     AUDIT,
     BOUND,
     CLASSIFIER,
+    COMMANDS,
     MONITOR,
     OPTIONS,
     PLAN,
@@ -45,7 +46,7 @@ _TAKERS: dict[str, Collection[str]] = {
     PLAN: ["plan"],
     STUDY: ["study"],
 }
-_TAKERS |= {AUDIT: ["audit"], MONITOR: ["monitor"], BOUND: []}
+_TAKERS |= {AUDIT: ["audit"], MONITOR: ["monitor"], BOUND: [], COMMANDS: _ROLES}
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,9 @@ _OWN = [
          "Or a function that returns a DataFrame. Further keys are its arguments, and can be swept."),
     _key("data.label=COLUMN", str | None, None, _ROLES, "The true outcome. Decisions or scores may need none."),
     _key("data.sensitive=COLUMN", str | list[str] | None, None, _ROLES, "The groups. Or several, as [sex,race]."),
+    _key("data.control=COLUMN", str | list[str] | None, None, _ROLES,
+         "Compare the groups only within each value of this, such as a job. Or of several, as [job,site]."),
+    _key("data.weight=COLUMN", str | None, None, _TESTING, "Survey weights. The promise is about their population."),
     _key("data.prediction=COLUMN", str | None, None, ("audit", "monitor"),
          "The decisions, or with threshold the scores. An audit cuts a data.score alone at its median."),
     _key("data.drop=[COLUMN,...]", list[str], [], _TRAINING, "Columns to leave out."),
@@ -190,6 +194,9 @@ _NARROWED: dict[str, dict[str, Any]] = {
     "data.score": {"type": str | None},
     "data.unknown_groups": {"type": list[str] | None},
     "data.unlabeled_rows": {"limits": {"ge": 0, "le": MAX_SAMPLE_ROWS}},
+    "data.bands": {"type": dict[str, list[float]] | None},
+    "measures": {"type": list[str | dict[str, Any]] | None},
+    "target_shares": {"type": dict[Value, float | dict[Value, float]] | None},
     "positive_class": {"type": Value | None},
     "adjust_on": {"type": list[str] | None},
     "delta": {"limits": {"gt": 0, "lt": 1}},

@@ -324,6 +324,12 @@ def test_plan_foretells_the_rows_that_trials_need(make_grades, population):
 
 
 # The checks pass no groups, and need a model from a few rows, so this constraint always holds.
-@parametrize_with_checks([SeldonianRegressor("MAE <= 2000", y_range=(-1000, 1000))])
+@parametrize_with_checks(
+    [SeldonianRegressor("MAE <= 2000", y_range=(-1000, 1000))],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "a weight is no count"
+    },
+    xfail_strict=True,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

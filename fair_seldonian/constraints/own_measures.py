@@ -1,0 +1,186 @@
+"""A user's own measure. Its code is trusted with nothing: each value is checked, and a certificate keeps none of it."""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..errors import InputError
+from ..guarantee.measures import MEASURES, OwnMeasure
+
+_FARTHEST, _NARROWEST = 1e15, 1e-6  # of its range, past which floating point could not test it faithfully
+_GRID, _DRAWN, _BATCHES = 41, 4000, 16  # of the made-up rows on which a measure of predictions is tried
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """The mean of your own value of a label and an output, which a formula can name like TPR or MAE.
+
+    Give it as `measures` to an estimator, `audit`, `plan` or `Monitor`. It is tested as ours are. Its certificate keeps
+    its sums and says where it was defined, and is verified without its code.
+
+    Parameters
+    ----------
+    name : str
+        A word that is not one of our measures.
+    value : callable
+        value(y, output), on two arrays, gives a number for each row from that row alone. With two classes, both hold
+        1 for the positive label and 0 for the other. With more they hold the labels, and in a regression the numbers.
+    range : tuple of float
+        The lowest and highest that a value could be, for any label and output. A value outside it is an error.
+    where : callable, optional
+        where(y, output) says which rows count. By default all do.
+
+    Examples
+    --------
+    >>> table = fs.make_synthetic(rows=4000, task="regression")
+    >>> over = fs.Measure("OVER", lambda y, output: output > y + 0.5, range=(0, 1))
+    >>> given = {"sensitive_features": table.group, "y_range": (0, 4), "measures": [over]}
+    >>> fs.audit(table.label, [1.0] * 4000, constraints="OVER(0) <= 0.1", **given).passed
+    True
+    """
+
+    name: str
+    value: Callable[[Any, Any], Any]
+    range: tuple[float, float]
+    where: Callable[[Any, Any], Any] | None = None
+
+    def __post_init__(self) -> None:
+        name, ends = self.name, self.range
+        is_word = isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)
+        if not is_word or name.upper() in (*MEASURES, "ABS", "MIN", "MAX", "NEG", "GROUP"):
+            raise InputError(
+                f"A measure's name must be one word that formulas do not have yet, not {name!r}."
+            )
+        if not callable(self.value) or not (self.where is None or callable(self.where)):
+            raise InputError(f"The value and where of {name} must be functions of (y, output).")
+        is_pair = (
+            isinstance(ends, tuple | list) and len(ends) == 2 and all(isinstance(end, Real) for end in ends)
+        )
+        if not (is_pair and -_FARTHEST <= ends[0] <= ends[1] - _NARROWEST <= _FARTHEST):
+            raise InputError(
+                f"The range of {name} must be two finite numbers, the lower first, not {ends!r}."
+            )
+
+    def __repr__(self) -> str:
+        return f"<Measure {self.name}, from {self.range[0]:g} to {self.range[1]:g}>"
+
+
+class _Unread:
+    """In place of the labels. Any use of it fails, so a measure that takes it reads none."""
+
+    def __bool__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("the labels are not known")
+
+    __eq__ = __ne__ = __array__ = __hash__ = __bool__
+
+
+@dataclass(frozen=True)
+class _Values:
+    """A measure's value for each row, or NaN if the row does not count."""
+
+    measure: Measure
+
+    @cached_property
+    def reads_labels(self) -> bool:
+        with suppress(Exception), np.errstate(all="ignore"):
+            self._ask(_Unread(), np.arange(2))
+            return False
+        return True
+
+    def __call__(self, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        name, (low, high) = self.measure.name, self.measure.range
+        try:
+            y = np.broadcast_to(labels, outputs.shape).flatten() if self.reads_labels else _Unread()
+            values, counted = self._ask(y, outputs.flatten())
+        except MemoryError:
+            raise
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(
+                f"The measure {name} must take two arrays and give a number for each row, but it raised "
+                f"{type(error).__name__}: {error}"
+            ) from error
+        if not np.isin(counted, (0, 1)).all():
+            raise InputError(f"The where of {name} must give true or false for each row.")
+        if (outside := values[(counted > 0) & ~((low <= values) & (values <= high))]).size:
+            raise InputError(
+                f"The measure {name} has the value {outside[0]:.3g}, outside its range of {low:g} to {high:g}. The range "
+                "must hold for every label and output that could occur. Widen it, or clip the value."
+            )
+        return np.where(counted > 0, values, np.nan).reshape(outputs.shape)
+
+    def _ask(self, y: Any, outputs: np.ndarray) -> list[np.ndarray]:
+        where = self.measure.where
+        counted = True if where is None else np.array(where(y, outputs))
+        with np.errstate(all="ignore"):  # a row that does not count may have no value
+            answers = self.measure.value(y, outputs), counted
+        return [np.broadcast_to(np.asarray(each, dtype=float), outputs.shape) for each in answers]
+
+
+def own_measures(measures: Any) -> tuple[OwnMeasure, ...]:
+    """Those of the option `measures`, before they meet any classes or range."""
+    measures = [] if measures is None else measures
+    if not isinstance(measures, list | tuple) or not all(isinstance(each, Measure) for each in measures):
+        raise InputError(f"measures must be a list of fair_seldonian.Measure, not {measures!r}.")
+    if len({each.name.upper() for each in measures}) < len(measures):
+        raise InputError("measures has two of the same name.")
+    return tuple(map(_own, measures))
+
+
+def _own(measure: Measure) -> OwnMeasure:
+    code = measure.value if hasattr(measure.value, "__qualname__") else type(measure.value)
+    values, (low, high) = _Values(measure), map(float, measure.range)
+    author = f"{getattr(code, '__module__', None)}.{code.__qualname__}"
+    return OwnMeasure(
+        measure.name, low, high, author, values.reads_labels, measure.where is not None, values=values
+    )
+
+
+def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float]) -> OwnMeasure:
+    """For these classes, or with none for this range."""
+    return _of_classes(own, classes) if classes else _of_predictions(own, y_range)
+
+
+def _of_classes(own: OwnMeasure, classes: Sequence[Any]) -> OwnMeasure:
+    """With its value for each label and decision, after which its code is not needed."""
+    shown = np.arange(2) if len(classes) == 2 else np.array(classes)
+    values = _tried(own, np.repeat(shown, len(shown)), np.tile(shown, len(shown)), len(shown) ** 2)
+    if len(set(values[~np.isnan(values)])) < 2:
+        raise InputError(
+            f"The measure {own.name} has one value or none, whatever is decided. It is given labels and decisions "
+            f"as {', '.join(map(repr, shown.tolist()))}{', where 1 is the positive label' * (len(shown) == 2)}."
+        )
+    cells = tuple(None if math.isnan(each) else each for each in values.tolist())
+    return replace(own, cells=cells, fingerprint=_digest(values), values=None)
+
+
+def _of_predictions(own: OwnMeasure, y_range: tuple[float, float]) -> OwnMeasure:
+    """Tried all over the range: a value that these rows happen not to reach would void the promise."""
+    grid = np.stack(np.meshgrid(*[np.linspace(*y_range, _GRID)] * 2)).reshape(2, -1)
+    labels, outputs = np.hstack([grid, np.random.default_rng(0).uniform(*y_range, (2, _DRAWN))])
+    return replace(own, fingerprint=_digest(_tried(own, labels, outputs, _BATCHES)))
+
+
+def _tried(own: OwnMeasure, labels: np.ndarray, outputs: np.ndarray, batches: int) -> np.ndarray:
+    """Together and in batches. That is a check of the code, and no proof."""
+    together = own.values_of(labels, outputs)
+    apart = map(own.values_of, np.array_split(labels, batches), np.array_split(outputs, batches))
+    if not np.allclose(together, np.concatenate(list(apart)), rtol=1e-9, atol=0, equal_nan=True):
+        raise InputError(
+            f"The measure {own.name} gave the same rows other values in other batches. A row's value must follow "
+            "from its own label and output alone."
+        )
+    return together
+
+
+def _digest(values: np.ndarray) -> str:
+    return hashlib.sha256(
+        np.where(np.isnan(values), np.inf, values + 0.0).astype("<f4").tobytes()
+    ).hexdigest()[:16]

@@ -1,0 +1,186 @@
+"""Selection with several classes. A model decides the class with the highest log P(class | x) - multiplier * tilt.
+
+Rows are of one kind if each decision for them adds the same to every mean: for parity, the kinds are the groups. A
+class's tilt is a cost for each kind, averaged over P(kind | x). The costs are the constraints' Lagrange multipliers, and
+are found on the candidate rows with the decisions smoothed by a softmax. The tilt never reads the user's scores.
+"""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.special import softmax
+
+from ..data.encoder import Encoder
+from ..data.features import Features
+from ..data.sample import Sample
+from ..guarantee.means import class_counts, cohort_of
+from ..models.adjustments import KindShift, Limits
+from ..models.scorers import Scorer
+from .directions import targets_of, whitening
+from .family import ModelFamily
+from .forecast import NormalApproximation, Sizes
+from .kinds import KindModels
+from .linear_models import weighed
+from .loss import ErrorRate
+from .path import Line, Path, centred_steps
+from .problem import SelectionProblem
+
+_SMOOTHING = 0.2  # of the usual lead of a row's best class over its second
+# On the square of a hypothesis's excess in standard errors, against the regret. A stiff one at once would stall.
+_PENALTIES = (0.002, 0.02, 0.2)
+_STEPS = 20
+_FARTHEST = 2.5  # times the costs that are aimed at
+
+
+@dataclass(frozen=True)
+class MulticlassFamily(ModelFamily):
+    """Its base is by row and class, and its `tilts` are each row's chances of the kinds. A mix is the costs."""
+
+    factor: float | None  # by which the odds between two classes may move
+
+    @classmethod
+    def around(
+        cls,
+        rows: Sample,
+        features: Features,
+        approximation: NormalApproximation,
+        readable: Collection[str],
+        max_shift: float | None,
+        encoder: Encoder,
+        base: np.ndarray,
+        scorer: Callable[[KindShift], Scorer],
+    ) -> Self:
+        n_classes, matrix = len(rows.classes), encoder.matrix(features, may_be_sparse=True)
+        masks = np.hstack([approximation.event_masks, approximation.row_masks])
+        added = masks.reshape(len(masks) // n_classes, n_classes, -1)  # by cohort and decision
+        added, cohort = (
+            (added - added[:, :1]).reshape(len(added), -1),
+            cohort_of(rows.counted[0], rows.labels, n_classes),
+        )
+        _, weights, shares = KindModels.of(rows, encoder, matrix, readable).of_costs(added, cohort)
+
+        def scorer_of(mix: np.ndarray) -> Scorer:
+            costs = np.broadcast_to(mix.reshape(len(weights), -1), (len(weights), n_classes))
+            return scorer(KindShift(encoder, weights, np.array(costs)))
+
+        return cls(base, shares, scorer_of, encoder.notes, ErrorRate(), None, max_shift)
+
+    @property
+    def max_shift(self) -> float | None:
+        return self.factor
+
+    def widened(self, max_shift: float | None) -> Self:
+        return replace(self, factor=max_shift)
+
+    @property
+    def limits(self) -> Limits | None:
+        """One class may rise by this, and another fall."""
+        if self.factor is None:
+            return None
+        return Limits(-math.log(self.factor) / 2, math.log(self.factor) / 2)
+
+
+@dataclass(frozen=True)
+class MulticlassProblem(SelectionProblem):
+    path_models = 80
+
+    @cached_property
+    def _cohort(self) -> np.ndarray:
+        return cohort_of(self.rows.counted[0], self.rows.labels, len(self.rows.classes))
+
+    @cached_property
+    def _lost(self) -> np.ndarray:
+        """`[row, class]`: what deciding it is expected to add to the error rate."""
+        chances = softmax(self.family.base, axis=1)
+        return (
+            weighed(chances.max(axis=1, keepdims=True) - chances, self.rows.weights)
+            / self.rows.effective_size
+        )
+
+    @cached_property
+    def lead(self) -> float:
+        return max(float(self._lost.sum(axis=0).min()), 0.005)
+
+    def counts(self, score: np.ndarray) -> np.ndarray:
+        return self._counts_of(score.argmax(axis=1))
+
+    def _counts_of(self, decisions: np.ndarray) -> np.ndarray:
+        return class_counts(self._cohort, self.n_strata, len(self.rows.classes), decisions, self.rows.weights)
+
+    def mixes(self, sizes: Sizes) -> list[np.ndarray]:
+        """Least regret, with a penalty on missing the targets. Each round starts from the real decisions' counts."""
+        approximation, family, (n, n_classes) = self.approximation, self.family, self.family.base.shape
+        weights = weighed(np.ones(n), self.rows.weights)
+        members = sparse.csr_array((weights, (self._cohort, np.arange(n))), (self.n_strata * n_classes, n))
+        to_costs = whitening(family.tilts, weights / weights.sum())
+        shares, start = family.tilts @ to_costs, approximation.forecast(self.counts(family.base), sizes)
+        targets, noise = targets_of(start, self.counts(family.base)), start.noise[0]
+        width = _SMOOTHING * max(float(np.diff(np.sort(family.base)[:, -2:]).mean()), 0.01)
+
+        def smoothed(move: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """The scores, which of them are within the limits, and each class's chance of being decided."""
+            shift = width * shares @ move.reshape(-1, n_classes)
+            score = family.moved(shift)
+            return (
+                score,
+                np.abs(shift) <= (family.limits or Limits(0, np.inf)).high,
+                softmax(score / width, axis=1),
+            )
+
+        def loss(move: np.ndarray, bias: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
+            _, is_free, decided = smoothed(move)
+            forecast = approximation.forecast(
+                np.maximum((members @ decided).reshape(bias.shape) - bias, 0), sizes
+            )
+            excess = np.maximum(forecast.values[0] - targets, 0) / noise
+            by_term = 2 * penalty * (excess / noise)[:, None] * forecast.slopes[0]
+            by_mean = np.bincount(approximation.term_rates.ravel(), by_term.ravel(), len(approximation.rates))
+            by_mean = by_mean / forecast.n[0]
+            by_count = approximation.event_masks @ by_mean - approximation.row_masks @ (
+                by_mean * forecast.rates[0]
+            )
+            rises = members.T @ by_count.reshape(-1, n_classes) + self._lost / self.lead
+            slopes = decided * (rises - (decided * rises).sum(axis=1, keepdims=True)) * is_free
+            value = (decided * self._lost).sum() / self.lead + penalty * excess @ excess
+            return float(value), -(shares.T @ slopes).ravel()
+
+        move = np.zeros(shares.shape[1] * n_classes)
+        for penalty in _PENALTIES:
+            score, _, decided = smoothed(move)
+            counts = self.counts(score)
+            bias = (members @ decided).reshape(counts.shape) - counts
+            move = optimize.minimize(
+                loss, move, (bias, penalty), "L-BFGS-B", jac=True, options={"maxiter": _STEPS}
+            ).x
+        return [width * to_costs @ move.reshape(-1, n_classes)]
+
+    def line(self, mix: np.ndarray) -> Line:
+        return _ClassLine(self, self.family.tilts @ mix)
+
+    def path(self, tilt: np.ndarray, multipliers: np.ndarray) -> Path:
+        counts, regret, every = [], [], np.arange(len(tilt))
+        for multiplier in multipliers:
+            decisions = self.family.moved(multiplier * tilt).argmax(axis=1)
+            counts.append(self._counts_of(decisions))
+            regret.append(self._lost[every, decisions].sum() / self.lead)
+        return Path(multipliers, np.concatenate(counts), np.array(regret), np.zeros(len(multipliers)))
+
+
+@dataclass(frozen=True)
+class _ClassLine:
+    problem: MulticlassProblem
+    tilt: np.ndarray
+
+    def survey(self, count: int) -> Path:
+        return self.at(np.linspace(0, _FARTHEST, count // 2))
+
+    def between(self, first: float, last: float, count: int) -> np.ndarray:
+        return np.interp(centred_steps(count), [-1, 1], [first, last])
+
+    def at(self, multipliers: np.ndarray) -> Path:
+        return self.problem.path(self.tilt, np.unique(np.r_[0.0, multipliers]))
