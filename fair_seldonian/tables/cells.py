@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterator
 from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -84,7 +86,17 @@ def python_values(array: pa.Array | pa.ChunkedArray, name: str) -> list[object]:
         return [_python_value(scalar, name) for scalar in array]
 
 
-def output_values(column: pd.Series) -> list[object]:
+def output_batches(
+    column: pd.Series, formats: pd.Series | None, rows: int
+) -> Iterator[Iterator[tuple[object, str | None]]]:
+    """Each value with its number format. Python's objects are large, so they are made that many rows at a time."""
+    for start in range(0, len(column), rows):
+        batch = column.iloc[start : start + rows]
+        own = repeat(None) if formats is None else formats.loc[batch.index]
+        yield zip(_output_values(batch), own, strict=False)
+
+
+def _output_values(column: pd.Series) -> list[object]:
     if not isinstance(column.dtype, pd.ArrowDtype):
         return column.tolist()
     array = pa.array(column)

@@ -37,9 +37,9 @@ _FORMATTED = (
     rf"(?P<unit> ?%| ?{_CURRENCY}| \pL+\.?)?(?P<minus>-)?(?P<close>\))?$"
 )
 # These change a number's size or make it a date, so they are not units that can be left off.
-_NOT_A_UNIT = re.compile(
-    r"(k|m|mn|mio|b|bn|thousand|million|billion|lakh|crore|cr|dr"
-    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\.?"
+_NOT_A_UNIT = (
+    r"^(k|m|mn|mio|b|bn|thousand|million|billion|lakh|crore|cr|dr"
+    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\.?$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'"})
@@ -358,7 +358,7 @@ def _read_formatted(texts: pa.Array, positions: np.ndarray, numerals: Numerals) 
     sound = (brackets == total(".", "close", "early_close")) & (brackets + total(".", *signs) <= 1)
     joined = pc.binary_join_element_wise(parts.field("currency"), parts.field("unit"), "")
     units = pc.utf8_lower(pc.utf8_trim_whitespace(joined))
-    sound &= ~matches(units, f"^{_NOT_A_UNIT.pattern}$") & (total(".", "currency", "unit") <= 1)
+    sound &= ~matches(units, _NOT_A_UNIT) & (total(".", "currency", "unit") <= 1)
     is_negative = brackets + total("-", *signs) > 0
     factor = np.where(is_negative, -1.0, 1.0)
     factor[~sound] = np.nan

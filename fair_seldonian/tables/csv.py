@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,7 +41,7 @@ _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "p
 _CELL_CHARACTERS = 10_000_000
 _SAMPLE_CHARACTERS = 1_000_000
 _BATCH_CELLS = 500_000
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+_LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n)?")
 
 _SURELY_ROWS = 10  # lines with the table's number of fields, whatever those hold
 
@@ -50,12 +49,8 @@ _FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 # Signed amounts and lone dashes start as formulas do, but can call nothing and refer to nothing.
 _HARMLESS = re.compile(r"\s*(-+|[+-]\s?[$€£¥]?\s?[\d.,'’\s]*\d\.?([eE][+-]?\d+)?\s?[%$€£¥]?)\s*")
 
-
-class MultilineRecord(NamedTuple):
-    """A record that runs over several lines of the file."""
-
-    line: int
-    content: bytes  # which is smaller than text
+# The records that run over several lines of the file, by their first line. Bytes are smaller than text.
+Multiline = dict[int, bytes]
 
 
 def read_csv(
@@ -64,8 +59,7 @@ def read_csv(
     separator: str | None,
     encoding: str | None,
     columns: Sequence[str] | None,
-) -> tuple[RawTable, str, str]:
-    """The table in `content`, its separator and its encoding."""
+) -> RawTable:
     text, found = decode(content, encoding)
     if re.match(r"[\s\x1a\x00]*\Z", text):
         raise InputError("the file is empty.")
@@ -84,10 +78,12 @@ def read_csv(
         # One emoji makes a str four times as large, so the rest is done on bytes.
         body = text.encode(errors="replace")
         del text
-        body = _skip_lines(body, header_end)
+        body = body[sum(len(line[0]) for line in islice(_LINE.finditer(body), header_end)) :]
         body = body.rstrip(b"\r\n\x1a\x00")
         cells, field_counts, multiline = _split(body, separator, len(header), header_end + 1)
-    raw = RawTable(header, cells, notes=notes + note_titles(titles, "line"))
+    raw = RawTable(
+        header, cells, notes=notes + note_titles(titles, "line"), separator=separator, encoding=found
+    )
     _check_stray_quotes(raw, separator, above, multiline)
     if columns:
         keep_header_out_of_data(raw)
@@ -96,7 +92,7 @@ def read_csv(
         keep_data_rows(raw)
         if field_counts is not None:
             _check_field_counts(field_counts.loc[raw.cells.index], raw, separator)
-    return raw, separator, found
+    return raw
 
 
 @contextmanager
@@ -110,7 +106,7 @@ def _long_cells() -> Iterator[None]:
 
 def _read_top(
     sample: str, separator: str, wanted: Sequence[str], columns: Sequence[str] | None
-) -> tuple[list[str], list[list[str]], list[MultilineRecord], int]:
+) -> tuple[list[str], list[list[str]], Multiline, int]:
     """The names, the titles, which of those run over several lines, and the last line before the data."""
     top = _top_records(sample, separator)
     if not top:
@@ -126,11 +122,11 @@ def _read_top(
         records = position + 1
     ends = [0, *(end for end, _ in top[:records])]
     lines = list(islice(io.StringIO(sample, newline=""), ends[-1]))
-    above = [
-        MultilineRecord(start + 1, "".join(lines[start:end]).encode(errors="replace"))
+    above = {
+        start + 1: "".join(lines[start:end]).encode(errors="replace")
         for start, end in pairwise(ends)
         if end > start + 1
-    ]
+    }
     titles = [row for row in rows[:position] if row and not row[0].lower().startswith("sep=")]
     return list(columns or rows[position]), titles, above, ends[-1]
 
@@ -203,24 +199,15 @@ def _top_records(sample: str, separator: str) -> list[tuple[int, list[str]]]:
     return records
 
 
-def _skip_lines(content: bytes, lines: int) -> bytes:
-    if lines == 0:
-        return content
-    line_end = next(islice(_LINE_END.finditer(content), lines - 1, None), None)
-    if line_end is None:
-        return b""
-    return content[line_end.end() :]
-
-
 def _split(
     body: bytes, separator: str, width: int, first_line: int
-) -> tuple[pd.DataFrame, pd.Series | None, list[MultilineRecord]]:
+) -> tuple[pd.DataFrame, pd.Series | None, Multiline]:
     """The cells; and if the file is irregular, each record's number of fields and those of several lines."""
     lines = body.count(b"\n") + body.count(b"\r") - body.count(b"\r\n") + 1
     check_shape(lines, width, 0 if separator == " " else body.count(separator.encode()))
     cells = _split_regular(body, separator, width, first_line, lines)
     if cells is not None:
-        return cells, None, []
+        return cells, None, {}
     return _split_irregular(body, separator, width, first_line)
 
 
@@ -254,9 +241,9 @@ def _frame(table: pa.Table) -> pd.DataFrame:
 
 def _split_irregular(
     body: bytes, separator: str, width: int, first_line: int
-) -> tuple[pd.DataFrame, pd.Series, list[MultilineRecord]]:
+) -> tuple[pd.DataFrame, pd.Series, Multiline]:
     """Each row is padded or cut to the header's width."""
-    multiline: list[MultilineRecord] = []
+    multiline: Multiline = {}
     schema = pa.schema([(str(position), pa.string()) for position in range(width)])
     records = _records(body, separator, first_line, multiline)
     batches, lines, counts = [], [], []
@@ -277,7 +264,7 @@ def _split_irregular(
 
 
 def _records(
-    body: bytes, separator: str, first_line: int, multiline: list[MultilineRecord]
+    body: bytes, separator: str, first_line: int, multiline: Multiline
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line. Those of several lines are added to `multiline`."""
     # The csv module closes an open quote at the end of input without a word; a line after it shows that.
@@ -300,7 +287,7 @@ def _records(
                     "Close or remove the quote."
                 )
             if len(taken) > 1:
-                multiline.append(MultilineRecord(line, "".join(taken).encode()))
+                multiline[line] = "".join(taken).encode()
             if separator == " " and "  " in taken[-1] and taken[-1].rstrip("\r\n").endswith(" "):
                 row.pop()  # in a padded line, a space at the end is no empty value
             yield line, row
@@ -346,9 +333,7 @@ def _last_named(header: Sequence[str]) -> int:
     return max((number for number, name in enumerate(header, 1) if name.strip()), default=1)
 
 
-def _check_stray_quotes(
-    raw: RawTable, separator: str, above: Sequence[MultilineRecord], multiline: Sequence[MultilineRecord]
-) -> None:
+def _check_stray_quotes(raw: RawTable, separator: str, above: Multiline, multiline: Multiline) -> None:
     """Two stray quotes make one cell of all the rows between them, and the file is still valid CSV.
 
     Refuse such a cell, and note the others. `above` are the records of the header and titles.
@@ -356,21 +341,20 @@ def _check_stray_quotes(
     if not above and not multiline:
         return
     profile = ColumnProfile(raw.cells)
-    for record in (*above, *multiline):
-        lines = re.split(r"\r\n|\r|\n", record.content.decode().rstrip("\r\n"))
+    for first, content in (above | multiline).items():
+        lines = re.split(r"\r\n|\r|\n", content.decode().rstrip("\r\n"))
         rows = [_as_row(line, separator, raw.header) for line in lines]
-        is_header = bool(above) and record.line <= above[-1].line
         is_mostly_rows = sum(map(bool, rows)) >= max(_SURELY_ROWS, sum(map(bool, lines)) / 2)
-        if is_mostly_rows or _holds_data(rows, profile, is_header=is_header):
+        if is_mostly_rows or _holds_data(rows, profile, is_header=first in above):
             raise InputError(
-                f'line {record.line} opens a quote (") that is not closed until line {record.line + len(lines) - 1}, '
+                f'line {first} opens a quote (") that is not closed until line {first + len(lines) - 1}, '
                 "so lines that read as rows of data would become one cell. Remove the stray quotes; "
                 "if it really is one cell, take out its line breaks or save the table as Parquet or xlsx."
             )
     if multiline:
-        records = raw.cells.loc[[record.line for record in multiline]]
+        records = raw.cells.loc[list(multiline)]
         cells = sum(int(column.str.contains("[\r\n]").sum()) for _, column in records.items())
-        raw.notes.append(finding("multiline_cells", count=cells, line=multiline[0].line))
+        raw.notes.append(finding("multiline_cells", count=cells, line=min(multiline)))
 
 
 def _holds_data(rows: Sequence[list[str] | None], profile: ColumnProfile, *, is_header: bool) -> bool:
@@ -399,12 +383,10 @@ def _as_row(line: str, separator: str, header: Sequence[str]) -> list[str] | Non
 
 def write_csv(frame: pd.DataFrame, path: Path, *, separator: str = ",", encoding: str = "utf-8") -> None:
     """Write `frame` atomically. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = frame.set_axis(range(frame.shape[1]), axis="columns")
-    for position in safe.columns:
-        column = safe[position]
+    safe = frame.set_axis(list(map(_escape_formula, frame.columns)), axis="columns")
+    for position, (_, column) in enumerate(frame.items()):
         if not pd.api.types.is_numeric_dtype(column) and _holds_formula(column):
-            safe[position] = column.astype(object).map(_escape_formula)
-    safe = safe.set_axis([_escape_formula(name) for name in frame.columns], axis="columns")
+            safe.isetitem(position, column.astype(object).map(_escape_formula))
     with replacing(Path(path)) as draft:
         # With CRLF as the terminator, a cell that holds either character is quoted and cannot start a row.
         safe.to_csv(draft, index=False, sep=separator, encoding=encoding, lineterminator="\r\n")

@@ -4,14 +4,12 @@ import io
 import math
 import re
 import warnings
-import zipfile
-import zlib
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +28,8 @@ from ..errors import InputError
 from ..files import replacing
 from ..findings import finding
 from ..spelling import fold, listing, quote
-from .cells import as_output_text, as_text, output_values
+from .cells import as_output_text, as_text, output_batches
+from .file_content import refusing_damage
 from .layout import (
     HEADER_SEARCH_ROWS,
     RawTable,
@@ -43,20 +42,6 @@ from .layout import (
     note_titles,
 )
 from .limits import check_shape, check_text
-
-# XML parsers raise subclasses of SyntaxError.
-_DAMAGE = (
-    AttributeError,
-    EOFError,
-    LookupError,
-    NotImplementedError,
-    OSError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 _XML_TRUE = ("1", "true")
 _XML_FALSE = ("0", "false")
@@ -75,19 +60,17 @@ _BATCH_CELLS = 200_000
 def read_excel(
     content: bytes, wanted: Sequence[str], sheet_name: str | None, columns: Sequence[str] | None
 ) -> RawTable:
-    try:
-        with warnings.catch_warnings():
-            # openpyxl warns of styles and extensions that it would lose on saving, which we never do.
-            warnings.filterwarnings("ignore", module="openpyxl")
-            book = _Reader(content, computed=False)
-            name = _choose_sheet(book.sheets, wanted, sheet_name, has_header=not columns)
-            merges = book.merged_ranges(name)
-            results = _FormulaResults(content, name, book.is_calculated())
-            cells, formats = _read_cells(book.sheets[name], merges, results)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"this is not a readable xlsx workbook ({error}). Save it again.") from None
+    with (
+        refusing_damage("this is not a readable xlsx workbook ({}). Save it again."),
+        warnings.catch_warnings(),
+    ):
+        # openpyxl warns of styles and extensions that it would lose on saving, which we never do.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        book = _Reader(content, computed=False)
+        name = _choose_sheet(book.sheets, wanted, sheet_name, has_header=not columns)
+        merges = book.merged_ranges(name)
+        results = _FormulaResults(content, name, book.is_calculated())
+        cells, formats = _read_cells(book.sheets[name], merges, results)
     if cells.empty:
         raise InputError(f"sheet {quote(name)} is empty.")
     top = cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist()
@@ -98,9 +81,9 @@ def read_excel(
     empty = pd.Series([None] * len(cells), cells.index, dtype=object)
     cells = pd.DataFrame({at: cells.get(column, empty) for at, column in enumerate(kept)}, dtype=object)
     if columns:
-        raw = RawTable(list(columns), cells, "row")
+        raw = RawTable(list(columns), cells, "row", separator=None)
     else:
-        raw = RawTable(list(map(as_text, cells.iloc[0])), cells.iloc[1:], "row")
+        raw = RawTable(list(map(as_text, cells.iloc[0])), cells.iloc[1:], "row", separator=None)
     if len(book.sheets) > 1:
         raw.notes.append(finding("sheet_read", sheet=name))
     raw.notes += note_titles(top[:position], "row")
@@ -319,25 +302,15 @@ def write_excel(frame: pd.DataFrame, path: Path, formats: Mapping[int, pd.Series
         raise InputError(f"A sheet holds {_SHEET_COLUMNS:,} columns, not {width:,}. Write CSV or Parquet.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Scored")
+    step = _BATCH_CELLS // width + 1
+    columns = [output_batches(frame.iloc[:, at], formats.get(at), step) for at in range(width)]
     with replacing(path) as draft:
         try:
-            for values, row_formats in _rows(frame, formats):
-                sheet.append(list(map(_cell, repeat(sheet), values, row_formats)))
+            sheet.append([_cell(sheet, name, None) for name in frame.columns])
+            for row in zip(*map(chain.from_iterable, columns), strict=True):
+                sheet.append([_cell(sheet, value, number_format) for value, number_format in row])
         finally:
             book.save(draft)  # which is also what removes openpyxl's temporary file
-
-
-def _rows(frame: pd.DataFrame, formats: Mapping[int, pd.Series]) -> Iterator[tuple[Sequence[object], Any]]:
-    yield list(frame.columns), repeat(None)
-    step = _BATCH_CELLS // frame.shape[1] + 1
-    for start in range(0, len(frame), step):
-        batch = frame.iloc[start : start + step]
-        values = [output_values(column) for _, column in batch.items()]
-        styles = [repeat(None)] * len(values)
-        for at in range(len(values)):
-            if at in formats:
-                styles[at] = formats[at].loc[batch.index]
-        yield from zip(zip(*values, strict=True), zip(*styles, strict=False), strict=False)
 
 
 def _cell(sheet: Any, value: object, number_format: str | None) -> Any:

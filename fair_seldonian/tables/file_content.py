@@ -3,6 +3,8 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -67,16 +69,23 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"the file cannot be read: {error.strerror}.") from None
     if _WORD_LIKE_BZIP2.match(content):
         return content
-    try:
+    with refusing_damage("the compressed file is damaged, cut short or locked ({})."):
         with xopen(io.BytesIO(content), "rb", threads=0) as stream:
             content = _read_within_limit(stream)
         if content.startswith(ZIP_SIGNATURE):
             return _unzip(content)
         return content
+
+
+@contextmanager
+def refusing_damage(message: str) -> Iterator[None]:
+    """Each codec and parser has errors of its own. What it says fills the braces in `message`."""
+    try:
+        yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # each codec has errors of its own
-        raise InputError(f"the compressed file is damaged, cut short or locked ({error}).") from None
+    except Exception as error:
+        raise InputError(message.format(error)) from None
 
 
 def _read_within_limit(stream: IO[bytes]) -> bytes:

@@ -41,7 +41,7 @@ _LEGEND = re.compile(
 )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RawTable:
     """A header and the cells below it, as stored. The index holds each row's number in the file."""
 
@@ -51,6 +51,8 @@ class RawTable:
     notes: list[Finding] = field(default_factory=list)
     categorical: set[int] = field(default_factory=set)  # the columns that the file declares to be categories
     formats: dict[int, pd.Series] = field(default_factory=dict)  # a sheet's number formats, by column and row
+    separator: str | None = ","  # None in a workbook
+    encoding: str = "utf-8"
 
 
 class HeaderScore(NamedTuple):

@@ -13,17 +13,17 @@ import pyarrow.parquet
 from ..errors import InputError
 from ..files import replacing
 from .cells import as_text
+from .file_content import refusing_damage
 from .layout import RawTable, check_first_row
 from .limits import check_shape, check_text
 
-_DAMAGE = (pa.ArrowException, AttributeError, KeyError, OSError, OverflowError, TypeError, ValueError)
 _ROWS_AT_A_TIME = 64
 # Arrow cannot take rows from a view.
 _IN_PLACE_OF_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 def read_parquet(content: bytes) -> RawTable:
-    try:
+    with refusing_damage("the Parquet file is damaged or cut short ({})."):
         table = _read(content)
         table.validate(full=True)
         described = table.schema.pandas_metadata or {}
@@ -34,10 +34,6 @@ def read_parquet(content: bytes) -> RawTable:
             if each.get("pandas_type") == "categorical"
         }
         table = _with_range_index(table, described.get("index_columns", []))
-    except (InputError, MemoryError):
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"the Parquet file is damaged or cut short ({error}).") from None
     if table.num_rows == 0:
         raise InputError("there are columns but no rows of data.")
     kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]

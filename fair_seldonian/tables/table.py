@@ -6,8 +6,8 @@ In xlsx, a value that a sheet would change is text: over 15 digits, a time zone,
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from pyarrow.csv import ConvertOptions
 from ..errors import InputError
 from ..findings import finding
 from ..spelling import fold, listing, quote, tidy
-from .cells import as_output_text, as_text, code_pattern, fold_name, output_values
+from .cells import as_output_text, as_text, code_pattern, fold_name, output_batches
 from .column import Column
 from .csv import read_csv, write_csv
 from .file_content import ZIP_SIGNATURE, check_signature, read_bytes
@@ -34,36 +34,21 @@ _ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".parquet", ".xlsx")
 _BATCH_ROWS = 100_000
 
 
-class Table:
+@dataclass(eq=False, repr=False)
+class Table(RawTable):
     """`cells` holds the data rows as the file stores them; the methods interpret them, by position."""
 
-    def __init__(
-        self,
-        raw: RawTable,
-        *,
-        separator: str | None = ",",
-        encoding: str = "utf-8",
-        decimal: str | None = None,
-    ) -> None:
-        self.header = raw.header
-        self.cells = raw.cells
-        self.place = raw.place
-        self.notes = raw.notes
-        self.categorical = raw.categorical
-        self.formats = raw.formats
-        self.names = [tidy(name) for name in raw.header]
-        self.separator = separator
-        self.encoding = encoding
-        self.decimal = decimal
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        self.names = [tidy(name) for name in self.header]
         self._columns: dict[int, Column] = {}
         self._text_counts: dict[int, int] = {}
         self._text_bytes: dict[int, int] = {}
         self._by_name: dict[str, list[int]] = {}
-        self._by_loose_name: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             if name:
-                self._by_name.setdefault(fold(name), []).append(position)
-                self._by_loose_name.setdefault(fold_name(name), []).append(position)
+                self._by_name.setdefault(fold_name(name), []).append(position)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Table":
@@ -83,13 +68,11 @@ class Table:
             if isinstance(dtype, pd.IntervalDtype):
                 frame.isetitem(position, frame.iloc[:, position].astype(object).map(as_text))
         raw = from_arrow(to_arrow(frame))
-        raw.categorical = categorical
-        return cls(raw)
+        return cls(raw.header, raw.cells, raw.place, categorical=categorical)
 
     def take(self, rows: np.ndarray) -> "Table":
         """A table of these rows alone, with notes of its own."""
-        raw = RawTable(self.header, self._rows(np.sort(rows)), self.place, categorical=self.categorical)
-        return Table(raw, separator=self.separator, encoding=self.encoding, decimal=self.decimal)
+        return replace(self, cells=self._rows(np.sort(rows)), notes=[])
 
     def describe_columns(self) -> str:
         """For an error about a column that was not found."""
@@ -104,7 +87,8 @@ class Table:
 
     def matching(self, name: str) -> list[int]:
         """The columns with this name, case and spaces aside."""
-        return self._by_name.get(fold(name)) or self._by_loose_name.get(fold_name(name), [])
+        alike = self._by_name.get(fold_name(name), [])
+        return [at for at in alike if fold(self.names[at]) == fold(name)] or alike
 
     def find(self, name: str, purpose: str) -> int:
         found = self.matching(name)
@@ -269,16 +253,15 @@ def read_table(
     if content.startswith(ZIP_SIGNATURE):
         from .excel import read_excel  # openpyxl is slow to import
 
-        return Table(read_excel(content, wanted, sheet, columns), separator=None, decimal=decimal)
+        return Table(**vars(read_excel(content, wanted, sheet, columns)), decimal=decimal)
     check_signature(content)
     if sheet is not None:
         raise InputError("data.sheet is set, but this is not an xlsx workbook.")
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or content[4:5] == b"\x15"):
         if columns:
             raise InputError("data.columns is for a file with no header, but Parquet names its own columns.")
-        return Table(read_parquet(content), decimal=decimal)
-    raw, separator, encoding = read_csv(content, wanted, separator, encoding, columns)
-    return Table(raw, separator=separator, encoding=encoding, decimal=decimal)
+        return Table(**vars(read_parquet(content)), decimal=decimal)
+    return Table(**vars(read_csv(content, wanted, separator, encoding, columns)), decimal=decimal)
 
 
 def check_ending(path: Path) -> None:
@@ -310,11 +293,8 @@ def _with_texts(
     """The columns as text, `unless` the format can hold one as it is. Codes such as 00501 are always text."""
     frame = frame.copy(deep=False)
     for position in range(frame.shape[1]):
-        column = frame.iloc[:, position]
-        styles = None
-        if position in formats:
-            styles = formats[position].loc[frame.index]
-        has_codes = styles is not None and any(map(code_pattern, styles.unique()))
+        column, styles = frame.iloc[:, position], formats.get(position)
+        has_codes = styles is not None and any(map(code_pattern, styles.loc[frame.index].unique()))
         if has_codes or not unless(column):
             frame.isetitem(position, _as_texts(column, styles))
     return frame
@@ -333,11 +313,8 @@ def _is_of_one_kind(column: pd.Series) -> bool:
 
 
 def _as_texts(column: pd.Series, styles: pd.Series | None) -> pd.Series:
-    batches = []
-    for start in range(0, len(column), _BATCH_ROWS):
-        rows = slice(start, start + _BATCH_ROWS)
-        values = output_values(column.iloc[rows])
-        batch_styles = repeat(None) if styles is None else styles.iloc[rows]
-        texts = map(as_output_text, values, batch_styles)
-        batches.append(pa.array([text or None for text in texts], pa.string()))
+    batches = [
+        pa.array([as_output_text(value, style) or None for value, style in batch], pa.string())
+        for batch in output_batches(column, styles, _BATCH_ROWS)
+    ]
     return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(batches)), column.index)

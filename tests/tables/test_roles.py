@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from fair_seldonian import Certificate, InputError
-from fair_seldonian.tables import Table, find_positive, read_categories
+from fair_seldonian.tables import Table
+from fair_seldonian.tables.roles import find_positive, read_categories
 
 
 def table_of(**columns):

@@ -135,3 +135,12 @@ def test_a_written_sheet_reads_back(predict, read_file):
     pd.DataFrame({"sex": texts}).to_parquet("a.parquet")
     predict("a.parquet", ["sex"], out="a.xlsx")
     assert read_file("a.xlsx", ["sex"]).cells.sex.tolist() == texts
+
+
+def test_a_workbook_that_was_zipped_with_a_password_is_refused(tmp_path, read_file):
+    stream = io.BytesIO()
+    pd.DataFrame({"sex": ["F", "M"]}).to_excel(stream, index=False)
+    # The first flag in each member's entry of the archive's directory says that it is encrypted.
+    (tmp_path / "book").write_bytes(re.sub(rb"(?s)(?<=PK\x01\x02....)\x00", b"\x01", stream.getvalue()))
+    with pytest.raises(InputError, match=r"not a readable xlsx workbook.*password"):
+        read_file("book", ["sex"])
