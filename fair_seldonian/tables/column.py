@@ -84,8 +84,12 @@ class Column:
 
     def first(self, mask: np.ndarray) -> str:
         """The first cell with one of the marked values, and its place: "'abc' in line 7"."""
+        cell, line = self._first_cell(mask)
+        return f"{cell} in {self._place} {line}"
+
+    def _first_cell(self, mask: np.ndarray) -> tuple[str, int]:
         row = int(np.argmax(mask[self.codes]))
-        return f"{quote(self.texts[self.codes[row]].as_py())} in {self._place} {self._lines[row]}"
+        return quote(self.texts[self.codes[row]].as_py()), self._lines[row]
 
     def first_difference(self, other: "Column") -> int | None:
         """The number of the first line in which the two are not written alike."""
@@ -180,13 +184,8 @@ class Column:
         strays = self._notna & ~bare
         if not self.counts[bare].sum() > self.counts[strays].sum() > 0:
             return []
-        row = int(np.argmax(strays[self.codes]))
-        cell = quote(self.texts[self.codes[row]].as_py())
-        return [
-            finding(
-                "text_among_numbers", column=self.name, cell=cell, place=self._place, number=self._lines[row]
-            )
-        ]
+        cell, line = self._first_cell(strays)
+        return [finding("text_among_numbers", column=self.name, cell=cell, place=self._place, number=line)]
 
     def numbers(self, decimal: str | None, infer_decimal: Callable[["Column"], str]) -> np.ndarray:
         """Each unique cell's value, NaN if missing. `infer_decimal` gives the decimal mark if it is in doubt."""
@@ -251,9 +250,8 @@ def _factorize(name: str, cells: pd.Series) -> tuple[np.ndarray, pa.Array, np.nd
     """Each row's code; and for each code its tidy text and, if it is stored as a number, its value."""
     if cells.dtype == object:
         # Python holds True equal to 1, so they would share a code.
-        codes, values = pd.factorize(cells.map(lambda cell: str(cell) if isinstance(cell, bool) else cell))
-        if (codes < 0).any():
-            return _factorized(np.where(codes < 0, len(values), codes), [*values, None])
+        cells = cells.map(lambda cell: str(cell) if isinstance(cell, bool) else cell)
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
         return _factorized(codes, list(values))
     array = pa.array(cells)
     if isinstance(array, pa.ChunkedArray):
@@ -292,14 +290,18 @@ def _stored_number(value: object) -> float:
 
 
 def _tidy_all(texts: pa.Array) -> pa.Array:
-    texts = pc.utf8_trim_whitespace(texts)
-    untidy = matches(texts, _UNTIDY)
-    if not untidy.any():
+    return _rewritten(pc.utf8_trim_whitespace(texts), _UNTIDY, tidy)
+
+
+def _rewritten(texts: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
+    """Only the texts that match go through Python."""
+    found = matches(texts, pattern)
+    if not found.any():
         return texts
-    rest = texts.filter(untidy)
+    rest = texts.filter(found)
     batches = (rest[start : start + _BATCH].to_pylist() for start in range(0, len(rest), _BATCH))
-    tidied = pa.concat_arrays([pa.array(map(tidy, batch), pa.string()) for batch in batches])
-    return pc.replace_with_mask(texts, pa.array(untidy), tidied)
+    rewritten = pa.concat_arrays([pa.array(map(rewrite, batch), pa.string()) for batch in batches])
+    return pc.replace_with_mask(texts, pa.array(found), rewritten)
 
 
 def _read_numerals(texts: pa.Array) -> Numerals:
@@ -339,10 +341,7 @@ def _read(digits: pa.Array, mark: str, *, percent: bool = False) -> np.ndarray:
 
 def _read_formatted(texts: pa.Array, positions: np.ndarray, numerals: Numerals) -> None:
     """Fill in the numbers that carry a currency, a unit, brackets or a sign in another place."""
-    foreign = matches(texts, r"[^\x00-\x7f]")
-    if foreign.any():
-        plain = [_plain_characters(text) for text in texts.filter(foreign).to_pylist()]
-        texts = pc.replace_with_mask(texts, pa.array(foreign), pa.array(plain, pa.string()))
+    texts = _rewritten(texts, r"[^\x00-\x7f]", _plain_characters)
     for pattern, value in ((r"\+?", np.inf), ("-", -np.inf)):
         infinite = positions[matches(texts, rf"(?i)^{pattern}(inf|infinity|∞)$")]
         numerals.by_point[infinite] = numerals.by_comma[infinite] = value

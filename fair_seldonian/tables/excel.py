@@ -289,10 +289,6 @@ def _unescape(value: object) -> object:
     return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _escape(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
-
-
 def write_excel(frame: pd.DataFrame, path: Path, formats: Mapping[int, pd.Series]) -> None:
     """What a sheet would round or shift is written as text."""
     rows, width = frame.shape
@@ -355,7 +351,7 @@ def _fits_a_sheet(value: object) -> bool:
 
 
 def _text_cell(sheet: Any, text: str) -> Any:
-    stored = _escape(text)
+    stored = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
     if len(stored) > _CELL_CHARACTERS:
         raise InputError(f"A sheet cannot hold the value {listing([text])}. Write CSV or Parquet.")
     cell = WriteOnlyCell(sheet, stored or None)
