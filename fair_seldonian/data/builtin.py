@@ -81,7 +81,22 @@ def make_synthetic(
     """
     if task not in ("classification", "regression"):
         raise InputError(f"task must be classification or regression, not {task!r}.")
-    _check_settings(rows, features, group_share, base_rates, noise, seed)
+    if rows < 1:
+        raise InputError(f"rows must be at least 1, not {rows}.")
+    if features < 2:
+        raise InputError(f"features must be at least 2 (one for the group, one for the label): {features}.")
+    if features > _MAX_SYNTHETIC_FEATURES:
+        raise InputError(f"features is {features:,}; the limit is {_MAX_SYNTHETIC_FEATURES:,}.")
+    if rows * features > MAX_SYNTHETIC_CELLS:
+        raise InputError(f"rows times features is {rows * features:,}; the limit is {MAX_SYNTHETIC_CELLS:,}.")
+    if not 0 < group_share < 1:
+        raise InputError(f"group_share must lie strictly between 0 and 1, not {group_share}.")
+    if len(base_rates) != 2 or not all(0 <= rate <= 1 for rate in base_rates):
+        raise InputError(f"base_rates must be two rates from 0 to 1, for groups 0 and 1: {list(base_rates)}.")
+    if not 0 <= noise < np.inf:
+        raise InputError(f"noise must be a finite number, 0 or more, not {noise}.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
     # A stream for each part, so that more rows extend the table instead of changing it.
     group_stream, label_stream, noise_stream = np.random.default_rng(seed).spawn(3)
     group = (group_stream.random(rows) < group_share).astype(np.int64)
@@ -99,24 +114,3 @@ def make_synthetic(
     values[:, 1:] += (_LABEL_SEPARATION / np.sqrt(features - 1) * signal)[:, None]
     frame = pd.DataFrame(values, columns=[f"x{index}" for index in range(features)])
     return frame.assign(group=group, label=label)
-
-
-def _check_settings(
-    rows: int, features: int, group_share: float, base_rates: Sequence[float], noise: float, seed: int
-) -> None:
-    if rows < 1:
-        raise InputError(f"rows must be at least 1, not {rows}.")
-    if features < 2:
-        raise InputError(f"features must be at least 2 (one for the group, one for the label): {features}.")
-    if features > _MAX_SYNTHETIC_FEATURES:
-        raise InputError(f"features is {features:,}; the limit is {_MAX_SYNTHETIC_FEATURES:,}.")
-    if rows * features > MAX_SYNTHETIC_CELLS:
-        raise InputError(f"rows times features is {rows * features:,}; the limit is {MAX_SYNTHETIC_CELLS:,}.")
-    if not 0 < group_share < 1:
-        raise InputError(f"group_share must lie strictly between 0 and 1, not {group_share}.")
-    if len(base_rates) != 2 or not all(0 <= rate <= 1 for rate in base_rates):
-        raise InputError(f"base_rates must be two rates from 0 to 1, for groups 0 and 1: {list(base_rates)}.")
-    if not 0 <= noise < np.inf:
-        raise InputError(f"noise must be a finite number, 0 or more, not {noise}.")
-    if seed < 0:
-        raise InputError(f"seed must be 0 or more, not {seed}.")

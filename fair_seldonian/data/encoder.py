@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..findings import Finding, finding
 from ..spelling import spelling_key, value_text
 from .features import Feature, Features, Substituted
-from .identifiers import is_numbering
+from .identifiers import is_numbering, rows_by_value
 
 MAX_CATEGORIES = 100  # of one column; the rarer ones are treated as unseen
 MAX_ENCODED_COLUMNS = 2000
@@ -68,7 +68,7 @@ class Category:
         return len(self.categories)
 
     def entries(self, feature: Feature) -> list[tuple[Any, Any]]:
-        codes, levels = _coded(feature)
+        codes, levels = feature.factorized
         position = {category: at for at, category in enumerate(self.categories)}
         column = np.array([position.get(level, -1) for level in [*map(self.key, levels), _MISSING]])
         return [(np.maximum(column, 0)[codes], (column >= 0).astype(float)[codes])]
@@ -208,13 +208,6 @@ def copy_notes(features: Features) -> tuple[Finding, ...]:
     )
 
 
-def _coded(feature: Feature) -> tuple[np.ndarray, Any]:
-    if feature.levels is not None:
-        return feature.values, feature.levels
-    levels, codes = np.unique(feature.values, return_inverse=True)
-    return codes, [_MISSING if np.isnan(level) else level for level in levels]
-
-
 def number_of(level: object) -> float | None:
     text = value_text(level).casefold() or "nan"
     try:
@@ -247,12 +240,10 @@ def _learn(feature: Feature) -> Quantity | Category | Finding:
     if feature.copy_of is not None:
         return finding("is_group_copy", sensitive=feature.copy_of)
     if feature.levels is not None:
-        occurrences = np.bincount(feature.values + 1, minlength=1)
-        present = np.flatnonzero(occurrences[1:])
-        levels = feature.levels[present]
+        levels, rows = rows_by_value(feature)
         if feature.is_coded or not all(isinstance(level, Real | np.bool_) for level in levels):
-            counts = Counter({_MISSING: int(occurrences[0])})
-            for level, count in zip(levels, occurrences[1:][present].tolist(), strict=True):
+            counts = Counter({_MISSING: len(feature.values) - int(rows.sum())})
+            for level, count in zip(levels, rows.tolist(), strict=True):
                 counts[spelling_key(level)] += count
             texts = sorted(text for text in counts if text)
             if texts and sum(bool(_DATE.fullmatch(text)) for text in texts[:50]) > 0.8 * len(texts[:50]):

@@ -53,6 +53,13 @@ class Feature:
         return self.values != MISSING_CODE
 
     @property
+    def factorized(self) -> tuple[np.ndarray, np.ndarray]:
+        """Codes and levels, even for numbers."""
+        if self.levels is None:
+            return pd.factorize(self.values)
+        return self.values, self.levels
+
+    @property
     def coded(self) -> tuple[np.ndarray, int]:
         """A code from 0 for each row, with one for a gap too, and a number that all the codes are below."""
         if self.levels is not None:

@@ -11,6 +11,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,11 @@ def _refuse_another_form(column: pd.Series, form: dict[str, Any]) -> None:
         )
     if form.get("needs_python") and column.dtype != object and column.hasnans:
         raise InputError(f"The estimator may tell None from NaN in {name!r}, so give it the dtype `object`.")
-    require_tested_type(column, form)
+    if "takes" in form and (cells := cells_of(column)) not in (*form["takes"], "empty"):
+        raise InputError(
+            f"The estimator was tested on {form['takes'][0]} values in {name!r}, and may decide "
+            f"otherwise on the {cells} values here. Give it the tested type, from Python."
+        )
 
 
 def as_numbers(column: pd.Series, dtype: str) -> pd.Series:
@@ -194,22 +199,19 @@ def as_cells(column: pd.Series, form: dict[str, Any]) -> pd.Series:
         if wanted == "string":
             convert = _speller(column, form.get("texts", ()))
         else:
-            convert = _caster(_PYTHON_TYPES[wanted])
+            convert = partial(_cast, _PYTHON_TYPES[wanted])
         cells[~is_gap] = [convert(cell) for cell in cells[~is_gap]]
     cells[is_gap] = _GAPS.get(form.get("gaps", ""), np.nan)
     return pd.Series(cells, column.index, dtype=object)
 
 
-def _caster(kind: type) -> Callable[[Any], Any]:
-    def cast(cell: Any) -> Any:
-        number = number_of(cell)
-        if number is None or np.isnan(number) or kind(number) != number:
-            return cell
-        with suppress(*_UNFIT):
-            return int(cell) if kind is int else kind(number)
-        return kind(number)
-
-    return cast
+def _cast(kind: type, cell: Any) -> Any:
+    number = number_of(cell)
+    if number is None or np.isnan(number) or kind(number) != number:
+        return cell
+    with suppress(*_UNFIT):
+        return int(cell) if kind is int else kind(number)
+    return kind(number)
 
 
 def _speller(column: pd.Series, texts: list[str]) -> Callable[[Any], Any]:
@@ -249,11 +251,3 @@ def substitute_types(column: pd.Series, scores_alike: Callable[[pd.Series], bool
         others["string"].append(cells.map("{:.20f}".format, na_action="ignore"))
         others["floating"] = others["integer"] = [cells.map(float, na_action="ignore")]
     return {"takes": [own, *(name for name, each in others.items() if all(map(scores_alike, each)))]}
-
-
-def require_tested_type(column: pd.Series, form: dict[str, Any]) -> None:
-    if "takes" in form and (cells := cells_of(column)) not in (*form["takes"], "empty"):
-        raise InputError(
-            f"The estimator was tested on {form['takes'][0]} values in {str(column.name)!r}, and may decide "
-            f"otherwise on the {cells} values here. Give it the tested type, from Python."
-        )

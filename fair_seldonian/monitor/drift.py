@@ -108,9 +108,7 @@ def _number(level: object) -> float:
 
 
 def _keys(feature: Feature) -> pd.Series:
-    codes, levels = feature.values, feature.levels
-    if levels is None:
-        codes, levels = pd.factorize(feature.values)
+    codes, levels = feature.factorized
     return pd.Series(np.array([*map(spelling_key, levels), ""], dtype=object)[codes], dtype=object)
 
 

@@ -89,9 +89,7 @@ def packed(numbers: np.ndarray, size: int = _SHORT) -> str:
 
 def unpacked(text: str, size: int = _SHORT) -> np.ndarray:
     numbers = np.frombuffer(base64.b64decode(text), np.uint8).reshape(-1, size)
-    widened = np.zeros((len(numbers), 8), np.uint8)
-    widened[:, :size] = numbers
-    return widened.view("<u8").ravel()
+    return np.pad(numbers, ((0, 0), (0, 8 - size))).view("<u8").ravel()
 
 
 def frequency_bits(keys: np.ndarray) -> np.ndarray:
