@@ -31,8 +31,8 @@ from .config.parts import call_source
 from .config.quoting import quote_override
 from .config.refusals import check_config_dir, refuse_ignored_options, refuse_overruled_groups
 from .config.schema import AlgorithmConfig, Config, parse_config
-from .runtime.disk import naming_a_full_disk
 from .runtime.environment import exported
+from .runtime.failures import naming_a_full_disk
 from .runtime.terminal import note
 
 _CELLS_KEPT = 10_000_000  # of earlier jobs' tables, beside the present one

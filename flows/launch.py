@@ -39,9 +39,8 @@ from .results.folder import (
     unstaged,
 )
 from .runtime import terminal
-from .runtime.disk import naming_a_full_disk
 from .runtime.environment import exported
-from .runtime.failures import DiskFull, RunFailed, revealing
+from .runtime.failures import DiskFull, RunFailed, naming_a_full_disk, revealing
 from .runtime.home import password_of, stage_cache
 from .runtime.internals import hydra_callbacks
 from .runtime.prefect_server import NEEDS_API, PrefectApi

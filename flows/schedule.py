@@ -40,8 +40,7 @@ from .results.history import (
 )
 from .results.printing import print_studies
 from .results.scheduled_jobs import ScheduledJobs
-from .runtime.disk import naming_a_full_disk
-from .runtime.failures import RunFailed, brief, revealing, withholding
+from .runtime.failures import RunFailed, brief, naming_a_full_disk, revealing, withholding
 from .runtime.prefect_server import PrefectApi
 from .runtime.terminal import note, waiting
 from .study import Conclusion, conclude, run_one_study

@@ -16,7 +16,6 @@ from pathlib import Path
 from fair_seldonian.errors import InputError
 
 from ..config import APPLICATIONS
-from ..runtime.failures import DiskFull, PrefectLost, RunFailed
 from .usage import BAD_INPUT, COMMANDS, EXIT_STATUSES, FAILED, INTERRUPTED, help_page
 
 
@@ -41,7 +40,8 @@ def application(name: str) -> int:
 
 
 def _exit_status(name: str, work: Callable[[], int], *, owns_process: bool) -> int:
-    from ..runtime.terminal import escaping_output, hide_lost_logs, note  # which `--help` should not wait for
+    from ..runtime.failures import DiskFull, PrefectLost, RunFailed  # which `--help` should not wait for
+    from ..runtime.terminal import escaping_output, hide_lost_logs, note
 
     def say_why(headline: str, error: BaseException) -> None:
         note("\n".join([headline, *getattr(error, "__notes__", ())]))

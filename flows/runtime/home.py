@@ -3,6 +3,8 @@
 import os
 import secrets
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -41,6 +43,22 @@ def check_writable(folder: Path, key: str) -> None:
         raise InputError(f"{key}={folder} must be a folder, but {nearest} is a file.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"{key}={folder}: no permission to write in {nearest}.")
+
+
+@contextmanager
+def creating(database: Path) -> Iterator[bool]:
+    """Yields whether the block must create it. One whose creation was cut short holds nothing, and cannot be migrated."""
+    unfinished = database.with_name(f"{database.name}.unfinished")
+    if is_new := unfinished.exists() or not database.exists():
+        unfinished.touch()
+        remove_database(database)
+    yield is_new
+    unfinished.unlink(missing_ok=True)
+
+
+def remove_database(database: Path) -> None:
+    for ending in ("", "-journal", "-wal", "-shm"):
+        Path(f"{database}{ending}").unlink(missing_ok=True)
 
 
 def password_of(home: Path) -> str:

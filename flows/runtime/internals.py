@@ -15,12 +15,15 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from filelock import FileLock
+
+from .home import creating
+
 # With no scheduler, as Prefect's own embedded server has none. That one has no password, and outlives a killed parent.
 TEMPORARY_PREFECT = {"PREFECT__SERVER_EPHEMERAL": "1"}
 
 
 def prefect_app(folder: Path) -> Any:
-    from filelock import FileLock
     from prefect import __version__
     from prefect.server.api.server import create_app
     from prefect.server.database import provide_database_interface
@@ -30,17 +33,11 @@ def prefect_app(folder: Path) -> Any:
         await database.create_db()
         await (await database.engine()).dispose()
 
-    migrated_to, unfinished = folder / "schema-version", folder / "prefect.db.unfinished"
-    with FileLock(folder / "prefect.db.lock"):
-        if unfinished.exists() or not (folder / "prefect.db").exists():
-            # A database whose creation was cut short holds nothing, and cannot be migrated.
-            unfinished.touch()
-            for leftover in ("prefect.db", "prefect.db-wal", "prefect.db-shm", migrated_to.name):
-                (folder / leftover).unlink(missing_ok=True)
-        if not migrated_to.exists() or migrated_to.read_text() != __version__:
+    migrated_to = folder / "schema-version"
+    with FileLock(folder / "prefect.db.lock"), creating(folder / "prefect.db") as is_new:
+        if is_new or not migrated_to.exists() or migrated_to.read_text() != __version__:
             asyncio.run(migrate())
             migrated_to.write_text(__version__)
-        unfinished.unlink(missing_ok=True)
     return create_app(final=True)
 
 

@@ -13,9 +13,8 @@ from uuid import UUID
 
 from fair_seldonian.errors import InputError
 
-from .disk import check_room
 from .environment import exported, prefect_telemetry
-from .failures import PrefectLost
+from .failures import PrefectLost, check_room
 from .home import password_of
 from .internals import TEMPORARY_PREFECT, send_pending_records
 from .servers import Server, is_published, published_address, publishing_address, started

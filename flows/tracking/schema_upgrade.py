@@ -10,6 +10,7 @@ from sqlalchemy import create_engine
 
 from fair_seldonian.errors import InputError
 
+from ..runtime.home import remove_database
 from ..runtime.internals import mlflow_revisions, upgrade_mlflow
 from ..runtime.terminal import note
 
@@ -47,14 +48,14 @@ def _migrate(database: Path, backup: Path) -> None:
     """MLflow's steps are not one transaction, so they work on a draft. The caller holds the home's lock."""
     draft = database.with_name(f"{database.name}.migrating")
     try:
-        _remove(draft)  # a killed command's
+        remove_database(draft)  # a killed command's
         _copy(database, draft)
         draft.replace(backup)
         _copy(backup, draft)
         upgrade_mlflow(f"sqlite:///{draft}")
         _copy(draft, database)
     finally:
-        _remove(draft)
+        remove_database(draft)
     note(
         f"Migrated {database} to MLflow {mlflow.__version__}. The earlier database is kept as {backup.name}."
     )
@@ -64,8 +65,3 @@ def _copy(source: Path, target: Path) -> None:
     """In one transaction, and safely for whoever has either file open."""
     with closing(sqlite3.connect(source)) as reading, closing(sqlite3.connect(target)) as writing:
         reading.backup(writing)
-
-
-def _remove(database: Path) -> None:
-    for ending in ("", "-journal", "-wal", "-shm"):
-        Path(f"{database}{ending}").unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, count
@@ -21,6 +21,7 @@ from fair_seldonian.errors import InputError
 
 from ..config.code import digest
 from ..runtime.failures import brief, without_password
+from ..runtime.home import creating
 from ..runtime.internals import local_path, relocate
 from ..runtime.servers import is_published
 from ..runtime.terminal import note
@@ -162,12 +163,9 @@ def tracking_uri(home: Path) -> str:
 
 def artifact_root(home: Path, uri: str) -> str:
     """Beside a database that is a file, where all who share it can reach them. Else in `home`."""
-    is_elsewhere = uri.startswith("sqlite:///") and not _is_in(home, uri)
-    folder = (
-        Path(os.path.abspath(uri.removeprefix("sqlite:///").partition("?")[0])).parent
-        if is_elsewhere
-        else home
-    )
+    folder = home
+    if uri.startswith("sqlite:///") and not _is_in(home, uri):
+        folder = Path(os.path.abspath(uri.removeprefix("sqlite:///").partition("?")[0])).parent
     return (folder / "artifacts").as_uri()
 
 
@@ -242,28 +240,18 @@ def _is_in(home: Path, uri: str) -> bool:
 
 @cache
 def _open(home: Path, uri: str, experiment: str) -> Store:
+    database = home / "mlflow.db"
     # Two processes that create the database at once can ruin it, and so can one that is killed.
-    with _home_lock(home):
-        database, unfinished = home / "mlflow.db", home / "mlflow.db.unfinished"
-        is_ours = uri == f"sqlite:///{database}"
-        if is_ours and (unfinished.exists() or not database.exists()):
-            unfinished.touch()
-            for leftover in (database, home / "mlflow.db-journal"):
-                leftover.unlink(missing_ok=True)
+    with _home_lock(home), creating(database) if uri == f"sqlite:///{database}" else nullcontext():
         if re.match("sqlite|postgresql|mysql|mssql", uri):
             check_schema(uri, None if os.environ.get("MLFLOW_TRACKING_URI") else database)
         client = MlflowClient(uri)
         if _is_in(home, uri):
             relocate(home, EXPERIMENT, OWNER_TAG)
-        places = (
-            []
-            if uri.startswith(("http", "databricks"))
-            else [artifact_root(home, uri), (home / "artifacts").as_uri()]
-        )
-        experiment_id = _experiment(client, experiment, places)
-        if is_ours:
-            unfinished.unlink(missing_ok=True)
-    return Store(home, uri, client, experiment_id)
+        places = []
+        if not uri.startswith(("http", "databricks")):
+            places = [artifact_root(home, uri), (home / "artifacts").as_uri()]
+        return Store(home, uri, client, _experiment(client, experiment, places))
 
 
 def _experiment(client: MlflowClient, wanted: str, places: list[str]) -> str:

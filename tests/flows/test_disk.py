@@ -4,8 +4,7 @@ from contextlib import closing
 import pytest
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.flows.runtime.disk import naming_a_full_disk
-from fair_seldonian.flows.runtime.failures import DiskFull
+from fair_seldonian.flows.runtime.failures import DiskFull, naming_a_full_disk
 
 
 @pytest.mark.parametrize("wrapper", [InputError, RuntimeError])
