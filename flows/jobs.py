@@ -27,9 +27,13 @@ from fair_seldonian.tables.table import naming
 from .config.code import OwnCode, importable, packages_of
 from .config.composition import Composition, algorithm_label, fresh_name, is_basic, typed_values, using_hydra
 from .config.origin import Origin, commit_in
+from .config.overrides import (
+    check_config_dir,
+    quote_override,
+    refuse_ignored_options,
+    refuse_overruled_groups,
+)
 from .config.parts import call_source
-from .config.quoting import quote_override
-from .config.refusals import check_config_dir, refuse_ignored_options, refuse_overruled_groups
 from .config.schema import AlgorithmConfig, Config, parse_config
 from .runtime.environment import exported
 from .runtime.failures import naming_a_full_disk

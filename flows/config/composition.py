@@ -41,7 +41,7 @@ from fair_seldonian.variants import VARIANTS
 from ..runtime.environment import exported
 from ..runtime.terminal import note
 from .origin import without_secrets
-from .refusals import check_constraint_choices, check_sweepable, refuse_unused_overrides
+from .overrides import check_constraint_choices, check_sweepable, refuse_unused_overrides
 from .schema import unknown_setting
 from .settings import hydra_defaults
 
