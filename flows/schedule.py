@@ -28,8 +28,9 @@ from .jobs import cluster_addresses, fresh_inputs
 from .launch import helper_process
 from .monitor import monitor
 from .results.folder import list_jobs
-from .results.history import (
+from .results.schedules import (
     Record,
+    ScheduledJobs,
     add_run,
     history_folder,
     locked,
@@ -38,8 +39,7 @@ from .results.history import (
     save,
     write_history,
 )
-from .results.printing import print_studies
-from .results.scheduled_jobs import ScheduledJobs
+from .results.studies import print_studies
 from .runtime.failures import RunFailed, brief, naming_a_full_disk, revealing, withholding
 from .runtime.prefect_server import PrefectApi
 from .runtime.terminal import note, waiting

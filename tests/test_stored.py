@@ -27,7 +27,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTran
 import fair_seldonian as fs
 from fair_seldonian import Certificate, InputError, SeldonianClassifier
 from fair_seldonian.flows.cli import main
-from fair_seldonian.flows.results.scheduled_jobs import ScheduledJobs
+from fair_seldonian.flows.results.schedules import ScheduledJobs
 from fair_seldonian.flows.tracking.record import RunRecord
 from fair_seldonian.models.skops_file import is_ordinary
 

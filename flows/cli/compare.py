@@ -14,8 +14,7 @@ from ..config.composition import typed_values
 from ..config.schema import ReportConfig
 from ..jobs import Request
 from ..results.folder import SECOND_FIGURE, STUDY_FILES, check_folder
-from ..results.printing import print_files, print_findings
-from ..results.studies import read_study, report_of, studies_in, write_study
+from ..results.studies import print_files, print_findings, read_study, report_of, studies_in, write_study
 
 
 def run(request: Request) -> int:

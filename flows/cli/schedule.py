@@ -15,8 +15,7 @@ from ..checks import check_studies
 from ..config.code import digest
 from ..config.composition import is_basic
 from ..jobs import Job, Request
-from ..results.history import HISTORY_FILE, history_folder, read_record
-from ..results.scheduled_jobs import ScheduledJobs
+from ..results.schedules import HISTORY_FILE, ScheduledJobs, history_folder, read_record
 from ..runtime.deployment import describe_timing, serve
 from ..runtime.home import check_writable, how_to_sign_in
 from ..runtime.prefect_server import prefect_home

@@ -3,7 +3,7 @@
 from ..checks import check_studies
 from ..jobs import Request
 from ..results.folder import OPTUNA_FILE
-from ..results.printing import print_studies
+from ..results.studies import print_studies
 from ..services import services
 
 

@@ -1,10 +1,11 @@
-"""A study's files, written and read back: for one job, for a sweep, or for pooled studies."""
+"""A study's results, for one job, a sweep or pooled studies: its files, written and read back, and its printed tables."""
 
 import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -18,21 +19,20 @@ from fair_seldonian.migrations.studies import jobs_without_a_record, lift_study
 from fair_seldonian.report.latex import latex_tables
 from fair_seldonian.report.settings import ReportSettings
 from fair_seldonian.report.study_report import write_study_report
-from fair_seldonian.study.configuration import Configuration, shared_settings
-from fair_seldonian.study.results import StudyResults
+from fair_seldonian.report.verdict import bound_notes, contest_title, ranking_rows, verdict
+from fair_seldonian.study.configuration import MSE, Configuration, shared_settings
+from fair_seldonian.study.results import StudyResults, quality_of
 from fair_seldonian.study.series import Series, summary_table, trials_table
-from fair_seldonian.study.summary import FAVOURED, OUTCOMES
+from fair_seldonian.study.summary import ENDS, FAVOURED, OUTCOMES
 from fair_seldonian.tables import write_csv
 
 from ..jobs import Job
-from ..runtime.terminal import note, warn_of_fonts
-from .folder import publishing
+from ..runtime.terminal import figure, note, print_table, warn_of_fonts
+from .folder import SECOND_FIGURE, publishing
 
 FORMAT_VERSION = 3
 _STORED_JOBS = TypeAdapter(list[Configuration])
 _STORED_REPORT = TypeAdapter(ReportSettings)
-
-
 _KINDS = {
     **dict.fromkeys(("n", "trial"), "i"),
     **dict.fromkeys(("solution_found", "violation", "useful"), "b"),
@@ -191,3 +191,104 @@ def _recorded_jobs(folder: Path, trials: pd.DataFrame) -> Iterator[Series]:
     swept = {key for job in jobs for key in job.swept}
     for job, key in zip(jobs, keys, strict=True):
         yield Series.of_job(job, rows[key].drop(columns=["algorithm_name", *swept], errors="ignore"))
+
+
+def summary_rows(series: Sequence[Series]) -> list[dict[str, str]]:
+    qualities = [quality_of(series), *{each.configuration.quality for each in series} & {MSE}]
+    figures = dict.fromkeys((*(each.column for each in qualities), "predicted_bound", "actual_bound"))
+    return [
+        {
+            **_place(each, row),
+            "NSF": figure(row["nsf_rate"], ".0%"),
+            "violation (95% interval)": _with_interval(row, "violation_rate"),
+            "useful": figure(row["useful_rate"], ".0%"),
+            **{name.replace("_", " "): figure(row.get(name, math.nan)) for name in figures},
+        }
+        for each, row in _by_size(series)
+    ]
+
+
+def _constraint_rows(series: Sequence[Series]) -> list[dict[str, str]]:
+    return [
+        {
+            **_place(each, row),
+            "constraint": shorten(name, 50, placeholder="..."),
+            "violation (95% interval)": _with_interval(row, f"violation_rate_{number}"),
+            "true g": figure(row[f"true_g_{number}"]),
+        }
+        for each, row in _by_size(series)
+        for number, name in enumerate(each.configuration.constraints, 1)
+    ]
+
+
+def _test_rows(series: Sequence[Series]) -> list[dict[str, str]]:
+    quality = f"test_{quality_of(series).column}"
+    return [
+        {
+            **_place(each, row),
+            "test violation (95% interval)": _with_interval(row, "test_violation_rate"),
+            **{name.replace("_", " "): figure(row.get(name, math.nan)) for name in (quality, "test_g")},
+        }
+        for each, row in _by_size(series)
+        if each.configuration.test
+    ]
+
+
+def _by_size(series: Sequence[Series]) -> list[tuple[Series, dict[str, Any]]]:
+    return [(each, row) for each in series for row in each.summary.to_dict("records")]
+
+
+def _place(series: Series, row: dict[str, Any]) -> dict[str, str]:
+    return {"algorithm": series.shown, "n": f"{row['n']:,}"}
+
+
+def _with_interval(row: dict[str, Any], name: str) -> str:
+    """Over a few trials, a rate above δ is often chance."""
+    rate, low, high = (row[name + end] for end in ENDS)
+    return "-" if math.isnan(rate) else f"{rate:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def print_findings(findings: StudyResults) -> None:
+    tables = (rows_of(findings.series) for rows_of in (summary_rows, _constraint_rows, _test_rows))
+    for at, rows in enumerate(filter(None, tables)):
+        print(end="\n" * bool(at))
+        print_table(
+            [heading.replace(" ", "\n", 1) for heading in rows[0]], (list(row.values()) for row in rows)
+        )
+    for remark in bound_notes(findings.series):
+        print(remark)
+    for contest, sentences in zip(findings.contests, verdict(findings), strict=True):
+        print()
+        if len(findings.contests) > 1:
+            print(contest_title(contest))
+        if len(contest) > 1:
+            ranking = ranking_rows(contest, findings.rank_by)
+            headings = ["\n".join(heading.rsplit(" ", 1)) for heading in ranking[0]]
+            print_table(headings, (list(row.values()) for row in ranking), text_columns=2)
+            print(
+                "Most violations is the highest rate of any size. Its interval allows for picking the highest.\n"
+            )
+        print(*sentences, sep="\n")
+    for remark in findings.notes:
+        print(f"Note: {remark}")
+
+
+def print_files(folder: Path) -> None:
+    print(f"Report: {folder / 'report.html'}")
+    print(
+        f"Figure: {folder / 'study.png'}" + f" and {SECOND_FIGURE[0]}" * (folder / SECOND_FIGURE[0]).exists()
+    )
+    print(f"Tables: {folder / 'ranking.csv'}, pairs.csv, summary.csv, summary.tex and trials.parquet")
+
+
+def print_studies(folder: Path, studies: list[JobResult], findings: StudyResults) -> None:
+    print_findings(findings)
+    total, errors = (int(sum(each.summary[name].sum() for each in studies)) for name in ("trials", "errors"))
+    reused = sum(each.reused for each in studies)
+    print(f"\nTrials: {total - reused:,} computed, {reused:,} from the cache")
+    if errors:
+        print(f"Errors: {errors:,} trials raised and are left out of the rates.")
+        labels = {each.first_error: each.job.label for each in studies if each.first_error}
+        for first, label in labels.items():
+            print(f"The first of {label}: {first}")
+    print_files(folder)

@@ -24,7 +24,7 @@ from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.summary import ENDS, with_ends
 
 from ..results.folder import MONITOR_FILES
-from ..results.history import SCHEDULE_FILES, period_start
+from ..results.schedules import SCHEDULE_FILES, period_start
 from ..runtime.internals import saved_charts, saved_view
 from .links import report_page
 from .runs import AS_CHARTS, DESCRIPTION, TrackedRun, metric_names, points, tracked_run

@@ -32,7 +32,7 @@ from ..describing import parameters
 from ..jobs import Job
 from ..results.certificates import CertificateResult
 from ..results.folder import STUDY_FILES, unstaged
-from ..results.printing import summary_rows
+from ..results.studies import summary_rows
 from ..runtime.environment import exported
 from ..runtime.failures import brief
 from ..runtime.internals import save_view

@@ -180,7 +180,7 @@ def test_stores_that_fail_lose_neither_the_history_nor_the_alert(ui, make_job, t
 
 def test_each_scheduled_run_checks_its_cluster_again(start, ui, tmp_path):
     from fair_seldonian.flows.jobs import compose
-    from fair_seldonian.flows.results.scheduled_jobs import ScheduledJobs
+    from fair_seldonian.flows.results.schedules import ScheduledJobs
 
     script = (
         "from fair_seldonian.flows.schedule import scheduled_study as flow; flow('jobs.yaml', [], 'nightly')"

@@ -13,7 +13,7 @@ from fair_seldonian import InputError, demographic_parity, equal_opportunity
 from fair_seldonian.constraints.builders import MEASURES_BY_BUILDER, is_for_regression
 from fair_seldonian.flows.describing import configuration_of
 from fair_seldonian.flows.jobs import compose
-from fair_seldonian.flows.results.scheduled_jobs import ScheduledJobs
+from fair_seldonian.flows.results.schedules import ScheduledJobs
 from fair_seldonian.options import Options
 
 CONF = Path(fair_seldonian.conf.__file__).parent

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.flows.results import history as history_store
+from fair_seldonian.flows.results import schedules as history_store
 from fair_seldonian.flows.results.folder import publishing
-from fair_seldonian.flows.results.history import (
+from fair_seldonian.flows.results.schedules import (
     FIRST_SCHEDULED_TRIAL,
     HISTORY_RECORD,
     add_run,

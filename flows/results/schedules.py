@@ -1,4 +1,4 @@
-"""A schedule's record: all that its history and pooled report are made from, whatever becomes of the rest.
+"""A schedule's jobs, and its record: all that its history and pooled report are made from, whatever becomes of the rest.
 
 Replacing the JSON file is the one step that counts a scheduled run, so a kill leaves it counted once or not at all.
 """
@@ -7,17 +7,19 @@ import hashlib
 import json
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
-from typing import Annotated, Literal
+from pathlib import Path, PurePath
+from typing import Annotated, Literal, Self
 
 import pandas as pd
+import yaml
 from filelock import FileLock
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from fair_seldonian.errors import InputError
 from fair_seldonian.files import replacing, write_text
+from fair_seldonian.migrations.configs import lift_schedule
 from fair_seldonian.migrations.studies import lift_history
 from fair_seldonian.report.settings import ReportSettings
 from fair_seldonian.study.configuration import Configuration, swept_value
@@ -25,14 +27,12 @@ from fair_seldonian.study.history import ScheduledRun, history_table, next_run, 
 from fair_seldonian.study.results import StudyResults
 from fair_seldonian.study.series import Series
 
+from ..jobs import Job
 from .folder import HYDRA_SWEEP_FILE, STUDY_FILES, check_folder
-from .printing import print_findings
-from .studies import write_study
+from .studies import print_findings, write_study
 
 HISTORY_RECORD, HISTORY_FILE = "schedule-history.json", "history.csv"
 SCHEDULE_FILES = (HISTORY_FILE, *STUDY_FILES)
-
-
 # Beyond any study run by hand from trial 0, so that even the first scheduled run adds evidence.
 FIRST_SCHEDULED_TRIAL = 10_000_000
 
@@ -78,14 +78,12 @@ def read_record(folder: Path) -> Record:
     path = folder / HISTORY_RECORD
     if not path.exists():
         return Record(format_version=3, firings=[])
-    try:
+    fault = "is damaged. Restore it"
+    with suppress(ValueError, KeyError, TypeError):
         content = lift_history(json.loads(path.read_bytes()))
-        is_newer = content["format_version"] > 3
-        if not is_newer:
+        if content["format_version"] <= 3:
             return Record.model_validate(content)
-    except (ValueError, KeyError, TypeError):
-        is_newer = False
-    fault = "is from a newer release. Upgrade" if is_newer else "is damaged. Restore it"
+        fault = "is from a newer release. Upgrade"
     raise InputError(f"{path} {fault}, or move it away to start a new history beside the old one.")
 
 
@@ -212,3 +210,26 @@ def period_start(runs: Sequence[ScheduledRun]) -> ScheduledRun:
 
 def last_alert(runs: Sequence[ScheduledRun]) -> ScheduledRun | None:
     return next((each for each in reversed(runs) if each.alerts), None)
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_multi_representer(PurePath, lambda dumper, path: dumper.represent_str(str(path)))
+
+
+class ScheduledJobs(BaseModel):
+    """What `schedule` leaves in `home` for its runs. YAML, since JSON would turn class_weight's keys into text."""
+
+    format_version: Literal[3]
+    jobs: list[Job]  # each one's folder is relative to the scheduled run's
+    notes: list[str]
+
+    def write(self, path: Path) -> None:
+        write_text(path, yaml.dump(self.model_dump(exclude_defaults=True), Dumper=_Dumper, sort_keys=False))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        stored = yaml.safe_load(path.read_bytes())
+        return cls.model_validate(lift_schedule(stored) if stored["format_version"] < 3 else stored)
