@@ -28,7 +28,6 @@ from .config.schema import Config, parse_config
 from .describing import configuration_of, parameters
 from .jobs import Job
 from .results.certificates import CertificateResult, count_attempt
-from .results.differences import certificate_differences, trial_differences
 from .results.studies import read_trials, write_job
 from .runtime.terminal import trial_progress, waiting
 from .tracking.record import RECORD_FILE, RunRecord, plain
@@ -39,6 +38,15 @@ from .trials.workers import Workload, local_workers, stop_workers
 _RESULTS = {"train": "certificate.json", "study": "trials.parquet"}
 FILE_KEYS = (("data", "path"), ("data", "unlabeled"), ("study", "test"))  # which a replay may give anew
 _NEVER_FROM_A_RECORD = {"home", "out", "executor", "trusted"}
+_TRIAL = ["n", "trial"]
+_NOT_RESULTS = ["algorithm", "own_safety_test", "fit_seconds"]
+_CIRCUMSTANCES = ("attempts", "versions", "issued", "subject")
+# Another format has other entries besides, and another digest of the model.
+_OF_THE_TEST = (
+    *("passed", "predicted_bound", "actual_bound", "delta", "variant", "inequality", "seed", "rows"),
+    *("labels", "constraints", "measures", "groups", "comparisons", "accuracy"),
+)
+_LONGEST_SHOWN = 70
 
 
 @dataclass(frozen=True)
@@ -238,3 +246,64 @@ def _compute_trials(job: Job) -> pd.DataFrame:
         .sort_by([("n", "ascending"), ("trial", "ascending")])
         .to_pandas()
     )
+
+
+def trial_differences(then: pd.DataFrame, now: pd.DataFrame) -> list[str]:
+    """A line for each column of `then` that differs. It may have fewer than `now`. Equal means to the last bit."""
+    then, now = (each.set_index(_TRIAL).sort_index() for each in (then, now))
+    if not then.index.equals(now.index):
+        return [f"the run's {len(then):,} stored trials are not the {len(now):,} that its record describes"]
+    lines = []
+    for name, old in then.drop(columns=_NOT_RESULTS, errors="ignore").items():
+        if name not in now:
+            lines.append(f"{name}: no longer measured")
+        elif (unequal := ~((old == now[name]) | (old.isna() & now[name].isna()))).any():
+            old, new = old[unequal], now[name][unequal]
+            n, trial = old.index[0]
+            lines.append(
+                f"{name} in {len(old):,} of {len(then):,} trials, first at n={n}, trial {trial}: "
+                + _then_and_now(old.tolist()[0], new.tolist()[0])
+            )
+    if lines and "held_out_rows" in now and "held_out_rows" not in then:
+        lines.append(
+            "the run measured accuracy, cost and usefulness on the whole table, and this one does on held-out rows"
+        )
+    return lines
+
+
+def certificate_differences(then: Certificate, now: Certificate, data_notes: Collection[str]) -> list[str]:
+    """`data_notes` say how either table was read, which the same rows in another file may change."""
+    old, new = (_results(each, data_notes) for each in (then, now))
+    names = old | new if then.record.issued_in_format == now.record.issued_in_format else _OF_THE_TEST
+    return [
+        line for name in names if (line := _first_difference(name, old.get(name), new.get(name))) is not None
+    ]
+
+
+def _results(certificate: Certificate, data_notes: Collection[str]) -> dict[str, Any]:
+    results = {key: value for key, value in certificate.to_dict().items() if key not in _CIRCUMSTANCES}
+    results["notes"] = [each for each in certificate.notes if each not in data_notes]
+    results["comparisons"] = [each | {"method": None} for each in results["comparisons"]]
+    return results
+
+
+def _first_difference(path: str, old: Any, new: Any) -> str | None:
+    if old == new:
+        return None
+    if isinstance(old, dict) and isinstance(new, dict):
+        inner = [(f"{path}.{key}", old.get(key), new.get(key)) for key in old | new]
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        inner = [(f"{path}[{at}]", *pair) for at, pair in enumerate(zip(old, new, strict=True))]
+    else:
+        inner = []
+    return next(
+        filter(None, (_first_difference(*each) for each in inner)), f"{path}: {_then_and_now(old, new)}"
+    )
+
+
+def _then_and_now(old: object, new: object) -> str:
+    shown = [
+        text if len(text := repr(each)) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+        for each in (old, new)
+    ]
+    return f"{shown[0]} then, {shown[1]} now"

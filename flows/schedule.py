@@ -43,13 +43,13 @@ from .results.studies import print_studies
 from .runtime.failures import RunFailed, brief, naming_a_full_disk, revealing, withholding
 from .runtime.prefect_server import PrefectApi
 from .runtime.terminal import note, waiting
+from .services import check_cluster
 from .study import Conclusion, conclude, run_one_study
 from .tasks import name_flow_run
 from .tracking.histories import alert_tags, resumed_run, send_alert, track_schedule
 from .tracking.runs import TrackedRun, link_from_prefect
 from .tracking.store import OpenRunLock, prepare_store
 from .tracking.sweeps import TrackingResult
-from .trials.cluster import check_cluster
 
 
 @flow(name="scheduled-study", persist_result=False, log_prints=False)

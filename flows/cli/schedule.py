@@ -1,11 +1,19 @@
-"""`fair-seldonian schedule`."""
+"""`fair-seldonian schedule`: serves one flow as a Prefect deployment until Ctrl-C, and says when it will run."""
 
+import asyncio
+import multiprocessing
+import signal
+import sys
 import textwrap
+import threading
 import warnings
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import yaml
+from pydantic import ValidationError
 
 from fair_seldonian.errors import DAMAGE, InputError
 from fair_seldonian.migrations.configs import continues_schedule
@@ -16,14 +24,16 @@ from ..config.code import digest
 from ..config.composition import is_basic
 from ..jobs import Job, Request
 from ..results.schedules import HISTORY_FILE, ScheduledJobs, history_folder, read_record
-from ..runtime.deployment import describe_timing, serve
 from ..runtime.home import check_writable, how_to_sign_in
+from ..runtime.internals import cron_dates
 from ..runtime.prefect_server import prefect_home
 from ..runtime.servers import USUAL_PREFECT_PORT, choose_port
 from ..runtime.terminal import note
 from ..services import services
 
 _LONGEST_DESCRIPTION = 1000
+_POLL_SECONDS = 10
+_DATES_SHOWN = 3
 
 
 def run(request: Request) -> int:
@@ -53,27 +63,17 @@ def run(request: Request) -> int:
         # Prefect limits the size of a flow's parameters.
         jobs_file = config.home / "schedules" / f"{name}.yaml"
         ScheduledJobs(format_version=3, jobs=request.jobs, notes=request.notes).write(jobs_file)
+        code_folders = list(map(str, request.code_folders))
+        parameters = {"jobs_file": str(jobs_file), "code_folders": code_folders, "name": name}
+        runner = _runner(flow, name, when, description, parameters)
 
-        def announce() -> None:
-            timing = describe_timing(when.cron, when.interval, when.timezone)  # dates may have passed since
-            print(f"Serving the deployment {flow.name}/{name} {timing}.\nPrefect: {api.ui_url}")
-            print(
-                *[how_to_sign_in(config.home)] * bool(api.home), *results, "Press Ctrl-C to stop.", sep="\n"
-            )
-
-        parameters = {
-            "jobs_file": str(jobs_file),
-            "code_folders": list(map(str, request.code_folders)),
-            "name": name,
-        }
-        serve(
-            flow,
-            name,
-            when,
-            announce,
-            description=textwrap.shorten(description, _LONGEST_DESCRIPTION),
-            parameters=parameters,
-        )
+        timing = describe_timing(when.cron, when.interval, when.timezone)  # dates may have passed since
+        print(f"Serving the deployment {flow.name}/{name} {timing}.\nPrefect: {api.ui_url}")
+        if api.home:
+            print(how_to_sign_in(config.home))
+        print(*results, "Press Ctrl-C to stop.", sep="\n")
+        with suppress(KeyboardInterrupt, asyncio.CancelledError):
+            asyncio.run(_serve_until_ctrl_c(runner))
         api.mark_crashed(open_store(config.home).close_abandoned_runs())  # a scheduled run that was cut short
     return 0
 
@@ -123,3 +123,75 @@ def _monitor(request: Request) -> tuple[str, str, list[str]]:
     name = f"monitor-{digest(batch_files.name, str(batch_files.path), str(batch_files.folder))[:8]}"
     results = f"Each new file in {batch_files.path} is a batch. Report: {batch_files.folder / 'report.html'}"
     return name, f"A monitor of the files in {batch_files.path}", [results]
+
+
+def describe_timing(cron: str | None, interval: float | None, timezone: str) -> str:
+    if (cron is None) == (interval is None):
+        raise InputError('Give either schedule.cron="0 2 * * *" or schedule.interval=SECONDS.')
+    try:
+        ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError) as error:
+        raise InputError(f"schedule.timezone={timezone} is not a zone like Europe/Paris.") from error
+    if cron is None:
+        return f"every {interval:g} s"
+    try:
+        dates = ", ".join(f"{date:%Y-%m-%d %H:%M:%S %Z}" for date in cron_dates(cron, timezone, _DATES_SHOWN))
+    except ValueError as error:
+        reason = "It never fires, or soon stops"
+        if isinstance(error, ValidationError):
+            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(
+            f'schedule.cron={cron!r}: {reason}. Give the minute, hour, day, month and weekday, as in "0 2 * * *".'
+        ) from error
+    remark = " (Prefect reads the sixth field as the second)" if len(cron.split()) > 5 else ""
+    return f'on "{cron}"{remark}, next at {dates}'
+
+
+def _runner(flow: Any, name: str, when: Any, description: str, parameters: dict[str, Any]) -> Any:
+    """With the flow as its one deployment. `when` is the `schedule` section of the settings."""
+    from prefect.runner import Runner
+    from prefect.schedules import Cron, Interval
+    from prefect.types.entrypoint import EntrypointType
+
+    # One scheduled run at a time, since each uses every core.
+    runner = Runner(name=name, limit=1, query_seconds=min(_POLL_SECONDS, when.interval or _POLL_SECONDS))
+    runner.add_flow(
+        flow,
+        name=name,
+        schedule=Cron(when.cron, timezone=when.timezone) if when.cron else Interval(when.interval),
+        paused=False,
+        enforce_parameter_schema=False,  # pydantic checks them when the flow starts
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        description=textwrap.shorten(description, _LONGEST_DESCRIPTION),
+        parameters=parameters,
+    )
+    return runner
+
+
+async def _serve_until_ctrl_c(runner: Any) -> None:
+    """Ctrl-C would reach a scheduled run too, and print a traceback if it were still starting.
+
+    A blocked signal stays blocked in child processes, so the run is stopped from here instead.
+    """
+    serving, loop, ended = asyncio.ensure_future(runner.start()), asyncio.get_running_loop(), set()
+
+    def end_runs() -> None:
+        """The runner would wait for one to finish, and may yet start one that it had already taken on."""
+        for child in multiprocessing.active_children():
+            if child.pid not in ended:
+                child.terminate()
+                ended.add(child.pid)
+        loop.call_later(0.2, end_runs)
+
+    def stop() -> None:
+        serving.cancel()
+        end_runs()
+
+    if sys.platform == "win32":  # its loop takes no signal handler, but wakes for Python's own
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
+    else:
+        loop.add_signal_handler(signal.SIGINT, stop)
+        resource_tracker.ensure_running()  # started later, it would unblock the signal
+        threading.Thread(target=threading.Event().wait, daemon=True).start()  # this one still receives it
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    await serving

@@ -12,7 +12,7 @@ from fair_seldonian.declarations import options_of
 from fair_seldonian.flows.cli import main
 from fair_seldonian.flows.cli.usage import COMMANDS
 from fair_seldonian.flows.config.schema import Config
-from fair_seldonian.flows.trials.cluster import is_this_machine
+from fair_seldonian.flows.services import is_this_machine
 
 FILE = ("data.path=loans.csv", "data.label=repaid", "data.sensitive=sex")
 

@@ -14,8 +14,14 @@ from fair_seldonian.flows.config.origin import commit_in
 from fair_seldonian.flows.config.schema import parse_config
 from fair_seldonian.flows.describing import parameters
 from fair_seldonian.flows.jobs import Job, compose, fresh_inputs
-from fair_seldonian.flows.replay import Original, check_restored, migrated_record, restore_job
-from fair_seldonian.flows.results.differences import certificate_differences, trial_differences
+from fair_seldonian.flows.replay import (
+    Original,
+    certificate_differences,
+    check_restored,
+    migrated_record,
+    restore_job,
+    trial_differences,
+)
 from fair_seldonian.flows.tracking.record import RunRecord
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

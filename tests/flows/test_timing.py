@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from fair_seldonian.errors import InputError
+from fair_seldonian.flows.cli.schedule import describe_timing
 from fair_seldonian.flows.jobs import compose
-from fair_seldonian.flows.runtime.deployment import describe_timing
 from fair_seldonian.flows.runtime.internals import cron_dates
 
 FRIDAY = datetime(2027, 3, 26, 12, tzinfo=UTC)
