@@ -29,8 +29,7 @@ from .runtime.failures import brief, revealing, withholding
 from .runtime.terminal import note, warn_of_fonts
 from .tasks import name_flow_run
 from .tracking.histories import alarms, has_automations, resumed_run, send_alarm, track_monitor
-from .tracking.links import print_links, report_page
-from .tracking.store import OpenRunLock
+from .tracking.store import OpenRunLock, print_links, report_page
 
 _ALARM_SENT = ".alarm-sent"
 _SECONDS_UNWRITTEN = 5

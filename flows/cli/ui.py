@@ -23,8 +23,7 @@ def run(request: Request) -> int:
     with ExitStack() as stack:
         with waiting("Starting MLflow and Prefect"):
             prefect = stack.enter_context(prefect_api(home, lasting_port=prefect_port))
-            from ..tracking.links import report_page
-            from ..tracking.store import artifact_root, prepare_store
+            from ..tracking.store import artifact_root, prepare_store, report_page
 
             store, servers, address = prepare_store(home), list(filter(None, [prefect.server])), ""
             if not store.is_served:

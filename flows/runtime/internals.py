@@ -130,9 +130,9 @@ def saved_charts(title: str, charts: list[list[str]], scale: str) -> dict[str, A
     }
 
 
-def save_view(client: Any, experiment_id: str, key: str, view: dict[str, Any]) -> str:
+def save_view(store: Any, key: str, view: dict[str, Any]) -> str:
     """Returns its page."""
-    client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{key}", json.dumps(view))
+    store.client.set_experiment_tag(store.experiment_id, f"mlflow.sharedViewState.{key}", json.dumps(view))
     return f"runs?viewStateShareKey={key}"
 
 

@@ -26,8 +26,8 @@ from fair_seldonian.study.summary import ENDS, with_ends
 from ..results.folder import MONITOR_FILES
 from ..results.schedules import SCHEDULE_FILES, period_start
 from ..runtime.internals import saved_charts, saved_view
-from .links import report_page
 from .runs import AS_CHARTS, DESCRIPTION, TrackedRun, metric_names, points, tracked_run
+from .store import report_page
 from .sweeps import study_lines
 
 _LONGEST_REASON = 4000  # MLflow limits a tag, and Prefect an event

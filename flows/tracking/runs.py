@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -36,10 +35,9 @@ from ..results.studies import summary_rows
 from ..runtime.environment import exported
 from ..runtime.failures import brief
 from ..runtime.internals import save_view
-from .links import ui_address
 from .models import log_model
 from .record import RECORD_FILE, RunRecord
-from .store import FLOW_RUN_TAG, OWNER_TAG, OpenRunLock, Store, open_store
+from .store import FLOW_RUN_TAG, OWNER_TAG, OpenRunLock, Store, open_store, ui_address
 
 _LONGEST_NAME, _LONGEST_TEXT, _LONGEST_PARAM = 250, 5000, 6000  # MLflow's limits, or less
 _METRICS_AT_ONCE, _MOST_MEASURES = 1000, 100
@@ -55,9 +53,9 @@ class TrackedRun:
     tags: dict[str, str] = field(default_factory=dict)
     error: str | None = None
 
-    def attempt(self, action: Callable[[], Any]) -> Any:
+    def attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return None if self.error else action()
+            return None if self.error else action(*arguments)
         except Exception as error:  # each kind of store has errors of its own
             self.error = brief(error)
             return None
@@ -89,11 +87,7 @@ class TrackedRun:
 
     def save_view(self, view: dict[str, Any]) -> str:
         """Returns its page."""
-        return str(
-            self.attempt(
-                lambda: save_view(self.store.client, self.store.experiment_id, str(self.id)[:12], view)
-            )
-        )
+        return str(self.attempt(save_view, self.store, str(self.id)[:12], view))
 
     def describe(self, lines: list[str], pages: Mapping[str, str]) -> None:
         """In Markdown, the most important first. The links are relative, so they hold wherever the UI is served."""
@@ -145,9 +139,9 @@ def tracked_run(
             run.store, marker = open_store(home), OpenRunLock(home)
             stack.callback(marker.lock.release)
             stack.enter_context(exported({"MLFLOW_TRACKING_URI": run.store.uri, "MLFLOW_RUN_ID": ""}))
-            run.tags = {**tags, OWNER_TAG: marker.path.name} | (
-                {FLOW_RUN_TAG: flow_run.id} if flow_run.id else {}
-            )
+            run.tags = {**tags, OWNER_TAG: marker.path.name}
+            if flow_run.id:
+                run.tags[FLOW_RUN_TAG] = flow_run.id
             earlier = run.store.latest(resume) if resume else None
             run.id = mlflow.start_run(
                 earlier and earlier.info.run_id,
@@ -168,7 +162,7 @@ def tracked_run(
         finally:
             if marker is not None:
                 ending = TrackedRun()
-                ending.attempt(partial(mlflow.end_run, status))
+                ending.attempt(mlflow.end_run, status)
                 run.error = run.error or ending.error
                 if run.error is None:  # otherwise the next command closes whatever is open
                     marker.close()
@@ -190,8 +184,8 @@ def job_run(job: Job) -> Iterator[TrackedRun]:
     )
     with tracked_run(job.config.home, f"{job.command} {job.run_name}", tags) as run:
         run.log(params=parameters(job))
-        run.attempt(partial(mlflow.log_text, record.to_yaml(), RECORD_FILE))
-        run.attempt(partial(log_dataset, run.store, str(run.id), dataset))
+        run.attempt(mlflow.log_text, record.to_yaml(), RECORD_FILE)
+        run.attempt(log_dataset, run.store, str(run.id), dataset)
         link_from_prefect(run, job.config)
         yield run
 
@@ -238,7 +232,7 @@ def track_test(run: TrackedRun, result: CertificateResult, files: list[Path]) ->
         [f"## {markdown_escaped(headline(record))}", "", *account.splitlines()], _LONGEST_TEXT
     )
     run.log(tags={"verdict": verdict_text(record), DESCRIPTION: description}, files=files)
-    model_id = run.attempt(partial(log_model, result, {DESCRIPTION: description})) if result.model else None
+    model_id = run.attempt(log_model, result, {DESCRIPTION: description}) if result.model else None
     # A model shows only the metrics that are logged with its id.
     run.log(points(figures, len(job.dataset), model_id=model_id))
 
@@ -270,16 +264,10 @@ def track_study(run: TrackedRun, job: Job, series: Series, reused: int) -> None:
 
     def log_size(n: int, figures: dict[str, float]) -> None:
         run.log(points(figures, n))  # the rows are the step, so that MLflow draws each metric against n
-        with mlflow.start_run(
-            None,
-            run.store.experiment_id,
-            f"n={n} | {series.configuration.marked(job.label)}"[:_LONGEST_NAME],
-            True,
-            tags=run.tags,
-        ) as child:
-            run.log(
-                points(figures, n), params={**series.configuration.settings, "n": n}, to=child.info.run_id
-            )
+        name = f"n={n} | {series.configuration.marked(job.label)}"[:_LONGEST_NAME]
+        params = {**series.configuration.settings, "n": n}
+        with mlflow.start_run(None, run.store.experiment_id, name, nested=True, tags=run.tags) as child:
+            run.log(points(figures, n), params=params, to=child.info.run_id)
 
     for n, figures in by_size.to_dict("index").items():
-        run.attempt(partial(log_size, n, figures))
+        run.attempt(log_size, n, figures)

@@ -1,10 +1,11 @@
-"""Opens the MLflow store safely, finds runs in it, and closes those that a killed command left open."""
+"""Opens the MLflow store safely, finds runs in it, links to them, and closes those that a killed command left open."""
 
 import logging
 import os
 import re
+import shlex
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -20,10 +21,11 @@ from mlflow.exceptions import MlflowException
 from fair_seldonian.errors import InputError
 
 from ..config.code import digest
+from ..config.schema import Config
 from ..runtime.failures import brief, without_password
 from ..runtime.home import creating
 from ..runtime.internals import local_path, relocate
-from ..runtime.servers import is_published
+from ..runtime.servers import USUAL_MLFLOW_PORT, choose_port, is_published, published_address
 from ..runtime.terminal import note
 from .schema_upgrade import check_schema
 
@@ -33,6 +35,7 @@ COMPARISON_TAG, PARENT_TAG = "comparison", "mlflow.parentRunId"  # the first is 
 
 # MLflow logs the traceback of each database error that it then raises, and that we report in a line.
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
+_PORTS_TRIED = 100
 
 
 class OpenRunLock:
@@ -282,3 +285,34 @@ def _experiment(client: MlflowClient, wanted: str, places: list[str]) -> str:
 
 def _real(place: str) -> str:
     return os.path.realpath(local_path(place))
+
+
+def report_page(run_id: str) -> str:
+    """A run's first page folds its description away at the bottom. This one opens on the verdict."""
+    return f"runs/{run_id}/artifacts/report.html"
+
+
+def ui_address(config: Config) -> tuple[str, str | None]:
+    """For `Store.link`, with the command that starts the UI there if nothing serves it yet."""
+    store = open_store(config.home)
+    running = "" if store.is_served else published_address(store.ui_folder)
+    if running is not None:
+        return running, None
+    port = config.ui.mlflow_port or _free_port()
+    command = ["fair-seldonian", "ui", f"home={config.home}"]
+    if port != USUAL_MLFLOW_PORT:
+        command.append(f"ui.mlflow_port={port}")
+    return f"http://127.0.0.1:{port}", shlex.join(command)
+
+
+def print_links(config: Config, pages: Mapping[str, str]) -> None:
+    address, command = ui_address(config)
+    print(f"\nIn MLflow, once you have started `{command}`:" if command else "\nIn MLflow:")
+    for what, page in pages.items():
+        print(f"  the {what + ':':9}{open_store(config.home).link(page, address)}")
+
+
+def _free_port() -> int:
+    """Whatever holds the usual one, such as the `ui` of another home, would not show our runs."""
+    ports = range(USUAL_MLFLOW_PORT, USUAL_MLFLOW_PORT + _PORTS_TRIED)
+    return next((port for port in ports if choose_port(None, port, "ui.mlflow_port")), USUAL_MLFLOW_PORT)

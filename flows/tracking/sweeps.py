@@ -27,9 +27,8 @@ from ..results.folder import SECOND_FIGURE, STUDY_FILES, SUMMARY_FILE
 from ..results.studies import JobResult
 from ..runtime.failures import RunFailed
 from ..runtime.internals import saved_charts, saved_view
-from .links import print_links, report_page
 from .runs import AS_CHARTS, TrackedRun, points, tracked_run
-from .store import COMPARISON_TAG
+from .store import COMPARISON_TAG, print_links, report_page
 
 _MOST_ROWS, _MOST_COPIES = 12, 100
 # As text, since a metric can say neither "over 16,000" nor "9 to 12".

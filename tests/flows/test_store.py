@@ -13,8 +13,14 @@ import pytest
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from fair_seldonian.errors import InputError
-from fair_seldonian.flows.tracking import links, schema_upgrade
-from fair_seldonian.flows.tracking.store import FLOW_RUN_TAG, OWNER_TAG, OpenRunLock, prepare_store
+from fair_seldonian.flows.tracking import schema_upgrade
+from fair_seldonian.flows.tracking.store import (
+    FLOW_RUN_TAG,
+    OWNER_TAG,
+    OpenRunLock,
+    prepare_store,
+    print_links,
+)
 
 OLD_DATABASE = Path(__file__).with_name("mlflow-3.1.4.sql").read_text()
 
@@ -157,8 +163,8 @@ def test_a_link_leads_to_a_port_that_is_free_and_says_how_to_serve_it(store, mon
     config = SimpleNamespace(home=store.home, ui=SimpleNamespace(mlflow_port=None))
     with socket.create_server(("127.0.0.1", 0)) as another_program:
         taken = another_program.getsockname()[1]
-        monkeypatch.setattr(links, "USUAL_MLFLOW_PORT", taken)
-        links.print_links(config, {"runs": "runs"})
+        monkeypatch.setattr("fair_seldonian.flows.tracking.store.USUAL_MLFLOW_PORT", taken)
+        print_links(config, {"runs": "runs"})
     advice, link = capsys.readouterr().out.strip().splitlines()
     port = link.partition("127.0.0.1:")[2].partition("/")[0]
     assert int(port) != taken and f"fair-seldonian ui 'home={store.home}' ui.mlflow_port={port}`" in advice
