@@ -32,10 +32,10 @@ from .schema_upgrade import check_schema
 EXPERIMENT = "fair-seldonian"
 FLOW_RUN_TAG, OWNER_TAG = "prefect_flow_run", "fair_seldonian.owner"
 COMPARISON_TAG, PARENT_TAG = "comparison", "mlflow.parentRunId"  # the first is on a sweep's own run
+_PORTS_TRIED = 100
 
 # MLflow logs the traceback of each database error that it then raises, and that we report in a line.
 logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
-_PORTS_TRIED = 100
 
 
 class OpenRunLock:

@@ -1,1 +1,1 @@
-"""A study's trials: chunks, local workers, Dask, and the finished ones."""
+"""A study's trials: chunks, their workers, local or on Dask, and the finished ones."""
