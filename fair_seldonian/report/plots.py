@@ -35,7 +35,12 @@ _GROUPS_ON_A_PAGE = 40
 _MOST_NAMED_GROUPS = 10  # along the alternatives; past it, all are grey
 _MOST_NAMED_LINES = 8  # in a monitor's panel; the rest are grey
 _DECADES_SHOWN = 6  # of evidence, above the alarm's line and below 1
-_G_TITLE = "g on the safety rows (the limit is 0)"
+_TITLES = {
+    "g": "g on the safety rows (the limit is 0)",
+    "cost": "Cost for a row",
+    "accuracy": "Accuracy",
+    "mse": "Mean squared error",
+}
 _RATE = "#0072B2"
 _CERTIFIED = "#cfe9d8"
 _RETURNED = "#14663a"
@@ -56,6 +61,10 @@ def page_plots(draw: Callable[[bool], list[Figure]], fonts: Fonts) -> list[Plot]
             Plot(*(data_uri(rendered(laid_out(figure), "svg"), "image/svg+xml") for figure in both))
             for both in zip(draw(False), draw(True), strict=True)
         ]
+
+
+def _figure(narrow: bool, height: float) -> Figure:
+    return Figure(figsize=(_NARROW if narrow else WIDTH, height), layout="constrained")
 
 
 @dataclass(frozen=True)
@@ -87,23 +96,15 @@ def rates_figures(rates: list[GroupRate], axis_label: str, narrow: bool = False)
 def _rates_figure(
     rates: list[GroupRate], labels: list[str], axis_label: str, limits: tuple[float, float], narrow: bool
 ) -> Figure:
-    row_height = 0.2
-    if any("\n" in label for label in labels):
-        row_height = 0.32
-    figure = Figure(
-        figsize=(_NARROW if narrow else WIDTH, 0.55 + row_height * (len(rates) + 0.4)), layout="constrained"
-    )
+    row_height = 0.32 if any("\n" in label for label in labels) else 0.2
+    figure = _figure(narrow, 0.55 + row_height * (len(rates) + 0.4))
     axes = figure.subplots()
     places = range(len(rates))
     axes.hlines(places, [each.low for each in rates], [each.high for each in rates], _RATE, linewidth=1.2)
     axes.plot([each.rate for each in rates], places, "o", color=_RATE, markersize=4.5, clip_on=False)
 
-    if rates[0].events is None:
-        shown = significant
-        axes.xaxis.set_major_formatter(lambda value, _: significant(value))
-    else:
-        shown = percent
-        axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    shown, tick = (significant, _amount_tick) if rates[0].events is None else (percent, percent_tick)
+    axes.xaxis.set_major_formatter(tick)
     axes.set_xlim(*limits)
     axes.xaxis.set_major_locator(MaxNLocator(3 if narrow else 6, steps=[1, 2, 2.5, 5, 10]))
     intervals = f"descriptive {CONFIDENCE:.0%} intervals"
@@ -111,24 +112,17 @@ def _rates_figure(
     axes.set_ylim(len(rates) - 0.3, -0.7)
     axes.set_yticks(places, labels)
     axes.tick_params(axis="y", length=0, pad=6)
-    axes.grid()
-    for place, each in enumerate(rates):
-        axes.annotate(
-            shown(each.rate) if each.rows else "unknown",
-            (1, place),
-            xycoords=axes.get_yaxis_transform(),
-            xytext=(40, 0),
-            textcoords="offset points",
-            ha="right",
-            va="center",
-            color=MUTED,
-        )
+    axes.grid(axis="x")
+    beside = axes.secondary_yaxis("right")
+    beside.set_ticks(places, [shown(each.rate) if each.rows else "unknown" for each in rates], ha="right")
+    beside.tick_params(length=0, pad=40, labelsize=8, labelcolor=MUTED)
+    beside.spines["right"].set_visible(False)
     return figure
 
 
 def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str, narrow: bool = False) -> Figure:
     """A classifier's alternatives. `groups` names the columns of their selection rates, and `start` the first row."""
-    figure = Figure(figsize=(_NARROW, 6) if narrow else (WIDTH, 4.4), layout="constrained")
+    figure = _figure(narrow, 6 if narrow else 4.4)
     panels = figure.subplots(*((4, 1) if narrow else (2, 2)), sharex=True, squeeze=False)
     rates, gap, cost, accuracy = panels.flat
     x = table["changed"]
@@ -140,15 +134,10 @@ def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str, narrow:
     else:
         rates.plot(x, table[list(groups)], color=MUTED, lw=0.5)
     named += rates.plot(x, table["selection_rate"], color=INK, lw=1, ls="--", label="all rows")
-    gap.axhline(0, color=MUTED, lw=0.8, ls=":")
-    _trace(gap, table, x, "g", start, if_empty="Undefined")
-    _trace(cost, table, x, "cost", start)
-    _trace(accuracy, table, x, "accuracy", start)
-    titles = ("Selection rate", _G_TITLE, "Cost for a row", "Accuracy")
-    for axes, title in zip(figure.axes, titles, strict=True):
-        _mark_certified(axes, table["certified"], x)
-        axes.set_title(title)
-        axes.grid(axis="y")
+    rates.set_title("Selection rate")
+    _mark_certified(rates, table["certified"], x)
+    for axes, column in ((gap, "g"), (cost, "cost"), (accuracy, "accuracy")):
+        _trace(axes, table, x, column, start)
     for axis in (rates.yaxis, accuracy.yaxis, cost.xaxis):
         axis.set_major_formatter(percent_tick)
     for axes in panels[-1]:
@@ -160,23 +149,19 @@ def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str, narrow:
 
 def shift_figure(table: pd.DataFrame, start: str, narrow: bool = False) -> Figure:
     """A regressor's alternatives."""
-    figure = Figure(figsize=(_NARROW, 3.8) if narrow else (WIDTH, 2.6), layout="constrained")
+    figure = _figure(narrow, 3.8 if narrow else 2.6)
     gap, error = figure.subplots(*((2, 1) if narrow else (1, 2)))
-    x = table["shift"]
-    gap.axhline(0, color=MUTED, lw=0.8, ls=":")
-    _trace(gap, table, x, "g", start, if_empty="Undefined")
-    _trace(error, table, x, "mse", start)
-    for axes, title in ((gap, _G_TITLE), (error, "Mean squared error")):
-        _mark_certified(axes, table["certified"], x)
-        axes.set(title=title, xlabel="Mean shift of a prediction")
-        axes.grid(axis="y")
+    for axes, column in ((gap, "g"), (error, "mse")):
+        _trace(axes, table, table["shift"], column, start)
+        axes.set_xlabel("Mean shift of a prediction")
     add_legend(figure, *gap.get_legend_handles_labels())
     return figure
 
 
-def _trace(
-    axes: Axes, table: pd.DataFrame, x: pd.Series, column: str, start: str, if_empty: str = "No labels"
-) -> None:
+def _trace(axes: Axes, table: pd.DataFrame, x: pd.Series, column: str, start: str) -> None:
+    axes.set_title(_TITLES[column])
+    if column == "g":
+        axes.axhline(0, color=MUTED, lw=0.8, ls=":")
     values = table[column].replace(np.inf, np.nan)
     returned = table["returned"]
     axes.plot(x, values, color=INK, lw=1.2)
@@ -184,8 +169,10 @@ def _trace(
     if returned.any():
         axes.plot(x[returned], values[returned], "o", color=_RETURNED, ms=4, label="this model")
     if values.isna().all():
-        axes.text(0.5, 0.5, if_empty, transform=axes.transAxes, ha="center", color=MUTED)
+        reason = "Undefined" if column == "g" else "No labels"
+        axes.text(0.5, 0.5, reason, transform=axes.transAxes, ha="center", color=MUTED)
         axes.set_yticks([])
+    _mark_certified(axes, table["certified"], x)
 
 
 def _mark_certified(axes: Axes, certified: pd.Series, x: pd.Series) -> None:
@@ -212,9 +199,7 @@ def monitor_figure(
     narrow: bool = False,
 ) -> Figure:
     """The evidence is in the order of counting, and the panels in that of the batches' dates if they have any."""
-    figure = Figure(
-        figsize=(_NARROW if narrow else WIDTH, 1.9 * (len(panels) + 1) + 0.5), layout="constrained"
-    )
+    figure = _figure(narrow, 1.9 * (len(panels) + 1) + 0.5)
     every = figure.subplots(len(panels) + 1, squeeze=False)[:, 0]
     style: dict[str, Any] = {"linewidth": 1.1}
     if len(history) <= 60:
@@ -252,7 +237,6 @@ def _draw_batches(axes: Axes, numbers: list[int], breaches: list[Breach]) -> Non
         axes.axvspan(start, end, color=_ALARM, alpha=0.1, lw=0)
     axes.set_xlim(0.5, len(numbers) + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.grid(axis="y")
 
 
 def _draw_evidence(axes: Axes, history: pd.DataFrame, alpha: float, style: dict[str, Any]) -> None:
@@ -268,6 +252,10 @@ def _draw_evidence(axes: Axes, history: pd.DataFrame, alpha: float, style: dict[
     axes.set_title(title)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.yaxis.set_major_formatter(_power_of_ten)
+
+
+def _amount_tick(value: float, _position: float) -> str:
+    return significant(value)
 
 
 def _power_of_ten(power: float, _position: float) -> str:
@@ -295,4 +283,4 @@ def _draw_panel(axes: Axes, history: pd.DataFrame, panel: Panel, style: dict[str
         axes.yaxis.set_major_formatter(percent_tick)
         axes.set_ylim(0, 1.06 * axes.get_ylim()[1])
     else:
-        axes.yaxis.set_major_formatter(lambda value, _: significant(value))
+        axes.yaxis.set_major_formatter(_amount_tick)

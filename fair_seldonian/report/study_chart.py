@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,32 +10,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from ..guarantee.measures import MEASURES
 from ..study.configuration import (
     MSE,
     UNDRAWN,
     WHOLE_TABLE,
     Configuration,
-    Quality,
     label_of,
     numeric_keys,
     section_of,
-    shared_quality,
     swept_number,
 )
 from ..study.results import StudyResults
 from ..study.series import Series, grouped
-from ..study.summary import ENDS, TEST_MEANS, with_ends
-from .settings import ReportSettings, words_in
-from .style import colours, marker, paler
+from ..study.summary import TEST_MEANS, with_ends
+from .settings import ReportSettings, words_in, words_of
+from .style import Fonts, colours, fonts_for, paler
 from .text import count, significant
 from .verdict import NOT_VOUCHED_FOR
 
 SIZE = "n"
 TOLERANCES = ("constraint.epsilon", "constraint.ratio")
-MARKER_SIZE = 3.6  # where there is room
 _PROBLEM = ("data", "constraint")  # the sections of the config that state one
 _SAID_BY_NAMES = {*_PROBLEM, "data.name", "data.path", "constraint.name", "constraint.expression"}
 _OPTIONAL = with_ends(*TEST_MEANS, "test_changed", "test_violation_rate")
@@ -43,6 +40,7 @@ _MOST_CURVES = 132
 _MOST_ROWS = 12
 _MOST_SHADES = 3
 _PALEST = 0.65  # of the smallest size's curve
+_MARKERS = "osDvPX*<>ph"  # they differ as the colours do, for print in grey
 _NOT_DRAWN = "#BBBBBB"
 _CROWDED = 0.05  # values closer than this share of the axis have no room for a tick and a bar each
 
@@ -52,6 +50,10 @@ class Curve:
     label: str
     colour: str
     marker: str
+
+    @property
+    def style(self) -> dict[str, Any]:
+        return {"color": self.colour, "linewidth": 1.1, "marker": self.marker, "markeredgewidth": 0.7}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,7 @@ class Chart:
     remarks: list[str]  # on what is left out, or could mislead
     settings: ReportSettings
     words: set[str]  # that `settings` could rename
+    fonts: Fonts  # for all of the user's text in it
 
 
 def charts_of(series: Sequence[Series], settings: ReportSettings) -> dict[str, Chart]:
@@ -84,8 +87,8 @@ def chart_of(series: Sequence[Series], settings: ReportSettings) -> Chart:
     has_one_size = len({size for each in series for size in each.summary["n"]}) == 1
     if x is None or x not in (SIZE, *numbers):
         x = SIZE
-        if numbers and has_one_size:
-            x = _best_axis(numbers, configurations)
+        if numbers and has_one_size:  # a tolerance, or else the key with the most values
+            x = max(numbers, key=lambda key: (key in TOLERANCES, len(numbers[key])))
     varied = {x, *(key for key in TOLERANCES if key in numbers)}  # within one row
     problems = grouped(series, lambda each: _problem(each, varied))
     rows = problems[:_MOST_ROWS]
@@ -122,10 +125,15 @@ def chart_of(series: Sequence[Series], settings: ReportSettings) -> Chart:
     title, row_titles = _titles([members[0].configuration for members in rows], varied)
     if x != SIZE and has_one_size:
         title += f", n = {count(points['n'].iloc[0])}"
-    words = words_in(x, title, *row_titles, *points["name"])
+    measures = [name for name in settings.panels or () if name in MEASURES]
+    groups = [group for name in measures for group in groups_of(points, name)]
+    words = words_in(x, title, *row_titles, *points["name"], *groups, *(each.test for each in configurations))
+    words = words.union(*map(words_of, series))
     title = settings.renamed(title) if settings.title is None else settings.title
-    row_titles = list(map(settings.renamed, row_titles))
-    return Chart(title, x, curves[:_MOST_CURVES], row_titles, points, remarks, settings, words)
+    row_titles, curves = list(map(settings.renamed, row_titles)), curves[:_MOST_CURVES]
+    texts = [title, *row_titles, *(each.label for each in curves), *map(settings.renamed, [x, *groups])]
+    texts += [settings.xlabel or "", *(settings.titles or {}).values(), *(settings.ylabels or {}).values()]
+    return Chart(title, x, curves, row_titles, points, remarks, settings, words, fonts_for(texts))
 
 
 def series_colours(results: StudyResults, settings: ReportSettings) -> dict[str, str]:
@@ -138,15 +146,12 @@ def series_colours(results: StudyResults, settings: ReportSettings) -> dict[str,
     return {each.label: drawn.get(each.label, _NOT_DRAWN) for each in results.series}
 
 
-def _best_axis(numbers: list[str], configurations: list[Configuration]) -> str:
-    """A tolerance, or else the key with the most values."""
-    return max(
-        numbers,
-        key=lambda key: (
-            key in TOLERANCES,
-            len({each.swept[key] for each in configurations if key in each.swept}),
-        ),
+def groups_of(points: pd.DataFrame, measure: str) -> list[str]:
+    """Those for which the trials recorded that measure."""
+    columns = dict.fromkeys(
+        name for each in points["source"] for name in each.trials.dropna(axis=1, how="all")
     )
+    return [name[len(measure) + 1 : -1] for name in columns if name.startswith(f"{measure}(")]
 
 
 def _fixed(configuration: Configuration, section: str, varied: Collection[str]) -> dict[str, str]:
@@ -181,40 +186,21 @@ def _points(members: list[Series], x: str, varied: Collection[str]) -> list[dict
         twin = ""
         if seen[name, str(number)] > 1:
             twin = f" #{seen[name, str(number)]}"
-        shared = _levels(configuration, x) | {
+        shared = {
             "series": series.label,
             "name": name + twin,  # equal for points that differ only in x and n
             "frontier": _label(configuration, {*unsaid, *TOLERANCES}) + twin,
-            "quality": configuration.quality,
             "is_ratio": configuration.settings.get("constraint.name") == "disparate_impact",
             "is_tight": configuration.has_diagnostic_bound,
             "source": series,
             "rows_needed": series.rows_needed.estimate,
+            "tolerance": configuration.tolerance if configuration.swept.keys() & TOLERANCES else None,
+            "delta": configuration.delta if configuration.has_safety_test or x != "delta" else None,
         }
         for figures in series.summary.to_dict("records"):
             place = figures["n"] if x == SIZE else number
             points.append(figures | shared | {"x": place})
     return points
-
-
-def _levels(configuration: Configuration, x: str) -> dict[str, Any]:
-    """What its points are held against, or None. Each level of quality has its name beside it."""
-    reference = configuration.reference_model or {}
-    levels = {
-        "tolerance": None,
-        "delta": None,
-        "majority": configuration.majority_accuracy,
-        "majority_name": "majority class",
-        "constant": reference.get("blind_cost"),
-        "constant_name": "a constant",
-        "reference": reference.get("cost"),
-        "reference_name": "given rule" if reference.get("is_given") else "no constraint",
-    }
-    if any(key in configuration.swept for key in TOLERANCES):
-        levels["tolerance"] = configuration.tolerance
-    if configuration.has_safety_test or x != "delta":
-        levels["delta"] = configuration.delta
-    return levels
 
 
 def _label(configuration: Configuration, unsaid: set[str]) -> str:
@@ -251,7 +237,7 @@ def _curves(
         for at, (name, size) in enumerate(sorted(family, key=lambda key: -key[1])):
             label = settings.shown(jobs[name, size], name) + f", n={count(size)}" * is_by_size
             shade = paler(palette[number % len(palette)], _PALEST * at / max(len(family) - 1, 1.5))
-            curves[name, size] = Curve(label, shade, marker(len(curves)))
+            curves[name, size] = Curve(label, shade, _MARKERS[len(curves) % len(_MARKERS)])
     places = {key: at for at, key in enumerate(curves)}
     return list(curves.values()), [places[key] for key in keys]
 
@@ -293,8 +279,8 @@ class Axis:
     key: str
     values: np.ndarray  # distinct and rising
     room: int  # for this many characters of tick labels
-    own_label: str | None = None
-    name: str = ""  # the key, as it is shown
+    name: str  # the key, as it is shown
+    own_label: str | None
 
     @cached_property
     def is_log(self) -> bool:
@@ -310,8 +296,6 @@ class Axis:
     def label(self) -> str:
         if self.own_label is not None:
             return self.own_label
-        if self.key == SIZE:
-            return "Rows, n (log scale)"
         if self.is_log:
             return f"{self.name} (log scale)"
         return self.name
@@ -387,77 +371,3 @@ def short(number: float) -> str:
 
 def _widest_gap(places: np.ndarray) -> float:
     return float(np.diff(places).max() / np.ptp(places))
-
-
-@dataclass(frozen=True, eq=False)
-class Marks:
-    """One curve's in one row."""
-
-    curve: Curve
-    points: pd.DataFrame
-    x: np.ndarray  # moved aside; NaN if it lacks the key
-    size: float
-    has_band: bool  # where bars would run together
-
-    @property
-    def runs_across(self) -> bool:
-        return bool(np.isnan(self.x).all())
-
-    def draw(self, axes: Axes, column: str, *, dashed: bool = False) -> None:
-        y, low, high = (self.points[column + end].to_numpy(dtype=float) for end in ENDS)
-        x = self.x
-        size = self.size
-        transform = axes.transData
-        if self.runs_across:
-            y, low, high = (each[[0, 0]] for each in (y, low, high))
-            x = np.array([0.0, 1.0])  # the panel's edges
-            size = 0
-            transform = axes.get_yaxis_transform()
-        if self.has_band or self.runs_across:
-            axes.fill_between(x, low, high, color=self.curve.colour, alpha=0.13, lw=0, transform=transform)
-        else:
-            axes.vlines(x, low, high, self.curve.colour, lw=0.7, alpha=0.6)
-        artist = stroke(self.curve, x, y, size)
-        if dashed:
-            artist.set(linestyle=(0, (3, 1.5)), markerfacecolor="white")
-        artist.set_transform(transform)
-        axes.add_line(artist)
-
-
-@dataclass(frozen=True, eq=False)
-class Row:
-    """One problem's points, as each of its panels gets them."""
-
-    axis: Axis
-    points: pd.DataFrame
-    marks: list[Marks]
-    shown: Callable[[str], str]  # a group's name, as it is drawn
-
-    @classmethod
-    def of(
-        cls, points: pd.DataFrame, curves: Sequence[Curve], axis: Axis, shown: Callable[[str], str]
-    ) -> "Row":
-        by_curve = points.groupby("curve")
-        if axis.is_crowded:
-            size = 2.2
-        elif len(axis.values) == 1 or len(by_curve) * len(axis.values) <= 30:
-            size = MARKER_SIZE
-        else:
-            size = 2.8
-        marks = []
-        for at, (number, own) in enumerate(by_curve):
-            x = axis.aside(own["x"].to_numpy(dtype=float), at, len(by_curve))
-            marks.append(Marks(curves[number], own, x, size, has_band=axis.is_crowded and len(own) > 6))
-        return cls(axis, points, marks, shown)
-
-    @property
-    def quality(self) -> Quality:
-        return shared_quality(self.points["quality"])
-
-    @property
-    def has_frontier(self) -> bool:
-        return self.points["tolerance"].nunique() > 1
-
-
-def stroke(curve: Curve, x: np.ndarray, y: np.ndarray, size: float) -> Line2D:
-    return Line2D(x, y, color=curve.colour, lw=1.1, marker=curve.marker, markersize=size, markeredgewidth=0.7)

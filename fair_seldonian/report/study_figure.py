@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +11,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from ..guarantee.measures import MEASURES
 from ..study.results import StudyResults
 from ..study.summary import BOUNDS, CONFIDENCE, ENDS, FAVOURED
-from .settings import WIDTH, ReportSettings, words_in, words_of
-from .study_chart import MARKER_SIZE, SIZE, Axis, Chart, Row, charts_of, stroke
-from .study_panels import PANELS, Caption, groups_of, has_infinite
-from .style import DPI, INK, MUTED, add_legend, fonts_for, grow_to_hold, laid_out, plot_style, rendered
+from .settings import WIDTH, ReportSettings
+from .study_chart import SIZE, Axis, Chart, charts_of, groups_of
+from .study_panels import MARKER_SIZE, PANELS, Caption, Row, has_infinite
+from .style import DPI, INK, MUTED, add_legend, grow_to_hold, laid_out, plot_style, rendered
 from .text import count, fitted, fitted_labels
 from .verdict import ONLY_A_DIAGNOSTIC
 
@@ -38,59 +39,41 @@ class Rendered(NamedTuple):
 
 def rendered_study(results: StudyResults, settings: ReportSettings) -> Rendered:
     charts, files, remarks = charts_of(results.series, settings), dict[str, bytes](), []
-    texts = [settings.xlabel or "", *(settings.titles or {}).values(), *(settings.ylabels or {}).values()]
-    words = {word for each in results.series for word in words_of(each)}
-    for chart in charts.values():
-        groups = [
-            group
-            for name in settings.panels or ()
-            if name in MEASURES
-            for group in groups_of(chart.points, name)
-        ]
-        texts += [
-            chart.title,
-            settings.renamed(chart.x),
-            *chart.rows,
-            *(curve.label for curve in chart.curves),
-        ]
-        texts += map(settings.renamed, groups)
-        words |= chart.words | words_in(*groups, *(each.configuration.test for each in results.series))
-    fonts = fonts_for(texts)
-    with plot_style(fonts):
-        for name, chart in charts.items():
-            figure = study_figure(chart, fonts.spelled)
+    for name, chart in charts.items():
+        with plot_style(chart.fonts):
+            figure = study_figure(chart)
             files |= {f"{name}.{kind}": rendered(figure, kind) for kind in ("png", "pdf")}
-            if figure.get_figheight() > (settings.height or math.inf):
-                remarks.append(
-                    f"Warning: {name}.pdf needs a height of {figure.get_figheight():.1f} inches, and was given that."
-                )
-            if not settings.notes:
-                remarks.append(f"For the caption of {name}.pdf: {figure.get_label()}")
-    rows = [(own, chart) for chart in charts.values() for _, own in chart.points.groupby("row")]
-    drawn = {name for row in rows for name in _panels(*row)}
+        height = figure.get_figheight()
+        if height > (settings.height or math.inf):
+            remarks.append(f"Warning: {name}.pdf needs a height of {height:.1f} inches, and was given that.")
+        if not settings.notes:
+            remarks.append(f"For the caption of {name}.pdf: {figure.get_label()}")
+    drawn = {name for chart in charts.values() for name in _asked_panels(chart.points, settings)}
     if empty := [name for name in settings.panels or () if name not in drawn]:
         remarks.append(f"Warning: these trials have no figures for the panel {', '.join(empty)}.")
+    words = {word for chart in charts.values() for word in chart.words}
     if unmatched := settings.unmatched(words):
         remarks.append(
             f"Warning: report.names and report.order find nothing called {', '.join(unmatched)}. "
             f"These can be named: {'; '.join(sorted(word for word in words if ', ' not in word))}."
         )
-    return Rendered(files, fonts.lacking, remarks)
+    lacking = {each for chart in charts.values() for each in chart.fonts.lacking}
+    return Rendered(files, "".join(sorted(lacking)), remarks)
 
 
-def study_figure(chart: Chart, spelled: Callable[[str], str] = str) -> Figure:
-    """Draw inside `plot_style`. `spelled` prepares users' text for the fonts. Its label holds its notes."""
+def study_figure(chart: Chart) -> Figure:
+    """Draw inside `plot_style`. Its label holds its notes."""
     settings, scale = chart.settings, chart.settings.width / WIDTH
     layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05, hspace=0)
     figure = Figure(layout=layout, dpi=DPI)  # text is measured as the PNG will set it
     # The panels have a subfigure, since a legend and notes under the same figure would be given the same room.
     body = figure.add_subfigure(figure.add_gridspec()[0])
-    notes, lines = _draw_panels(body, chart, spelled)
+    notes, lines = _draw_panels(body, chart)
     if chart.title:
-        title = fitted(spelled(chart.title), width=round(72 * scale), lines=2 + (scale < 1))
+        title = fitted(chart.fonts.spelled(chart.title), width=round(72 * scale), lines=2 + (scale < 1))
         _shrink_to_fit(heading := figure.suptitle(title, size=10, weight="bold"), figure)
         grow_to_hold(figure, heading)
-    _add_curves_legend(body, chart, spelled)
+    _add_curves_legend(body, chart)
     if settings.notes:
         text = "\n".join(notes) if scale >= 1 else textwrap.fill(" ".join(notes), round(18 * settings.width))
         grow_to_hold(figure, figure.supxlabel(text, size=7, color=MUTED, linespacing=1.4, wrap=True))
@@ -102,19 +85,21 @@ def study_figure(chart: Chart, spelled: Callable[[str], str] = str) -> Figure:
     return laid_out(figure)
 
 
-def _draw_panels(body: SubFigure, chart: Chart, spelled: Callable[[str], str]) -> tuple[list[str], float]:
+def _draw_panels(body: SubFigure, chart: Chart) -> tuple[list[str], float]:
     """Sizes the figure for them. Returns the notes, and its height in panels."""
-    settings, (points, bound_notes) = chart.settings, _with_bounds(chart.points)
-    problems = {number: (own, _panels(own, chart)) for number, own in points.groupby("row")}
-    most = max(len(names) for _, names in problems.values())
+    settings, spelled = chart.settings, chart.fonts.spelled
+    points, bound_notes = _with_bounds(chart.points)
+    problems = dict(list(points.groupby("row")))
+    panels = {at: _asked_panels(own, settings) or _usual_panels(own, chart) for at, own in problems.items()}
+    most = max(map(len, panels.values()))
     lines = math.ceil(most / max(1, int(settings.width / _NARROWEST)))
     columns, has_headings = math.ceil(most / lines), len(chart.rows) > 1
     width = settings.width / columns
     height = len(problems) * (lines + 0.1 * has_headings)
     body.figure.set_size_inches(settings.width, max(height * np.clip(0.94 * width, 1.45, 2.25), 2.25))
     label = settings.xlabel and spelled(settings.xlabel)
-    key = spelled(settings.renamed(chart.x))
-    axis = Axis(chart.x, np.unique(points["x"].dropna()), round(15 * width - 9), label, key)
+    key = "Rows, n" if chart.x == SIZE else spelled(settings.renamed(chart.x))
+    axis = Axis(chart.x, np.unique(points["x"].dropna()), round(15 * width - 9), key, label)
     headings = fitted_labels(
         list(map(spelled, chart.rows)), round(11.7 * settings.width), 1 + (settings.width < WIDTH)
     )
@@ -124,11 +109,8 @@ def _draw_panels(body: SubFigure, chart: Chart, spelled: Callable[[str], str]) -
     grid = body.add_gridspec(len(ratios) * len(problems), columns, height_ratios=ratios * len(problems))
     captions = []
     lowest: dict[int, Axes] = {}  # so far, of each column's panels with the shared x axis
-    for at, (number, (own, names)) in enumerate(problems.items()):
-        top, row = (
-            at * len(ratios),
-            Row.of(own, chart.curves, axis, lambda name: spelled(settings.renamed(name))),
-        )
+    for at, (number, names) in enumerate(panels.items()):
+        top, row = at * len(ratios), Row(chart, axis, problems[number])
         if has_headings:
             banner = body.add_subplot(grid[top, :])
             banner.set_axis_off()
@@ -137,15 +119,11 @@ def _draw_panels(body: SubFigure, chart: Chart, spelled: Callable[[str], str]) -
             line, column = divmod(place, columns)
             axes = body.add_subplot(grid[top + has_headings + line, column])
             letter = f"({chr(ord('a') + place)}) " if len(names) > 1 and not has_headings else ""
-            caption = _draw_panel(axes, name, row, letter, chart.settings, spelled)
+            caption = _draw_panel(axes, name, row, letter)
             if width >= _WITH_A_KEY and not has_headings and name not in (settings.titles or ()):
                 # Beside the title, where no data can run into it.
-                axes.set_title(
-                    caption.key or (caption.dotted and f"···· {caption.dotted}"),
-                    loc="right",
-                    fontsize=7,
-                    color=MUTED,
-                )
+                beside = caption.key or (caption.dotted and f"···· {caption.dotted}")
+                axes.set_title(beside, loc="right", fontsize=7, color=MUTED)
                 caption = caption._replace(dotted="", key="")
             captions.append(caption)
             above = lowest.pop(column, None)
@@ -153,26 +131,28 @@ def _draw_panels(body: SubFigure, chart: Chart, spelled: Callable[[str], str]) -
                 lowest[column] = axes
                 if above:
                     above.xaxis.label.set_visible(False)
-    drawn = {name for _, names in problems.values() for name in names}
+    drawn = {name for names in panels.values() for name in names}
     notes = _notes(chart, axis, drawn) + bound_notes * any("bound" in name for name in drawn)
     dotted = ", ".join(dict.fromkeys(each.dotted for each in captions if each.dotted))
-    notes += [
-        dotted and f"Dotted lines: {dotted}.",
-        *(each.key and f"{each.title}: {each.key}." for each in captions),
-    ]
-    return list(dict.fromkeys(filter(None, [*notes, *(each.note for each in captions)]))), height
+    if dotted:
+        notes.append(f"Dotted lines: {dotted}.")
+    notes += [f"{each.title}: {each.key}." for each in captions if each.key]
+    notes += [each.note for each in captions if each.note]
+    return list(dict.fromkeys(notes)), height
 
 
-def _panels(points: pd.DataFrame, chart: Chart) -> list[str]:
-    """For one problem: those asked for that it has figures for, or else the usual ones."""
-    has_test, has_frontier = points["test_violation_rate"].notna().any(), points["tolerance"].nunique() > 1
-    asked = [
+def _asked_panels(points: pd.DataFrame, settings: ReportSettings) -> list[str]:
+    """Those for which these points have figures."""
+    has_test = points["test_violation_rate"].notna().any()
+    return [
         name
-        for name in chart.settings.panels or ()
+        for name in settings.panels or ()
         if (groups_of(points, name) if name in MEASURES else has_test or not name.startswith("test_"))
     ]
-    if asked:
-        return asked
+
+
+def _usual_panels(points: pd.DataFrame, chart: Chart) -> list[str]:
+    has_test, has_frontier = points["test_violation_rate"].notna().any(), points["tolerance"].nunique() > 1
     on_test = ["test_violation_rate", "test_accuracy", "test_g"] * bool(has_test)
     if len(chart.rows) > 1:
         return [*_RATES, "frontier" if has_frontier else "accuracy", *on_test[:2]]
@@ -183,18 +163,16 @@ def _panels(points: pd.DataFrame, chart: Chart) -> list[str]:
     return [*_RATES, "accuracy", *last, *on_test]
 
 
-def _draw_panel(
-    axes: Axes, name: str, row: Row, letter: str, settings: ReportSettings, spelled: Callable[[str], str]
-) -> Caption:
-    axes.grid(axis="y")
+def _draw_panel(axes: Axes, name: str, row: Row, letter: str) -> Caption:
+    settings, spelled = row.chart.settings, row.chart.fonts.spelled
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     caption = PANELS[name](axes, row)
     title = letter + spelled((settings.titles or {}).get(name, caption.title))
     # The layout leaves the widths of these out.
     axes.set_title("\n".join(fitted(each, row.axis.room + 4, lines=3) for each in title.splitlines()))
     axes.set_xlabel(_wrapped(axes.get_xlabel(), row.axis.room + 3))
-    if name in (settings.ylabels or ()):
-        label = "\n".join(filter(None, [spelled(dict(settings.ylabels or {})[name]), axes.get_ylabel()]))
+    if settings.ylabels and name in settings.ylabels:
+        label = "\n".join(filter(None, [spelled(settings.ylabels[name]), axes.get_ylabel()]))
         axes.set_ylabel(label, fontsize=7.5, color=INK, labelpad=2)
     return caption
 
@@ -215,15 +193,12 @@ def _shrink_to_fit(text: Text, figure: Figure) -> None:
         text.set_fontsize(float(text.get_fontsize()) * room / width)
 
 
-def _add_curves_legend(body: SubFigure, chart: Chart, spelled: Callable[[str], str]) -> None:
-    handles = []
-    labels = []
+def _add_curves_legend(body: SubFigure, chart: Chart) -> None:
+    handles, labels = [], []
     for number, x in chart.points.groupby("curve")["x"]:
-        handle = stroke(chart.curves[number], np.array([]), np.array([]), MARKER_SIZE)
-        if x.isna().all():  # it runs across
-            handle.set_markersize(0)
-        handles.append(handle)
-        labels.append(spelled(chart.curves[number].label))
+        size = 0 if x.isna().all() else MARKER_SIZE  # with no x, it runs across
+        handles.append(Line2D([], [], markersize=size, **chart.curves[number].style))
+        labels.append(chart.fonts.spelled(chart.curves[number].label))
     add_legend(body, handles, fitted_labels(labels, width=min(48, round(12 * chart.settings.width)), lines=2))
 
 

@@ -2,8 +2,8 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +11,48 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..guarantee.measures import MEASURES
-from ..study.configuration import ACCURACY, CHANGED, COST, MSE, Quality
+from ..study.configuration import ACCURACY, MSE, Configuration, Quality
+from ..study.results import quality_of
 from ..study.rows_needed import GOAL
-from ..study.summary import FAVOURED
-from .study_chart import MARKER_SIZE, SIZE, TOLERANCES, Row, short, stroke
-from .style import MUTED
+from ..study.summary import ENDS, FAVOURED
+from .study_chart import SIZE, TOLERANCES, Axis, Chart, Curve, groups_of, short
+from .style import MUTED, percent_tick
 from .text import count, fitted
 
+MARKER_SIZE = 3.6  # where there is room
 _PREDICTED, _ACTUAL = FAVOURED
-_HELD_AGAINST = {ACCURACY: "majority", COST: "reference", CHANGED: "reference", MSE: "constant"}
 _LINEAR_UP_TO = 3
 _MOST_GROUPS = 8
 _CORNERS = (((0.03, 0.98), "left", "top"), ((1, 0.02), "right", "bottom"))  # which a frontier leaves empty
+_BAR: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.6}
+_BAND: dict[str, Any] = {"linewidth": 0, "alpha": 0.13}
+_DASHED: dict[str, Any] = {"linestyle": (0, (3, 1.5)), "markerfacecolor": "white"}
 _DOTTED: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One problem's points, as each of its panels gets them."""
+
+    chart: Chart
+    axis: Axis
+    points: pd.DataFrame
+
+    @cached_property
+    def curves(self) -> list[tuple[Curve, pd.DataFrame]]:
+        return [(self.chart.curves[number], own) for number, own in self.points.groupby("curve")]
+
+    @property
+    def quality(self) -> Quality:
+        return quality_of(self.points["source"])
+
+    @property
+    def marker_size(self) -> float:
+        if self.axis.is_crowded:
+            return 2.2
+        if len(self.axis.values) == 1 or len(self.curves) * len(self.axis.values) <= 30:
+            return MARKER_SIZE
+        return 2.8
 
 
 class Caption(NamedTuple):
@@ -38,90 +67,77 @@ def has_infinite(points: pd.DataFrame, bounds: Sequence[str]) -> np.ndarray:
     return (points[[f"{name}_infinite" for name in bounds]].to_numpy() > 0).any(axis=1)
 
 
-def _solution_rate(axes: Axes, row: Row) -> Caption:
-    _rate(axes, row, "solution_rate", ceiling=1)
-    return Caption("Solution rate")
+def _rate(column: str, title: str, axes: Axes, row: Row, ceiling: float = 1) -> Caption:
+    _draw(axes, row, [column], "Every trial raised an error")
+    axes.set_ylim(-0.04 * ceiling, 1.04 * ceiling)
+    axes.yaxis.set_major_formatter(percent_tick)
+    return Caption(title)
 
 
 def _useful_rate(axes: Axes, row: Row) -> Caption:
-    _rate(axes, row, "useful_rate", ceiling=1)
+    caption = _rate("useful_rate", "Useful rate", axes, row)
     axes.axhline(GOAL, **_DOTTED)
-    for each in row.marks:
-        rows = each.points["rows_needed"].iloc[0]
+    for curve, own in row.curves:
+        rows = own["rows_needed"].iloc[0]
         if row.axis.key == SIZE and not np.isnan(rows):
-            axes.plot([rows, rows], [-0.04, GOAL], color=each.curve.colour, lw=0.7, ls=(0, (2, 2)), zorder=1)
-    return Caption("Useful rate", f"{GOAL:.0%} goal")
+            axes.plot([rows, rows], [-0.04, GOAL], color=curve.colour, lw=0.7, ls=(0, (2, 2)), zorder=1)
+    return caption._replace(dotted=f"{GOAL:.0%} goal")
 
 
 def _violation_rate(axes: Axes, row: Row) -> Caption:
     deltas = row.points["delta"].dropna().unique()
     largest = max(deltas, default=0.05)
     ceiling = min(1, np.nanmax([1.5 * largest, row.points["violation_rate_high"].max()]))
+    caption = _rate("violation_rate", "Violation rate", axes, row, ceiling)
     # A baseline that always violates would press the δ line, and all below it, into the axis.
     if ceiling > max(0.4, 8 * largest):
         axes.set_yscale("function", functions=(_signed_power(0.5), _signed_power(2)))
-        _rate(axes, row, "violation_rate", ceiling=1)
-        axes.set_yticks([0, 0.05, 0.25, 0.5, 1])
+        axes.set_yticks([0, 0.05, 0.25, 0.5, 1], ["0%", "5%", "25%", "50%", "100%"])
         axes.set_ylim(-(0.04**2), 1.04**2)
         axes.set_ylabel("√ scale", fontsize=7, color=MUTED, labelpad=-2)
-    else:
-        _rate(axes, row, "violation_rate", ceiling)
-    _reference(axes, row, "delta")
-    if len(deltas) == 1:
-        return Caption("Violation rate", f"δ = {largest:g}")
-    return Caption("Violation rate", "each δ")
+    _reference(axes, row, row.points["delta"])
+    return caption._replace(dotted=f"δ = {largest:g}" if len(deltas) == 1 else "each δ")
 
 
 def _quality(axes: Axes, row: Row) -> Caption:
-    level = _HELD_AGAINST[row.quality]
-    with_level = row.points.dropna(subset=level)
-    _draw(axes, row, [row.quality.column], "No model was returned")
-    _fit_quality(axes, row.points, row.quality, with_level[level])
-    _reference(axes, row, level)
+    quality = row.quality
+    against = [_held_against(each.configuration, quality) for each in row.points["source"]]
+    levels = pd.DataFrame(against, row.points.index, ["name", "level"]).dropna()
+    _draw(axes, row, [quality.column], "No model was returned")
+    _fit_quality(axes, row.points, quality.column, quality.is_share, levels["level"])
+    _reference(axes, row, levels["level"])
     # Narrow, to leave room for the dotted line's name.
-    return Caption(textwrap.fill(row.quality.title, 12), " or ".join(with_level[f"{level}_name"].unique()))
+    return Caption(textwrap.fill(quality.title, 12), " or ".join(levels["name"].unique()))
 
 
-def _both_bounds(axes: Axes, row: Row) -> Caption:
-    _signed(axes, row, FAVOURED, FAVOURED, "No finite bound")
-    return Caption(_of_model("Bounds", row), key="○ predicted  ● actual")
-
-
-def _predicted_bound(axes: Axes, row: Row) -> Caption:
-    _signed(axes, row, [_PREDICTED], FAVOURED, "No finite bound")
-    return Caption(_of_model("Predicted bound on g", row))
-
-
-def _actual_bound(axes: Axes, row: Row) -> Caption:
-    _signed(axes, row, [_ACTUAL], FAVOURED, "No finite bound")
-    return Caption(_of_model("Actual bound on g", row))
-
-
-def _of_model(title: str, row: Row) -> str:
-    """`tight` may return another model than the one whose bounds are drawn."""
-    return f"{title}, favoured model" if row.points["is_tight"].any() else title
-
-
-def _true_g(axes: Axes, row: Row) -> Caption:
-    _signed(axes, row, ["true_g"], ["true_g"], "No model with a finite g")
-    return Caption("True g of returned models")
+def _held_against(job: Configuration, quality: Quality) -> tuple[str, float | None]:
+    reference = job.reference_model or {}
+    if quality == ACCURACY:
+        return "majority class", job.majority_accuracy
+    if quality == MSE:
+        return "a constant", reference["blind_cost"]
+    return "given rule" if reference["is_given"] else "no constraint", reference["cost"]
 
 
 def _test_quality(axes: Axes, row: Row) -> Caption:
-    quality = replace(row.quality, column=f"test_{row.quality.column}")
-    _draw(axes, row, [quality.column], "No model was returned")
-    _fit_quality(axes, row.points, quality, [])
-    return Caption(f"{quality.title} on the test table")
+    column = f"test_{row.quality.column}"
+    _draw(axes, row, [column], "No model was returned")
+    _fit_quality(axes, row.points, column, row.quality.is_share)
+    return Caption(f"{row.quality.title} on the test table")
 
 
-def _test_violation_rate(axes: Axes, row: Row) -> Caption:
-    _rate(axes, row, "test_violation_rate", ceiling=1)
-    return Caption("Violations on the test table")
+def _bounds(columns: Sequence[str], title: str, axes: Axes, row: Row, key: str = "") -> Caption:
+    _draw(axes, row, columns, "No finite bound")
+    _fit_around_zero(axes, row, FAVOURED)
+    if row.points["is_tight"].any():  # it may return another model than the one whose bounds are drawn
+        title += ", favoured model"
+    return Caption(title, key=key)
 
 
-def _test_g(axes: Axes, row: Row) -> Caption:
-    _signed(axes, row, ["test_g"], ["test_g"], "No model with a finite g")
-    return Caption("g on the test table")
+def _g(column: str, title: str, axes: Axes, row: Row) -> Caption:
+    _draw(axes, row, [column], "No model with a finite g")
+    _fit_around_zero(axes, row, [column])
+    return Caption(title)
 
 
 def _frontier(axes: Axes, row: Row) -> Caption:
@@ -137,23 +153,21 @@ def _frontier(axes: Axes, row: Row) -> Caption:
         label += f" at {row.axis.key.rpartition('.')[2]} = {short(place)}"
         for _, joined in points.groupby(["frontier", "n"]):
             axes.plot(joined["true_gap"], joined[quality], color=MUTED, linewidth=0.6, zorder=1)
-    for each in row.marks:
-        own = points[points.index.isin(each.points.index)]
-        colour = each.curve.colour
-        x, y = (own[name].to_numpy(dtype=float) for name in ("true_gap", quality))
-        axes.vlines(x, own[f"{quality}_low"], own[f"{quality}_high"], colour, lw=0.7, alpha=0.6)
-        axes.hlines(y, own["true_gap_low"], own["true_gap_high"], colour, lw=0.7, alpha=0.6)
-        axes.add_line(stroke(each.curve, x, y, max(each.size, 2.8)))
+    for number, own in points.groupby("curve"):
+        curve, x, y = row.chart.curves[number], own["true_gap"], own[quality]
+        axes.vlines(x, own[f"{quality}_low"], own[f"{quality}_high"], curve.colour, **_BAR)
+        axes.hlines(y, own["true_gap_low"], own["true_gap_high"], curve.colour, **_BAR)
+        axes.plot(x, y, markersize=max(row.marker_size, 2.8), **curve.style)
     # Against another key, the legend has the tolerances.
     if row.axis.key in TOLERANCES and points["tolerance"].notna().any():
         _label_ends(axes, points.dropna(subset="tolerance"), quality)
     if points.empty:
         _say(axes, "No model was returned")
     else:
-        axes.set_xlim(*_limits(points, ["true_gap"], _means(points, ["true_gap"], [])))
+        axes.set_xlim(*_limits(points, ["true_gap"]))
     axes.set_xlabel(label)
     axes.locator_params(axis="x", nbins=3)
-    _fit_quality(axes, points, row.quality, [])
+    _fit_quality(axes, points, quality, row.quality.is_share)
     return Caption(f"{row.quality.title} frontier", has_own_x=True)
 
 
@@ -171,22 +185,15 @@ def _label_ends(axes: Axes, points: pd.DataFrame, quality: str) -> None:
         axes.annotate(text, place, corner, textcoords="axes fraction", **style)
 
 
-def _rate(axes: Axes, row: Row, column: str, ceiling: float) -> None:
-    _draw(axes, row, [column], "Every trial raised an error")
-    axes.set_ylim(-0.04 * ceiling, 1.04 * ceiling)
-    axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
-
-
 def _signed_power(exponent: float) -> Callable[[np.ndarray], np.ndarray]:
     return lambda values: np.sign(values) * np.abs(values) ** exponent
 
 
-def _signed(axes: Axes, row: Row, drawn: Sequence[str], in_view: Sequence[str], if_empty: str) -> None:
-    _draw(axes, row, drawn, if_empty)
+def _fit_around_zero(axes: Axes, row: Row, columns: Sequence[str]) -> None:
     axes.axhline(0, **_DOTTED)
-    means = _means(row.points, in_view, [0])
+    means = _means(row.points, columns, [0])
     if means.abs().max() <= _LINEAR_UP_TO or row.quality.has_label_units:
-        axes.set_ylim(*_limits(row.points, in_view, means))
+        axes.set_ylim(*_limits(row.points, columns, [0]))
         return
     # A ratio's bound on few rows can be in the hundreds, which would flatten all that happens near 0.
     axes.set_yscale("symlog", linthresh=0.1)
@@ -198,14 +205,24 @@ def _signed(axes: Axes, row: Row, drawn: Sequence[str], in_view: Sequence[str], 
 def _draw(axes: Axes, row: Row, columns: Sequence[str], if_empty: str) -> None:
     row.axis.apply(axes)
     bounds = [column for column in columns if column in FAVOURED]
-    for each in row.marks:
+    for at, (curve, own) in enumerate(row.curves):
+        x = row.axis.aside(own["x"].to_numpy(dtype=float), at, len(row.curves))
         for column in columns:
-            each.draw(axes, column, dashed=column == _PREDICTED)
-        infinite = each.x[has_infinite(each.points, bounds)]
-        if len(infinite):
-            on_top = np.full(len(infinite), 0.975)
-            edge = axes.get_xaxis_transform()
-            axes.plot(infinite, on_top, "^", color=each.curve.colour, ms=MARKER_SIZE, transform=edge)
+            y, low, high = (own[column + end].to_numpy(dtype=float) for end in ENDS)
+            style = curve.style | (_DASHED if column == _PREDICTED else {})
+            if np.isnan(x).all():  # it lacks the key, and runs across
+                axes.axhspan(low[0], high[0], color=curve.colour, **_BAND)
+                axes.axhline(y[0], markersize=0, **style)
+                continue
+            if row.axis.is_crowded and len(own) > 6:  # bars would run together
+                axes.fill_between(x, low, high, color=curve.colour, **_BAND)
+            else:
+                axes.vlines(x, low, high, curve.colour, **_BAR)
+            axes.plot(x, y, markersize=row.marker_size, **style)
+        for place in x[has_infinite(own, bounds)]:
+            axes.plot(
+                place, 0.975, "^", color=curve.colour, ms=MARKER_SIZE, transform=axes.get_xaxis_transform()
+            )
     if row.points[list(columns)].isna().all(axis=None):
         _say(axes, if_empty)
 
@@ -214,31 +231,33 @@ def _say(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.6, text, transform=axes.transAxes, ha="center", color=MUTED, style="italic", size=7)
 
 
-def _reference(axes: Axes, row: Row, column: str) -> None:
+def _reference(axes: Axes, row: Row, levels: pd.Series) -> None:
     """A line at each level, or one through them all if the swept number sets the level."""
-    levels = row.points[column].dropna().unique()
-    along = row.points[["x", column]].dropna().drop_duplicates()
-    if row.axis.key != SIZE and len(levels) > 1 and len(along) > 1 and along["x"].is_unique:
-        axes.plot(along["x"], along[column], **_DOTTED)
+    along = row.points[["x"]].assign(level=levels).dropna().drop_duplicates()
+    if row.axis.key != SIZE and levels.nunique() > 1 and len(along) > 1 and along["x"].is_unique:
+        axes.plot(along["x"], along["level"], **_DOTTED)
     else:
-        for level in levels:
+        for level in levels.dropna().unique():
             axes.axhline(level, **_DOTTED)
 
 
-def _fit_quality(axes: Axes, points: pd.DataFrame, quality: Quality, references: Sequence[float]) -> None:
-    if quality.is_share:
+def _fit_quality(
+    axes: Axes, points: pd.DataFrame, column: str, is_share: bool, levels: Sequence[float] = ()
+) -> None:
+    if is_share:
         axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value <= 1 else "")
-    axes.set_ylim(*_limits(points, [quality.column], _means(points, [quality.column], references)))
+    axes.set_ylim(*_limits(points, [column], levels))
 
 
-def _means(points: pd.DataFrame, columns: Sequence[str], references: Sequence[float]) -> pd.Series:
-    return pd.Series(
-        [*points[list(columns)].to_numpy(dtype=float).ravel(), *references], dtype=float
-    ).dropna()
+def _means(points: pd.DataFrame, columns: Sequence[str], levels: Sequence[float]) -> pd.Series:
+    return pd.Series([*points[list(columns)].to_numpy(dtype=float).ravel(), *levels], dtype=float).dropna()
 
 
-def _limits(points: pd.DataFrame, columns: Sequence[str], means: pd.Series) -> tuple[float, float]:
-    """They show every mean. The vast interval of a mean of two may run off the panel."""
+def _limits(
+    points: pd.DataFrame, columns: Sequence[str], levels: Sequence[float] = ()
+) -> tuple[float, float]:
+    """They show every mean and level. The vast interval of a mean of two may run off the panel."""
+    means = _means(points, columns, levels)
     if means.empty:
         return 0, 1
     ends = points[[column + end for column in columns for end in ("_low", "_high")]].to_numpy(dtype=float)
@@ -250,52 +269,42 @@ def _limits(points: pd.DataFrame, columns: Sequence[str], means: pd.Series) -> t
     return low - 0.12 * span, high + 0.12 * span
 
 
-def groups_of(points: pd.DataFrame, measure: str) -> list[str]:
-    """Those for which the trials recorded that measure."""
-    names = (name for each in points["source"] for name in each.trials.dropna(axis=1, how="all"))
-    return list(
-        dict.fromkeys(name[len(measure) + 1 : -1] for name in names if name.startswith(f"{measure}("))
-    )
-
-
 def _by_group(measure: str, axes: Axes, row: Row) -> Caption:
     """Each curve's last point, as bars."""
-    groups, width = groups_of(row.points, measure)[:_MOST_GROUPS], 0.8 / len(row.marks)
-    last = pd.DataFrame([each.points.iloc[-1] for each in row.marks])
-    for at, (each, point) in enumerate(zip(row.marks, last.itertuples(), strict=True)):
-        trials = point.source.trials
+    groups, width = groups_of(row.points, measure)[:_MOST_GROUPS], 0.8 / len(row.curves)
+    last = row.points.groupby("curve").tail(1).sort_values("curve")
+    for at, point in enumerate(last.itertuples()):
+        trials, colour = point.source.trials, row.chart.curves[point.curve].colour
         values = trials[trials["n"] == point.n].reindex(columns=[f"{measure}({name})" for name in groups])
         x = np.arange(len(groups)) - 0.4 + (at + 0.5) * width
-        axes.bar(x, values.mean(), width, yerr=values.std(), color=each.curve.colour, error_kw={"lw": 0.7})
+        axes.bar(x, values.mean(), width, yerr=values.std(), color=colour, error_kw={"lw": 0.7})
         for place in x[values.isna().all()]:
-            axes.text(
-                place, 0, " no model", rotation=90, ha="center", va="bottom", size=6, color=each.curve.colour
-            )
+            axes.text(place, 0, " no model", rotation=90, ha="center", va="bottom", size=6, color=colour)
     axes.axhline(0, color=MUTED, linewidth=0.6)
-    room = row.axis.room // max(1, len(groups))
-    axes.set_xticks(range(len(groups)), [fitted(row.shown(name), max(room, 4), lines=3) for name in groups])
-    axes.set_xlim(-0.5, max(1, len(groups)) - 0.5)
+    names = [row.chart.fonts.spelled(row.chart.settings.renamed(name)) for name in groups]
+    room = max(row.axis.room // len(groups), 4)
+    axes.set_xticks(range(len(groups)), [fitted(name, room, lines=3) for name in names])
+    axes.set_xlim(-0.5, len(groups) - 0.5)
     place = "each line's last point"
     if last["x"].nunique() == 1:
-        place = (
-            f"{row.axis.key} = {count(last['x'].max()) if row.axis.key == SIZE else short(last['x'].max())}"
-        )
+        shown = count if row.axis.key == SIZE else short
+        place = f"{row.axis.key} = {shown(last['x'].max())}"
     note = f"Bars by group are the returned models' mean ± one standard deviation, at {place}."
     return Caption(MEASURES[measure].title.capitalize(), note=note, has_own_x=True)
 
 
 PANELS: dict[str, Callable[[Axes, Row], Caption]] = {
-    "solution_rate": _solution_rate,
+    "solution_rate": partial(_rate, "solution_rate", "Solution rate"),
     "useful_rate": _useful_rate,
     "violation_rate": _violation_rate,
     "accuracy": _quality,
-    "bounds": _both_bounds,
-    "predicted_bound": _predicted_bound,
-    "actual_bound": _actual_bound,
-    "true_g": _true_g,
+    "bounds": partial(_bounds, FAVOURED, "Bounds", key="○ predicted  ● actual"),
+    "predicted_bound": partial(_bounds, [_PREDICTED], "Predicted bound on g"),
+    "actual_bound": partial(_bounds, [_ACTUAL], "Actual bound on g"),
+    "true_g": partial(_g, "true_g", "True g of returned models"),
     "frontier": _frontier,
     "test_accuracy": _test_quality,
-    "test_violation_rate": _test_violation_rate,
-    "test_g": _test_g,
+    "test_violation_rate": partial(_rate, "test_violation_rate", "Violations on the test table"),
+    "test_g": partial(_g, "test_g", "g on the test table"),
     **{name: partial(_by_group, name) for name in MEASURES},
 }

@@ -39,6 +39,8 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
     "grid.color": "#e3e6ea",
     "grid.linewidth": 0.5,
     "xtick.labelsize": 7.5,
@@ -46,19 +48,18 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "legend.frameon": False,
+    "legend.columnspacing": 1.6,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.fonttype": "none",  # the browser sets the text, so every script shows
     "svg.hashsalt": "fair-seldonian",
 }
 # Without dates, the same results give the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_COLUMN_SPACING = 1.6  # of a legend, in units of the font's size
 _one_at_a_time = threading.RLock()
 _OWN_FONT = "DejaVu Sans"
 
-# Okabe and Ito's colours, then Paul Tol's. Markers differ too, for print in grey.
+# Okabe and Ito's colours, then Paul Tol's.
 _FIRST_COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #222222 #56B4E9 #882255 #999933 #332288"
-_MARKERS = "osDvPX*<>ph"
 # Ottosson's Oklab, in which distances are roughly what the eye sees.
 _TO_CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]])
 _TO_OKLAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]])
@@ -112,9 +113,7 @@ def add_legend(figure: Figure | SubFigure, handles: Sequence[Artist], labels: Se
     """Below the panels, in as many columns as fit. The figure grows to hold it."""
     # Handles and labels are given outright: left to itself, a legend drops labels that start with "_".
     for columns in sorted({math.ceil(len(labels) / rows) for rows in range(1, len(labels) + 1)})[::-1]:
-        legend = figure.legend(
-            handles, labels, loc="outside lower center", ncols=columns, columnspacing=_COLUMN_SPACING
-        )
+        legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns)
         if columns == 1 or legend.get_window_extent().width <= 0.97 * figure.bbox.width:
             break
         legend.remove()
@@ -182,10 +181,6 @@ def _any_weight() -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(is_news)
-
-
-def marker(number: int) -> str:
-    return _MARKERS[number % len(_MARKERS)]
 
 
 @cache

@@ -205,8 +205,8 @@ def swept_number(text: str | None) -> float:
     return math.nan
 
 
-def numeric_keys(sweep: Iterable[Mapping[str, str]]) -> list[str]:
-    """The swept keys that could be a figure's x axis."""
+def numeric_keys(sweep: Iterable[Mapping[str, str]]) -> dict[str, set[float]]:
+    """The swept keys that could be a figure's x axis, with their values."""
     numbers: dict[str, set[float]] = {}
     for swept in sweep:
         for key, text in swept.items():
@@ -214,7 +214,7 @@ def numeric_keys(sweep: Iterable[Mapping[str, str]]) -> list[str]:
             number = swept_number(text)
             if is_quantity and not math.isnan(number):
                 numbers.setdefault(key, set()).add(number)
-    return [key for key, values in numbers.items() if len(values) > 1]
+    return {key: values for key, values in numbers.items() if len(values) > 1}
 
 
 def check_axis(x: str | None, sweep: Iterable[Mapping[str, str]]) -> None:
