@@ -103,10 +103,7 @@ def _read_page(path: Path) -> tuple[str, dict[str, str], float | None]:
     listed = _SETTING.findall(page.partition("<h2>Settings</h2>")[2])
     settings = {html.unescape(key): html.unescape(value) for key, value in listed}
     majority = re.search(r"majority class \(([\d.]+)%\)", page)
-    majority_accuracy = None
-    if majority:
-        majority_accuracy = float(majority[1]) / 100
-    return html.unescape(titles[0]), settings, majority_accuracy
+    return html.unescape(titles[0]), settings, float(majority[1]) / 100 if majority else None
 
 
 def _with_later_columns(trials: pd.DataFrame, configuration: Configuration) -> pd.DataFrame:

@@ -17,21 +17,9 @@ from .verdict import contest_title, ranking_rows, scored_at
 
 # LaTeX sets < > | and " as other signs, and reads [ and * after a row.
 _ESCAPES = {each: f"\\{each}" for each in "&%$#_{}"} | {each: f"{{{each}}}" for each in "[]*"}
-_ESCAPES |= {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-}
-_ESCAPES |= {
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    '"': "''",
-    "–": "--",
-    "−": "$-$",
-    "≤": r"$\le$",
-    "≥": r"$\ge$",
-}
+_SIGNS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "|": "bar", "<": "less", ">": "greater"}
+_ESCAPES |= {each: rf"\text{name}{{}}" for each, name in _SIGNS.items()}
+_ESCAPES |= {'"': "''", "–": "--", "−": "$-$", "≤": r"$\le$", "≥": r"$\ge$"}
 _ESCAPES |= {
     letter: rf"$\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
@@ -49,9 +37,8 @@ def latex_tables(results: StudyResults, settings: ReportSettings) -> str:
     parts = [r"% The ranking, then the rates with their 95% intervals. Needs \usepackage{booktabs}."]
     order = settings.ordered(results.series)
     for contest in sorted(results.contests, key=lambda own: min(order.index(each.series) for each in own)):
-        parts += _tabulars(
-            _heading(contest, results, settings), _ranking(contest, results, settings), settings, text_at=1
-        )
+        heading = _heading(contest, results, settings)
+        parts += _tabulars(heading, _ranking(contest, results, settings), settings, is_ranking=True)
     for each in order:
         for about, table in _rates(each, quality_of(results.series), settings.renamed):
             heading = ", ".join(filter(None, [settings.shown(each.configuration, each.label), about]))
@@ -91,7 +78,7 @@ def _rates(
     series: Series, quality: Quality, renamed: Callable[[str], str]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each with what it is about, besides the series."""
-    form = "#.3g" if quality.has_label_units else ".1f"
+    form, g_form = ("#.3g", "#.3g") if quality.has_label_units else (".1f", ".3f")
 
     def table(columns: dict[str, tuple[Any, ...]]) -> pd.DataFrame:
         return pd.DataFrame(
@@ -101,10 +88,7 @@ def _rates(
         )
 
     def truth(violations: str, g: str) -> dict[str, tuple[Any, ...]]:
-        return {
-            "Violation (%)": (violations, ".1f"),
-            "g": (g, "#.3g" if quality.has_label_units else ".3f", 1),
-        }
+        return {"Violation (%)": (violations, ".1f"), "g": (g, g_form, 1)}
 
     rates = {
         "NSF (%)": ("nsf_rate", ".0f"),
@@ -130,17 +114,17 @@ def _with_interval(row: dict[str, float], name: str, form: str, scale: int = 100
 
 
 def _tabulars(
-    heading: str, table: pd.DataFrame, settings: ReportSettings, text_at: int | None = None
+    heading: str, table: pd.DataFrame, settings: ReportSettings, is_ranking: bool = False
 ) -> Iterator[str]:
-    """The column `text_at` wraps, and those after it hold figures."""
+    """A ranking's second column, of names, wraps. All others hold figures."""
     cells, headers, formats = table.map(_escaped), list(table), ["r"] * table.shape[1]
     style, most = r"\footnotesize\tabcolsep=3pt", _MOST_LINES
     if settings.width < _WIDE:
         style, most = r"\scriptsize\tabcolsep=2pt", _MOST_LINES // 2
         cells, headers = table.map(_over_its_interval), [each.replace(" (", "\n(") for each in headers]
-    if text_at is not None:
-        formats[: text_at + 1] = ["l", "p{7em}"]
-        cells.isetitem(text_at, table.iloc[:, text_at].map(_escaped).str.replace("/", r"\slash{}"))
+    if is_ranking:
+        formats[:2] = ["l", "p{7em}"]
+        cells["Algorithm"] = table["Algorithm"].map(_escaped).str.replace("/", r"\slash{}")
     headers = [rf"\shortstack[r]{{{_lines(each)}}}" for each in headers]
     width = f"{min(settings.width, _WIDE):g}in"
     title = rf"\rlap{{\parbox[t]{{{width}}}{{\raggedright\itshape {_escaped(heading)}\strut}}}}"

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..files import replacing, write_text
-from ..study.configuration import ACCURACY, CHANGED, COST, MSE, UNDRAWN, WHOLE_TABLE, Configuration
+from ..study.configuration import ACCURACY, CHANGED, COST, MSE, UNDRAWN, WHOLE_TABLE, Configuration, agreed
 from ..study.results import StudyResults
 from ..study.summary import CONFIDENCE
 from .settings import ReportSettings
@@ -28,30 +28,16 @@ def write_study_report(
     shared_settings, own_settings = _settings([job for each in series for job in each.jobs])
     text = page(
         "study.html",
-        title=results.title,
+        results=results,
         figures=[data_uri(content, "image/png") for name, content in files.items() if name.endswith(".png")],
         figure_width=settings.width,
-        rank_by=results.rank_by,
-        shown_as={each.label: each.shown for each in series},
-        jobs={each.label: each.configuration for each in series},
-        contests=[
-            {
-                "title": contest_title(contest),
-                "ranking": ranking_rows(contest, results.rank_by),
-                "sentences": said,
-            }
-            for contest, said in zip(results.contests, verdict(results), strict=True)
-        ],
-        notes=results.notes,
+        contests=[(contest_title(each), ranking_rows(each, results.rank_by)) for each in results.contests],
+        verdict=verdict(results),
         bound_notes=bound_notes(series),
         history=history,
-        pairs={
-            pair: rows.to_dict("records")
-            for pair, rows in results.pairs.groupby(["algorithm", "versus"], sort=False)
-        },
-        configurations={
-            each.label: each.summary.join(each.fit_seconds, on="n").to_dict("records") for each in series
-        },
+        pairs=list(results.pairs.groupby(["algorithm", "versus"], sort=False)),
+        shown_as={each.label: each.shown for each in series},
+        by_size={each: each.summary.join(each.fit_seconds, on="n").to_dict("records") for each in series},
         trials=results.summary["trials"].sum(),
         errors=results.summary["errors"].sum(),
         deltas=sorted({each.configuration.delta for each in series}),
@@ -86,15 +72,10 @@ def _scoring(configurations: list[Configuration]) -> dict[str, Any]:
         "qualities": {each.column for each in qualities},
         "is_held_out": all(each.scored_on != WHOLE_TABLE for each in configurations),
         "replaces": {each.scored_on != UNDRAWN for each in configurations},
-        "majority_accuracy": _agreed([each.majority_accuracy for each in configurations]),
-        "reference_model": _agreed(references),
+        "majority_accuracy": agreed([each.majority_accuracy for each in configurations]),
+        "reference_model": agreed(references),
         "reference": reference_name,
     }
-
-
-def _agreed(values: list[Any]) -> Any:
-    """None if they differ."""
-    return values[0] if values.count(values[0]) == len(values) else None
 
 
 def _settings(jobs: list[Configuration]) -> tuple[dict[str, str], list[tuple[str, dict[str, str]]]]:

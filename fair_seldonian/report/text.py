@@ -121,6 +121,7 @@ _templates = Environment(
     keep_trailing_newline=True,
 )
 _templates.filters.update(count=count, decimal=decimal, percent=percent, significant=significant)
+_templates.filters["capitalised"] = lambda text: text[0].upper() + text[1:]  # `capitalize` would spoil MSE
 
 
 def data_uri(content: bytes, media_type: str) -> str:

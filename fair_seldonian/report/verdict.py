@@ -19,7 +19,7 @@ from ..study.results import (
     quality_of,
     title_of,
 )
-from ..study.rows_needed import GOAL, RowsNeeded
+from ..study.rows_needed import BELOW, GOAL, UNKNOWN, WITHIN, RowsNeeded
 from ..study.series import Series
 from ..study.summary import ENDS
 from .text import count, percent
@@ -116,11 +116,9 @@ def ranking_rows(
             "rows needed": rows_text(series.rows_needed),
             "95% interval": interval_text(series.rows_needed.low, series.rows_needed.high),
             "times the leader's": _times_cell(*each.times),
-            "mean NSF": percent(series.overall["mean_nsf_rate"]),
+            "mean NSF": percent(series.overall["mean_nsf_rate"]) if has_same_sizes else "-",
             "most violations": _rate_cell(*each.violations),
         }
-        if not has_same_sizes:
-            row["mean NSF"] = "-"
         rows.append(row)
     rows[0]["times the leader's"] = "1"
     return rows
@@ -136,14 +134,11 @@ def _score(standing: Standing, contest: Contest, rank_by: str) -> tuple[str, str
 
 
 def rows_text(rows: RowsNeeded) -> str:
-    from_rows, to_rows = rows.within
-    if from_rows == to_rows:
+    if rows.position == WITHIN:
         return count(float(f"{rows.estimate:.3g}"))
-    if to_rows < math.inf:
-        return f"{count(to_rows)} or fewer"
-    if from_rows:
-        return f"over {count(from_rows)}"
-    return "unknown"
+    if rows.position == BELOW:
+        return f"{count(rows.within[1])} or fewer"
+    return interval_text(*rows.within)
 
 
 def interval_text(low: float, high: float, shown: Callable[[float], str] = count) -> str:
@@ -202,9 +197,8 @@ def _sentences(contest: Contest, results: StudyResults) -> list[str]:
     if unfair:
         names = "; ".join(_name(each, contest) for each in unfair[:_MOST_RIVALS])
         sentences.append(f"With no safety test, these {_too_often(unfair[0])}: {names}.")
-    sentences += [
-        _on_test_table(each, contest) for each in contest[:_MOST_RIVALS] if each.series.configuration.test
-    ]
+    tested = [each for each in contest[:_MOST_RIVALS] if each.series.configuration.test]
+    sentences += [_on_test_table(each, contest) for each in tested]
     return sentences + [warning for each in contest for warning in _warnings(each, contest)]
 
 
@@ -276,11 +270,11 @@ def _on_rows_needed(contest: Contest) -> str:
     interval = "these trials give no interval"
     if rows.low or rows.high < math.inf:
         interval = f"95% interval: {interval_text(rows.low, rows.high)}"
-    if from_rows == to_rows:
+    if rows.position == WITHIN:
         return f"{label} needs about {rows_text(rows)} rows for {goal} ({interval})."
-    if to_rows < math.inf:
+    if rows.position == BELOW:
         return f"{label} reaches {goal} at the smallest size, {count(to_rows)} rows ({interval})."
-    if not from_rows:
+    if rows.position == UNKNOWN:
         return f"{label} has no finished trial."
     rivals = _rivals(contest)
     if not rivals:
@@ -298,35 +292,27 @@ def _against(contest: Contest, rival: Standing, results: StudyResults) -> _Compa
         return _Comparison(f"{other} has no finished trial.")
     quality = quality_of(each.series for each in contest)
     solutions = _on_signs(first, "returns a model", other, rival.solutions)
+    undecided = f"These trials cannot tell {first} from {other}"
     if results.rank_by == SOLUTION_RATE:
-        shown = solutions
-    elif results.rank_by != ROWS_NEEDED:
-        shown = _on_difference(first, other, pair, quality.column, quality.sign)
-    elif (shown := _on_rows(first, other, rival)) is None:
-        found = [_on_difference(first, other, pair, name) for name in ("useful_rate", "nsf_rate")]
-        found += [solutions, _on_signs(first, "returns a useful model", other, rival.useful)]
-        found += [_on_difference(first, other, pair, quality.column)]
-        if clearest := next(filter(None, found), None):
-            shown = _Comparison(f"{clearest.sentence} Which needs fewer rows is not shown.")
-    if shown is None and results.rank_by != ROWS_NEEDED:
+        return solutions or _Comparison(f"{undecided} in solution rate.")
+    if results.rank_by != ROWS_NEEDED:
         name, _ = _score(rival, contest, results.rank_by)
-        sentence = f"These trials cannot tell {first} from {other} in {name}."
-        if results.rank_by != SOLUTION_RATE and not (pair["shared_solutions"] >= FEWEST_FOR_A_MEAN).any():
-            sentence = (
-                f"Comparing {first} with {other} in {name} takes {FEWEST_FOR_A_MEAN} trials at one size "
-                "in which both return a model."
-            )
-        return _Comparison(sentence)
-    return shown or _Comparison(f"These trials cannot tell {first} from {other}.")
-
-
-def _on_rows(first: str, other: str, rival: Standing) -> _Comparison | None:
+        sentence = f"{undecided} in {name}."
+        if not (pair["shared_solutions"] >= FEWEST_FOR_A_MEAN).any():
+            needed = f"{FEWEST_FOR_A_MEAN} trials at one size in which both return a model"
+            sentence = f"Comparing {first} with {other} in {name} takes {needed}."
+        return _on_difference(first, other, pair, quality.column, quality.sign) or _Comparison(sentence)
     estimate, low, high = rival.times
-    if not low >= 1:
-        return None
-    best = f" The estimate is {_rough(estimate)} times." if estimate >= 1.1 else ""
-    times = f"{times_text(low, high).replace('over', 'at least')} times " if low >= 1.1 else ""
-    return _Comparison(f"{first} needs {times}fewer rows than {other}.{best}", True)
+    if low >= 1:
+        best = f" The estimate is {_rough(estimate)} times." if estimate >= 1.1 else ""
+        times = f"{times_text(low, high).replace('over', 'at least')} times " if low >= 1.1 else ""
+        return _Comparison(f"{first} needs {times}fewer rows than {other}.{best}", True)
+    found = [_on_difference(first, other, pair, name) for name in ("useful_rate", "nsf_rate")]
+    found += [solutions, _on_signs(first, "returns a useful model", other, rival.useful)]
+    found += [_on_difference(first, other, pair, quality.column)]
+    if clearest := next(filter(None, found), None):
+        return _Comparison(f"{clearest.sentence} Which needs fewer rows is not shown.")
+    return _Comparison(f"{undecided}.")
 
 
 def _on_signs(first: str, does: str, other: str, signs: SignTest) -> _Comparison | None:
@@ -366,11 +352,6 @@ def _on_difference(
     size = f"{near:.2g} to {far:.2g}"
     if steps:
         size = f"{math.floor(100 * steps * near) / steps:g} to {math.ceil(100 * steps * far) / steps:g}{unit}"
-    return _Comparison(
-        f"At n = {count(pair['n'][at])}, {first} has {words} {size} {_direction(low[at])} than {other}.",
-        bool((sign * low[distance > 0] < 0).all()),
-    )
-
-
-def _direction(difference: float) -> str:
-    return "higher" if difference > 0 else "lower"
+    direction = "higher" if low[at] > 0 else "lower"
+    sentence = f"At n = {count(pair['n'][at])}, {first} has {words} {size} {direction} than {other}."
+    return _Comparison(sentence, bool((sign * low[distance > 0] < 0).all()))

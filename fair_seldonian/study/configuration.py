@@ -30,14 +30,8 @@ UNREAD_BY_BASELINES = (
 _SPEAKS_FOR_ITSELF = {"algorithm.inequality", "constraint", "data", "estimator", "experiment"}
 _MORE_TRIALS = ("seed", "study", "executor")  # these choose which trials run, not what a trial does
 _PROTOCOL = ("study.replace", "study.test")  # but for these
-_CONFIG_KEYS = {
-    "variant": "algorithm.name",
-    "inequality": "algorithm.inequality",
-    "candidate_ratio": "algorithm.candidate_ratio",
-    "inflation": "algorithm.inflation",
-    "selector": "algorithm.selector",
-    "safety_test": "algorithm.safety_test",
-}
+_OF_THE_ALGORITHM = ("inequality", "candidate_ratio", "inflation", "selector", "safety_test")
+_CONFIG_KEYS = {"variant": "algorithm.name"} | {key: f"algorithm.{key}" for key in _OF_THE_ALGORITHM}
 
 
 @dataclass(frozen=True)
@@ -57,12 +51,6 @@ ACCURACY = Quality("accuracy", "Accuracy", "Accuracy (%)", sign=-1, is_share=Tru
 COST = Quality("cost", "Cost", "Cost, 100 rows")
 CHANGED = Quality("changed", "Decisions changed", "Changed (%)", is_share=True)
 MSE = Quality("mse", "MSE", "MSE", scale=1, has_label_units=True)
-
-
-def shared_quality(qualities: Iterable[Quality]) -> Quality:
-    """Accuracy, unless all are judged by one other figure."""
-    distinct = set(qualities)
-    return distinct.pop() if len(distinct) == 1 else ACCURACY
 
 
 @dataclass(frozen=True)
@@ -165,6 +153,11 @@ class Configuration:
         return json.dumps(
             [self.problem, self.method, self.own_code, self.scored_on, self.test_digest], sort_keys=True
         )
+
+
+def agreed(values: Sequence[Any]) -> Any:
+    """The value that they all have, or None."""
+    return values[0] if values and values.count(values[0]) == len(values) else None
 
 
 def shared_settings(jobs: Sequence[Configuration]) -> dict[str, str]:
@@ -285,10 +278,9 @@ def _unusual(configuration: Configuration, own: dict[str, str]) -> list[str]:
     variant = VARIANTS.get(configuration.algorithm)
     if variant is None:
         return []
+    task = configuration.settings.get("task", CLASSIFICATION)
     usual = {
-        "algorithm.inequality": default_inequality(
-            variant, configuration.settings.get("task", CLASSIFICATION)
-        ),
+        "algorithm.inequality": default_inequality(variant, task),
         "algorithm.candidate_ratio": Options.candidate_ratio,
         "algorithm.inflation": Options.inflation,
     }
@@ -304,19 +296,14 @@ def _tells_more(
     """
     section = section_of(key)
     alike: dict[tuple[str | None, ...], list[tuple[str | None, str | None]]] = {}
-    for configuration, own in zip(configurations, values, strict=True):
+    for job, own in zip(configurations, values, strict=True):
         if key in UNREAD_BY_BASELINES and key not in own:
             continue
         said = [own.get(each) for each in chosen if section_of(each) == section]
-        said.append(
-            {
-                "algorithm": configuration.algorithm,
-                "code": configuration.identity,
-                "test_digest": configuration.test,
-            }.get(section)
-        )
+        implied = {"algorithm": job.algorithm, "code": job.identity, "test_digest": job.test}
+        said.append(implied.get(section))
         # A file under another name may be the same table, and other options the same constraint.
-        table, constraints = configuration.problem
+        table, constraints = job.problem
         meant = {"data": table, "constraint": constraints}.get(section, own.get(key))
         alike.setdefault(tuple(said), []).append((own.get(key), meant))
     for group in alike.values():

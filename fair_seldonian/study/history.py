@@ -106,21 +106,16 @@ def next_run(
         elif "violation_rate" in found and configuration.scored_on == UNDRAWN:
             found["violation_rate"] += ", on the rows not drawn, whose own luck adds to it"
         counts.append(replace(count, alerts=found))
-    if not earlier:
-        period = 1
-    elif change:
-        period = earlier[-1].period + 1
-    else:
-        period = earlier[-1].period
+    period = 1
+    if earlier:
+        period = earlier[-1].period + 1 if change else earlier[-1].period
     return ScheduledRun(number, time, folder, first_trial, period, change, counts)
 
 
 def _counts(series: Series, watch: str) -> Iterator[Count]:
     for n, trials in series.trials.groupby("n"):
         done = finished(trials)
-        found, useful, violations = (
-            int(done[name].sum()) for name in ("solution_found", "useful", "violation")
-        )
+        found, useful, violations = done[["solution_found", "useful", "violation"]].sum().astype(int).tolist()
         outcomes = (len(done), len(done) - found, useful, violations)
         accuracy = float(done["accuracy"].mean()) if found else None
         errors = len(trials) - len(done)
@@ -172,11 +167,8 @@ def what_changed(
         return ""
     changes = []
     if {job.problem[0] for job in old} != {job.problem[0] for job in new}:
-        rows = _differences(
-            [{"rows": job.settings.get("data_rows", "")} for job in old],
-            [{"rows": job.settings.get("data_rows", "")} for job in new],
-        )
-        changes.append(f"the data{rows}")
+        rows = ([{"rows": job.settings.get("data_rows", "")} for job in side] for side in (old, new))
+        changes.append(f"the data{_differences(*rows)}")
     if set(map(_watch, old)) != set(map(_watch, new)):
         changes.append(f"the settings{_differences(list(map(_chosen, old)), list(map(_chosen, new)))}")
     if differ("code") or versions:
@@ -279,20 +271,14 @@ def _worsening(bad: np.ndarray, done: np.ndarray, level: float, start: int) -> t
     A test that reaches back before `start` keeps its share but is not heeded, so a change alerts once.
     """
     end = len(bad)
-    first, cut = np.array(
-        [
-            (end - recent - earlier, end - recent)
-            for recent in _lengths(end - 1)
-            for earlier in _lengths(end - recent)
-        ]
-    ).T
+    spans = [(recent, earlier) for recent in _lengths(end - 1) for earlier in _lengths(end - recent)]
+    first, cut = np.array([(end - recent - earlier, end - recent) for recent, earlier in spans]).T
     level /= len(cut)
     events, trials = (np.r_[0, each.cumsum()] for each in (bad, done))
     late, late_trials = events[end] - events[cut], trials[end] - trials[cut]
     both, both_trials = events[end] - events[first], trials[end] - trials[first]
     # A tail is no less than its first term, which is far quicker to compute.
-    term = _log_choose(both, late) + _log_choose(both_trials - both, late_trials - late)
-    is_rare = term - _log_choose(both_trials, late_trials) <= np.log(level)
+    is_rare = stats.hypergeom.logpmf(late, both_trials, both, late_trials) <= np.log(level)
     heeded = np.flatnonzero(is_rare & (first >= start) & (late * both_trials > both * late_trials))
     if len(heeded) == 0:
         return None
@@ -321,10 +307,6 @@ def _recovery(bad: np.ndarray, done: np.ndarray, delta: float, last_alert: int |
         return 0
     within = np.flatnonzero((bad <= delta * done) & (done > 0))
     return int(min(within[within > last_alert], default=len(bad)))
-
-
-def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
-    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
 
 def _rate(events: np.ndarray, done: np.ndarray, span: slice, remark: str = "") -> str:

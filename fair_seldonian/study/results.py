@@ -16,8 +16,8 @@ import pandas as pd
 from scipy import special
 
 from ..guarantee.inequalities import clopper_pearson_upper
-from .configuration import COST, UNDRAWN, WHOLE_TABLE, Quality, relabelled, shared_quality
-from .rows_needed import RowsNeeded
+from .configuration import ACCURACY, COST, UNDRAWN, WHOLE_TABLE, Quality, agreed, relabelled
+from .rows_needed import BELOW, RowsNeeded
 from .series import SAMPLE, Series, grouped, pool, summary_table, swept_columns, with_distinct_labels
 from .summary import CONFIDENCE, ENDS, Estimate, finished, mean_with_interval, rate_with_interval, with_ends
 
@@ -89,12 +89,7 @@ class StudyResults:
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        table = ranking_table(self.contests)
-        if self.rank_by == ROWS_NEEDED:
-            return table
-        return table.assign(
-            ranked_by=self.rank_by, score=[each.score for own in self.contests for each in own]
-        )
+        return _ranking_table(self.contests, self.rank_by)
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -134,19 +129,17 @@ def scoring_notes(series: Sequence[Series]) -> list[str]:
 
 
 def quality_of(series: Iterable[Series]) -> Quality:
-    return shared_quality(each.configuration.quality for each in series)
+    """Accuracy, unless all are judged by one other figure."""
+    return agreed([each.configuration.quality for each in series]) or ACCURACY
 
 
 def title_of(series: Sequence[Series]) -> str:
     """The data and the constraint, as far as they agree on them."""
-    tables = {each.configuration.data for each in series}
-    constraints = {each.configuration.constraint for each in series}
-    if len(constraints) > 1:  # perhaps one builder, at several tolerances
-        constraints = {
-            each.configuration.settings.get("constraint.name", "").replace("_", " ") for each in series
-        }
-    agreed = [names.pop() for names in (tables, constraints) if len(names) == 1]
-    return ", ".join(filter(None, agreed))
+    jobs = [each.configuration for each in series]
+    # Different constraints may be one builder, at several tolerances.
+    builders = [job.settings.get("constraint.name", "").replace("_", " ") for job in jobs]
+    constraint = agreed([job.constraint for job in jobs]) or agreed(builders)
+    return ", ".join(filter(None, [agreed([job.data for job in jobs]), constraint]))
 
 
 def contests(series: Sequence[Series], rank_by: str = ROWS_NEEDED) -> list[Contest]:
@@ -228,8 +221,8 @@ def _sign_test(first: Series, second: Series, outcome: str, level: float) -> Sig
 
 def _rows_to_rank_by(series: Series, rivals: list[Series]) -> float:
     """One that is useful at its smallest size is not put behind a rival that does no better there."""
-    from_rows, to_rows = series.rows_needed.within
-    if from_rows or to_rows == math.inf:
+    to_rows = series.rows_needed.within[1]
+    if series.rows_needed.position != BELOW:
         return to_rows
     own_rate = series.summary["useful_rate"].iloc[0]
     rows = to_rows
@@ -253,12 +246,12 @@ def _violations(series: Series, miss: float) -> tuple[Estimate, list[int]]:
     return (rate, low, high), [n for n, ends in found.items() if ends[1] > series.configuration.delta]
 
 
-def ranking_table(ranked: Sequence[Contest]) -> pd.DataFrame:
+def _ranking_table(ranked: Sequence[Contest], rank_by: str) -> pd.DataFrame:
     placed = [(contest[0].series, standing) for contest in ranked for standing in contest]
     figures = pd.DataFrame(
         {
             **each.series.overall,
-            "rows_needed_is": _position(each.series.rows_needed),
+            "rows_needed_is": each.series.rows_needed.position,
             "rank": each.rank,
             "leader": leader.label,
             **dict(zip(with_ends("times_leader"), each.times, strict=True)),
@@ -268,20 +261,11 @@ def ranking_table(ranked: Sequence[Contest]) -> pd.DataFrame:
         }
         for leader, each in placed
     ).astype({"rank": "Int64"})
+    if rank_by != ROWS_NEEDED:
+        figures = figures.assign(ranked_by=rank_by, score=[each.score for _, each in placed])
     labels = pd.Series([each.series.label for _, each in placed], name="algorithm")
     swept = swept_columns(each.series.configuration for _, each in placed)
     return pd.concat([labels, swept, figures], axis=1)
-
-
-def _position(rows: RowsNeeded) -> str:
-    from_rows, to_rows = rows.within
-    if from_rows == to_rows:
-        return "within the sizes"
-    if to_rows < math.inf:
-        return "below the sizes"
-    if from_rows:
-        return "above the sizes"
-    return "unknown"
 
 
 def pairs_table(contests: Sequence[Sequence[Series]]) -> pd.DataFrame:
@@ -298,9 +282,8 @@ def pairs_table(contests: Sequence[Sequence[Series]]) -> pd.DataFrame:
                 rows.append([label, other, n, *_differences(shared, miss)])
     table = pd.DataFrame(rows, columns=list(_PAIR_COLUMNS))
     if own := [each.label for contest in contests for each in contest if each.configuration.has_own_test]:
-        table["own_safety_test"], table["versus_own_safety_test"] = (
-            table[name].isin(own) for name in ("algorithm", "versus")
-        )
+        table["own_safety_test"] = table["algorithm"].isin(own)
+        table["versus_own_safety_test"] = table["versus"].isin(own)
     return table
 
 

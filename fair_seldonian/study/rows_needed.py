@@ -19,6 +19,8 @@ from .summary import CONFIDENCE, finished
 GOAL = 0.8
 _FOR_ENOUGH = 0.8  # of the chance to miss: a rate can fall far below the goal, but not rise far above it
 
+WITHIN, BELOW, ABOVE, UNKNOWN = "within the sizes", "below the sizes", "above the sizes", "unknown"
+
 SMALLEST_SIZE = 125
 FIRST_SCOUT = 2**62 + 2**32  # past every study's trials, and the same for every scheduled run
 _STEPS = 16  # in a doubling. All searches share these sizes, and so their samples.
@@ -33,6 +35,7 @@ class RowsNeeded:
     low: float  # more rows than this are needed; 0 if no size is shown to be too small
     high: float  # infinite if no size is shown to be enough
     within: tuple[float, float]  # where the estimate lies: itself twice, or a range outside the sizes
+    position: str  # the same in words
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class UsefulCounts:
     def rows_needed(self, miss: float = 1 - CONFIDENCE) -> RowsNeeded:
         """The interval misses the truth with chance at most `miss`."""
         if len(self.sizes) == 0:
-            return RowsNeeded(math.nan, 0, math.inf, (0, math.inf))
+            return RowsNeeded(math.nan, 0, math.inf, (0, math.inf), UNKNOWN)
         short = _shown_in_a_row(self.trials - self.useful, self.trials, 1 - GOAL, miss * (1 - _FOR_ENOUGH))
         enough = _shown_in_a_row(self.useful[::-1], self.trials[::-1], GOAL, miss * _FOR_ENOUGH)
         ends = [0.0, *self.sizes.astype(float).tolist(), math.inf]
@@ -64,10 +67,10 @@ class UsefulCounts:
         rates = optimize.isotonic_regression(self.useful / self.trials, weights=self.trials).x
         at = int(np.searchsorted(rates, GOAL - 1e-12))
         if at in (0, len(rates)):
-            return RowsNeeded(math.nan, low, high, (ends[at], ends[at + 1]))
+            return RowsNeeded(math.nan, low, high, (ends[at], ends[at + 1]), ABOVE if at else BELOW)
         share = (GOAL - rates[at - 1]) / (rates[at] - rates[at - 1])
         estimate = float(np.clip(round(ends[at] * (ends[at + 1] / ends[at]) ** share), low, high))
-        return RowsNeeded(estimate, low, high, (estimate, estimate))
+        return RowsNeeded(estimate, low, high, (estimate, estimate), WITHIN)
 
 
 def _shown_in_a_row(events: np.ndarray, trials: np.ndarray, rate: float, miss: float) -> int:

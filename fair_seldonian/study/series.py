@@ -136,9 +136,7 @@ def with_distinct_labels(series: Iterable[Series]) -> list[Series]:
         while label in distinct:
             number += 1
             label = f"{each.label} #{number}"
-        if label != each.label:
-            each = replace(each, configuration=replace(each.configuration, label=label))
-        distinct[label] = each
+        distinct[label] = replace(each, configuration=replace(each.configuration, label=label))
     return list(distinct.values())
 
 
