@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -56,7 +57,8 @@ class Plot(NamedTuple):
 
 def page_plots(draw: Callable[[bool], list[Figure]], fonts: Fonts) -> list[Plot]:
     """`draw` is told whether to draw them narrow."""
-    with plot_style(fonts):
+    # A browser does not fit letters to pixels, so text that was measured that way would run off the edge.
+    with plot_style(fonts), rc_context({"text.hinting": "none"}):
         return [
             Plot(*(data_uri(rendered(laid_out(figure), "svg"), "image/svg+xml") for figure in both))
             for both in zip(draw(False), draw(True), strict=True)

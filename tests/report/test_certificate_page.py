@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 import fair_seldonian.report
 from fair_seldonian import (
@@ -17,8 +19,8 @@ from fair_seldonian import (
     equal_opportunity,
 )
 from fair_seldonian.guarantee.measures import MEASURES
-from fair_seldonian.report.plots import GroupRate, rates_figures
-from fair_seldonian.report.style import plot_style
+from fair_seldonian.report.plots import GroupRate, page_plots, rates_figures
+from fair_seldonian.report.style import Fonts, plot_style
 
 # Other tests may have made attempts on the same rows in this process.
 pytestmark = pytest.mark.filterwarnings("error", "ignore::fair_seldonian.GuaranteeWarning")
@@ -219,6 +221,17 @@ def test_groups_past_a_printed_page_go_in_another_plot_on_the_same_scale():
     assert [label.get_text() for label in second.get_yticklabels()] == ["g41"]
     assert second.lines[0].get_xydata().tolist() == [[0.41, 0]]
     assert second.collections[0].get_segments()[0][:, 0].tolist() == [0.205, 0.82]
+
+
+@pytest.mark.parametrize("name", ["American Indian or Alaska Native", "race=Amer-Indian-Eskimo, sex=Female"])
+def test_a_long_name_of_a_group_is_not_cut_off_at_the_edge_of_its_plot(name):
+    rates = [GroupRate(name, 30, 100, 0.3, 0.2, 0.4)]
+    [plot] = page_plots(lambda narrow: rates_figures(rates, "PR", narrow), Fonts())
+    drawing = ElementTree.fromstring(base64.b64decode(plot.wide.partition(",")[2]))
+    [label] = [each for each in drawing.findall(".//{*}text") if each.text == name]
+    font = FontProperties(family=["DejaVu Sans"], size=7.5)
+    width, *_ = text_to_path.get_text_width_height_descent(name, font, ismath=False)
+    assert "text-anchor: end" in label.get("style") and float(label.get("x")) >= width
 
 
 def test_a_stored_certificate_gives_the_same_page():
