@@ -15,6 +15,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fair_seldonian import (
+    Measure,
     audit,
     demographic_parity,
     disparate_impact,
@@ -45,6 +46,8 @@ class Case:
     unlabelled: bool = False  # a second table, whose groups lie further apart
     rows_each: int = 1  # the most that a person has
     steps: float = 0  # to which the first feature is rounded
+    role: str = ""  # of a column under one of whose values the groups lie further apart
+    classes: int = 2
     tolerance: float | None = None  # if it is not to be just inside what the reference model reaches
 
 
@@ -67,6 +70,10 @@ CLASSIFICATIONS = {
     ),
 }
 _TWO = Case((0.5, 0.5), demographic_parity, 2000)
+_GAIN = Measure("GAIN", lambda y, decided: decided * (3 * y - 1), range=(-1, 2))
+_OVER = Measure(
+    "OVER", lambda y, output: output > y + 0.3, range=(0, 1), where=lambda y, output: output > 1.5
+)
 _SCORE = {"score_column": 0, "threshold": 0.5}
 _BY_GROUP = _SCORE | {"use_sensitive": True, "threshold": 0.0, "max_shift": None}
 _FIVE = Case((0.3, 0.25, 0.2, 0.15, 0.1), demographic_parity, 4000, options=_BY_GROUP, tolerance=0.07)
@@ -93,6 +100,20 @@ ROUTES = {
     ),
     "several rows for one person": replace(_TWO, rows_each=12),
     **GROUP_CUT_OFFS,
+    "within strata": replace(_TWO, rows=6000, role="control_features"),
+    "three classes": replace(_TWO, rows=4000, classes=3),
+    "survey weights": replace(_TWO, rows=4000, role="sample_weight"),
+    "a known shift": replace(
+        _TWO,
+        rows=4000,
+        role="sensitive_features",
+        constraint=lambda t: f"abs(PR(g=1) - PR(g=0)) <= {t}",
+        options={"target_shares": {"apart": 0.8, "alike": 0.2}},
+    ),
+    "a user's measure of decisions": replace(
+        _TWO, constraint=lambda t: f"abs(GAIN(1) - GAIN(0)) <= {t}", options={"measures": [_GAIN]}
+    ),
+    "bands of age": replace(_TWO, shares=(1 / 40,) * 40, rows=3000, options={"bands": {"g": [10, 30]}}),
 }
 
 
@@ -113,6 +134,9 @@ REGRESSIONS = {
     "mean predictions": replace(_ERRORS, constraint=mean_prediction_parity),
     "one group's MSE": replace(_ERRORS, constraint=lambda t: f"MSE(1) <= {t}", rows=12_000),
     "a ratio of MAEs": replace(_ERRORS, constraint=lambda t: f"MAE(1) / MAE(0) <= {t}", rows=6000),
+    "a user's measure, over rows that it picks": replace(
+        _ERRORS, constraint=lambda t: f"OVER(0) - OVER(1) <= {t}", options={"measures": [_OVER]}
+    ),
 }
 
 
@@ -176,7 +200,19 @@ def borderline(name: str) -> tuple[Population, Options, int]:
         options["estimator"] = LogisticRegression().fit(*_people(case, random)[:2])
     unlabeled = _people(case, random, apart=0.8)[::2] if case.unlabelled else None
     strictest = Options(case.constraint(case.tolerance or 0.0), **options)
-    table = strictest.read(X, y if case.labels else None, groups, unlabeled=unlabeled, cluster=cluster)
+    roles = {"sensitive_features": groups, "unlabeled": unlabeled, "cluster": cluster}
+    if case.classes > 2:
+        y = y + (y & (X[:, 0] + random.normal(0, 0.5, _ROWS) > 1))
+    if case.role:
+        is_apart = random.random(_ROWS) < np.where((X[:, 0] > 0) == (groups.g == 1), 0.55, 0.45)
+        column = pd.Series(np.where(is_apart, "apart", "alike"), name="kind")
+        X = pd.DataFrame(X).assign(kind=column)
+        roles[case.role] = {
+            "control_features": column,
+            "sample_weight": (1 + 2 * is_apart) * random.uniform(0.7, 1, _ROWS),
+            "sensitive_features": groups.assign(kind=column),
+        }[case.role]
+    table = strictest.read(X, y if case.labels else None, **roles)
     return _just_over_the_line(case, population_of(table), strictest)
 
 
@@ -205,3 +241,60 @@ def unfair_audit(trial: int, *, by_person: bool) -> bool:
         return audit(
             decided, decided, sensitive_features=group, constraints=demographic_parity(0.1), cluster=cluster
         ).passed
+
+
+def _reweighted_log(random: np.random.Generator) -> tuple[np.ndarray, pd.DataFrame]:
+    """Even as it is. Where the rows that lie apart count three times, the gap is 0.1005."""
+    rows = pd.DataFrame({"g": random.integers(2, size=6000), "apart": random.integers(2, size=6000)})
+    return random.random(6000) < 0.4 + 0.201 * rows.g * (2 * rows.apart - 1), rows
+
+
+def _weighted(random: np.random.Generator) -> dict[str, Any]:
+    decided, rows = _reweighted_log(random)
+    weights = (1 + 2 * rows.apart) * random.lognormal(0, 0.2, len(rows))
+    return {"y_pred": decided, "sensitive_features": rows.g, "sample_weight": weights}
+
+
+def _shifted(random: np.random.Generator) -> dict[str, Any]:
+    decided, rows = _reweighted_log(random)
+    given = {"target_shares": {"apart": {0: 0.25, 1: 0.75}}, "constraints": "abs(PR(g=1) - PR(g=0)) <= 0.1"}
+    return {"y_pred": decided, "sensitive_features": rows, **given}
+
+
+def _stratified(random: np.random.Generator) -> dict[str, Any]:
+    """Even overall, and just over the line in the first stratum alone."""
+    group, stratum = random.integers(2, size=9000), random.integers(3, size=9000)
+    decided = random.random(9000) < 0.4 + group * np.where(stratum, -0.0502, 0.1005)
+    return {"y_pred": decided, "sensitive_features": group, "control_features": stratum}
+
+
+def _of_three_classes(random: np.random.Generator) -> dict[str, Any]:
+    group, drawn = random.integers(2, size=4000), random.random(4000)
+    decided = (drawn > 0.3 + 0.1005 * group).astype(int) + (drawn > 0.7 + 0.05 * group)
+    return {"y_pred": decided, "sensitive_features": group}
+
+
+def _of_picked_rows(random: np.random.Generator) -> dict[str, Any]:
+    """Of the predictions above 1.5, 10.05% are too high by 0.3, and of the others none."""
+    predictions = random.uniform(1, 3, 2000)
+    labels = predictions - 0.5 * (predictions > 1.5) * (random.random(2000) < 0.1005)
+    given = {"y_range": (0, 4), "measures": [_OVER], "constraints": "OVER <= 0.1"}
+    return {"y_true": labels, "y_pred": predictions, "sensitive_features": None, **given}
+
+
+LOGS = {
+    "fair unweighted, and unfair weighted": _weighted,
+    "fair as it is, and unfair after a shift": _shifted,
+    "even overall, and unfair in a stratum": _stratified,
+    "unfair in one class of three": _of_three_classes,
+    "over the limit on the rows that a user's measure picks": _of_picked_rows,
+}
+
+
+def passes_audit(name: str, trial: int, **changes: Any) -> bool:
+    """Whether a log that is just over the line passes."""
+    given = {"y_true": None, "constraints": demographic_parity(0.1)} | LOGS[name](
+        np.random.default_rng([22, trial])
+    )
+    with warnings.catch_warnings(action="ignore"):
+        return audit(**given | changes).passed

@@ -5,7 +5,16 @@ from dataclasses import replace
 
 import pandas as pd
 from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
-from borderline import CLASSIFICATIONS, REGRESSIONS, ROUTES, borderline, unfair_audit, worst_choice
+from borderline import (
+    CLASSIFICATIONS,
+    LOGS,
+    REGRESSIONS,
+    ROUTES,
+    borderline,
+    passes_audit,
+    unfair_audit,
+    worst_choice,
+)
 from exact_size import HYPOTHESES, passing_counts, size
 from harness import arguments, print_header, print_row, study, with_interval
 from hedged_size import NULLS, enumerated_size, passes
@@ -33,6 +42,7 @@ def main() -> None:
     sizes(options.trials)
     populations(CLASSIFICATIONS | ROUTES | REGRESSIONS, options.trials)
     choices_and_people(options.trials)
+    logs(options.trials)
     as_saved(options.trials)
 
 
@@ -87,6 +97,13 @@ def choices_and_people(trials: int) -> None:
     print_header("Audits of unfair decisions, twelve rows a person", ["Counted by", "Passed (95% interval)"])
     for name in ("row", "person"):
         passed = workers(delayed(unfair_audit)(each, by_person=name == "person") for each in range(trials))
+        print_row(name, with_interval(pd.Series(passed)))
+
+
+def logs(trials: int) -> None:
+    print_header("Audits of logs that are just over the line", ["Log", "Passed (95% interval)"])
+    for name in LOGS:
+        passed = Parallel(-1, batch_size=100)(delayed(passes_audit)(name, each) for each in range(trials))
         print_row(name, with_interval(pd.Series(passed)))
 
 

@@ -98,16 +98,9 @@ def _path(certificate: Certificate, start: str, fonts: Fonts) -> dict[str, Any]:
     """The plot, and a few rows: evenly spread, with each end of a certified range and the returned model."""
     table = alternatives(certificate.record)
     groups = {f"PR({each.group})": each.group for each in (certificate.record.changes or [])[1:]}
-    if "shift" in table:
-        changed, plots = (
-            table["shift"],
-            page_plots(lambda narrow: [shift_figure(table, start, narrow)], fonts),
-        )
-    else:
-        changed, plots = (
-            table["changed"],
-            page_plots(lambda narrow: [path_figure(table, groups, start, narrow)], fonts),
-        )
+    draw = partial(path_figure, table, groups) if "selection_rate" in table else partial(shift_figure, table)
+    changed = table["shift" if "shift" in table else "changed"]
+    plots = page_plots(lambda narrow: [draw(start, narrow)], fonts)
     certified = table["certified"]
     steps = np.linspace(0, changed.max(), _ALTERNATIVES_SHOWN)
     if certified.any():  # half of them where there is a choice

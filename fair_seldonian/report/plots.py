@@ -150,12 +150,17 @@ def path_figure(table: pd.DataFrame, groups: dict[str, str], start: str, narrow:
 
 
 def shift_figure(table: pd.DataFrame, start: str, narrow: bool = False) -> Figure:
-    """A regressor's alternatives."""
+    """The alternatives of a model with no one selection rate: a regressor, or a classifier of several classes."""
     figure = _figure(narrow, 3.8 if narrow else 2.6)
     gap, error = figure.subplots(*((2, 1) if narrow else (1, 2)))
-    for axes, column in ((gap, "g"), (error, "mse")):
-        _trace(axes, table, table["shift"], column, start)
-        axes.set_xlabel("Mean shift of a prediction")
+    x, loss, label = "shift", "mse", "Mean shift of a prediction"
+    if x not in table:
+        x, loss, label = "changed", "accuracy", "Decisions changed"
+        for axis in (gap.xaxis, error.xaxis, error.yaxis):
+            axis.set_major_formatter(percent_tick)
+    for axes, column in ((gap, "g"), (error, loss)):
+        _trace(axes, table, table[x], column, start)
+        axes.set_xlabel(label)
     add_legend(figure, *gap.get_legend_handles_labels())
     return figure
 

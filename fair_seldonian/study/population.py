@@ -85,7 +85,7 @@ class Population(ABC):
         if isinstance(weights := sample.reweighting, SurveyWeights) and weights.max_weight is None:
             sample = replace(sample, reweighting=replace(weights, max_weight=float(weights.values.max())))
         self.sample, groups = sample, _named_groups(sample.strata)
-        self.replaces, self.test = replaces, test and TestTable(test, self.test_outcomes)
+        self.replaces, self.test = replaces, None if test is None else TestTable(test, self.test_outcomes)
         self.weights, self.holdout = as_target(sample, person_weights(sample)), Holdout(sample)
         self.rate_names = [f"{measure}({name})" for name in groups for measure in self.recorded]
         self._groups = list(groups.values())

@@ -8,6 +8,7 @@ from .usage import BAD_INPUT, FAILED, NOT_CERTIFIED
 
 
 def run(request: Request) -> int:
+    request.jobs[0].own_code.refresh()  # of a user's measure
     check_monitor(request.config)
     with services(request.jobs) as api:
         from ..monitor import monitor  # slow to import, which a refused command should not wait for

@@ -6,9 +6,11 @@ from as_saved import ORDERS, from_repeated_people, unfair_from_sorted
 from borderline import (
     CLASSIFICATIONS,
     GROUP_CUT_OFFS,
+    LOGS,
     REGRESSIONS,
     ROUTES,
     borderline,
+    passes_audit,
     unfair_audit,
     worst_choice,
 )
@@ -18,7 +20,7 @@ from fair_seldonian import stages
 from fair_seldonian.guarantee.hypothesis_test import HypothesisTest
 from fair_seldonian.guarantee.joint import JointTest
 from fair_seldonian.guarantee.order_statistics import RateComparisons
-from fair_seldonian.guarantee.split import SamplingFrame
+from fair_seldonian.guarantee.split import SamplingFrame, Split
 from fair_seldonian.selection import group_plan
 from fair_seldonian.study.trial import run_trial, select_trial, split_trial
 
@@ -89,6 +91,24 @@ def test_unfair_decisions_with_twelve_rows_a_person_pass_at_most_delta_of_audits
         sum(unfair_audit(trial, by_person=each) for trial in range(2 * TRIALS)) for each in (True, False)
     )
     assert by_person <= binom.isf(0.001, 2 * TRIALS, 0.05) < by_row
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_logs_just_over_the_line_pass_at_most_delta_of_audits(name):
+    assert sum(passes_audit(name, trial) for trial in range(2 * TRIALS)) <= binom.isf(0.001, 2 * TRIALS, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "role"), list(zip(LOGS, ["sample_weight", "target_shares", "control_features"], strict=False))
+)
+def test_those_logs_pass_without_their_role(name, role):
+    assert all(passes_audit(name, trial, **{role: None}) for trial in range(10))
+
+
+@pytest.mark.parametrize("name", ["survey weights", "a known shift"])
+def test_testing_rows_that_were_not_thinned_trips_the_check(name, monkeypatch):
+    monkeypatch.setattr(Split, "thinned", lambda split, *_: split)
+    assert run(name)[1] > MOST_VIOLATIONS
 
 
 def test_counting_every_row_of_a_person_trips_the_check(monkeypatch):

@@ -1,0 +1,194 @@
+"""A measure of the user's own."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fair_seldonian as fs
+from fair_seldonian import InputError, Measure
+
+TABLE = fs.make_synthetic(rows=8000, task="regression")
+X, Y, GROUP = TABLE.drop(columns=["label", "group"]), TABLE.label, TABLE.group
+PREDICTED = (Y + np.random.default_rng(0).normal(0.2 * GROUP, 0.4)).clip(0, 4)
+GOOD, ACCEPTED = (Y > 2).astype(int), (PREDICTED > 2).astype(int)
+
+OVER = Measure("OVER", lambda y, output: output > y + 0.5, range=(0, 1))
+SHORT = Measure("Short", lambda y, output: y - output, range=(0, 4), where=lambda y, output: output < y)
+
+
+def audited(constraints, *measures, y=Y, outputs=PREDICTED, **options):
+    options = {"y_range": (0, 4) if outputs.dtype == float else None, "sensitive_features": GROUP} | options
+    return fs.audit(y, outputs, constraints=constraints, measures=list(measures), **options)
+
+
+def figures(certificate):
+    return [(each["rate"], each["rows"]) for each in certificate.to_dict()["measures"]]
+
+
+def test_it_is_the_mean_over_the_rows_that_it_picks():
+    errors = (PREDICTED - Y)[GROUP == 1]
+    certificate = audited("OVER(1) <= 0.3; short(1) <= 0.5; ME(1) <= 1", OVER, SHORT)
+    expected = [
+        ((errors > 0.5).mean(), len(errors)),
+        (-errors[errors < 0].mean(), (errors < 0).sum()),
+        (errors.mean(), len(errors)),
+    ]
+    assert certificate.passed and np.array(figures(certificate)) == pytest.approx(
+        np.array(expected), abs=1e-3
+    )
+    assert audited("OVER(1) <= 0.15", OVER).comparisons.verdict.tolist() == ["violated"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "own", "given"),
+    [
+        (
+            "TPR",
+            Measure("OWN", lambda y, d: d, (0, 1), lambda y, d: y == 1),
+            {"y": GOOD, "outputs": ACCEPTED},
+        ),
+        ("PPV", Measure("OWN", lambda y, d: y, (-5, 5), lambda y, d: d), {"y": GOOD, "outputs": ACCEPTED}),
+        ("PR", Measure("OWN", lambda y, d: d, (0, 1)), {"y": None, "outputs": ACCEPTED}),
+        ("MAE", Measure("OWN", lambda y, output: abs(output - y), (0, 4)), {}),
+        ("MEAN", Measure("OWN", lambda y, output: output, (0, 4)), {"y": None}),
+    ],
+)
+def test_it_gets_the_same_test_as_ours(ours, own, given):
+    theirs, mine = (audited(f"abs({each}(0) - {each}(1)) <= 0.3", own, **given) for each in (ours, "OWN"))
+    assert mine.actual_bound == pytest.approx(theirs.actual_bound, abs=1e-9)
+    assert [each["method"] for each in mine.to_dict()["comparisons"]] == [
+        each["method"] for each in theirs.to_dict()["comparisons"]
+    ]
+
+
+def test_with_several_classes_it_gets_the_labels():
+    grades, decided = (np.take(["c", "b", "a"], each.clip(0, 2.9).astype(int)) for each in (Y, PREDICTED))
+    demoted = Measure("DEMOTED", lambda y, d: d != "a", (0, 1), where=lambda y, d: y == "a")
+    certificate = audited("DEMOTED <= 0.5", demoted, y=grades, outputs=decided)
+    assert figures(certificate) == [((decided != "a")[grades == "a"].mean(), (grades == "a").sum())]
+    assert certificate.verify() == []
+
+
+@pytest.mark.parametrize(
+    "formula", ["OVER(0) <= 0.2; Short(0) <= 0.5", "Short(1) <= 0.1", "Short(0) - Short <= 0.2"]
+)
+def test_its_certificate_verifies_with_no_code_and_says_whose_it_is(tmp_path, formula, problems_in):
+    certificate = audited(formula, OVER, SHORT)
+    (tmp_path / "c.json").write_text(certificate.to_json())
+    check = "import fair_seldonian as fs; print(fs.Certificate.from_json(open('c.json').read()).verify())"
+    assert subprocess.check_output([sys.executable, "-c", check], cwd=tmp_path, text=True) == "[]\n"
+    assert f"Short is the user's own measure, from {__name__}.<lambda>" in " ".join(certificate.notes)
+    assert "that the user defined" in certificate.to_html()
+    assert "A note is missing" in problems_in(certificate.to_dict() | {"notes": []})
+    record = certificate.to_dict()
+    record["evidence"]["own_measures"][-1]["high"] = 1.0
+    assert problems_in(record)
+
+
+def test_the_sums_of_a_few_picked_rows_are_not_kept():
+    rare = Measure("RARE", lambda y, output: output, (0, 4), where=lambda y, output: y == 4)
+    labels = Y.clip(upper=3.9).mask(Y.index < 2, 4.0)
+    certificate = audited("RARE <= 4", rare, y=labels)
+    assert not certificate.passed and "fewer than 5 tested rows" in certificate.reasons[0]
+    assert certificate.to_dict()["evidence"]["sums"] == [
+        {"group": {}, "(rows of RARE)": [2], "RARE": [0], "RARE RARE": [0]}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("measure", "message"),
+    [
+        (Measure("M", lambda y, output: output - y, (0, 4)), "outside its range of 0 to 4"),
+        # These rows never reach it, but others could.
+        (Measure("M", lambda y, output: abs(output - y), (0, 3)), "outside its range of 0 to 3"),
+        (Measure("M", lambda y, output: np.where(y == Y[5], 2, 0), (0, 1)), "the value 2, outside"),
+        (Measure("M", lambda y, output: np.log(output - 9), (0, 1)), "the value nan"),
+        (Measure("M", lambda y, output: output > output.mean(), (0, 1)), "other values in other batches"),
+        (Measure("M", lambda y, output: np.random.default_rng().random(len(y)), (0, 1)), "other values"),
+        (Measure("M", lambda y, output: 1 if output > y else 0, (0, 1)), "must take two arrays.*ValueError"),
+        (Measure("M", lambda y, output: output, (0, 4), where=lambda y, output: y), "true or false"),
+        (lambda y, output: output, "must be a list of fair_seldonian.Measure"),
+        (OVER, "'M' is no measure"),
+    ],
+)
+def test_a_measure_that_breaks_its_terms_is_an_error(measure, message):
+    with pytest.raises(InputError, match=message):
+        audited("M <= 0.9", measure)
+
+
+def test_one_that_no_decision_changes_is_an_error():
+    hired = Measure("HIRED", lambda y, decided: decided == "yes", (0, 1))
+    with pytest.raises(InputError, match=r"one value or none.*1 is the positive label"):
+        audited(
+            "HIRED <= 0.1", hired, y=None, outputs=ACCEPTED.map(["no", "yes"].__getitem__), pos_label="yes"
+        )
+    with pytest.raises(InputError, match="need labels for OVER"):
+        audited("OVER <= 0.1", OVER, y=None)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        ("TPR", abs, (0, 1)),
+        ("a b", abs, (0, 1)),
+        ("M", 1, (0, 1)),
+        ("M", abs, (1, 0)),
+        ("M", abs, (0, np.inf)),
+    ],
+)
+def test_a_bad_definition_is_refused_at_once(given):
+    with pytest.raises(InputError, match=r"name must be|must be functions|range of M"):
+        Measure(*given)
+
+
+def test_other_values_under_one_name_are_another_attempt():
+    outputs, attempts = PREDICTED[::-1].to_numpy(), []
+    for margin in (0.5, 0.5, 0.6):
+        over = Measure("OVER", lambda y, output, margin=margin: output > y + margin, (0, 1))
+        attempts.append(audited("OVER <= 0.9", over, outputs=outputs).to_dict()["attempts"])
+    assert np.diff(attempts).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("measure", "formula", "limit"), [(OVER, "OVER(0)", 0.12), (SHORT, "Short(1)", 0.38)]
+)
+def test_a_regressor_is_trained_for_it(reloaded, measure, formula, limit):
+    model = fs.SeldonianRegressor(f"{formula} <= {limit}", y_range=(0, 4), measures=[measure]).fit(
+        X, Y, GROUP
+    )
+    assert model.alternatives_.g[0] > 0
+    others = fs.make_synthetic(rows=50_000, task="regression", seed=1)
+    given = {"y": others.label, "sensitive_features": others.group}
+    outputs = pd.Series(reloaded(model).predict(others))
+    assert figures(audited(f"{formula} <= 4", measure, outputs=outputs, **given))[0][0] <= limit
+
+
+def test_a_classifier_is_trained_for_it(make_loans, reloaded):
+    gain = Measure("GAIN", lambda y, d: d * (3 * y - 1), (-1, 2))
+    model = fs.SeldonianClassifier("abs(GAIN(Male) - GAIN(Female)) <= 0.3", measures=[gain]).fit(
+        *make_loans(12_000)
+    )
+    rows, y, sex = make_loans(50_000, 1)
+    assert np.ptp((reloaded(model).predict(rows) * (3 * y - 1)).groupby(sex).mean()) <= 0.3
+    assert model.alternatives_.g[0] > 0
+    assert not fs.Monitor(reloaded(model)).update(y, X=rows, sensitive_features=sex).alarm
+
+
+def test_a_monitor_needs_the_same_measure_again(tmp_path):
+    def batch(monitor, rows):
+        return monitor.update(Y[rows], PREDICTED[rows], sensitive_features=GROUP[rows])
+
+    monitor = fs.Monitor("Short(0) <= 0.25; OVER(1) <= 0.5", y_range=(0, 4), measures=[OVER, SHORT])
+    assert not batch(monitor, slice(30)).alarm
+    monitor.save(tmp_path)
+    with pytest.raises(InputError, match=r"is not stored. Give it again"):
+        batch(fs.load_monitor(tmp_path), slice(30, None))
+    with pytest.raises(InputError, match="OVER is not the measure that the monitor watches"):
+        fs.load_monitor(
+            tmp_path, measures=[Measure("OVER", lambda y, output: output > y + 0.6, (0, 1)), SHORT]
+        )
+    monitor = batch(fs.load_monitor(tmp_path, measures=[OVER, SHORT]), slice(30, None))
+    assert monitor.alarm and "Short(group=0) &lt;= 0.25" in monitor.to_html()
