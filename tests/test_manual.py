@@ -28,7 +28,7 @@ def resolves(link, folder, page=None):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", re.sub("`[^`\n]*`", "", prose(page)))
     assert [link for link in links if not resolves(link, page.parent, page)] == []
 
 
