@@ -70,6 +70,19 @@ def regressor(turn: int) -> Work:
     return partial(model.fit, X, np.clip(2 + score / 2, 0, 4), group)
 
 
+def within_strata(strata: int, turn: int) -> Work:
+    X, score, group = made_up(turn, ROWS, 2)
+    X["job"] = np.random.default_rng([1, turn]).integers(strata, size=ROWS)
+    model = fs.SeldonianClassifier(fs.demographic_parity(0.2 + turn / 1000))
+    return partial(model.fit, X, score > 0, group, control_features=X.job)
+
+
+def of_classes(classes: int, turn: int) -> Work:
+    X, score, group = made_up(turn, ROWS, 2)
+    model = fs.SeldonianClassifier(fs.demographic_parity(0.03 + turn / 1000))
+    return partial(model.fit, X, pd.qcut(score, classes, labels=False), group)
+
+
 def backlog(files: int, turn: int) -> Work:
     from fair_seldonian.flows.cli import main
 
@@ -97,6 +110,8 @@ WORKS: dict[str, tuple[Callable[[int], Work], int]] = {
     "An audit with its `comparisons`, 45 groups": (partial(audit, 45), 3),
     "A classifier's fit, 45 groups": (classifier, 3),
     "A regressor's fit, 45 groups": (regressor, 3),
+    **{f"A fit within {each} strata": (partial(within_strata, each), 3) for each in (4, 8, 16, 32, 64)},
+    **{f"A fit of {each} classes": (partial(of_classes, each), 3) for each in (3, 5, 10, 20)},
     "`monitor`, one file": (partial(backlog, 1), 3),
     "`monitor`, a backlog of 100 files": (partial(backlog, 100), 1),
     "`monitor`, a backlog of 1,000 files": (partial(backlog, 1000), 1),

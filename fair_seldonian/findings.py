@@ -95,8 +95,6 @@ WORDING = {
     "estimator.",
     "least_squares_replaced_estimator": "With only {rows} labelled candidate row(s), least squares replaced the "
     "estimator.",
-    "adjustment_reads_score": "The adjustment reads the score< and {columns:all}>< alone{is_alone:if}>.",
-    "adjustment_reads_prediction": "The adjustment reads the prediction< and {columns:all}>< alone{is_alone:if}>.",
     "monotone_columns_unread": "The model is declared monotone in {columns:all}, so the adjustment reads none of those.",
     "adjustment_reads": "It reads {columns:all}.",
     "same_for_all": "The adjustment is the same for everyone, and reads no column<: the cut-off is {cut_off:.10g}>.",
@@ -203,9 +201,6 @@ WORDING = {
     # What to do next
     "scarce_measures": "Some measures have too few candidate rows to say what would do: {measures:join, }. "
     "Collect more rows for those groups, merge them with others, or name only the groups to cover.",
-    "cut_into_bands": "The sensitive column {column:quote} is a quantity with {count} values, each taken as a group. Cut it "
-    "into a few bands, such as under 40, 40 to 61 and 62 or more (in Python, with pandas.cut). That covers everyone. "
-    "Then leave {column:quote} itself out of the features (data.drop).",
     "merge_groups": "The {count} groups are too small to judge one by one, and leaving the small ones out would leave "
     "{share:.0%} of the people uncovered. Merge them into a few larger groups.",
     "measure_has": "{measure} has {rows}",

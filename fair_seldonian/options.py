@@ -19,11 +19,11 @@ from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.inequalities import Bound, Supplied, bound_for
 from .guarantee.measures import PREDICTION_MEASURES, split_name
 from .guarantee.split import SamplingFrame
+from .selection.fingerprints import describe_own
 from .selection.specification import (
     ClassifierSpecification,
     ModelSpecification,
     RegressorSpecification,
-    describe_own,
 )
 from .selection.variant import Variant
 from .variants import variant_named

@@ -29,6 +29,7 @@ from .scorers import (
     PredictionColumnScorer,
     ScoreColumnScorer,
     Scorer,
+    ShiftedScorer,
     Stored,
     recentred,
 )
@@ -375,7 +376,7 @@ class TrainedScorer(EstimatorScorer, AdjustedScorer):
 
 
 @dataclass(frozen=True)
-class RegressorScorer(EstimatorScorer):
+class RegressorScorer(EstimatorScorer, ShiftedScorer):
     """A regressor that was fitted here or trained elsewhere."""
 
     marker, held = "regressor", ("estimator",)
@@ -384,10 +385,6 @@ class RegressorScorer(EstimatorScorer):
     asked: EstimatorInputs | None  # None if it gets the encoded columns
     is_given: bool
     shift: Any  # a Shift, or for several classes a KindShift
-
-    @property
-    def encoder(self) -> Encoder:
-        return self.shift.encoder
 
     @property
     def origin(self) -> float:
@@ -403,13 +400,6 @@ class RegressorScorer(EstimatorScorer):
 
     def answers(self, features: Features) -> np.ndarray:
         return predictions_of(self.estimator, self.inputs(features), features.n_rows)
-
-    def tilt(self, features: Features) -> np.ndarray:
-        return self.shift.tilt(features)
-
-    @property
-    def tilt_columns(self) -> list[str]:
-        return self.shift.columns
 
     @property
     def passed_on(self) -> tuple[str, ...]:

@@ -162,25 +162,14 @@ class LeastSquaresScorer(LinearScorer):
     marker, method = "coefficients", "least_squares"
 
 
-@dataclass(frozen=True)
-class MultinomialScorer(Scorer):
-    """The built-in model where no linear tilt will do: within strata, or with a score for each of several classes."""
+class ShiftedScorer(Scorer):
+    """Its tilt is that of its `shift`."""
 
-    marker = "class_weights"
-
-    weights: np.ndarray  # [class, encoded column]. Of two classes it has the positive one's alone.
-    shift: KindShift
+    shift: Any
 
     @property
     def encoder(self) -> Encoder:
         return self.shift.encoder
-
-    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        base = self.encoder.products(features, self.weights)
-        return self.shift.scores(features, base.T if len(base) > 1 else base[0])
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return expit(score)
 
     def tilt(self, features: Features) -> np.ndarray:
         return self.shift.tilt(features)
@@ -188,6 +177,23 @@ class MultinomialScorer(Scorer):
     @property
     def tilt_columns(self) -> list[str]:
         return self.shift.columns
+
+
+@dataclass(frozen=True)
+class MultinomialScorer(ShiftedScorer):
+    """The built-in model where no linear tilt will do: within strata, or with a score for each of several classes."""
+
+    marker = "class_weights"
+
+    weights: np.ndarray  # [class, encoded column]. Of two classes it has the positive one's alone.
+    shift: KindShift
+
+    def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        base = self.encoder.products(features, self.weights)
+        return self.shift.scores(features, base.T if len(base) > 1 else base[0])
+
+    def probability(self, score: np.ndarray) -> np.ndarray:
+        return expit(score)
 
     @property
     def description(self) -> Finding:
@@ -328,24 +334,13 @@ def read_scores(features: Features, column: str) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class PredictionColumnScorer(ColumnScorer):
+class PredictionColumnScorer(ColumnScorer, ShiftedScorer):
     marker = "prediction_column"
 
     shift: Shift
 
-    @property
-    def encoder(self) -> Encoder:
-        return self.shift.encoder
-
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         return self.shift.scores(features, read_scores(features, self.column))
-
-    def tilt(self, features: Features) -> np.ndarray:
-        return self.shift.tilt(features)
-
-    @property
-    def tilt_columns(self) -> list[str]:
-        return self.shift.columns
 
     @property
     def description(self) -> Finding:

@@ -19,7 +19,14 @@ from ..findings import Finding, finding
 from ..models.adjustments import Adjustment
 from ..models.estimator_scorers import EstimatorInputs, TrainedScorer
 from ..models.monotone import monotone_columns
-from ..models.responses import classes_of, decides_positive, gives_chances, learner_in, positive_score
+from ..models.responses import (
+    classes_of,
+    decides_positive,
+    gives_chances,
+    learner_in,
+    log_chances,
+    positive_score,
+)
 from ..models.scorers import ScoreColumnScorer, Scorer, read_scores, rising
 from ..spelling import fold, listing, matching
 
@@ -174,6 +181,16 @@ def trained_scores(rows: Sample, estimator: Any, positive_class: Any) -> Scored:
         unread=unread_columns(rows, asked),
         monotone=partial(monotone_columns, estimator, inputs=asked.inputs),
     )
+
+
+def trained_class_scores(rows: Sample, estimator: Any) -> tuple[EstimatorInputs, np.ndarray]:
+    """Of several classes."""
+    own = classes_of(estimator)
+    if len(own) != len(rows.classes) or any(position_of(each, own) is None for each in rows.classes):
+        raise InputError(
+            f"The trained model's classes are {listing(own)}, but the labels are {listing(rows.classes)}."
+        )
+    return inputs_for(rows, estimator, 0, partial(log_chances, estimator, classes=rows.classes))
 
 
 def _positive_position(own: list[Any], classes: tuple[Any, ...], positive_class: Any) -> int:

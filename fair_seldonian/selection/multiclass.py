@@ -6,10 +6,10 @@ are found on the candidate rows with the decisions smoothed by a softmax. The ti
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import optimize, sparse
@@ -20,15 +20,18 @@ from ..data.features import Features
 from ..data.sample import Sample
 from ..guarantee.means import class_counts, cohort_of
 from ..models.adjustments import KindShift, Limits
-from ..models.scorers import Scorer
+from ..models.estimator_scorers import MulticlassScorer
+from ..models.scorers import MultinomialScorer, Scorer
 from .directions import targets_of, whitening
 from .family import ModelFamily
 from .forecast import NormalApproximation, Sizes
+from .given_model import trained_class_scores, unread_columns
 from .kinds import KindModels
-from .linear_models import weighed
+from .linear_models import fit_multinomial, of_rows, weighed
 from .loss import ErrorRate
 from .path import Line, Path, centred_steps
 from .problem import SelectionProblem
+from .restrictions import Permissions
 
 _SMOOTHING = 0.2  # of the usual lead of a row's best class over its second
 # On the square of a hypothesis's excess in standard errors, against the regret. A stiff one at once would stall.
@@ -43,33 +46,6 @@ class MulticlassFamily(ModelFamily):
 
     factor: float | None  # by which the odds between two classes may move
 
-    @classmethod
-    def around(
-        cls,
-        rows: Sample,
-        features: Features,
-        approximation: NormalApproximation,
-        readable: Collection[str],
-        max_shift: float | None,
-        encoder: Encoder,
-        base: np.ndarray,
-        scorer: Callable[[KindShift], Scorer],
-    ) -> Self:
-        n_classes, matrix = len(rows.classes), encoder.matrix(features, may_be_sparse=True)
-        masks = np.hstack([approximation.event_masks, approximation.row_masks])
-        added = masks.reshape(len(masks) // n_classes, n_classes, -1)  # by cohort and decision
-        added, cohort = (
-            (added - added[:, :1]).reshape(len(added), -1),
-            cohort_of(rows.counted[0], rows.labels, n_classes),
-        )
-        _, weights, shares = KindModels.of(rows, encoder, matrix, readable).of_costs(added, cohort)
-
-        def scorer_of(mix: np.ndarray) -> Scorer:
-            costs = np.broadcast_to(mix.reshape(len(weights), -1), (len(weights), n_classes))
-            return scorer(KindShift(encoder, weights, np.array(costs)))
-
-        return cls(base, shares, scorer_of, encoder.notes, ErrorRate(), None, max_shift)
-
     @property
     def max_shift(self) -> float | None:
         return self.factor
@@ -83,6 +59,53 @@ class MulticlassFamily(ModelFamily):
         if self.factor is None:
             return None
         return Limits(-math.log(self.factor) / 2, math.log(self.factor) / 2)
+
+
+@dataclass(frozen=True)
+class MulticlassFamilies:
+    """One for each kind of base, on the candidate rows."""
+
+    rows: Sample
+    features: Features
+    approximation: NormalApproximation
+    permissions: Permissions
+
+    def logistic(self) -> MulticlassFamily:
+        rows, labelled, encoder = self.rows, self.rows.labelled_rows, Encoder.fit(self.features)
+        matrix = encoder.matrix(self.features, may_be_sparse=True)
+        weights = fit_multinomial(
+            matrix[labelled], rows.labels[labelled], len(rows.classes), of_rows(rows.weights, labelled)
+        )
+        return self._around(encoder, matrix @ weights.T, partial(MultinomialScorer, weights)).widened(None)
+
+    def fitted(self, estimator: Any, seed: int) -> MulticlassFamily:
+        from .estimator_family import multiclass_family  # slow to import
+
+        return multiclass_family(estimator, self.rows, self.features, seed, self._around)
+
+    def trained(self, estimator: Any) -> MulticlassFamily:
+        asked, base = trained_class_scores(self.rows, estimator)
+        readable = self.permissions.readable(self.features, (), unread_columns(self.rows, asked))
+        scorer = partial(MulticlassScorer, estimator, asked, True, classes=list(self.rows.classes))
+        return self._around(Encoder.fit(self.features.only(readable)), base, scorer)
+
+    def _around(
+        self, encoder: Encoder, base: np.ndarray, scorer: Callable[[KindShift], Scorer]
+    ) -> MulticlassFamily:
+        rows, n_classes, matrix = self.rows, base.shape[1], encoder.matrix(self.features, may_be_sparse=True)
+        masks = np.hstack([self.approximation.event_masks, self.approximation.row_masks])
+        added = masks.reshape(len(masks) // n_classes, n_classes, -1)  # by cohort and decision
+        models = KindModels.of(rows, encoder, matrix, self.permissions.readable(self.features))
+        _, weights, shares = models.of_costs(
+            (added - added[:, :1]).reshape(len(added), -1), cohort_of(rows.counted[0], rows.labels, n_classes)
+        )
+
+        def scorer_of(mix: np.ndarray) -> Scorer:
+            return scorer(KindShift(encoder, weights, mix.reshape(len(weights), -1) * np.ones(n_classes)))
+
+        return MulticlassFamily(
+            base, shares, scorer_of, encoder.notes, ErrorRate(), None, self.permissions.max_shift
+        )
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,12 @@
 A path's base is the built-in linear model, an estimator to fit, or a rule that exists.
 """
 
-import io
-import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from numbers import Integral
-from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,7 +16,7 @@ import numpy as np
 from ..constraints.resolution import tables_wanted
 from ..data.encoder import Encoder
 from ..data.features import Features, find_columns
-from ..data.labels import checked_range, classes_without_labels, position_of
+from ..data.labels import checked_range, classes_without_labels
 from ..data.outputs import (
     CutOff,
     LoggedDecisions,
@@ -41,28 +37,35 @@ from ..guarantee.means import cohort_of
 from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, Scale, split_name, uses_costs
 from ..guarantee.safety import Claim
 from ..models.adjustments import Shift
-from ..models.estimator_scorers import EstimatorInputs, MulticlassScorer, RegressorScorer
+from ..models.estimator_scorers import RegressorScorer
 from ..models.monotone import monotone_columns
 from ..models.responses import (
     classes_of,
     frozen_parts,
     is_fitted,
     is_frozen,
-    log_chances,
     own_cut_off,
     predictions_of,
     thresholder_in,
 )
-from ..models.scorers import MultinomialScorer, PredictionColumnScorer, Scorer, read_scores
-from ..spelling import estimator_text, listing, matching, value_text
+from ..models.scorers import PredictionColumnScorer, Scorer, read_scores
+from ..spelling import listing, matching, value_text
 from .family import DecisionFamily, ModelFamily, least_squares_family, logistic_family, shifted_family
+from .fingerprints import describe_estimator
 from .forecast import NormalApproximation
-from .given_model import Scored, column_scores, inputs_for, score_column_name, trained_scores, unread_columns
+from .given_model import (
+    Scored,
+    column_scores,
+    inputs_for,
+    score_column_name,
+    trained_class_scores,
+    trained_scores,
+    unread_columns,
+)
 from .given_rule import GivenRule, given_family
 from .group_plan import GroupPlan
-from .linear_models import fit_multinomial, of_rows
 from .loss import RATE_TOLERANCE, Costs, Loss, OperatingPoint, SquaredError
-from .multiclass import MulticlassFamily, MulticlassProblem
+from .multiclass import MulticlassFamilies, MulticlassProblem
 from .problem import ClassificationProblem, RegressionProblem, SelectionProblem
 from .restrictions import Permissions, about_monotone
 
@@ -248,7 +251,7 @@ class ModelSpecification(ABC):
         options = self.options
         described: dict[str, Any] = {"estimator": self.own_model}
         if options.estimator is not None:
-            described["estimator"] = _describe_estimator(options.estimator, self.is_trained)
+            described["estimator"] = describe_estimator(options.estimator, self.is_trained)
         if self.is_trained:
             described["prefit"] = True
         if options.score_column is not None:
@@ -345,7 +348,10 @@ class ClassifierSpecification(ModelSpecification):
 
     def given_outputs(self, rows: Sample) -> Outputs:
         if isinstance(rows.target, Multiclass):
-            return Outputs(rows.target.outputs(self._class_scores(rows)[1]), "the trained model's decisions")
+            return Outputs(
+                rows.target.outputs(trained_class_scores(rows, self.trained)[1]),
+                "the trained model's decisions",
+            )
         scored = self._scored(rows)
         return Outputs(scored.values, scored.column or scored.name, -1 if self.low_is_positive else 1)
 
@@ -391,36 +397,16 @@ class ClassifierSpecification(ModelSpecification):
     def rule(self, rows: Sample) -> GivenRule:
         return GivenRule.of(self._scored(rows), rows, self.point)
 
-    def _class_scores(self, rows: Sample) -> tuple[EstimatorInputs, np.ndarray]:
-        """A trained model's, of several classes."""
-        own = classes_of(self.trained)
-        if len(own) != len(rows.classes) or any(position_of(each, own) is None for each in rows.classes):
-            raise InputError(
-                f"The trained model's classes are {listing(own)}, but the labels are {listing(rows.classes)}."
-            )
-        return inputs_for(rows, self.trained, 0, partial(log_chances, self.trained, classes=rows.classes))
-
     def _multiclass_family(self, rows: Sample, approximation: NormalApproximation) -> ModelFamily:
-        features, permissions = rows.learnable(self.options.use_sensitive), self.permissions(rows)
-        around, labelled = partial(MulticlassFamily.around, rows, features, approximation), rows.labelled_rows
-        if self.is_given:
-            asked, base = self._class_scores(rows)
-            readable = permissions.readable(features, (), unread_columns(rows, asked))
-            scorer = partial(MulticlassScorer, self.trained, asked, True, classes=list(rows.classes))
-            return around(readable, permissions.max_shift, Encoder.fit(features.only(readable)), base, scorer)
-        readable = permissions.readable(features)
-        if self._fits_estimator(rows):
-            from .estimator_family import multiclass_family
-
-            limited = partial(around, readable, permissions.max_shift)
-            return multiclass_family(self.options.estimator, rows, features, self.options.seed, limited)
-        encoder = Encoder.fit(features)
-        matrix = encoder.matrix(features, may_be_sparse=True)
-        weights = fit_multinomial(
-            matrix[labelled], rows.labels[labelled], len(rows.classes), of_rows(rows.weights, labelled)
+        options = self.options
+        families = MulticlassFamilies(
+            rows, rows.learnable(options.use_sensitive), approximation, self.permissions(rows)
         )
-        family = around(readable, None, encoder, matrix @ weights.T, partial(MultinomialScorer, weights))
-        return family.noting(*self._about_a_replacement(rows))
+        if self.is_given:
+            return families.trained(self.trained)
+        if self._fits_estimator(rows):
+            return families.fitted(options.estimator, options.seed)
+        return families.logistic().noting(*self._about_a_replacement(rows))
 
     def _fits_estimator(self, rows: Sample) -> bool:
         return self.options.estimator is not None and _rarest_class(rows) >= _FEWEST_OF_A_CLASS
@@ -616,31 +602,3 @@ def _check_estimator(estimator: Any, kind: str) -> None:
                 f"estimator must be an instance of a scikit-learn {kind}, not {estimator!r}. "
                 "For any other trained model, put its scores in a column and name that as score_column."
             )
-
-
-def _describe_estimator(estimator: Any, is_trained: bool) -> str:
-    """A repr shortens long parameters, so a hash of them all stands beside it."""
-    from sklearn.base import clone
-
-    return f"{estimator_text(estimator)} #{_fingerprint(estimator, None if is_trained else clone)}"
-
-
-def describe_own(part: Any) -> str:
-    return f"{type(part).__module__}.{type(part).__qualname__} #{_fingerprint(part)}"
-
-
-def _fingerprint(part: Any, prepare: Callable[[Any], Any] | None = None) -> str:
-    import joblib
-
-    try:
-        return joblib.hash(prepare(part) if prepare else part)[:12]
-    except Exception:  # anything that cannot be pickled, such as a lambda in a pipeline
-        content = io.BytesIO()
-        with suppress(Exception):
-            _ByIdentity(content).dump(part)  # so that training it again, in place, shows
-        return joblib.hash((id(part), content.getvalue()))[:12]
-
-
-class _ByIdentity(pickle.Pickler):
-    def persistent_id(self, part: Any) -> int | None:
-        return id(part) if isinstance(part, FunctionType) else None

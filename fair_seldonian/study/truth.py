@@ -9,10 +9,10 @@ import numpy as np
 
 from ..constraints.formulas import group_name
 from ..constraints.resolution import resolve_group
+from ..data.encoder import MAX_CATEGORIES, Category, Encoder
 from ..data.features import Feature
 from ..data.sample import Sample
 from ..errors import InputError
-from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.expression import Expression
 from ..guarantee.groups import without_source
 from ..guarantee.intervals import NUDGES, enclose
@@ -73,10 +73,14 @@ def check_test_table(test: Sample, table: Sample, options: Options) -> None:
         raise InputError("every row needs its label.")
     if test.digest == table.digest:
         raise InputError("it is the study's own table, whose rows the models are trained on.")
+    parts = Encoder.fit(table.learnable(use_sensitive=False)).parts
+    categories = {
+        each.name: each for each in parts if isinstance(each, Category) and each.width < MAX_CATEGORIES
+    }
     for own, theirs in zip(test.features.columns, table.features.columns, strict=True):
         if theirs.is_known.any() and not own.is_known.any():
             raise InputError(f"the column {own.name!r} has no values.")
-        if _unseen_share(own, theirs) > 0.5:
+        if own.name in categories and _unseen_share(own, categories[own.name]) > 0.5:
             raise InputError(
                 f"most values of {own.name!r} are not in the study's table. Write them as it does."
             )
@@ -89,15 +93,10 @@ def check_test_table(test: Sample, table: Sample, options: Options) -> None:
     options.specification.check_rows(test)
 
 
-def _unseen_share(own: Feature, theirs: Feature) -> float:
-    """Of a category's rows. Ids, which no model reads, are new in any table."""
-    if (
-        own.levels is None
-        or theirs.levels is None
-        or not 0 < FEWEST_PEOPLE * len(theirs.levels) < len(theirs.values)
-    ):
-        return 0
-    return float(np.isin(own.levels, theirs.levels, invert=True)[own.values[own.is_known]].mean())
+def _unseen_share(own: Feature, part: Category) -> float:
+    """Of a category's rows that have a value, as the built-in models would read them."""
+    ((_, is_seen),) = part.entries(own.take(own.is_known))
+    return float(1 - is_seen.mean()) if len(is_seen) else 0.0
 
 
 def _occurs(group: Any, table: Sample) -> bool:
