@@ -21,7 +21,14 @@ from .guarantee.inequalities import bound_for
 from .guarantee.safety import Claim
 from .guarantee.split import digest_of, sample_seed, shuffled_order
 from .options import Options
-from .stages import check_constraints, check_thinning, make_claim, refuse_idle_costs, require_certifiable
+from .stages import (
+    check_cap,
+    check_constraints,
+    check_thinning,
+    make_claim,
+    refuse_idle_costs,
+    require_certifiable,
+)
 from .storage.attempts import own_fingerprints, record_audit
 
 
@@ -99,7 +106,8 @@ def audit_sample(
     split, outputs = sample.audited(options.seed), sample.outputs
     order = split.safety
     claim = _claim_of(sample, order, options)
-    check_thinning(sample, split, claim)
+    check_thinning(sample, split)
+    check_cap(sample, split, claim, lambda rows: rows.outputs)
     procedure = claim.rule.for_one_model(claim)
     digest = hashlib.sha256(
         (np.packbits(outputs) if outputs.dtype == bool else outputs).tobytes()

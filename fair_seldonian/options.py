@@ -8,7 +8,12 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from .constraints.own_measures import own_measures
-from .constraints.resolution import formula_measures, own_measures_in, requests_in, tables_wanted
+from .constraints.resolution import (
+    formula_measures,
+    own_measures_in,
+    requests_in,
+    tables_wanted,
+)
 from .data.outputs import CutOff
 from .data.reader import Columns, read_sample
 from .data.sample import Sample
@@ -87,6 +92,11 @@ class Options(Declared):
     def names_classes(self) -> bool:
         """Whether some measure does, as PR[high] does."""
         return any(split_name(each.name)[1] is not None for each in formula_measures(self.constraints))
+
+    @property
+    def tells_classes_apart(self) -> bool:
+        """Whether some measure may, so that the decisions besides the favourable one cannot be joined."""
+        return self.names_classes or bool(own_measures_in(self.constraints))
 
     @property
     def has_safety_test(self) -> bool:

@@ -1,6 +1,6 @@
 """Split, select, test. The estimator, the flows and the studies all call these."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from .certificate import Certificate
 from .certificate.draft import Judgement, training_draft
-from .constraints.formulas import group_name
+from .constraints.formulas import infix
 from .constraints.own_measures import defined
 from .constraints.resolution import (
     bind,
@@ -77,6 +77,11 @@ def make_claim(sample: Sample, options: Options, known: GroupCounts | None = Non
         constraints = tuple(by_class(each, classes, positive) for each in constraints)
     own = own_measures_in(options.constraints)
     catalogue = Catalogue(classes, tuple(defined(each, target.classes, target.range) for each in own))
+    for before, after in zip(own, catalogue.own, strict=True):
+        if after.reads_labels > before.reads_labels and sample.is_labelled is not None:
+            raise InputError(
+                f"The measure {after.name} reads the labels, so give it only rows that have one."
+            )
     constraints = tuple(
         with_estimands(each, lambda m: replace(m, scale=scale_of(m.name), catalogue=catalogue))
         for each in constraints
@@ -131,6 +136,7 @@ def check_constraints(sample: Sample, options: Options) -> None:
             f"The constraint is about groups, so sensitive_features is needed. {error}"
         ) from None
     options.chosen_variant.check(claim)
+    sample.refuse_outputs_as_controls()
     if claim.reads_labels:
         sample.refuse_label_copies()
     if sample.adverse is not None and not _is_alike_both_ways(claim, sample):
@@ -214,29 +220,42 @@ def split_data(sampling_frame: SamplingFrame, options: Options) -> Split:
     return split.thinned(sampling_frame.reweighting, sample_seed(seed, sampling_frame.digests[1]))
 
 
-def check_thinning(sample: Sample, split: Split, claim: Claim) -> None:
-    """These refusals read the safety rows, which only takes passes away."""
-    reweighting, offered = sample.reweighting, np.r_[split.safety, split.dropped]
-    if reweighting is not None and not len(split.safety):
+def check_thinning(sample: Sample, split: Split) -> None:
+    if sample.reweighting is not None and not len(split.safety):
         raise InputError(
-            f"None of the {len(offered):,} rows is left to test once they are thinned by {reweighting.column!r}. "
-            "More are needed, above all of those that weigh the most."
+            f"None of the {len(split.dropped):,} rows is left to test once they are thinned by "
+            f"{sample.reweighting.column!r}. More are needed, above all of those that weigh the most."
         )
-    if not isinstance(reweighting, Weights):
+
+
+def check_cap(sample: Sample, split: Split, claim: Claim, outputs_of: Callable[[Sample], np.ndarray]) -> None:
+    """A limit may be on a rare event, so the cap must spare both a measure's events and its other rows.
+
+    This reads the safety rows, which only takes passes away.
+    """
+    weights, offered = sample.reweighting, np.r_[split.safety, split.dropped]
+    if not isinstance(weights, Weights) or weights.values[offered].max() <= weights.cap(split.candidate):
         return
-    stratum, strata = sample.counted
-    for group in dict.fromkeys([(), *(each.group for each in claim.estimands)]):
-        share = reweighting.capped_share(split.candidate, offered[strata.members(group)[stratum[offered]]])
-        if share > MOST_CAPPED:
+    rows = sample.take(offered)
+    outputs = outputs_of(rows)
+    whole, left = (
+        rows.expected_statistics(outputs, claim, each.values[offered])
+        for each in (weights, weights.capped(split.candidate))
+    )
+    for each in claim.estimands:
+        before, after = (np.diff([0, *np.ravel(stats.count(each.mean))]) for stats in (whole, left))
+        if (
+            share := np.max((before - after) / np.maximum(before, 1e-9 * before.sum() + 1e-300))
+        ) > MOST_CAPPED:
             cap = (
                 "max_weight"
-                if reweighting.max_weight
+                if weights.max_weight
                 else "the largest weight among the rows that are not tested"
             )
             raise InputError(
-                f"The weights {reweighting.column!r} are capped at {cap}, which removes {share:.1%} of the weight of "
-                f"{group_name(group)}. The limit is {MOST_CAPPED:.0%}. Give the largest weight that the survey's design "
-                "allows as max_weight."
+                f"The weights {weights.column!r} are capped at {cap}, which removes up to {share:.1%} of the weight "
+                f"behind {infix(each)}. The limit is {MOST_CAPPED:.0%}. Give the largest weight that the survey's "
+                "design allows as max_weight."
             )
 
 
@@ -244,7 +263,7 @@ def select_candidate(sample: Sample, split: Split, options: Options, *, is_trial
     """Of the safety rows this reads only their number. A study's trial covers the groups of its whole table."""
     rows, specification = sample.take(split.candidate), options.specification
     claim = make_claim(rows, options, rows.table if is_trial else None)
-    check_thinning(sample, split, claim)
+    check_thinning(sample, split)
     problem = specification.problem(rows, claim)
     if not is_trial:  # a small trial may decide all alike by chance
         specification.check_unconstrained(problem.family.base, rows)
@@ -314,6 +333,7 @@ def judge(sample: Sample, split: Split, selection: Selection) -> Judgement:
         model = replace(model, group_cut_offs=by_group)
     if verdict.passed and not model.scorer.is_row_by_row:
         require_fixed_outputs(model, rows, outputs[verdict.model])
+    check_cap(sample, split, candidate.claim, lambda rows: model.outputs(rows.inputs(model.use_sensitive)))
     return Judgement(verdict, stats, model, candidate, rows, base, tilt)
 
 

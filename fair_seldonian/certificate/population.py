@@ -1,5 +1,8 @@
 """What a certificate says of the population that weights or target shares describe. It decides nothing."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from ..constraints.formulas import group_name
@@ -8,11 +11,12 @@ from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.reweighting import Shift, Weights
 from ..guarantee.safety import Claim, pools_for
 from ..guarantee.split import Split
+from .evidence import Evidence
 from .record import PopulationRecord
 
-_FEWEST_TO_WEIGH = (
-    20  # rows. With fewer, whoever knew their weights could work their decisions out of the rate.
-)
+# A group's weight, over its heaviest row's. With less, whoever knew the weights could read decisions from its rate.
+_FEWEST_TO_WEIGH = 20
+_FARTHEST = 3.8  # over the root of n. By Hoeffding, a share of n draws strays further with a chance of 1e-12.
 
 
 def population_of(sample: Sample, split: Split) -> PopulationRecord | None:
@@ -27,7 +31,6 @@ def population_of(sample: Sample, split: Split) -> PopulationRecord | None:
         rows=len(offered),
         max_weight=reweighting.max_weight,
         cap=float(f"{reweighting.cap(split.candidate) / reweighting.values.mean():.2g}"),
-        capped=float(f"{reweighting.capped_share(split.candidate, offered):.1g}"),
     )
 
 
@@ -35,16 +38,42 @@ def audited_population(sample: Sample, split: Split, claim: Claim) -> Population
     """With each group's rates over all the rows, less any that a difference of groups would give away."""
     if (population := population_of(sample, split)) is None:
         return None
+    if isinstance(sample.reweighting, Weights):
+        sample = replace(sample, reweighting=sample.reweighting.capped(split.candidate))
     rows = sample.take(np.r_[split.candidate, split.safety, split.dropped])
     (stratum, strata), stats, rates = rows.counted, rows.row_counts(claim), {}
     if rows.classes and rows.weights is not None:
         kept = np.ones(len(rows), dtype=bool)
         if stats.sizes.min() < FEWEST_PEOPLE:
             kept = pools_for(claim, stats).keeps(stratum)
-        sizes, totals = np.bincount(stratum, kept), np.zeros((len(strata.values), len(rows.classes)))
-        np.add.at(totals, (stratum, rows.outputs.astype(int)), rows.weights * kept)
+        weights, totals = rows.weights * kept, np.zeros((len(strata.values), len(rows.classes)))
+        np.add.at(totals, (stratum, rows.outputs.astype(int)), weights)
+        np.maximum.at(heaviest := np.zeros(len(totals)), stratum, weights)
         for group in (group for grouping in claim.groupings(strata) for group in strata.groups(grouping)):
-            size, own = int(sizes[members := strata.members(group)].sum()), totals[members].sum(axis=0)
-            if size >= _FEWEST_TO_WEIGH and own.any():
+            own = totals[members := strata.members(group)].sum(axis=0)
+            if (size := int(own.sum() / (heaviest[members].max() or 1))) >= _FEWEST_TO_WEIGH:
                 rates[group_name(group)] = (own / own.sum()).round(len(str(size))).tolist()
     return population.model_copy(update={"rows": len(rows), "rates": rates})
+
+
+def fits_the_counts(population: PopulationRecord, evidence: Evidence) -> bool:
+    """Whether the tested rows could be a plain sample of it."""
+    if abs(sum((population.shares or {"": 1}).values()) - 1) > 1e-9:
+        return False
+    return all(
+        abs(n * stated - found) <= _FARTHEST * n**0.5 + 0.005 * n
+        for stated, found, n in _shares(population, evidence)
+    )
+
+
+def _shares(population: PopulationRecord, evidence: Evidence) -> Iterator[tuple[float, int, int]]:
+    """Each that it states, and how many of how many tested rows have it."""
+    stats, strata = evidence.stats, evidence.stats.strata
+    for value, share in (population.shares or {}).items():
+        yield share, stats.rows_of(((population.column, value),)), stats.sizes.sum()
+    for group in (
+        group for grouping in evidence.claim.groupings(strata) for group in strata.groups(grouping)
+    ):
+        if rates := population.rates.get(group_name(group)):
+            decided = stats.cells(group)[0].reshape(len(rates), len(rates)).sum(axis=0)
+            yield from ((rate, found, decided.sum()) for rate, found in zip(rates, decided, strict=True))

@@ -70,10 +70,9 @@ class PopulationRecord(_Part):
 
     column: str
     rows: Positive  # before the thinning
-    shares: dict[str, float] | None = None
+    shares: dict[str, Annotated[float, Field(gt=0)]] | None = None
     max_weight: float | None = None  # if the user gave one
     cap: float | None = None  # as a multiple of the mean weight, since it may be one person's
-    capped: float | None = None  # the share of the weight that lay above it
     rates: dict[str, list[float]] = {}  # of an audit's groups, by class: over all its rows, weighted
 
 

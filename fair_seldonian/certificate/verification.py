@@ -6,6 +6,7 @@ the procedure was fixed before they were seen.
 Also taken as stated: a transcript's rounds once they are shown possible, what withheld rows overruled, the date, names,
 attempts and options, an audit's labels and cut-off, a regressor's range, overall MSE and shifts, all that came of the
 candidate rows, the rows to decide, what drives the adjustment, and notes about the file, the features or the estimator.
+So is the population that weights or shares describe, once the tested rows could be a sample of it.
 """
 
 import math
@@ -25,6 +26,7 @@ from .adjustment import restated
 from .diagnosis import about_own_measures, reasons_of, unmentioned_groups, warnings_of
 from .evidence import Evidence
 from .figures import counted_figures, tested_figures
+from .population import fits_the_counts
 from .record import CertificateRecord
 from .serialization import read_evidence
 from .summary import summary
@@ -178,7 +180,11 @@ def _impossible(record: CertificateRecord, evidence: Evidence) -> list[str]:
         "operating_point": record.operating_point is None
         or record.costs in (None, record.operating_point.costs),
         "predicted_bound": record.predicted_bound is None or not record.is_audit,
-        "population": record.population is None or rows.safety <= record.population.rows <= rows.total,
+        "population": record.population is None
+        or (
+            rows.safety <= record.population.rows <= rows.total
+            and fits_the_counts(record.population, evidence)
+        ),
         "labels": evidence.fits(record.labels),
         "model": (record.model is None) == record.is_audit,
         "digests": (digests.decisions is not None) == record.is_audit

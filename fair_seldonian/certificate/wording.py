@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from ..guarantee.groups import LABEL_MISSING, LABELLED, UNLABELLED
+from ..guarantee.reweighting import MOST_CAPPED
 from ..spelling import listing, quote
 from .record import CertificateRecord, DecisionOutcomes, LabelledOutcomes, PopulationRecord, SeveralLabels
 
@@ -153,8 +154,8 @@ def population_text(record: CertificateRecord) -> str:
         whose = f"a population in which {quote(population.column)} is {shares}"
     else:
         whose = (
-            f"the population that the weights {quote(population.column)} describe, capped at {population.cap:g} times "
-            f"their mean, which removes {_percent(population.capped or 0)} of the weight"
+            f"the population that the weights {quote(population.column)} describe, capped at {population.cap:.1f} "
+            f"times their mean, which removes at most {MOST_CAPPED:.0%} of the weight behind any measure in these rows"
         )
     return (
         f"It is about {whose}. Of {population.rows:,} rows, {record.rows.safety:,} were effectively tested: they were "

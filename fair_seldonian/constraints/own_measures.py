@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -87,13 +86,12 @@ class _Values:
     """A measure's value for each row, or NaN if the row does not count."""
 
     measure: Measure
+    reads_labels: bool = False
 
-    @cached_property
-    def reads_labels(self) -> bool:
+    def runs(self, y: Any, outputs: np.ndarray) -> bool:
         with suppress(Exception), np.errstate(all="ignore"):
-            self._ask(_Unread(), np.arange(2))
-            return False
-        return True
+            return bool(self._ask(y, outputs))
+        return False
 
     def __call__(self, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         name, (low, high) = self.measure.name, self.measure.range
@@ -136,8 +134,10 @@ def own_measures(measures: Any) -> tuple[OwnMeasure, ...]:
 
 def _own(measure: Measure) -> OwnMeasure:
     code = measure.value if hasattr(measure.value, "__qualname__") else type(measure.value)
-    values, (low, high) = _Values(measure), map(float, measure.range)
-    author = f"{getattr(code, '__module__', None)}.{code.__qualname__}"
+    runs, some, (low, high) = _Values(measure).runs, np.arange(2), map(float, measure.range)
+    # Code that fails either way may need the classes themselves, and is asked again once they are known.
+    values = _Values(measure, reads_labels=runs(some, some) and not runs(_Unread(), some))
+    author = f"{getattr(code, '__module__', None)}.{code.__qualname__}".removesuffix(".<lambda>")
     return OwnMeasure(
         measure.name, low, high, author, values.reads_labels, measure.where is not None, values=values
     )
@@ -145,12 +145,19 @@ def _own(measure: Measure) -> OwnMeasure:
 
 def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float]) -> OwnMeasure:
     """For these classes, or with none for this range."""
-    return _of_classes(own, classes) if classes else _of_predictions(own, y_range)
+    shown = np.arange(2) if len(classes) == 2 else np.array(classes or y_range)
+    if isinstance(own.values, _Values) and not own.values.runs(_Unread(), shown):
+        own = replace(own, values=replace(own.values, reads_labels=True), reads_labels=True)
+    if not classes:
+        return _of_predictions(own, y_range)
+    own_cells = _of_classes(own, shown)
+    if len(classes) == 2 and all(isinstance(each, Real) for each in classes):
+        _refuse_two_readings(own, own_cells, classes)
+    return own_cells
 
 
-def _of_classes(own: OwnMeasure, classes: Sequence[Any]) -> OwnMeasure:
+def _of_classes(own: OwnMeasure, shown: np.ndarray) -> OwnMeasure:
     """With its value for each label and decision, after which its code is not needed."""
-    shown = np.arange(2) if len(classes) == 2 else np.array(classes)
     values = _tried(own, np.repeat(shown, len(shown)), np.tile(shown, len(shown)), len(shown) ** 2)
     if len(set(values[~np.isnan(values)])) < 2:
         raise InputError(
@@ -159,6 +166,19 @@ def _of_classes(own: OwnMeasure, classes: Sequence[Any]) -> OwnMeasure:
         )
     cells = tuple(None if math.isnan(each) else each for each in values.tolist())
     return replace(own, cells=cells, fingerprint=_digest(values), values=None)
+
+
+def _refuse_two_readings(own: OwnMeasure, coded: OwnMeasure, classes: Sequence[Any]) -> None:
+    """Its code may have been written for the labels' own numbers."""
+    try:
+        as_written = _of_classes(own, np.array(classes, dtype=float))
+    except InputError:
+        return
+    if as_written.cells != coded.cells:
+        raise InputError(
+            f"The measure {own.name} could be about the labels {classes[0]!r} and {classes[1]!r}, or about 0 and 1 in "
+            "their place, and the two differ. Write the labels as words, or as 0 and 1 with 1 as the positive label."
+        )
 
 
 def _of_predictions(own: OwnMeasure, y_range: tuple[float, float]) -> OwnMeasure:

@@ -148,7 +148,8 @@ def bind(constraints: object, table: Strata, known: GroupCounts) -> Binding:
             stratum = table.controls_in(group)
             raise InputError(
                 f"The stratum {group_name(stratum)} has no row of {group_name(_without(group, stratum))}, so nothing can "
-                "be shown there. Merge it with another, or give a builder min_share, which leaves it out and says so."
+                "be shown there. Merge it with another, or take out its rows. With a builder, min_share "
+                "(constraint.min_share) leaves it out and says so."
             )
     return Binding(trees, tuple(dict.fromkeys(complete)), tuple(dict.fromkeys(exclusions)))
 
@@ -170,6 +171,11 @@ def _bind_formula(formula: Expression, table: Strata, known: GroupCounts) -> Bin
     """One about groups holds within each stratum, unless it names strata itself."""
     tree = with_estimands(formula, lambda each: replace(each, group=resolve_group(each.group, table)))
     named = {column for each in leaves(tree) for column, _ in each.group}
+    for group in (each.group for each in leaves(tree)):
+        if 0 < len(table.controls_in(group)) < len(table.controls):
+            raise InputError(
+                f"The group ({group_text(group)}) names part of a stratum. Name all of {listing(table.controls)}, or none."
+            )
     if not table.controls or not named or named & set(table.controls):
         return Binding((tree,), (), ())
     strata = _strata_in(known.strata)
@@ -216,7 +222,8 @@ def bind_definition(definition: Definition, table: Strata, known: GroupCounts) -
         for grouping, groups in groupings.items():
             if definition.min_share:
                 # Nothing can be compared without the reference, so only a stratum can do without it.
-                others = (group for group in groups if stratum or group != reference)
+                others = [group for group in groups if group != reference]
+                others += [reference] if stratum and reference and grouping_of(reference) == grouping else []
                 small = counts.small(grouping, others, definition.min_share)
                 # The exclusion stays even if nothing is left to compare, since delta is divided among them.
                 left_out[table.controlled(grouping)] += (joined(each, stratum) for each in small)

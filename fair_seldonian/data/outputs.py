@@ -228,7 +228,7 @@ class LoggedDecisions(LoggedOutputs):
         known = self.known_classes or ()
         if isinstance(known, SeveralClasses):
             return known
-        if not self.options.names_classes:
+        if not self.options.tells_classes_apart:
             self.kinds = kinds_of_decision(self.given, self.pos_label, known)
         if self.kinds:
             return f"not {value_text(self.kinds[1])}", self.kinds[1]
@@ -263,6 +263,11 @@ class LoggedDecisions(LoggedOutputs):
     def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
         notes = [*sample.notes, *self.notes]
         if len(self.kinds) > len(sample.classes):
+            if self.options.tells_classes_apart:
+                raise InputError(
+                    f"The decisions are {listing(self.kinds)}, but the classes are {listing(sample.classes)}. A measure "
+                    "of your own, or one that names a class, needs them to be the same."
+                )
             first, positive, *others = map(value_text, self.kinds)
             notes.append(
                 finding("decisions_joined", column=self.name, positive=positive, others=[first, *others])

@@ -26,7 +26,7 @@ from ..guarantee.rows import rows_for
 from ..guarantee.safety import Claim
 from ..guarantee.split import SamplingFrame, Split, digest_of, sample_seed, shuffled_order
 from ..guarantee.statistics import SufficientStatistics
-from ..spelling import fold
+from ..spelling import fold, listing
 from .bands import Bands
 from .features import Feature, Features, group_level
 from .identifiers import with_ids_marked
@@ -237,6 +237,18 @@ class Sample:
             raise InputError(
                 f"The column {self.label_name!r} is given as both the labels and the outputs, so whatever reads the labels "
                 "would look perfect. Give the true outcomes, or no labels and a constraint such as demographic_parity."
+            )
+
+    def refuse_outputs_as_controls(self) -> None:
+        """Within such strata, any rule is even-handed."""
+        if not self.strata.controls or self.outputs is None or len(self) < FEWEST_ROWS:
+            return
+        stratum = self.strata.merged(self.strata.controls)[0][self.stratum]
+        kinds = pd.Series(self.outputs).groupby(stratum).nunique()
+        if kinds.max() == 1 and (self.outputs != self.outputs[0]).any():
+            raise InputError(
+                f"Within each stratum of {listing(self.strata.controls)} every row has the same outcome, so no rule could "
+                "fail there. Control for what was known before the decision, and not for the decision itself."
             )
 
     @cached_property

@@ -104,6 +104,7 @@ def _exposed(members: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 # Exact sums give people's values away: along a path they bend wherever one prediction meets the clip, and two groups
 # may differ by one row. No bound rests on a rounded sum: it is worked out from the rows, and then rounded up.
 
+_FEWEST_VARYING = 20
 _MOST_BITS = 7  # of a spread or a correlation
 _LEAST_SPREAD = 2.0**-25  # a smaller one is lost in the sums' own rounding, and may look like none
 
@@ -117,27 +118,47 @@ def to_grain(values: Any, step: Any, rounding: Any = np.rint) -> Any:
     return np.where(step > 0, rounding(values / np.where(step > 0, step, 1)) * step, values)
 
 
-def to_bits(values: Any, bits: int) -> Any:
+def to_bits(values: Any, bits: Any) -> Any:
     mantissas, exponents = np.frexp(values)
     return np.ldexp(np.rint(mantissas * 2**bits), exponents - bits)
 
 
-def coarsened(sums: np.ndarray, anchor: np.ndarray | None = None) -> np.ndarray:
+def coarsened(
+    sums: np.ndarray, anchor: np.ndarray | None = None, extremes: np.ndarray | None = None
+) -> np.ndarray:
     """A regressor's `[model, pair]`, rebuilt from rounded totals, spreads and correlations.
 
     Rounding errors average out over many models. That of `anchor`, one model's sums, is added to all and so does not.
+    With `extremes[model, stratum, end, number]`, what one row adds is what the farthest does, as it may be all that varies.
     """
     side = round(sums.shape[1] ** 0.5)
     products, n = sums.reshape(-1, side, side), np.maximum(sums[:, :1], 1)
-    means, bits = products[:, 0] / n, int(min(max(np.log2(n.min()), 2), _MOST_BITS))
+    means, most_bits = products[:, 0] / n, int(min(max(np.log2(n.min()), 2), _MOST_BITS))
     covariances = products / n[..., None] - _outer(means)
     spreads = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), 0))
-    correlations = to_grain(np.clip(covariances / np.maximum(_outer(spreads), 1e-300), -1, 1), 2.0**-bits)
-    spreads = to_bits(spreads, bits)
+    reach, varying = _variation(sums, extremes)
+    bits = np.log2(varying.min(axis=1, keepdims=True).clip(2, 2**most_bits)).astype(int)
+    correlations = np.clip(covariances / np.maximum(_outer(spreads), 1e-300), -1, 1)
+    correlations, spreads = to_grain(correlations, 2.0 ** -bits[..., None]), to_bits(spreads, bits)
     totals = products[:, 0] + (0 if anchor is None else (coarsened(anchor[None])[0] - anchor)[:side])
-    means = np.clip(to_grain(totals, grain(np.maximum(spreads, _LEAST_SPREAD))) / n, 0, 1)
+    means = np.clip(to_grain(totals, grain(np.maximum(spreads, reach).clip(_LEAST_SPREAD))) / n, 0, 1)
     rounded = n * (_outer(means) + correlations * _outer(spreads)).reshape(sums.shape)
     return np.c_[sums[:, 0], rounded[:, 1:] * (n >= FEWEST_PEOPLE)]
+
+
+def few_rows_vary(sums: np.ndarray, extremes: np.ndarray) -> bool:
+    """In some stratum, from one model's `[stratum, pair]`."""
+    return bool(_variation(sums, extremes[:, None])[1].min(initial=np.inf) < _FEWEST_VARYING)
+
+
+def _variation(sums: np.ndarray, extremes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """How far each number's farthest row is from its mean, and how many such rows would make up its variance."""
+    side, n = round(sums.shape[1] ** 0.5), np.maximum(sums[:, :1], 1)
+    means, reach = sums[:, :side] / n, np.zeros((len(sums), side))
+    if extremes is not None:
+        reach = np.nan_to_num(np.abs(extremes - means[:, None, None])).max(axis=(1, 2))
+    squares = sums[:, :: side + 1] - n * means**2
+    return reach, np.divide(squares, reach**2, out=np.full(means.shape, np.inf), where=reach > _LEAST_SPREAD)
 
 
 def _outer(by_model: np.ndarray) -> np.ndarray:

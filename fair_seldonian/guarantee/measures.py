@@ -250,7 +250,7 @@ class OwnMeasure:
     def measure(self) -> BaseMeasure:
         words = (
             self.name,
-            f"measure {self.name}",
+            f"mean {self.name}",
             "over a group's rows, the mean of a value that the user defined",
         )
         if not self.cells:

@@ -18,7 +18,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import bdtrc
 
-MOST_CAPPED = 0.01  # of a group's weight
+MOST_CAPPED = 0.01  # of the weight behind a measure
 _RUNNING_OUT = 1e-5  # the chance that some group does
 
 
@@ -60,10 +60,8 @@ class Weights(Reweighting):
         """Enough that their largest weight seldom caps much of the others'."""
         return 0 if self.max_weight else min(max(n // 10, 300), n // 4, 3000)
 
-    def capped_share(self, untested: np.ndarray, rows: np.ndarray) -> float:
-        """Of these rows' weight, what lies above the cap."""
-        own = self.values[rows]
-        return float(np.maximum(own - self.cap(untested), 0).sum() / (own.sum() or 1))
+    def capped(self, untested: np.ndarray) -> Self:
+        return replace(self, values=np.minimum(self.values, self.cap(untested)))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -137,6 +138,17 @@ class PredictionRows:
                     products = np.einsum("mai,mbi->mab", weighted[..., own], numbers[..., own])
                     table[models[0] : models[-1] + 1, stratum, used[:, None], used] = products
         return np.concatenate([each.reshape(len(each), n_strata, -1) for each in sums], axis=-1)
+
+    def extremes(self, n_strata: int) -> np.ndarray:
+        """`[model, stratum, end, number]`: the lowest and highest value of each of a user's measures, or else NaN."""
+        names = [name for table in self.catalogue.tables for name in ("1", *table)]
+        found = np.full((len(self.predictions), n_strata, 2, len(names)), np.nan)
+        for own, (model, predictions) in product(self.catalogue.own, enumerate(self.predictions)):
+            counted, values = self._measure(own.name).numbers(self.labels, predictions, self.ranges)
+            for end, extreme in enumerate((np.fmin, np.fmax)):
+                ends = found[model, :, end, names.index(own.name)]
+                extreme.at(ends, self.stratum, np.where(counted, values, np.nan))
+        return found
 
     def first_slopes(self) -> Iterator[tuple[int, np.ndarray]]:
         """Of the sums that hold a mean's n or its total: each one's place, and its slopes by row for the first model."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from .disclosure import FEWEST_PEOPLE, Pools, coarsened, grain, to_grain
+from .disclosure import FEWEST_PEOPLE, Pools, coarsened, few_rows_vary, grain, to_grain
 from .expression import Estimand, Expression, place_in_shape, shape_of
 from .groups import Strata
 from .hedged_bet import Hedge, has_won, until_won
@@ -107,6 +107,7 @@ class SufficientStatistics:
     transcript: Transcript | None = None
     is_coarse: bool = False  # its groups' sums are rounded, so no bound may rest on them
     anchor: np.ndarray | None = None  # one model's `counts`, for `coarsened`
+    extremes: np.ndarray | None = None  # likewise
     pools: Pools | None = None
     # `[model, pool, cell]`. `counts` then has a single stratum, of all the rows that are not withheld.
     pooled: np.ndarray | None = None
@@ -123,7 +124,9 @@ class SufficientStatistics:
         transcript = Transcript(np.arange(len(counts)), is_live=True)
         if isinstance(rows, DecisionRows):
             return cls(strata, counts, rows, transcript=transcript)
-        return cls(strata, counts, rows, FEWEST_PEOPLE, transcript=transcript, sides=rows.sides)._discreet()
+        return cls(strata, counts, rows, FEWEST_PEOPLE, transcript=transcript, sides=rows.sides)._discreet(
+            rows
+        )
 
     def with_counts(self, counts: np.ndarray) -> "SufficientStatistics":
         """Of other models on such rows. They describe, and no test takes them."""
@@ -145,14 +148,15 @@ class SufficientStatistics:
         pooled = SufficientStatistics.of_pools(self.strata, pools, pools.members @ counts)
         return replace(pooled, rows=rows, transcript=self.transcript)
 
-    def _discreet(self) -> "SufficientStatistics":
+    def _discreet(self, rows: PredictionRows) -> "SufficientStatistics":
         """With its sums rounded, if exact ones could give one row's values away."""
         is_path, fewest = len(self.counts) > 1, self.sizes.min(initial=_FEWEST_UNROUNDED)
         anchor = self.counts[0] if is_path and fewest < FEWEST_PEOPLE else None
-        picks_rows = len(self.sides) > 1  # and so may pick, or leave, only a few
-        return replace(
-            self, is_coarse=is_path or picks_rows or bool(fewest < _FEWEST_UNROUNDED), anchor=anchor
-        )
+        is_coarse, extremes = is_path or bool(fewest < _FEWEST_UNROUNDED), None
+        if rows.catalogue.own:  # a user's measure may pick only a few rows, or be 0 in all but a few
+            extremes = rows.extremes(len(self.sizes))
+            is_coarse = is_coarse or len(self.sides) > 1 or few_rows_vary(self.counts[0], extremes[0])
+        return replace(self, is_coarse=is_coarse, anchor=anchor, extremes=extremes)
 
     def by_table(self, sums: np.ndarray) -> list[np.ndarray]:
         return np.split(sums, np.cumsum(np.square(self.sides))[:-1], axis=-1)
@@ -212,6 +216,7 @@ class SufficientStatistics:
             counts=self.counts[models],
             pooled=None if self.pooled is None else self.pooled[models],
             rows=self.rows and self.rows.only(models),
+            extremes=None if self.extremes is None else self.extremes[models],
             by_group={group: sums[models] for group, sums in self.by_group.items()},
             transcript=self.transcript and self.transcript.only(models),
         )
@@ -223,7 +228,14 @@ class SufficientStatistics:
             sums = self.cells_of(members)
             if self.is_coarse and self.rows_of(group):
                 anchors = () if self.anchor is None else self.by_table(self.anchor[members].sum(axis=0))
-                sums = np.hstack([coarsened(*each) for each in zip_longest(self.by_table(sums), anchors)])
+                ends = (
+                    []
+                    if self.extremes is None
+                    else np.split(self.extremes[:, members], np.cumsum(self.sides)[:-1], -1)
+                )
+                sums = np.hstack(
+                    [coarsened(*each) for each in zip_longest(self.by_table(sums), anchors, ends)]
+                )
             self.by_group[group] = sums
         return self.by_group[group]
 

@@ -22,7 +22,7 @@ _LIMITS = (
     "which groups were small among them, the predicted bound, the operating point, whether rows were counted by "
     "person, and notes and warnings about the file, the features or the estimator. So are the forecasts of rows, the "
     "order behind a bet, what any withheld rows overruled, and a regressor's range, overall MSE, shifts and shares "
-    "above the median."
+    "above the median. So are any weights or target shares, and what a user's own measure means."
 )
 
 

@@ -121,7 +121,7 @@ def test_a_measure_of_ones_own(run, tracked, table):
     formula = "constraint.expression=OVER(M) <= 0.15"
     record, parameters = trained(run, tracked, *OVER, formula)
     assert (
-        record["evidence"]["own_measures"][0]["author"] == "staff_measures.<lambda>"
+        record["evidence"]["own_measures"][0]["author"] == "staff_measures"
         and "OVER" in parameters["measures"]
     )
     assert (

@@ -80,7 +80,7 @@ def test_its_certificate_verifies_with_no_code_and_says_whose_it_is(tmp_path, fo
     (tmp_path / "c.json").write_text(certificate.to_json())
     check = "import fair_seldonian as fs; print(fs.Certificate.from_json(open('c.json').read()).verify())"
     assert subprocess.check_output([sys.executable, "-c", check], cwd=tmp_path, text=True) == "[]\n"
-    assert f"Short is the user's own measure, from {__name__}.<lambda>" in " ".join(certificate.notes)
+    assert f"Short is the user's own measure, from {__name__}," in " ".join(certificate.notes)
     assert "that the user defined" in certificate.to_html()
     assert "A note is missing" in problems_in(certificate.to_dict() | {"notes": []})
     record = certificate.to_dict()
@@ -192,3 +192,49 @@ def test_a_monitor_needs_the_same_measure_again(tmp_path):
         )
     monitor = batch(fs.load_monitor(tmp_path, measures=[OVER, SHORT]), slice(30, None))
     assert monitor.alarm and "Short(group=0) &lt;= 0.25" in monitor.to_html()
+
+
+def test_decisions_of_several_kinds_are_not_joined_for_it():
+    grade = Measure("GRADE", lambda y, d: d, (0, 2))
+    decided = pd.Series(np.where(PREDICTED > 2.5, 2, GROUP))
+    given = {"outputs": decided, "pos_label": 2}
+    certificate = audited("abs(GRADE(0) - GRADE(1)) <= 0.5", grade, y=None, **given)
+    assert [rate for rate, _ in figures(certificate)] == pytest.approx(decided.groupby(GROUP).mean().tolist())
+    with pytest.raises(InputError, match="needs them to be the same"):
+        audited("GRADE <= 1", grade, y=2 * GOOD, **given)
+
+
+@pytest.mark.parametrize(("classes", "positive"), [((0, 5), 5), ((1, 0), 0)])
+def test_it_is_refused_if_two_numeric_labels_give_it_two_readings(classes, positive):
+    given = {
+        "y": GOOD.map(classes.__getitem__),
+        "outputs": ACCEPTED.map(classes.__getitem__),
+        "pos_label": positive,
+    }
+    with pytest.raises(InputError, match="or about 0 and 1 in their place"):
+        audited("POINTS <= 1", Measure("POINTS", lambda y, d: d, (0, 5)), **given)
+    assert audited("WRONG <= 0.5", Measure("WRONG", lambda y, d: y != d, (0, 1)), **given).passed
+
+
+def test_one_that_looks_up_its_classes_is_about_the_right_rows():
+    points = {"low": 0, "mid": 1, "high": 2}
+    grades, decided = (
+        pd.Series(np.take(list(points), each.clip(0, 2.9).astype(int))) for each in (Y, PREDICTED)
+    )
+    given = {"y": grades.where(Y.index % 2 == 0), "outputs": decided, "missing_labels": "keep"}
+    own = Measure("OWN", lambda y, d: [points[each] for each in d], (0, 2))
+    assert figures(audited("OWN <= 2", own, **given)) == [(decided.map(points).mean(), len(Y))]
+    own = Measure("OWN", lambda y, d: [points[a] - points[b] for a, b in zip(d, y, strict=True)], (-2, 2))
+    assert audited("OWN <= 0.5", own, y=grades, outputs=decided).passed
+    with pytest.raises(InputError, match="OWN reads the labels"):
+        audited("OWN <= 0.5", own, **given)
+
+
+@pytest.mark.parametrize("measure", [OVER, Measure("OVER", lambda y, o: (o - y) * (o > y + 0.5), (0, 4))])
+def test_the_one_row_in_which_it_is_not_zero_cannot_be_read_from_the_sums(measure):
+    def stored(label, prediction):
+        given = {"y": Y.mask(Y.index == 7, label), "outputs": Y.mask(Y.index == 7, prediction)}
+        (sums,) = audited("OVER <= 0.1; MEAN <= 4; ME <= 1", measure, **given).to_dict()["evidence"]["sums"]
+        return [sums[name] for name in ("OVER", "OVER OVER", "MEAN OVER")]
+
+    assert stored(1.0, 3.4) == stored(0.8, 3.1)

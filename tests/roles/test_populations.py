@@ -135,7 +135,7 @@ def with_first(value, rows=1):
         ({"sample_weight": ROWS.w * 0}, "all zero"),
         ({"sample_weight": ROWS.w[:9]}, "has 9 rows"),
         ({"sample_weight": "w"}, "the column itself"),
-        ({"sample_weight": ROWS.w, "max_weight": 10}, "capped at max_weight, which removes 29"),
+        ({"sample_weight": ROWS.w, "max_weight": 10}, "capped at max_weight, which removes up to"),
         ({"max_weight": 20}, "needs sample_weight"),
         (
             {"sample_weight": ROWS.w, "target_shares": SHARES},
@@ -157,7 +157,7 @@ def test_bad_weights_and_shares_are_named(options, message):
 def test_a_cap_that_takes_much_from_one_small_group_is_refused():
     """It is under 1% of all the weight."""
     sex = ROWS.sex.mask(ROWS.index < 400, "X")
-    with pytest.raises(InputError, match="of the weight of sex=X"):
+    with pytest.raises(InputError, match=r"of the weight behind PR\(sex=X\)"):
         audited(
             fs.demographic_parity(0.5),
             sensitive_features=sex,
@@ -180,3 +180,43 @@ def test_a_cut_off_that_counts_rows_alike_is_refused():
         fs.SeldonianClassifier(PARITY, selection_rate=0.3).fit(
             ROWS[["score"]], ROWS.y, ROWS.sex, **WAYS["weights"]
         )
+
+
+@pytest.mark.parametrize("formula", ["TPR(F) >= 0.5", "PR(F) / PR(M) <= 3"])
+def test_a_cap_that_takes_much_from_a_measures_few_rows_is_refused(formula):
+    """It is under 1% of each group's weight."""
+    is_rare = ROWS.score > 2
+    weights = 1.0 + 19 * ROWS.index.isin(ROWS.index[is_rare & (ROWS.sex == "F")][:3])
+    with pytest.raises(InputError, match=r"of the weight behind T?PR\(sex=F\)"):
+        fs.audit(
+            ROWS.score > 1.9,
+            is_rare,
+            sensitive_features=ROWS.sex,
+            constraints=formula,
+            sample_weight=weights,
+            max_weight=2,
+        )
+    with pytest.raises(InputError, match="of the weight behind"):
+        model = fs.SeldonianClassifier(formula, max_weight=2, candidate_ratio=0.1)
+        model.fit(ROWS[["score"]], is_rare, ROWS.sex, sample_weight=weights)
+
+
+def test_a_rate_that_one_heavy_row_would_show_is_not_kept():
+    sex = ROWS.sex.mask(ROWS.index < 100, "X")
+    certificate = audited(sensitive_features=sex, sample_weight=with_first(300), max_weight=300)
+    assert list(certificate.to_dict()["population"]["rates"]) == ["sex=F", "sex=M"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"shares": {"town": 0.15, "country": 0.85}},
+        {"shares": {"town": 0.85, "country": 0.15, "moon": 0.001}},
+        {"rates": {"sex=F": [0.5, 0.5], "sex=M": [0.5, 0.5]}},
+    ],
+    ids=str,
+)
+def test_a_population_that_the_counts_contradict_does_not_verify(problems_in, edit):
+    record = audited(target_shares=SHARES).to_dict()
+    record["population"] |= edit
+    assert "population is stated as" in problems_in(record)

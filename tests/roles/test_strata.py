@@ -165,3 +165,22 @@ def test_a_monitor_watches_within_jobs(rows, alarm, tmp_path):
         monitor.update(None, second.hired, sensitive_features=second.sex)
     assert monitor.update(None, second.hired, X=second[["sex", "job"]]).alarm == alarm
     assert "PR(job=pilot, sex=F)" in monitor.history and "within each job" in monitor.to_html()
+
+
+def test_the_decision_is_no_control():
+    rows = EVEN_OVERALL.assign(outcome=np.where(EVEN_OVERALL.hired, "in", "out"))
+    with pytest.raises(InputError, match="every row has the same outcome"):
+        audited(rows, control="outcome")
+
+
+def test_a_stratum_without_the_reference_is_left_out_under_min_share():
+    rows = FAIR_IN_EACH.assign(sex=lambda t: t.sex.mask((t.job == "clerk") & (t.sex == "M"), "X"))
+    certificate = audited(rows, fs.disparate_impact(0.8, reference="M", min_share=0.05))
+    assert certificate.passed and certificate.verify() == []
+    assert "Nobody is compared by sex within job=clerk" in certificate.explain()
+
+
+def test_a_group_names_a_whole_stratum_or_none():
+    rows = FAIR_IN_EACH.assign(site=FAIR_IN_EACH.index % 2)
+    with pytest.raises(InputError, match="names part of a stratum"):
+        audited(rows, "PR(sex=F, job=pilot) >= 0.5", control=["job", "site"])
