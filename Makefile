@@ -58,6 +58,7 @@ bench: install $(PEER)/installed $(OXONFAIR)/installed
 	$(BENCH) benchmarks/audits.py --data-dir $(DATA)
 	$(BENCH) benchmarks/monitor.py
 	$(BENCH) benchmarks/accuracy.py --data-dir $(DATA)
+	$(BENCH) benchmarks/extensions.py --data-dir $(DATA)
 	$(BENCH) benchmarks/validity.py --data-dir $(DATA)
 	$(BENCH) benchmarks/given_model.py --data-dir $(DATA)
 	$(BENCH) benchmarks/adjusters.py --data-dir $(DATA) --peer-python $(OXONFAIR)/bin/python

@@ -7,7 +7,7 @@ import inspect
 from pathlib import Path
 
 import fair_seldonian
-from fair_seldonian import flows
+from fair_seldonian import declarations, flows
 from fair_seldonian.declarations import OPTIONS
 from fair_seldonian.flows.cli.usage import COMMANDS, EXIT_STATUSES, as_typed, in_order
 
@@ -82,7 +82,11 @@ def public_names():
 
 
 def page():
-    in_python = {each.command_line_key.removesuffix(".name"): f"`{each.name}`" for each in OPTIONS.values()}
+    in_python = {
+        each.command_line_key.removesuffix(".name"): f"`{each.name}`"
+        for each in OPTIONS.values()
+        if each.taken_by != (declarations.COMMANDS,)
+    }
     return TEXT.format(
         commands=table(
             ["Command", "Does", "Result"],

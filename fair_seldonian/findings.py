@@ -142,6 +142,8 @@ WORDING = {
     "column_not_mentioned": "No constraint mentions the sensitive column {column!r}, so the promise does not cover it.",
     "nearly_constant": "The model is nearly constant: it gives {share:.1%} of the safety rows the same decision. "
     "A constant model meets most fairness constraints, and is of no use.",
+    "class_hardly_decided": "The class {name!r} is hardly ever decided: for {decided:,} tested rows, where {labelled:,} "
+    "have it. A class that nobody gets is even-handed, and may be of no use.",
     "little_gain": "The model is of little use: its {loss} is {model:.3g}, where a rule that reads nothing has {blind:.3g}"
     "<, and the model with no constraint {start:.3g}><, and the given one {given:.3g}>.",
     "no_more_accurate": "The model is no more accurate than always giving the commonest label ({majority:.1%}).",

@@ -73,7 +73,7 @@ def configuration_of(job: Job) -> Configuration:
         algorithm=job.algorithm,
         settings=parameters(job),
         data=job.config.data_name,
-        constraint=job.config.constraint.title,
+        constraint=job.config.constraint_title,
         majority_accuracy=None if math.isnan(population.majority_accuracy) else population.majority_accuracy,
         swept=job.swept,
         code=code_digest(),

@@ -72,7 +72,7 @@ class Job(BaseModel):
     def circumstances(self) -> list[str]:
         """What its run's name says after the label. The scheduled run is first, since MLflow cuts long names."""
         scheduled = [f"scheduled run {self.tags['scheduled_run']}"] if "scheduled_run" in self.tags else []
-        return [*scheduled, self.config.constraint.title, self.config.data_name]
+        return [*scheduled, self.config.constraint_title, self.config.data_name]
 
     @property
     def workers(self) -> int:

@@ -13,8 +13,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..constraints.formulas import group_name, group_text
+from ..data.bands import band_place
 from ..guarantee.expression import Expression, leaves
-from ..guarantee.groups import ExcludedGroups, Grouping, applicant_strata, grouping_of, without_source
+from ..guarantee.groups import (
+    UNKNOWN,
+    ExcludedGroups,
+    Grouping,
+    applicant_strata,
+    grouping_of,
+    without_source,
+)
 from ..guarantee.means import Group
 from ..spelling import count
 from .evidence import Evidence
@@ -95,10 +103,12 @@ def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dic
             return None
         return small.get(group, IN_PART if group in named else NOT_NAMED)
 
+    values = {each for row in strata.values for each in zip(strata.columns, row, strict=True)}
     table = defaultdict[Grouping, list[GroupRow]](list)
     for grouping in claim.groupings(strata):
         groups = sorted(
-            {*strata.groups(grouping), *(each for each in others if grouping_of(each) == grouping)}
+            {*strata.groups(grouping), *(each for each in others if grouping_of(each) == grouping)},
+            key=_order,
         )
         members = {group: strata.members(group) for group in groups}
         unknown = ~np.any([np.zeros_like(counted), *members.values()], axis=0)
@@ -113,7 +123,8 @@ def group_rows(evidence: Evidence, model: int, untested: Iterable[Group]) -> dic
                     replace(row, impact_ratio=row.rate / highest, within=group_text(stratum)) for row in own
                 )
             if unknown.any():
-                rows.append(row_of(f"{' or '.join(grouping)} unknown", unknown, NOT_RECORDED, decision))
+                gapped = [each for each in grouping if (each, UNKNOWN) in values] or grouping
+                rows.append(row_of(f"{' or '.join(gapped)} unknown", unknown, NOT_RECORDED, decision))
     return dict(table)
 
 
@@ -129,7 +140,11 @@ def _by_stratum(
     found = defaultdict(list)
     for group in groups:
         found[tuple(condition for condition in group if condition[0] in fixed)].append(group)
-    return dict(sorted(found.items()))
+    return {each: found[each] for each in sorted(found, key=_order)}
+
+
+def _order(group: Group) -> list[tuple[float, str]]:
+    return [(band_place(value), value) for _, value in group]
 
 
 GroupTable = Mapping[Grouping, list[GroupRow]]

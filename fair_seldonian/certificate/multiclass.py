@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from ..findings import Finding, finding
-from ..guarantee.groups import applicant_strata
+from ..guarantee.groups import applicant_strata, labelled_strata
 from ..guarantee.means import Group
 from ..guarantee.measures import split_name
 from ..guarantee.rows import DecisionRows
@@ -16,6 +16,8 @@ from ..selection.search import Candidate
 from .decisions import NEARLY_ALL, DecisionEvidence
 from .evidence import check_pooled, finite
 from .record import DecisionOutcomes, PathRecord
+
+_HARDLY = 0.1  # of the rows that have a class
 
 
 class MulticlassEvidence(DecisionEvidence):
@@ -47,6 +49,10 @@ class MulticlassEvidence(DecisionEvidence):
 
     def uselessness(self, model: int) -> Iterator[Finding]:
         right, decided = self._accuracy(model), self._decided[model, self._applicants].sum(axis=0)
+        labelled = self._cells[model, self.stats.parts_of(labelled_strata(self.stats.strata))].sum(axis=0)
+        for at in np.flatnonzero(labelled.sum(axis=0) < _HARDLY * labelled.sum(axis=1)):
+            counts = {"decided": int(labelled[:, at].sum()), "labelled": int(labelled[at].sum())}
+            yield finding("class_hardly_decided", name=self.claim.catalogue.classes[at], **counts)
         if right.model is None or right.majority is None:
             if decided.max() >= NEARLY_ALL * decided.sum() > 0:
                 yield finding("nearly_constant", share=decided.max() / decided.sum())
@@ -70,10 +76,14 @@ class MulticlassEvidence(DecisionEvidence):
         return None
 
     @property
-    def _decided(self) -> np.ndarray:
-        """`[model, part, class]`"""
+    def _cells(self) -> np.ndarray:
+        """`[model, part, label, decision]`"""
         parts, n_classes = self.stats.parts, self.claim.catalogue.n_classes
-        return parts.reshape(*parts.shape[:2], n_classes, n_classes).sum(axis=2)
+        return parts.reshape(*parts.shape[:2], n_classes, n_classes)
+
+    @property
+    def _decided(self) -> np.ndarray:
+        return self._cells.sum(axis=2)
 
     @property
     def _changes(self) -> np.ndarray:

@@ -234,7 +234,10 @@ class CertificateView:
         ]
         columns = ["group", "rows", "selected", "rate", "impact_ratio", "covered", "by", "why_not"]
         columns += [name for name in ("withheld", "within", "decision") if any(row[name] for row in rows)]
-        return pd.DataFrame(rows, columns=columns).astype({"selected": "Int64"})
+        table = pd.DataFrame(rows, columns=columns).astype({"selected": "Int64"})
+        if self.record.population and self.record.population.rates:  # then the counts do not give the rate
+            return table.rename(columns={"rows": "tested_rows", "selected": "tested_selected"})
+        return table
 
     def comparisons(self) -> pd.DataFrame:
         return comparison_table(self.evidence, self.model, self.verdicts, self.record.rows_to_decide)

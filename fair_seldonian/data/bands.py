@@ -1,6 +1,7 @@
 """A numeric sensitive or control column, such as age, cut at edges that the user gave."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -38,6 +39,14 @@ def band_names(edges: Sequence[float]) -> list[str]:
         *(f"{low} to under {high}" for low, high in pairwise(ends)),
         f"{ends[-1]} or more",
     ]
+
+
+def band_place(name: str) -> float:
+    """For sorting. Any other name comes after the bands."""
+    if re.fullmatch(r"under -?[\d.]+", name):
+        return -math.inf
+    found = re.match(r"(-?\d+(?:\.\d+)?) (to under|or more)", name)
+    return float(found[1]) if found else math.inf
 
 
 def in_bands(column: str, texts: list[str], edges: Sequence[float]) -> list[str]:

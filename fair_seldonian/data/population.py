@@ -50,9 +50,10 @@ def read_shift(target_shares: Any, stratum: np.ndarray, strata: Strata) -> Shift
     if not isinstance(shares, Mapping) or not all(isinstance(each, Real) for each in shares.values()):
         raise InputError("target_shares must give each group's share, as in {'Female': 0.15, 'Male': 0.85}.")
     if not (all(0 < each <= 1 for each in shares.values()) and abs(sum(shares.values()) - 1) <= _ROUNDING):
-        raise InputError(
-            f"target_shares must be positive and sum to 1, but they sum to {sum(shares.values()):.7g}."
-        )
+        fault = f"they sum to {sum(shares.values()):.7g}"
+        if min(shares.values(), default=1) <= 0:
+            fault = "one is not. For a group that will be absent, take out its rows"
+        raise InputError(f"target_shares must be positive and sum to 1, but {fault}.")
     named = {
         column: [matching(value_text(each), strata.recorded(column)) for each in shares] for column in columns
     }

@@ -269,7 +269,7 @@ class OwnMeasure:
     def values_of(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         if self.values is None:
             raise InputError(
-                f"The code of the measure {self.name} is not stored. Give it again, as measures."
+                f"The code of the measure {self.name} is not stored. Give it again, as in measures=[mine.over]."
             )
         return self.values(labels, predictions)
 

@@ -148,7 +148,7 @@ class Model:
     def require_one_score(self, wanted: str) -> None:
         if len(self.classes) > 2:
             raise InputError(
-                f"A model of several classes has no {wanted}: those rest on one score. Use predict."
+                f"A model of several classes has no {wanted}: those rest on one score. It gives decisions alone."
             )
 
     @property

@@ -140,7 +140,7 @@ def refuse_slipped(state: State, sample: Sample) -> None:
         else:
             continue
         raise InputError(
-            f"The sensitive column {quote(column)} {found}, as when a file's columns have slipped. Mend the batch. "
+            f"The column {quote(column)} {found}, as when a file's columns have slipped. Mend the batch. "
             "If those are groups, write them as before, or merge the rare ones."
         )
 

@@ -141,7 +141,12 @@ class MonitorSummary:
 
     def new_groups(self, since: int = 1) -> list[str]:
         pairs = zip(self.state.groups, self.state.first_seen, strict=True)
-        new = [f"{group_name(group)} (from batch {number:,})" for group, number in pairs if number >= since]
+        first = {group: number for group, number in pairs if number >= since}
+        new = [
+            f"{group_name(group)} (from batch {number:,})"
+            for group, number in first.items()
+            if len(group) == 1 or not any((each,) in first for each in group)
+        ]
         if not new:
             return []
         advice = "start a new monitor"

@@ -129,7 +129,7 @@ def _test_quality(axes: Axes, row: Row) -> Caption:
 def _bounds(columns: Sequence[str], title: str, axes: Axes, row: Row, key: str = "") -> Caption:
     _draw(axes, row, columns, "No finite bound")
     _fit_around_zero(axes, row, FAVOURED)
-    if row.points["is_tight"].any():  # it may return another model than the one whose bounds are drawn
+    if row.points["is_tight"].any() and not key:  # it may return another model than the one that is drawn
         title += ", favoured model"
     return Caption(title, key=key)
 

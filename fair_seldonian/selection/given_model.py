@@ -188,7 +188,8 @@ def trained_class_scores(rows: Sample, estimator: Any) -> tuple[EstimatorInputs,
     own = classes_of(estimator)
     if len(own) != len(rows.classes) or any(position_of(each, own) is None for each in rows.classes):
         raise InputError(
-            f"The trained model's classes are {listing(own)}, but the labels are {listing(rows.classes)}."
+            f"The trained model's classes are {listing(own)}, but the labels are {listing(rows.classes)}. "
+            "Write the labels as it does."
         )
     return inputs_for(rows, estimator, 0, partial(log_chances, estimator, classes=rows.classes))
 

@@ -96,7 +96,7 @@ def _study(request: Request) -> tuple[str, str, list[str]]:
         lines.append(f"Note: the scheduled runs already in {out} are not counted. `compare` can pool them.")
     return (
         name,
-        f"{config.data_name}, {config.constraint.title}: {'; '.join(job.label for job in request.jobs)}",
+        f"{config.data_name}, {config.constraint_title}: {'; '.join(job.label for job in request.jobs)}",
         lines,
     )
 

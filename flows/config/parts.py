@@ -35,9 +35,8 @@ def build_part(key: str, settings: Any) -> Any:
     try:
         return instantiate(settings, _convert_="all")
     except InstantiationException as error:
-        raise InputError(
-            f"{key}: cannot make {settings['_target_']}: {_why(error, settings['_target_'])}"
-        ) from error
+        name = settings.get("path") if settings["_target_"] == BY_NAME else settings["_target_"]
+        raise InputError(f"{key}: cannot make {name}: {_why(error, str(name))}") from error
 
 
 def call_source(key: str, settings: dict[str, Any]) -> pd.DataFrame:

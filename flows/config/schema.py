@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -405,6 +406,19 @@ class Config(_Top):
     @property
     def data_name(self) -> str:
         return self.data.short_name
+
+    @property
+    def constraint_title(self) -> str:
+        """With the strata and the population in which it is to hold."""
+        data, shares = self.data, self.target_shares
+        words = [self.constraint.title]
+        if data.control:
+            words.append(f"within {' and '.join(data.control)}")
+        if data.weight:
+            words.append(f"weighted by {data.weight}")
+        if shares:
+            words.append("shifted to " + re.sub(r"['{}]", "", str(shares)))
+        return " ".join(words)
 
     @property
     def has_estimator(self) -> bool:

@@ -172,3 +172,12 @@ def test_a_monitor_watches_each_class_and_takes_a_batch_that_lacks_one(tmp_path)
     assert monitor.update(None, DECIDED.replace({"high": "mid"}), sensitive_features=SEX).alarm
     assert monitor.history["PR[high](sex=F)"].iloc[-1] == 0 and "for &#39;low&#39;" in monitor.to_html()
     assert fs.Monitor(PARITY).update(None, DECIDED, sensitive_features=SEX).alarm
+
+
+def test_a_class_that_hardly_anyone_gets_is_a_warning():
+    random = np.random.default_rng(0)
+    y, group = random.choice(["a", "b", "c"], 6000), random.integers(2, size=6000)
+    decided = np.where((y == "b") & (np.arange(6000) > 60), "a", y)
+    with pytest.warns(fs.GuaranteeWarning, match="'b' is hardly ever decided"):
+        certificate = fs.audit(y, decided, sensitive_features=group, constraints=fs.demographic_parity(0.2))
+    assert certificate.passed and certificate.verify() == []

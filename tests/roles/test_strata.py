@@ -92,7 +92,7 @@ def test_a_gap_in_a_control_is_refused_or_left_uncovered():
     rows = FAIR_IN_EACH.assign(job=FAIR_IN_EACH.job.mask(FAIR_IN_EACH.index < 300))
     with pytest.raises(InputError, match="control column 'job' is missing"):
         audited(rows)
-    assert "300 rows (1.0%) with no job or no sex recorded" in audited(rows, missing_groups="keep").explain()
+    assert "300 rows (1.0%) with no job recorded" in audited(rows, missing_groups="keep").explain()
 
 
 @pytest.mark.parametrize(
@@ -184,3 +184,9 @@ def test_a_group_names_a_whole_stratum_or_none():
     rows = FAIR_IN_EACH.assign(site=FAIR_IN_EACH.index % 2)
     with pytest.raises(InputError, match="names part of a stratum"):
         audited(rows, "PR(sex=F, job=pilot) >= 0.5", control=["job", "site"])
+
+
+def test_bands_are_listed_from_the_lowest():
+    bands = ["under 9", "9 to under 40", "40 or more"]
+    groups = audited(FAIR_IN_EACH.assign(age=np.resize(bands, len(FAIR_IN_EACH))), control="age").groups
+    assert groups.within[::2].tolist() == [f"age={each}" for each in bands]
