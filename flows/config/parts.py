@@ -1,5 +1,6 @@
 """The objects that `_target_` names: an estimator, an inequality, a selector, a safety test or a table."""
 
+import logging
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from .settings import CONF
 
 _SECRET = re.compile(r"(?i).*[._](password|passwd|pwd|secret|token|(api|access|secret)_?key)")
 BY_NAME = "hydra.utils.get_object"  # runs nothing but the import of its `path`, which is a target too
+logging.getLogger("hydra.utils").disabled = True  # it logs each error that it raises
 TUNABLE: dict[str, dict[str, Any]] = {
     "classification": {"_target_": "sklearn.linear_model.LogisticRegression", "max_iter": 1000},
     "regression": {"_target_": "sklearn.linear_model.Ridge"},

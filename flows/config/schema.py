@@ -413,7 +413,7 @@ class Config(_Top):
         data, shares = self.data, self.target_shares
         words = [self.constraint.title]
         if data.control:
-            words.append(f"within {' and '.join(data.control)}")
+            words.append(f"within {' and '.join(data.control_names)}")
         if data.weight:
             words.append(f"weighted by {data.weight}")
         if shares:
@@ -457,6 +457,9 @@ def _in_plain_words(error: ValidationError, values: object) -> str:
             value = value[step]
         key = ".".join(path)
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason = reason.replace(
+            "a valid dictionary", "names with their values, in quotes and braces: 'key={a:1,b:2}'"
+        )
         if problem["type"] == "extra_forbidden" and len(path) == len(problem["loc"]):
             lines[key] = unknown_setting(key)
         elif problem["type"] == "extra_forbidden":

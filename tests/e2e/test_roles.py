@@ -201,3 +201,4 @@ def test_a_studys_truth_is_under_the_shift(run, table):
     run("study", *FILE, "data.label=hired", *rule, *shift, "study.sizes=[500]", "study.trials=2", "out=s")
     truth = (table.merit >= 0).groupby(table.job).mean() @ [0.1, 0.9] - 0.5
     assert pd.read_parquet("s/trials.parquet").true_g.tolist() == pytest.approx([truth] * 2)
+    assert "within job shifted to clerk: 0.1, pilot: 0.9</h1>" in Path("s/report.html").read_text()
