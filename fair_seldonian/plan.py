@@ -23,7 +23,6 @@ from .findings import sentences
 from .guarantee.groups import LABELLED, UNLABELLED
 from .options import Options, candidate_share
 from .selection.forecast import Sizes
-from .selection.problem import ClassificationProblem
 from .selection.search import MOST_ROWS, TARGET_CHANCE, larger_shift, least_enough, propose, rounded
 from .selection.variant import Prospect
 from .spelling import value_text
@@ -233,7 +232,7 @@ def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_grou
     pilot = pilot.take(np.r_[labelled, unlabelled] if UNLABELLED in tested else labelled)
     claim = make_claim(pilot, options)
     problem = options.specification.problem(pilot, claim)
-    if isinstance(problem, ClassificationProblem) and not may_cut_by_group:
+    if not may_cut_by_group:
         problem = replace(problem, group_plan=None)
 
     # Weighted candidates count for fewer, and only some of the safety rows are kept.

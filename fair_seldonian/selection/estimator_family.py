@@ -162,9 +162,10 @@ class _CrossFitting:
             lambda mix: replace(final, costs=pattern_costs @ mix),
             (*about_monotone(monotone), *(copy_notes(self.features) if form.raw else final.encoder.notes)),
             loss,
-            Restrictions.of_decisions(
-                self.permissions.max_shift, chance - cut_off, cut_off, cut_off, score=chance, plain=plain
+            restrictions=Restrictions.of_decisions(
+                chance - cut_off, cut_off, cut_off, score=chance, plain=plain
             ),
+            max_shift=self.permissions.max_shift,
             confidence=2 * np.abs(chance - cut_off),
             margin=2 * abs(self.rows.labels[self.is_labelled].mean() - cut_off),
         )

@@ -5,8 +5,9 @@ multiplier is a Lagrange multiplier and the family is its path. For a linear mod
 measure, with any decisions smoothed to sigmoid(z).
 """
 
+import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -24,19 +25,13 @@ from ..guarantee.safety import Claim
 from ..models.adjustments import KindShift, Limits, Shift
 from ..models.scorers import LeastSquaresScorer, LogisticScorer, MultinomialScorer, Scorer
 from .kinds import KindModels
-from .linear_models import (
-    fit_least_squares,
-    fit_logistic,
-    of_rows,
-    ridge,
-    weighed,
-    weighted_gram,
-)
+from .linear_models import fit_least_squares, fit_logistic, of_rows, ridged_gram, weighed
 from .loss import Costs, Loss, SquaredError, cut_for_rate
 from .restrictions import Permissions, Restrictions
 
 _FOLDS = 5
 _OUT_OF_REACH = 1e6
+_INSIDE = 1 - 1e-9  # so that rounding passes no limit, and no score ties with one
 
 
 @dataclass(frozen=True)
@@ -48,21 +43,18 @@ class ModelFamily:
     scorer: Callable[[np.ndarray], Scorer]  # from the weights of that sum
     notes: tuple[Finding, ...]
     loss: Loss
-    restrictions: Restrictions | None  # None for a built-in model, which is nobody's own
+    # Both are None for a built-in model, which is nobody's own.
+    restrictions: Restrictions | None = field(default=None, kw_only=True)
+    max_shift: float | None = field(default=None, kw_only=True)
 
     def noting(self, *notes: Finding) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
-    @property
+    @cached_property
     def limits(self) -> Limits | None:
-        return None if self.restrictions is None else self.restrictions.limits
-
-    @property
-    def max_shift(self) -> float | None:
-        return None if self.restrictions is None else self.restrictions.max_shift
-
-    def widened(self, max_shift: float | None) -> Self:
-        return replace(self, restrictions=replace(cast(Restrictions, self.restrictions), max_shift=max_shift))
+        if self.restrictions is None or self.max_shift is None:
+            return None
+        return self.restrictions.limits_at(math.log(self.max_shift) * _INSIDE)
 
     def moved(self, shift: np.ndarray) -> np.ndarray:
         """The scores, once as much of that is taken from them as may be."""
@@ -155,8 +147,7 @@ def logistic_family(
     else:
         free = encoder.places(readable)
         if shift or not has_all_labels or len(free) < encoder.width:
-            hessian = weighted_gram(matrix, nearness) + np.diag(ridge(encoder.width))
-            hessian_factor = linalg.cho_factor(hessian[np.ix_(free, free)])
+            hessian_factor = linalg.cho_factor(ridged_gram(matrix, nearness)[np.ix_(free, free)])
         gradients = matrix.T @ (costs[cohort] * nearness[:, None])
         directions = np.zeros(gradients.shape)
         directions[free] = linalg.cho_solve(hessian_factor, gradients[free], check_finite=False)
@@ -171,7 +162,6 @@ def logistic_family(
         scorer,
         encoder.notes,
         loss,
-        None,
         confidence=2 * np.abs(chance - expit(shift)),
         margin=2 * abs(rows.labels[labelled].mean() - expit(shift)),
     )
@@ -203,7 +193,6 @@ def least_squares_family(
         lambda mix: LeastSquaresScorer(encoder, np.stack([weights, directions @ mix])),
         encoder.notes,
         SquaredError(),
-        None,
     )
 
 
@@ -228,7 +217,8 @@ def shifted_family(
         lambda mix: scorer(replace(plain, weights=np.r_[directions @ mix, 0])),
         encoder.notes,
         SquaredError(),
-        Restrictions.of_predictions(max_shift, base, errors, scorer(plain)),
+        restrictions=Restrictions.of_predictions(base, errors, scorer(plain)),
+        max_shift=max_shift,
     )
 
 

@@ -224,14 +224,10 @@ def given_family(
         lambda mix: scored.scorer(rule.cut_off, replace(adjustment, costs=adjustment.costs @ mix)),
         (*scored.notes, *about_monotone(monotone), *encoder.notes),
         rule.loss,
-        Restrictions.of_decisions(
-            permissions.max_shift,
-            base,
-            rule.centre,
-            rule.at_cut_off,
-            score=score,
-            plain=scored.scorer(rule.cut_off, plain),
+        restrictions=Restrictions.of_decisions(
+            base, rule.centre, rule.at_cut_off, score=score, plain=scored.scorer(rule.cut_off, plain)
         ),
+        max_shift=permissions.max_shift,
         confidence=np.abs(2 * base),
         margin=abs(2 * float(base.mean())),
     )

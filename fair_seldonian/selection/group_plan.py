@@ -150,10 +150,7 @@ def _slopes(rates: np.ndarray, gains: np.ndarray, counted: int) -> np.ndarray:
 def _ties(scores: np.ndarray) -> np.ndarray:
     """For a row near each rate, the share of the others that have its score."""
     counts = np.unique(scores, return_counts=True)[1][::-1]
-    ends, pairs = (
-        np.r_[0, np.cumsum(counts)],
-        np.r_[0, np.cumsum(counts * (counts - 1))],
-    )
+    ends, pairs = np.r_[0, np.cumsum(counts)], np.r_[0, np.cumsum(counts * (counts - 1))]
     nearby = max(_NEARBY * len(scores), _FEWEST_NEARBY)
     first = np.maximum(np.searchsorted(ends, _RATES * len(scores) - nearby) - 1, 0)
     last = np.minimum(np.searchsorted(ends, _RATES * len(scores) + nearby, "right"), len(counts))

@@ -54,9 +54,7 @@ def fit_logistic(
     for _ in range(100):
         probability = expit(score)
         gradient = matrix.T @ weighed(probability - labels, row_weights) + penalty * weights
-        hessian = weighted_gram(matrix, weighed(probability * (1 - probability), row_weights)) + np.diag(
-            penalty
-        )
+        hessian = ridged_gram(matrix, weighed(probability * (1 - probability), row_weights))
         factor = linalg.cho_factor(hessian, check_finite=False)
         step = linalg.cho_solve(factor, gradient, check_finite=False)
         if gradient @ step < _CONVERGED * width:
@@ -76,9 +74,7 @@ def fit_multinomial(
     """`[code, column]`. Newton's steps would take the square of the codes, so this is L-BFGS on whitened columns."""
     width, wanted = matrix.shape[1], np.eye(n_codes)[codes]
     penalty = ridge(width)[:, None]
-    curvature = weighted_gram(matrix, weighed(np.full(len(codes), 1 / n_codes), row_weights)) + np.diag(
-        ridge(width)
-    )
+    curvature = ridged_gram(matrix, weighed(np.full(len(codes), 1 / n_codes), row_weights))
     whitening = linalg.solve_triangular(linalg.cholesky(curvature), np.eye(width))
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -93,22 +89,21 @@ def fit_multinomial(
     return (whitening @ found.x.reshape(width, n_codes)).T
 
 
-def weighted_gram(matrix: Any, row_weights: np.ndarray) -> np.ndarray:
+def ridged_gram(matrix: Any, row_weights: np.ndarray) -> np.ndarray:
+    penalty = np.diag(ridge(matrix.shape[1]))
     if sparse.issparse(matrix):
-        return (matrix.T @ (matrix * row_weights[:, None])).toarray()
+        return (matrix.T @ (matrix * row_weights[:, None])).toarray() + penalty
     gram, roots = np.zeros((matrix.shape[1],) * 2), np.sqrt(row_weights)[:, None]
     for start in range(0, len(matrix), _BLOCK_ROWS):
         block = matrix[start : start + _BLOCK_ROWS] * roots[start : start + _BLOCK_ROWS]
         gram += block.T @ block
-    return gram
+    return gram + penalty
 
 
 def fit_least_squares(matrix: Any, targets: np.ndarray, row_weights: np.ndarray | None = None) -> np.ndarray:
     """With the logistic model's slight ridge, which keeps rare categories in hand. The first column is 1."""
     centre = np.average(targets, axis=0, weights=row_weights)
-    gram = weighted_gram(matrix, weighed(np.ones(len(targets)), row_weights)) + np.diag(
-        ridge(matrix.shape[1])
-    )
+    gram = ridged_gram(matrix, weighed(np.ones(len(targets)), row_weights))
     weights = linalg.cho_solve(linalg.cho_factor(gram), matrix.T @ weighed(targets - centre, row_weights))
     weights[0] += centre
     return weights

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
@@ -29,7 +29,7 @@ from .given_model import trained_class_scores, unread_columns
 from .kinds import KindModels
 from .linear_models import fit_multinomial, of_rows, weighed
 from .loss import ErrorRate
-from .path import Line, Path, centred_steps
+from .path import Line, Path
 from .problem import SelectionProblem
 from .restrictions import Permissions
 
@@ -40,25 +40,15 @@ _STEPS = 20
 _FARTHEST = 2.5  # times the costs that are aimed at
 
 
-@dataclass(frozen=True)
 class MulticlassFamily(ModelFamily):
     """Its base is by row and class, and its `tilts` are each row's chances of the kinds. A mix is the costs."""
 
-    factor: float | None  # by which the odds between two classes may move
-
-    @property
-    def max_shift(self) -> float | None:
-        return self.factor
-
-    def widened(self, max_shift: float | None) -> Self:
-        return replace(self, factor=max_shift)
-
-    @property
+    @cached_property
     def limits(self) -> Limits | None:
-        """One class may rise by this, and another fall."""
-        if self.factor is None:
+        """The odds between two classes may move by `max_shift`: one class may rise by this, and another fall."""
+        if self.max_shift is None:
             return None
-        return Limits(-math.log(self.factor) / 2, math.log(self.factor) / 2)
+        return Limits(-math.log(self.max_shift) / 2, math.log(self.max_shift) / 2)
 
 
 @dataclass(frozen=True)
@@ -76,7 +66,8 @@ class MulticlassFamilies:
         weights = fit_multinomial(
             matrix[labelled], rows.labels[labelled], len(rows.classes), of_rows(rows.weights, labelled)
         )
-        return self._around(encoder, matrix @ weights.T, partial(MultinomialScorer, weights)).widened(None)
+        family = self._around(encoder, matrix @ weights.T, partial(MultinomialScorer, weights))
+        return replace(family, max_shift=None)
 
     def fitted(self, estimator: Any, seed: int) -> MulticlassFamily:
         from .estimator_family import multiclass_family  # slow to import
@@ -104,7 +95,7 @@ class MulticlassFamilies:
             return scorer(KindShift(encoder, weights, mix.reshape(len(weights), -1) * np.ones(n_classes)))
 
         return MulticlassFamily(
-            base, shares, scorer_of, encoder.notes, ErrorRate(), None, self.permissions.max_shift
+            base, shares, scorer_of, encoder.notes, ErrorRate(), max_shift=self.permissions.max_shift
         )
 
 
@@ -113,11 +104,7 @@ class MulticlassProblem(SelectionProblem):
     path_models = 80
 
     @cached_property
-    def _cohort(self) -> np.ndarray:
-        return cohort_of(self.rows.counted[0], self.rows.labels, len(self.rows.classes))
-
-    @cached_property
-    def _lost(self) -> np.ndarray:
+    def lost(self) -> np.ndarray:
         """`[row, class]`: what deciding it is expected to add to the error rate."""
         chances = softmax(self.family.base, axis=1)
         return (
@@ -127,19 +114,19 @@ class MulticlassProblem(SelectionProblem):
 
     @cached_property
     def lead(self) -> float:
-        return max(float(self._lost.sum(axis=0).min()), 0.005)
+        return max(float(self.lost.sum(axis=0).min()), 0.005)
 
     def counts(self, score: np.ndarray) -> np.ndarray:
-        return self._counts_of(score.argmax(axis=1))
+        return self.decided_counts(score.argmax(axis=1))
 
-    def _counts_of(self, decisions: np.ndarray) -> np.ndarray:
-        return class_counts(self._cohort, self.n_strata, len(self.rows.classes), decisions, self.rows.weights)
+    def decided_counts(self, decisions: np.ndarray) -> np.ndarray:
+        return class_counts(self.cohort, self.n_strata, len(self.rows.classes), decisions, self.rows.weights)
 
     def mixes(self, sizes: Sizes) -> list[np.ndarray]:
         """Least regret, with a penalty on missing the targets. Each round starts from the real decisions' counts."""
         approximation, family, (n, n_classes) = self.approximation, self.family, self.family.base.shape
         weights = weighed(np.ones(n), self.rows.weights)
-        members = sparse.csr_array((weights, (self._cohort, np.arange(n))), (self.n_strata * n_classes, n))
+        members = sparse.csr_array((weights, (self.cohort, np.arange(n))), (self.n_strata * n_classes, n))
         to_costs = whitening(family.tilts, weights / weights.sum())
         shares, start = family.tilts @ to_costs, approximation.forecast(self.counts(family.base), sizes)
         targets, noise = targets_of(start, self.counts(family.base)), start.noise[0]
@@ -167,9 +154,9 @@ class MulticlassProblem(SelectionProblem):
             by_count = approximation.event_masks @ by_mean - approximation.row_masks @ (
                 by_mean * forecast.rates[0]
             )
-            rises = members.T @ by_count.reshape(-1, n_classes) + self._lost / self.lead
+            rises = members.T @ by_count.reshape(-1, n_classes) + self.lost / self.lead
             slopes = decided * (rises - (decided * rises).sum(axis=1, keepdims=True)) * is_free
-            value = (decided * self._lost).sum() / self.lead + penalty * excess @ excess
+            value = (decided * self.lost).sum() / self.lead + penalty * excess @ excess
             return float(value), -(shares.T @ slopes).ravel()
 
         move = np.zeros(shares.shape[1] * n_classes)
@@ -185,25 +172,20 @@ class MulticlassProblem(SelectionProblem):
     def line(self, mix: np.ndarray) -> Line:
         return _ClassLine(self, self.family.tilts @ mix)
 
-    def path(self, tilt: np.ndarray, multipliers: np.ndarray) -> Path:
-        counts, regret, every = [], [], np.arange(len(tilt))
-        for multiplier in multipliers:
-            decisions = self.family.moved(multiplier * tilt).argmax(axis=1)
-            counts.append(self._counts_of(decisions))
-            regret.append(self._lost[every, decisions].sum() / self.lead)
-        return Path(multipliers, np.concatenate(counts), np.array(regret), np.zeros(len(multipliers)))
-
 
 @dataclass(frozen=True)
-class _ClassLine:
+class _ClassLine(Line):
     problem: MulticlassProblem
     tilt: np.ndarray
 
     def survey(self, count: int) -> Path:
         return self.at(np.linspace(0, _FARTHEST, count // 2))
 
-    def between(self, first: float, last: float, count: int) -> np.ndarray:
-        return np.interp(centred_steps(count), [-1, 1], [first, last])
-
     def at(self, multipliers: np.ndarray) -> Path:
-        return self.problem.path(self.tilt, np.unique(np.r_[0.0, multipliers]))
+        problem, multipliers = self.problem, np.unique(np.r_[0.0, multipliers])
+        counts, regret, every = [], [], np.arange(len(self.tilt))
+        for multiplier in multipliers:
+            decisions = problem.family.moved(multiplier * self.tilt).argmax(axis=1)
+            counts.append(problem.decided_counts(decisions))
+            regret.append(problem.lost[every, decisions].sum() / problem.lead)
+        return Path(multipliers, np.concatenate(counts), np.array(regret), np.zeros(len(multipliers)))

@@ -1,7 +1,8 @@
 """The models along one tilt, judged by their real decisions on the candidate rows."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -47,24 +48,25 @@ class Path:
         return self.regret <= USEFUL_REGRET
 
 
-def centred_steps(count: int) -> np.ndarray:
-    """From -1 to 1, closest together in the middle, where the fair models most likely lie."""
-    steps = np.linspace(-1, 1, count)
-    return 0.55 * steps + 0.45 * steps**3
-
-
-class Line(Protocol):
+class Line(ABC):
     """All the models along one tilt, for a line search. A `Path` is a finite choice of them."""
 
+    @abstractmethod
     def survey(self, count: int) -> Path: ...
 
-    def between(self, first: float, last: float, count: int) -> np.ndarray:
-        """Multipliers, from the first to the last."""
-
+    @abstractmethod
     def at(self, multipliers: np.ndarray) -> Path: ...
 
+    def between(self, first: float, last: float, count: int) -> np.ndarray:
+        """Multipliers from the first to the last, closest together in the middle, where the fair models most likely lie."""
+        steps, trend = np.linspace(-1, 1, count), self._trend(first, last)
+        return np.interp(0.55 * steps + 0.45 * steps**3, np.linspace(-1, 1, len(trend)), trend)
 
-class DecisionLine:
+    def _trend(self, first: float, last: float) -> np.ndarray:
+        return np.array([first, last])
+
+
+class DecisionLine(Line):
     """Each row's decision flips at one multiplier, so any number of models cost about as much as one."""
 
     def __init__(
@@ -77,10 +79,8 @@ class DecisionLine:
         order = np.argsort(crossings)
         self.crossings, self.turns_on = crossings[order], (tilt[moves] < 0)[order]
         self.family, self.cohort, self.n_strata, self.weights = family, cohort, n_strata, weights
-        self.flipping, self.at_far_left = (
-            np.flatnonzero(moves)[order],
-            np.where(moves, tilt > 0, family.base > 0),
-        )
+        self.flipping = np.flatnonzero(moves)[order]
+        self.at_far_left = np.where(moves, tilt > 0, family.base > 0)
         self.zero = int(np.searchsorted(self.crossings, 0.0))
         self.knots = np.insert(self.crossings, self.zero, 0.0)
         self.ranks = np.arange(len(self.knots))
@@ -92,12 +92,12 @@ class DecisionLine:
         reach = np.where(steps < 0, -self.zero, len(self.crossings) - self.zero)
         return self.at(np.interp(self.zero + _FARTHEST * reach * steps**2, self.ranks, self.knots))
 
-    def between(self, first: float, last: float, count: int) -> np.ndarray:
+    def _trend(self, first: float, last: float) -> np.ndarray:
         """Spaced by the trend of the crossings, not by each one: the safety rows have crossings of their own."""
         ends = np.interp([first, last], self.knots, self.ranks)
         trend = np.interp(np.linspace(ends[0], ends[1], _TREND_POINTS), self.ranks, self.knots)
         trend[[0, -1]] = first, last
-        return np.interp(centred_steps(count), np.linspace(-1, 1, _TREND_POINTS), trend)
+        return trend
 
     def at(self, multipliers: np.ndarray) -> Path:
         if self.family.tilts.shape[1] == 1 and not np.ptp(self.family.tilts):
@@ -127,11 +127,8 @@ class DecisionLine:
         if self.weights is not None:  # what rounding leaves of no rows would count as some
             counts = counts.round(6)
         regret = np.abs(self.lost[passed] - self.lost[self.zero])
-        path, restrictions = (
-            Path(multipliers, counts, regret, np.zeros(len(multipliers))),
-            self.family.restrictions,
-        )
-        if restrictions is None:
+        path = Path(multipliers, counts, regret, np.zeros(len(multipliers)))
+        if (restrictions := self.family.restrictions) is None:
             return path
         by_band = accepted(restrictions.band, len(restrictions.band_sizes))
         return path.only(restrictions.keeps_rising(by_band, by_band))

@@ -2,16 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from scipy.special import expit
 
 from ..data.sample import Sample
 from ..guarantee.expression import with_estimands
-from ..guarantee.means import cohort_sizes, counts_of
+from ..guarantee.means import cohort_of, cohort_sizes, counts_of
 from ..guarantee.measures import PredictionMeasure
 from ..guarantee.rows import PredictionRows, batches, rows_for
 from .directions import DirectionSearch
@@ -19,7 +19,7 @@ from .family import DecisionFamily, ModelFamily
 from .forecast import Forecast, NormalApproximation, Sizes
 from .group_plan import GroupPlan
 from .linear_models import weighed
-from .path import CentredLine, DecisionLine, Line, Path, centred_steps
+from .path import CentredLine, DecisionLine, Line, Path
 
 _SMOOTHING = 0.25  # of the scores' standard deviation
 _FEWEST_TO_NARROW = 200  # candidate rows: a new row falls outside their span with a chance of 2 in as many
@@ -31,6 +31,7 @@ class SelectionProblem(ABC):
     family: ModelFamily
     approximation: NormalApproximation
     rows: Sample
+    group_plan: GroupPlan | None = field(default=None, kw_only=True)  # if each group may have a cut-off
 
     path_models: ClassVar[int]  # how many to look at closely
 
@@ -44,6 +45,11 @@ class SelectionProblem(ABC):
 
     @abstractmethod
     def line(self, mix: np.ndarray) -> Line: ...
+
+    @cached_property
+    def cohort(self) -> np.ndarray:
+        """Of a classifier's rows."""
+        return cohort_of(self.rows.counted[0], self.rows.labels, len(self.rows.classes))
 
     @property
     def n_strata(self) -> int:
@@ -59,8 +65,10 @@ class SelectionProblem(ABC):
     def lead(self) -> float:
         """The unconstrained model's, over the best rule that reads nothing. Regret is a share of it."""
 
-    def of_family(self, family: ModelFamily) -> Self:
-        return replace(self, family=family)
+    def widened(self, max_shift: float | None) -> Self:
+        family, claim = replace(self.family, max_shift=max_shift), self.approximation.claim
+        plan = self.group_plan and GroupPlan.of(claim, self.rows, cast(DecisionFamily, family))
+        return replace(self, family=family, group_plan=plan)
 
     def narrowed(self, mix: np.ndarray, multipliers: np.ndarray) -> Self | None:
         """With a tighter range of outputs that holds these models', if that would help."""
@@ -99,9 +107,6 @@ class ClassificationProblem(OneScoreProblem):
     """Values come from real decisions and slopes from smoothed ones, so blurring gains nothing."""
 
     family: DecisionFamily
-    cohort: np.ndarray
-    group_plan: GroupPlan | None = None  # if the model may have a cut-off for each group
-
     path_models = 160
 
     @cached_property
@@ -123,10 +128,6 @@ class ClassificationProblem(OneScoreProblem):
     @property
     def lead(self) -> float:
         return self.family.lead
-
-    def of_family(self, family: Any) -> Self:
-        plan = self.group_plan and GroupPlan.of(self.approximation.claim, self.rows, family)
-        return replace(self, family=family, group_plan=plan)
 
     def moved(self, shift: np.ndarray) -> np.ndarray:
         score = self.family.moved(shift)
@@ -158,15 +159,19 @@ class ClassificationProblem(OneScoreProblem):
 class RegressionProblem(OneScoreProblem):
     """Its models predict their score, clipped to a range."""
 
-    stratum: np.ndarray
-    label_spread: float
     is_given: bool  # the base is the user's own, and comes back unchanged if it can
     path_models = 80
 
     @cached_property
+    def stratum(self) -> np.ndarray:
+        return self.rows.counted[0].astype(np.uint16)
+
+    @cached_property
     def score_scale(self) -> float:
         low, high = self.approximation.claim.ranges[:2]
-        return max(float(self.clipped(self.family.base).std()), self.label_spread, 1e-9 * (high - low))
+        labels = self.rows.labels[self.rows.labelled_rows]
+        label_spread = float(labels.std()) if len(labels) else 0.0
+        return max(float(self.clipped(self.family.base).std()), label_spread, 1e-9 * (high - low))
 
     @property
     def has_fixed_slopes(self) -> bool:
@@ -197,11 +202,8 @@ class RegressionProblem(OneScoreProblem):
         return cast(PredictionRows, rows_for(estimands, self.stratum, self.rows.labels, list(predictions)))
 
     def slopes(self, score: np.ndarray, tilts: np.ndarray, forecast: Forecast) -> np.ndarray:
-        approximation, rows, moves = (
-            self.approximation,
-            self._rows_of(score),
-            self.nearness(score) * len(score),
-        )
+        approximation, rows = self.approximation, self._rows_of(score)
+        moves = self.nearness(score) * len(score)
         by_sum = np.zeros((tilts.shape[1], self.n_strata, np.square(rows.sides).sum()))
         for place, slopes in rows.first_slopes():
             by_sum[..., place] = [
@@ -234,7 +236,7 @@ class RegressionProblem(OneScoreProblem):
 
 
 @dataclass(frozen=True)
-class _PredictionLine:
+class _PredictionLine(Line):
     problem: RegressionProblem
     tilt: np.ndarray
 
@@ -248,9 +250,6 @@ class _PredictionLine:
         low, high = self.problem.approximation.claim.ranges[:2]
         moves = np.geomspace(_NEAREST * self.problem.score_scale, high - low, count // 2)
         return self.at(np.r_[-moves, moves] / self.size if self.size else np.zeros(1))
-
-    def between(self, first: float, last: float, count: int) -> np.ndarray:
-        return np.interp(centred_steps(count), [-1, 1], [first, last])
 
     def at(self, multipliers: np.ndarray) -> Path:
         problem, family, restrictions = self.problem, self.problem.family, self.problem.family.restrictions

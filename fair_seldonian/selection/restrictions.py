@@ -25,7 +25,6 @@ from ..models.scorers import Scorer
 
 BANDS = 10
 _BEYOND_CHANCE = 2.0  # standard errors
-_INSIDE = 1 - 1e-9  # so that rounding passes no limit, and no score ties with one
 _LOGISTIC_SCALE = math.sqrt(3) / math.pi  # for a standard deviation of 1
 
 
@@ -53,15 +52,14 @@ def about_monotone(columns: list[str]) -> list[Finding]:
 class Restrictions:
     """On the candidate rows."""
 
-    max_shift: float | None
-    limits_at: Callable[[float], Limits]  # from the logarithm of such a factor
+    limits_at: Callable[[float], Limits]  # from the logarithm of a `max_shift`
     score: np.ndarray  # the user's, rising
     loss: float  # the user's model's, in the units of the family's lead
     plain: Scorer  # whose tilt is 1 for every row
 
     @classmethod
     def of_decisions(
-        cls, max_shift: float | None, base: np.ndarray, centre: float, at_cut_off: float, **others: Any
+        cls, base: np.ndarray, centre: float, at_cut_off: float, **others: Any
     ) -> "Restrictions":
         """The base is a chance less `centre`, which lies between the rows on the two sides of the cut-off."""
 
@@ -71,22 +69,14 @@ class Restrictions:
 
         chance = base + centre
         loss = 2 * np.where(base > 0, centre * (1 - chance), (1 - centre) * chance).mean()
-        return cls(max_shift, limits_at, loss=float(loss), **others)
+        return cls(limits_at, loss=float(loss), **others)
 
     @classmethod
-    def of_predictions(
-        cls, max_shift: float | None, base: np.ndarray, errors: np.ndarray, plain: Scorer
-    ) -> "Restrictions":
+    def of_predictions(cls, base: np.ndarray, errors: np.ndarray, plain: Scorer) -> "Restrictions":
         """Were the errors logistic, the limit would change the odds of a label above any value by the factor."""
         loss = float(np.mean(errors**2) if len(errors) else base.var())
         scale = _LOGISTIC_SCALE * float(f"{math.sqrt(loss):.2g}")
-        return cls(max_shift, lambda reach: Limits(-reach * scale, reach * scale), base, loss, plain)
-
-    @cached_property
-    def limits(self) -> Limits | None:
-        if self.max_shift is None:
-            return None
-        return self.limits_at(math.log(self.max_shift) * _INSIDE)
+        return cls(lambda reach: Limits(-reach * scale, reach * scale), base, loss, plain)
 
     @cached_property
     def band(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .forecast import SURELY, Forecast, NormalApproximation, Sizes
 from .group_plan import GroupPlan, rows_of
 from .loss import Loss
 from .path import USEFUL_REGRET, Path
-from .problem import ClassificationProblem, SelectionProblem
+from .problem import SelectionProblem
 from .variant import Prospect, Variant
 
 _SURVEY_MODELS = 97
@@ -63,13 +63,6 @@ class Candidate:
         return self.variant.predicted_bound(self.claim, self.procedure, self.counted(model), self.sizes)
 
 
-class _LineSearch(NamedTuple):
-    mix: np.ndarray
-    path: Path
-    approximation: NormalApproximation
-    prospect: Prospect
-
-
 _Proposal = tuple[Candidate, Prospect]
 
 
@@ -83,19 +76,18 @@ def propose(problem: SelectionProblem, sizes: Sizes) -> _Proposal:
         and (blends := _towards_plain(problem.tilts, mixes[-1]))
     ):
         best = max(best, _best_along(problem, blends, sizes), key=lambda each: each[1].worth)
-    plan = problem.group_plan if isinstance(problem, ClassificationProblem) else None
-    if plan is not None:
-        by_group = _by_group(cast(ClassificationProblem, problem), plan, best[0])
+    if problem.group_plan is not None:
+        by_group = _by_group(problem, problem.group_plan, best[0])
         best = by_group if by_group[1].worth > best[1].worth + _GROUP_PREMIUM else best
     if restrictions:
         plain = _best_along(replace(problem, family=problem.family.plain()), [np.ones(1)], sizes)
         is_constant = not np.ptp(problem.family.tilts, axis=0).any() and not best[0].cuts_by_group
         if is_constant or _is_about_as_good(plain[1], best[1], restrictions.loss / problem.lead):
             best = plain
-    return replace(best[0], group_plan=plan), best[1]
+    return replace(best[0], group_plan=problem.group_plan), best[1]
 
 
-def _by_group(problem: ClassificationProblem, plan: GroupPlan, other: Candidate) -> _Proposal:
+def _by_group(problem: SelectionProblem, plan: GroupPlan, other: Candidate) -> _Proposal:
     """The second model of its path stands for the cut-offs that the safety rows will place."""
     family, restrictions = problem.family, problem.family.restrictions
     rates, _, chance, regret = plan.outlook(other.sizes)
@@ -140,7 +132,7 @@ def larger_shift(problem: SelectionProblem, sizes: Sizes, chance: float) -> list
 
     @cache
     def prospect(factor: float | None) -> Prospect:
-        return propose(problem.of_family(problem.family.widened(factor)), sizes)[1]
+        return propose(problem.widened(factor), sizes)[1]
 
     factors = [*(math.ceil(max_shift * each) for each in _WIDER), None]
     for kind in ("useful_chance", "chance"):
@@ -152,10 +144,22 @@ def larger_shift(problem: SelectionProblem, sizes: Sizes, chance: float) -> list
 
 
 def _best_along(problem: SelectionProblem, mixes: list[np.ndarray], sizes: Sizes) -> _Proposal:
-    """Each direction is searched coarsely, and then closely."""
-    searches = (_along(problem, mix, sizes, may_narrow=True) for mix in mixes)
-    mix, path, approximation, prospect = max(searches, key=lambda each: each.prospect.worth)
-    family = problem.family
+    return max((_along(problem, mix, sizes) for mix in mixes), key=lambda each: each[1].worth)
+
+
+def _along(problem: SelectionProblem, mix: np.ndarray, sizes: Sizes, *, may_narrow: bool = True) -> _Proposal:
+    """The direction is searched coarsely, and then closely."""
+    approximation, family, line = problem.approximation, problem.family, problem.line(mix)
+    survey = line.survey(_SURVEY_MODELS)
+    forecast = approximation.forecast(survey.counts, sizes)
+    first, last = approximation.variant.span(survey, forecast)
+    if may_narrow:
+        narrower = problem.narrowed(mix, survey.multipliers[[first, last]])
+        if narrower and forecast.headroom(forecast.usual_share)[survey.unconstrained].min() < SURELY:
+            return _along(narrower, mix, sizes, may_narrow=False)
+    closely = line.between(survey.multipliers[first], survey.multipliers[last], problem.path_models)
+    path = line.at(np.r_[closely, _on_the_way(survey, forecast, first, last)])
+    prospect = approximation.variant.prospect(path, approximation.forecast(path.counts, sizes))
     candidate = Candidate(
         approximation.claim,
         approximation.variant,
@@ -169,21 +173,6 @@ def _best_along(problem: SelectionProblem, mixes: list[np.ndarray], sizes: Sizes
         family.limits,
     )
     return candidate, prospect
-
-
-def _along(problem: SelectionProblem, mix: np.ndarray, sizes: Sizes, *, may_narrow: bool) -> _LineSearch:
-    approximation, line = problem.approximation, problem.line(mix)
-    survey = line.survey(_SURVEY_MODELS)
-    forecast = approximation.forecast(survey.counts, sizes)
-    first, last = approximation.variant.span(survey, forecast)
-    if may_narrow:
-        narrower = problem.narrowed(mix, survey.multipliers[[first, last]])
-        if narrower and forecast.headroom(forecast.usual_share)[survey.unconstrained].min() < SURELY:
-            return _along(narrower, mix, sizes, may_narrow=False)
-    closely = line.between(survey.multipliers[first], survey.multipliers[last], problem.path_models)
-    path = line.at(np.r_[closely, _on_the_way(survey, forecast, first, last)])
-    prospect = approximation.variant.prospect(path, approximation.forecast(path.counts, sizes))
-    return _LineSearch(mix, path, approximation, prospect)
 
 
 def _on_the_way(survey: Path, forecast: Forecast, first: int, last: int) -> np.ndarray:

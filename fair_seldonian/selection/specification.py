@@ -33,7 +33,6 @@ from ..errors import InputError, estimator_faults
 from ..findings import Finding, finding
 from ..guarantee.groups import without_source
 from ..guarantee.inequalities import Inequality
-from ..guarantee.means import cohort_of
 from ..guarantee.measures import MEASURES, PREDICTION_MEASURES, Scale, split_name, uses_costs
 from ..guarantee.safety import Claim
 from ..models.adjustments import Shift
@@ -417,14 +416,14 @@ class ClassifierSpecification(ModelSpecification):
         return [finding("logistic_replaced_estimator", rows=_rarest_class(rows))]
 
     def problem(self, rows: Sample, claim: Claim) -> SelectionProblem:
-        approximation, cohort = self._approximation(rows, claim), cohort_of(rows.counted[0], rows.labels)
+        approximation = self._approximation(rows, claim)
         if isinstance(rows.target, Multiclass):
             return MulticlassProblem(self._multiclass_family(rows, approximation), approximation, rows)
         family = self._family(rows, approximation).weighted(rows.weights)
         if self.options.selection_rate is not None:
             family = replace(family, applicants=rows.applicant_rows)
         plan = GroupPlan.of(claim, rows, family) if self._may_cut_by_group(rows, claim) else None
-        return ClassificationProblem(family, approximation, rows, cohort, plan)
+        return ClassificationProblem(family, approximation, rows, group_plan=plan)
 
     def _may_cut_by_group(self, rows: Sample, claim: Claim) -> bool:
         """Its rule is exact, so it does not stand in for another variant, inequality or test that was asked for."""
@@ -556,14 +555,8 @@ class RegressorSpecification(ModelSpecification):
         )
 
     def problem(self, rows: Sample, claim: Claim) -> RegressionProblem:
-        labels = rows.labels[rows.labelled_rows]
         return RegressionProblem(
-            self._family(rows, claim),
-            self._approximation(rows, claim),
-            rows,
-            rows.counted[0].astype(np.uint16),
-            float(labels.std()) if len(labels) else 0.0,
-            self.is_given,
+            self._family(rows, claim), self._approximation(rows, claim), rows, self.is_given
         )
 
     def _family(self, rows: Sample, claim: Claim) -> ModelFamily:

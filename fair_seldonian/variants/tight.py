@@ -65,7 +65,19 @@ class Tight:
         return end(-1), end(+1)
 
     def prospect(self, path: Path, forecast: Forecast, slack: float = 0.0) -> Prospect:
-        return best_procedure(path, forecast)
+        simulation = _Simulation(path, forecast)
+        sequences, returned = max(
+            map(simulation.run, _layouts(simulation.usual, simulation.centre)),
+            key=lambda run: _worth(path, run[1]),
+        )
+        found = returned[returned >= 0]
+        return Prospect(
+            Procedure(sequences, tuple(path.preference.tolist()), simulation.least_bound(sequences)),
+            _worth(path, returned),
+            len(found) / _DRAWS,
+            float(path.is_useful[found].sum()) / _DRAWS,
+            float(path.regret[found].mean()) if len(found) else 1.0,
+        )
 
     def predicted_bounds(
         self, approximation: NormalApproximation, counted: SufficientStatistics, sizes: Sizes
@@ -178,22 +190,6 @@ _OWN_NOISE = 0.08  # the part of a hypothesis's noise that does not move with th
 _ROOM_TO_SPARE = 0.5  # standard deviations
 
 Layout = list[tuple[list[int], float]]  # each sequence's hypotheses and its part of delta
-
-
-def best_procedure(path: Path, forecast: Forecast) -> Prospect:
-    simulation = _Simulation(path, forecast)
-    sequences, returned = max(
-        map(simulation.run, _layouts(simulation.usual, simulation.centre)),
-        key=lambda run: _worth(path, run[1]),
-    )
-    found = returned[returned >= 0]
-    return Prospect(
-        Procedure(sequences, tuple(path.preference.tolist()), simulation.least_bound(sequences)),
-        _worth(path, returned),
-        len(found) / _DRAWS,
-        float(path.is_useful[found].sum()) / _DRAWS,
-        float(path.regret[found].mean()) if len(found) else 1.0,
-    )
 
 
 def _worth(path: Path, returned: np.ndarray) -> float:
