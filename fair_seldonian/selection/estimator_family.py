@@ -294,12 +294,9 @@ def _group_model(pattern: np.ndarray, seed: int) -> Any:
 def regressor_family(
     estimator: Any, rows: Sample, features: Features, claim: Claim, seed: int, permissions: Permissions
 ) -> ModelFamily:
-    def unfitted(asked: EstimatorInputs | None, encoder: Encoder) -> RegressorScorer:
-        return RegressorScorer(
-            seeded(estimator, seed), asked, False, Shift(encoder, claim.ranges[:2], np.zeros(0))
-        )
-
     def family(form: InputForm) -> ModelFamily:
+        shift = Shift(Encoder(()), claim.ranges[:2], np.zeros(0))
+        unfitted = RegressorScorer(seeded(estimator, seed), None, False, shift)
         final, base = _cross_fitted(unfitted, rows, features, rows.labels, form)
         monotone = monotone_columns(final.estimator, features, final.inputs)
         family = shifted_family(
@@ -324,10 +321,8 @@ def multiclass_family(
     """`around` makes it from an encoder, the rows' bases and a way to score. Some estimators take only codes."""
 
     def family(classes: Sequence[Any], form: InputForm) -> _Family:
-        def unfitted(asked: EstimatorInputs | None, encoder: Encoder) -> RegressorScorer:
-            shift = KindShift(encoder, np.zeros(0), np.zeros(0))
-            return MulticlassScorer(seeded(estimator, seed), asked, False, shift, classes)
-
+        shift = KindShift(Encoder(()), np.zeros(0), np.zeros(0))
+        unfitted = MulticlassScorer(seeded(estimator, seed), None, False, shift, classes)
         final, base = _cross_fitted(unfitted, rows, features, np.array(classes)[rows.labels], form)
         found = around(final.encoder, base, lambda shift: replace(final, shift=shift))
         return replace(found, notes=tuple(copy_notes(features))) if form.raw else found
@@ -344,11 +339,7 @@ def multiclass_family(
 
 
 def _cross_fitted(
-    unfitted: Callable[[EstimatorInputs | None, Encoder], RegressorScorer],
-    rows: Sample,
-    features: Features,
-    labels: np.ndarray,
-    form: InputForm,
+    unfitted: RegressorScorer, rows: Sample, features: Features, labels: np.ndarray, form: InputForm
 ) -> tuple[RegressorScorer, np.ndarray]:
     """Fitted on all the labelled rows. In-sample errors flatter it, so their answers come from held-out folds."""
     source, labelled = features, rows.labelled_rows
@@ -359,7 +350,7 @@ def _cross_fitted(
             given = map(str, getattr(source.given, "columns", ()))
             names = [name for name in given if name not in source.set_aside]
             asked = EstimatorInputs(names, None, [], 0, form.texts, constants=features.group_copies)
-        scorer = unfitted(asked, Encoder.fit(part))
+        scorer = replace(unfitted, asked=asked, shift=replace(unfitted.shift, encoder=Encoder.fit(part)))
         fitted = _fitted(scorer.estimator, scorer.inputs(part), labels[own], of_rows(rows.weights, own))
         return replace(scorer, estimator=fitted)
 

@@ -263,10 +263,7 @@ class ModelSpecification(ABC):
 
 class ClassifierSpecification(ModelSpecification):
     target_type, own_model, usual_inequality = Binary, "logistic", Inequality.EXACT.value
-
-    @property
-    def target(self) -> Binary:
-        return Binary()
+    target = Binary()
 
     @property
     def logged_outputs(self) -> type[LoggedOutputs]:
@@ -472,14 +469,11 @@ class _GivenPredictions(NamedTuple):
 
 class RegressorSpecification(ModelSpecification):
     target_type, own_model, usual_inequality = Continuous, "least squares", Inequality.HEDGED.value
+    logged_outputs, loss, describes_at_median = LoggedPredictions, SquaredError(), True
 
     @property
     def target(self) -> Continuous:
         return Continuous(self.y_range)
-
-    @property
-    def logged_outputs(self) -> type[LoggedOutputs]:
-        return LoggedPredictions
 
     @property
     def cut_off(self) -> None:
@@ -487,10 +481,6 @@ class RegressorSpecification(ModelSpecification):
             raise InputError(
                 "A threshold makes decisions of scores, and a regression's predictions have none."
             )
-
-    @property
-    def describes_at_median(self) -> bool:
-        return True
 
     def _check_options(self) -> None:
         checked_range(self.options.y_range)
@@ -519,10 +509,6 @@ class RegressorSpecification(ModelSpecification):
                 "as in mean_error_parity."
             )
         return self.y_range * 2
-
-    @property
-    def loss(self) -> SquaredError:
-        return SquaredError()
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"task": self.options.task, "y_range": list(self.y_range)}
@@ -561,28 +547,23 @@ class RegressorSpecification(ModelSpecification):
 
     def _family(self, rows: Sample, claim: Claim) -> ModelFamily:
         estimator, features = self.options.estimator, rows.learnable(self.options.use_sensitive)
+        permissions = self.permissions(rows)
         if self.is_given:
-            return self._given_family(rows, features, claim)
+            given = self._given(rows)
+            monotone = given.monotone(features)
+            readable = permissions.readable(features, [given.column, *monotone], given.unread)
+            encoder = Encoder.fit(features.only(readable))
+            return shifted_family(
+                rows, features, encoder, claim, given.values, given.scorer, readable, permissions.max_shift
+            ).noting(*about_monotone(monotone))
         if estimator is not None and len(rows.labelled_rows) >= _FEWEST_TO_CROSS_FIT:
             from .estimator_family import regressor_family
 
-            return regressor_family(
-                estimator, rows, features, claim, self.options.seed, self.permissions(rows)
-            )
-        family = least_squares_family(rows, features, claim, self.permissions(rows))
+            return regressor_family(estimator, rows, features, claim, self.options.seed, permissions)
+        family = least_squares_family(rows, features, claim, permissions)
         if estimator is not None:
             return family.noting(finding("least_squares_replaced_estimator", rows=len(rows.labelled_rows)))
         return family
-
-    def _given_family(self, rows: Sample, features: Features, claim: Claim) -> ModelFamily:
-        given, permissions = self._given(rows), self.permissions(rows)
-        monotone = given.monotone(features)
-        readable = permissions.readable(features, [given.column, *monotone], given.unread)
-        encoder = Encoder.fit(features.only(readable))
-        family = shifted_family(
-            rows, features, encoder, claim, given.values, given.scorer, readable, permissions.max_shift
-        )
-        return family.noting(*about_monotone(monotone))
 
 
 def _check_estimator(estimator: Any, kind: str) -> None:
