@@ -73,9 +73,9 @@ class EstimatorScorer(Scorer):
             return None
         return {"certified": self.scikit_learn, "loaded": _installed()}
 
-    def sealed_on(self, encoder: Encoder, features: Features, raw: Features | None) -> Self:
+    def sealed_on(self, features: Features, raw: Features | None) -> Self:
         """`raw` holds the columns that the estimator gets as they were given, if it does."""
-        from .skops_file import read_back  # slow to import
+        from .skops_file import dump_estimators, read_back  # slow to import
 
         def scores_alike(columns: dict[Any, pd.Series]) -> bool:
             try:
@@ -86,18 +86,15 @@ class EstimatorScorer(Scorer):
         tested, content = self.scores(features), None
         own = replace(self, raw_forms=forms_of(raw, features, scores_alike) if raw else None)
         try:
-            content = self._dumped()
+            content = dump_estimators([getattr(self, name) for name in self.held])
             if not self._agree(self._with_estimators(read_back(content)).scores(features), tested):
                 raise InputError("It gave other scores.")
         except InputError as error:  # it can still decide in this process
             return replace(own, why_unstorable=f"{_LOSSY} {error}" if content else str(error))
-        kinds = None
-        if raw:
-            kinds = {each.name: _kind(each) for each in raw.columns if not each.is_date}
         return replace(
             own,
-            raw_kinds=kinds,
-            probes=make_probes(self.scores, encoder, raw or features, raw is not None),
+            raw_kinds={each.name: _kind(each) for each in raw.columns if not each.is_date} if raw else None,
+            probes=make_probes(self.scores, self.encoder, raw or features, raw is not None),
             scikit_learn=_installed(),
             content=content,
         )
@@ -105,8 +102,9 @@ class EstimatorScorer(Scorer):
     def seal(self) -> dict[str, Any]:
         """Its part of the definition."""
         sealed = {"scikit_learn": self.scikit_learn or _installed(), "probes": self.probes}
-        sealed |= _if_set(raw_kinds=self.raw_kinds, raw_forms=self.raw_forms)
-        return sealed | _if_set(estimator_sha256=self.content and _sha256(self.content))
+        digest = self.content and _sha256(self.content)
+        optional = {"raw_kinds": self.raw_kinds, "raw_forms": self.raw_forms, "estimator_sha256": digest}
+        return sealed | {name: each for name, each in optional.items() if each}
 
     def files(self) -> dict[str, bytes]:
         if self.content is None:
@@ -150,11 +148,6 @@ class EstimatorScorer(Scorer):
     def _with_estimators(self, estimators: list[Any]) -> Self:
         return replace(self, **dict(zip(self.held, estimators, strict=True)))
 
-    def _dumped(self) -> bytes:
-        from .skops_file import dump_estimators
-
-        return dump_estimators([getattr(self, name) for name in self.held])
-
 
 def _kind(feature: Feature) -> str:
     if feature.levels is None or all(isinstance(level, Real | np.bool_) for level in feature.levels):
@@ -172,10 +165,6 @@ def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _if_set(**entries: Any) -> dict[str, Any]:
-    return {name: value for name, value in entries.items() if value}
-
-
 _WORD_BINS = 256
 
 
@@ -184,6 +173,8 @@ class FittedClassifierScorer(EstimatorScorer):
     """A classifier that was fitted here, with a second model of the group that gives the tilt."""
 
     marker, held = "reads_raw_columns", ("estimator", "group_model")
+    # The fields that its definition holds as they are. One of an earlier format may lack those with defaults.
+    plain_fields = ("reads_raw_columns", "reads_texts", "cut_off", "positive", "constants", "tilt_reads")
 
     encoder: Encoder
     estimator: Any
@@ -259,28 +250,17 @@ class FittedClassifierScorer(EstimatorScorer):
         return finding("classifier", estimator=estimator_text(self.estimator), columns=self.columns)
 
     def sealed(self, features: Features) -> Self:
-        return self.sealed_on(self.encoder, features, features if self.reads_raw_columns else None)
+        return self.sealed_on(features, features if self.reads_raw_columns else None)
 
     def definition(self) -> dict[str, Any]:
-        own = {"costs": self.costs.tolist(), "reads_raw_columns": self.reads_raw_columns}
-        own |= {"reads_texts": self.reads_texts, "cut_off": self.cut_off, "positive": self.positive}
-        return own | {"constants": self.constants, "tilt_reads": self.tilt_reads} | self.seal()
+        own = {name: getattr(self, name) for name in self.plain_fields}
+        return {"costs": self.costs.tolist(), **own, **self.seal()}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        definition = stored.definition
-        return cls(
-            stored.encoder,
-            None,
-            definition["reads_raw_columns"],
-            None,
-            np.array(definition["costs"]),
-            definition.get("reads_texts", False),
-            definition.get("cut_off", 0.5),
-            definition.get("positive", 1),
-            definition.get("constants", {}),
-            definition.get("tilt_reads"),
-        ).refilled(stored)
+        own = {name: each for name, each in stored.definition.items() if name in cls.plain_fields}
+        costs = np.array(stored.definition["costs"])
+        return cls(stored.encoder, None, group_model=None, costs=costs, **own).refilled(stored)
 
 
 @dataclass(frozen=True)
@@ -323,19 +303,30 @@ class EstimatorInputs:
         return raw.with_codes([column.name for column in features.columns if column.is_coded])
 
 
-def with_own_copy(scorer: Any) -> Any:
-    """The user may go on to train theirs again."""
-    with estimator_faults("be copied"):
-        return replace(scorer, estimator=copy.deepcopy(scorer.estimator))
+@dataclass(frozen=True)
+class AskedScorer(EstimatorScorer):
+    """It holds one estimator, and knows how to ask it."""
+
+    held = ("estimator",)
+
+    estimator: Any
+    asked: EstimatorInputs | None  # None if it gets the encoded columns
+
+    def reads_groups(self, sensitive: Iterable[str]) -> bool:
+        return bool(self.asked and self.asked.group_copies) or super().reads_groups(sensitive)
+
+    def sealed(self, features: Features) -> Self:
+        with estimator_faults("be copied"):  # the user may go on to train theirs again
+            own = replace(self, estimator=copy.deepcopy(self.estimator))
+        return own.sealed_on(features, self.asked.read(features) if self.asked else None)
 
 
 @dataclass(frozen=True)
-class TrainedScorer(EstimatorScorer, AdjustedScorer):
+class TrainedScorer(AskedScorer, AdjustedScorer):
     """A classifier that was trained elsewhere. It gets the user's columns as they are."""
 
-    marker, held = "wiring", ("estimator",)
+    marker = "wiring"
 
-    estimator: Any
     asked: EstimatorInputs
     cut_off: float | None  # None leaves the decision to its `predict`
     adjustment: Adjustment
@@ -351,16 +342,10 @@ class TrainedScorer(EstimatorScorer, AdjustedScorer):
     def passed_on(self) -> tuple[str, ...]:
         return tuple(self.asked.columns)
 
-    def reads_groups(self, sensitive: Iterable[str]) -> bool:
-        return bool(self.asked.group_copies) or super().reads_groups(sensitive)
-
     @property
     def description(self) -> Finding:
         estimator = estimator_text(self.estimator)
         return finding("trained_classifier", estimator=estimator, cut_off=self.cut_off, columns=self.columns)
-
-    def sealed(self, features: Features) -> Self:
-        return with_own_copy(self).sealed_on(self.encoder, features, self.asked.read(features))
 
     def definition(self) -> dict[str, Any]:
         asked = {name: value for name, value in self.asked.to_dict().items() if value is not False}
@@ -376,15 +361,14 @@ class TrainedScorer(EstimatorScorer, AdjustedScorer):
 
 
 @dataclass(frozen=True)
-class RegressorScorer(EstimatorScorer, ShiftedScorer):
+class RegressorScorer(AskedScorer, ShiftedScorer):
     """A regressor that was fitted here or trained elsewhere."""
 
-    marker, held = "regressor", ("estimator",)
+    marker = "regressor"
+    shift_type: ClassVar[type[Shift | KindShift]] = Shift
 
-    estimator: Any
-    asked: EstimatorInputs | None  # None if it gets the encoded columns
     is_given: bool
-    shift: Any  # a Shift, or for several classes a KindShift
+    shift: Any  # of that type
 
     @property
     def origin(self) -> float:
@@ -411,34 +395,30 @@ class RegressorScorer(EstimatorScorer, ShiftedScorer):
             return None
         return super().columns
 
-    def reads_groups(self, sensitive: Iterable[str]) -> bool:
-        return bool(self.asked and self.asked.group_copies) or super().reads_groups(sensitive)
-
     @property
     def description(self) -> Finding:
         code = "trained_regressor" if self.is_given else "regressor"
         return finding(code, estimator=estimator_text(self.estimator), columns=self.columns)
 
-    def sealed(self, features: Features) -> Self:
-        return with_own_copy(self).sealed_on(self.encoder, features, self.asked and self.asked.read(features))
-
     def definition(self) -> dict[str, Any]:
         own = {"wiring": self.asked and self.asked.to_dict(), "is_given": self.is_given}
-        return {"regressor": own, "shift": self.shift.to_dict(), **self.seal()}
+        return {self.marker: own, "shift": self.shift.to_dict(), **self.seal()}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        own = stored.definition["regressor"]
-        asked = own["wiring"] and EstimatorInputs(**own["wiring"])
-        shift = Shift.from_dict(stored.encoder, stored.definition["shift"])
-        return cls(None, asked, own["is_given"], shift).refilled(stored)
+        own = dict(stored.definition[cls.marker])
+        wiring, shift = (
+            own.pop("wiring"),
+            cls.shift_type.from_dict(stored.encoder, stored.definition["shift"]),
+        )
+        return cls(None, wiring and EstimatorInputs(**wiring), shift=shift, **own).refilled(stored)
 
 
 @dataclass(frozen=True)
 class MulticlassScorer(RegressorScorer):
     """A classifier of several classes is held as a regressor is. It predicts the logarithm of each one's chance."""
 
-    marker = "multiclass"
+    marker, shift_type = "multiclass", KindShift
 
     classes: Sequence[Any] = ()  # as the estimator knows them
 
@@ -456,17 +436,8 @@ class MulticlassScorer(RegressorScorer):
 
     def definition(self) -> dict[str, Any]:
         definition = super().definition()
-        definition[self.marker] = definition.pop("regressor") | {
-            "classes": list(map(value_text, self.classes))
-        }
+        definition[self.marker]["classes"] = list(map(value_text, self.classes))
         return definition
-
-    @classmethod
-    def restore(cls, stored: Stored) -> Self:
-        own = stored.definition[cls.marker]
-        asked = own["wiring"] and EstimatorInputs(**own["wiring"])
-        shift = KindShift.from_dict(stored.encoder, stored.definition["shift"])
-        return cls(None, asked, own["is_given"], shift, own["classes"]).refilled(stored)
 
 
 # Every scorer that a saved model may hold. A new one is registered here.

@@ -23,6 +23,11 @@ from .group_cut_offs import GroupCutOffs
 from .scorers import AdjustedScorer, Scorer
 
 _BATCH_CELLS = 50_000_000  # of the encoded matrix
+# The fields that a definition holds as they are. One of an earlier format may lack those with defaults.
+_PLAIN_FIELDS = (
+    *("multiplier", "has_names", "use_sensitive", "offset", "max_shift"),
+    *("spellings", "reference", "choices", "narrow", "bands"),
+)
 
 
 def definition_digest(definition: dict[str, Any]) -> str:
@@ -54,9 +59,7 @@ class Model:
     # The columns that were tested with fewer digits than a float64, if known.
     narrow: dict[str, str] | None = None
     unknown_groups: tuple[str, ...] = ()  # the wordings that it takes for no group, if it reads the groups
-    bands: dict[str, list[float]] = field(
-        default_factory=dict
-    )  # at which sensitive or control columns were cut
+    bands: dict[str, list[float]] = field(default_factory=dict)  # the cuts of sensitive or control columns
     name_key: Callable[[str], str] = fold  # by which the sensitive columns were found among those of X
     # As its certificate binds it, once it is certified.
     definition: dict[str, Any] = field(default_factory=dict)
@@ -65,24 +68,15 @@ class Model:
     def from_definition(cls, definition: dict[str, Any], scorer: Scorer) -> "Model":
         return cls(
             scorer,
-            definition["multiplier"],
-            stored_target(definition),
-            tuple(definition["columns"]),
-            definition["has_names"],
-            tuple(definition["sensitive_names"]),
-            tuple(map(tuple, definition["groups"])),
-            definition["use_sensitive"],
-            offset=definition.get("offset", 0.0),
+            target=stored_target(definition),
+            columns=tuple(definition["columns"]),
+            sensitive_names=tuple(definition["sensitive_names"]),
+            groups=tuple(map(tuple, definition["groups"])),
             limits=definition.get("limits") and Limits(*definition["limits"]),
-            max_shift=definition.get("max_shift"),
             group_cut_offs=definition.get("group_cut_offs")
             and GroupCutOffs.from_list(definition["group_cut_offs"]),
-            spellings=definition.get("spellings"),
-            reference=definition.get("reference"),
-            choices=definition.get("choices"),
-            narrow=definition.get("narrow"),
             unknown_groups=tuple(definition.get("unknown_groups", ())),
-            bands=definition.get("bands", {}),
+            **{name: definition[name] for name in _PLAIN_FIELDS if name in definition},
             definition=definition,
         )
 
@@ -91,21 +85,12 @@ class Model:
         definition = {
             **self.target.definition(),
             "columns": list(self.columns),
-            "has_names": self.has_names,
             "sensitive_names": list(self.sensitive_names),
             "groups": [list(values) for values in self.groups],
-            "use_sensitive": self.use_sensitive,
-            "multiplier": self.multiplier,
-            "offset": self.offset,
             "limits": self.limits and list(self.limits),
-            "max_shift": self.max_shift,
             "group_cut_offs": self.group_cut_offs and self.group_cut_offs.to_list(),
-            "spellings": self.spellings,
-            "reference": self.reference,
-            "choices": self.choices,
-            "narrow": self.narrow,
             "unknown_groups": list(self.unknown_groups),
-            "bands": self.bands,
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
             "encoder": self.scorer.encoder.to_list(),
             **self.scorer.definition(),
         }

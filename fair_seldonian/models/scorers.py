@@ -103,8 +103,8 @@ class Scorer(ABC):
         return not set(map(fold, sensitive)).isdisjoint(map(fold, self.passed_on))
 
     def probability(self, score: np.ndarray) -> np.ndarray:
-        """Of the positive label, one half at score 0. A regressor's scorer has none."""
-        raise NotImplementedError
+        """Of the positive label, one half at score 0. Unless a scorer says otherwise, scores are log odds."""
+        return expit(score)
 
     def sealed(self, features: Features) -> Self:
         """With its stored form fixed, for a certificate to bind. That form must score these rows alike."""
@@ -154,9 +154,6 @@ class LinearScorer(Scorer):
 class LogisticScorer(LinearScorer):
     marker, method = "weights", "logistic"
 
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return expit(score)
-
 
 class LeastSquaresScorer(LinearScorer):
     marker, method = "coefficients", "least_squares"
@@ -191,9 +188,6 @@ class MultinomialScorer(ShiftedScorer):
     def scores(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         base = self.encoder.products(features, self.weights)
         return self.shift.scores(features, base.T if len(base) > 1 else base[0])
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return expit(score)
 
     @property
     def description(self) -> Finding:

@@ -78,10 +78,8 @@ def _stored(value: Any) -> Any:
 
 
 def _group_of(model: Model, column: str, value: Any) -> str | None:
-    known, text = (
-        model.groups[model.sensitive_names.index(column)],
-        value_text("" if value is None else value),
-    )
+    known = model.groups[model.sensitive_names.index(column)]
+    text = value_text("" if value is None else value)
     if UNKNOWN in known and is_worded_as([text], model.unknown_groups)[0]:
         return UNKNOWN
     return next(iter(matching(text, known)), None)
