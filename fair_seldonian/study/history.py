@@ -106,9 +106,7 @@ def next_run(
         elif "violation_rate" in found and configuration.scored_on == UNDRAWN:
             found["violation_rate"] += ", on the rows not drawn, whose own luck adds to it"
         counts.append(replace(count, alerts=found))
-    period = 1
-    if earlier:
-        period = earlier[-1].period + 1 if change else earlier[-1].period
+    period = earlier[-1].period + bool(change) if earlier else 1
     return ScheduledRun(number, time, folder, first_trial, period, change, counts)
 
 
@@ -188,11 +186,9 @@ def _differences(old: list[dict[str, str]], new: list[dict[str, str]]) -> str:
         before, after = (sorted({each[key] for each in side if key in each}) for side in (old, new))
         if before != after:
             found.append(f"{key} from {', '.join(before) or 'none'} to {', '.join(after) or 'none'}")
-    if not found:
-        return ""
     if len(found) > _CHANGES_NAMED:
         found[_CHANGES_NAMED:] = ["and more"]
-    return f" ({'; '.join(found)})"
+    return f" ({'; '.join(found)})" if found else ""
 
 
 def with_earlier(latest: Series, earlier: Series | None) -> Series:

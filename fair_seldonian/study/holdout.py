@@ -92,14 +92,6 @@ class Holdout:
         return scores
 
 
-def check_holdout(table: Sample) -> None:
-    if not Holdout(table).is_aside.any():
-        raise InputError(
-            "The table has too few people in each group to hold some out and score a trial's model on them. "
-            "Study a larger table, or fewer groups."
-        )
-
-
 def person_weights(table: Sample) -> np.ndarray:
     """Where people have several rows, each person weighs the same."""
     if table.person is None:

@@ -4,21 +4,13 @@ import copy
 import math
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from ..data.sample import Sample
-from ..errors import InputError, require_method
+from ..errors import InputError
 from ..options import Options
 from .selectors import labels_and_groups, problem_keywords
-
-
-def check_own_test(test: Any) -> None:
-    keywords = dict.fromkeys(("constraints", "delta"))
-    require_method(
-        "algorithm.safety_test", test, "upper_bound", "y", "outputs", "sensitive_features", **keywords
-    )
 
 
 def leading_bounds(

@@ -66,11 +66,8 @@ class ReferenceModel:
         """None for plain accuracy."""
         if getattr(self.loss, "is_plain", False) and not self.is_given:
             return None
-        return self.loss.describe() | {
-            "cost": self.cost,
-            "blind_cost": self.blind_cost,
-            "is_given": self.is_given,
-        }
+        costs = {"cost": self.cost, "blind_cost": self.blind_cost, "is_given": self.is_given}
+        return self.loss.describe() | costs
 
 
 class Population(ABC):
@@ -290,9 +287,8 @@ class MulticlassPopulation(ClassificationPopulation):
 
     def _reference_rule(self, specification: ClassifierSpecification) -> tuple[Loss, np.ndarray]:
         given = specification.outputs(self.sample)
-        return self.error_rate, self.sample.target.outputs(
-            self._linear_scores if given is None else given.values
-        )
+        choices = self._linear_scores if given is None else given.values
+        return self.error_rate, self.sample.target.outputs(choices)
 
     def _outcomes(
         self, outputs: np.ndarray, reference: ReferenceModel, weights: Weights, cost: float

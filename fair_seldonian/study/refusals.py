@@ -1,5 +1,6 @@
 """All that can be refused about a study before its first trial, and which algorithms cannot take a constraint."""
 
+import importlib.util
 import warnings
 
 from ..certificate.draft import estimator_warnings
@@ -8,9 +9,8 @@ from ..errors import GuaranteeWarning, InputError, require_method
 from ..findings import sentences
 from ..options import Options
 from ..stages import check_inputs, make_claim
-from .holdout import check_holdout
-from .own_test import check_own_test
-from .selectors import selector_of
+from .holdout import Holdout
+from .selectors import why_unfit_for_fairlearn
 
 
 def check_study(sample: Sample, options: Options, *, replaces: bool = True) -> None:
@@ -18,7 +18,11 @@ def check_study(sample: Sample, options: Options, *, replaces: bool = True) -> N
     options.specification.check_rows(sample)
     if sample.has_label_gaps:
         raise InputError("A study's population needs every label, so it takes no data.missing_labels=keep.")
-    check_holdout(sample)
+    if not Holdout(sample).is_aside.any():
+        raise InputError(
+            "The table has too few people in each group to hold some out and score a trial's model on them. "
+            "Study a larger table, or fewer groups."
+        )
     for text in sentences(estimator_warnings(options.specification)):
         warnings.warn(text, GuaranteeWarning, stacklevel=2)
     frame = sample.sampling_frame
@@ -41,23 +45,20 @@ def check_study(sample: Sample, options: Options, *, replaces: bool = True) -> N
             raise InputError(
                 f"algorithm.{name} is given labelled rows only, so it cannot be studied with unlabelled ones."
             )
-    if options.safety_test is not None:
-        check_own_test(options.safety_test)
-    if options.selector is not None:
-        _check_selector(options)
+    told = {"constraints": None, "delta": None}
+    if (test := options.safety_test) is not None:
+        require_method(
+            "algorithm.safety_test", test, "upper_bound", "y", "outputs", "sensitive_features", **told
+        )
+    if (selector := options.selector) is not None:
+        told |= {"n_safety": None, "seed": None}
+        require_method("algorithm.selector", selector, "select", "X", "y", "sensitive_features", **told)
+        if options.estimator is not None:
+            raise InputError("estimator has no effect beside algorithm.selector, which makes its own model.")
     if reason := why_unfit(sample, options):
         raise InputError(reason)
-    if options.selector is None and not options.has_safety_test:
-        selector_of(options).check_installed()
-
-
-def _check_selector(options: Options) -> None:
-    keywords = dict.fromkeys(("constraints", "delta", "n_safety", "seed"))
-    require_method(
-        "algorithm.selector", options.selector, "select", "X", "y", "sensitive_features", **keywords
-    )
-    if options.estimator is not None:
-        raise InputError("estimator has no effect beside algorithm.selector, which makes its own model.")
+    if selector is None and options.variant == "fairlearn" and importlib.util.find_spec("fairlearn") is None:
+        raise InputError("algorithm=fairlearn needs the optional Fairlearn package: pip install fairlearn")
 
 
 def why_unfit(sample: Sample, options: Options) -> str | None:
@@ -68,10 +69,10 @@ def why_unfit(sample: Sample, options: Options) -> str | None:
             options.chosen_variant.check(claim)
         except InputError as error:
             return str(error)
-    if options.selector is not None or options.has_safety_test:
+    if options.selector is not None or options.variant != "fairlearn":
         return None
-    if options.variant != "unconstrained" and not options.specification.is_plain_classifier:
-        return f"algorithm={options.variant} trains for accuracy: it takes no regression, trained model, score or cut-off."
-    if options.variant != "unconstrained" and (sample.strata.controls or len(sample.classes) > 2):
-        return f"algorithm={options.variant} takes two classes, and no data.control."
-    return selector_of(options).why_unfit(options.constraints, len(sample.strata.sensitive))
+    if not options.specification.is_plain_classifier:
+        return "algorithm=fairlearn trains for accuracy: it takes no regression, trained model, score or cut-off."
+    if sample.strata.controls or len(sample.classes) > 2:
+        return "algorithm=fairlearn takes two classes, and no data.control."
+    return why_unfit_for_fairlearn(options.constraints, len(sample.strata.sensitive))

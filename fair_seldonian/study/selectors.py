@@ -9,7 +9,6 @@ is 0 and X is the whole sample.
 """
 
 import copy
-import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +25,6 @@ from ..data.identifiers import with_ids_marked
 from ..data.sample import Sample, with_groups
 from ..data.sensitive import read_groups, sensitive_columns
 from ..declarations import KEEP
-from ..errors import InputError
 from ..options import Options
 from ..selection.linear_models import fit_logistic
 
@@ -115,12 +113,6 @@ _FAIRLEARN_MOMENTS = {
 class Unconstrained:
     estimator: Any  # None for our logistic regression
 
-    def why_unfit(self, constraints: Any, sensitive_columns: int) -> str | None:
-        return None
-
-    def check_installed(self) -> None:
-        pass
-
     def select(
         self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, seed: int, **_: Any
     ) -> "_Mixture":
@@ -133,28 +125,6 @@ class Unconstrained:
 @dataclass(frozen=True)
 class Fairlearn:
     estimator: Any
-
-    def why_unfit(self, constraints: Any, sensitive_columns: int) -> str | None:
-        request, *others = requests_in(constraints)
-        if (
-            not others
-            and isinstance(request, Definition)
-            and request.name in _FAIRLEARN_MOMENTS
-            and request.groups is request.reference is None
-            and not request.min_share
-            and (request.intersect not in (False, BOTH) or sensitive_columns == 1)
-        ):
-            return None
-        return (
-            f"algorithm=fairlearn takes one of {', '.join(_FAIRLEARN_MOMENTS)}, over all groups of one "
-            "sensitive column (or all intersections), with no reference group and no min_share."
-        )
-
-    def check_installed(self) -> None:
-        if importlib.util.find_spec("fairlearn") is None:
-            raise InputError(
-                "algorithm=fairlearn needs the optional Fairlearn package: pip install fairlearn"
-            )
 
     def select(
         self, X: pd.DataFrame, y: pd.Series, sensitive_features: Any, *, constraints: Any, seed: int, **_: Any
@@ -171,16 +141,27 @@ class Fairlearn:
         return mixture([(float(weight), reduction.predictors_[at]) for at, weight in weights.items()])
 
 
-SELECTORS: dict[str, type[Unconstrained | Fairlearn]] = {
-    "unconstrained": Unconstrained,
-    "fairlearn": Fairlearn,
-}
+def why_unfit_for_fairlearn(constraints: Any, sensitive_columns: int) -> str | None:
+    request, *others = requests_in(constraints)
+    if (
+        not others
+        and isinstance(request, Definition)
+        and request.name in _FAIRLEARN_MOMENTS
+        and request.groups is request.reference is None
+        and not request.min_share
+        and (request.intersect not in (False, BOTH) or sensitive_columns == 1)
+    ):
+        return None
+    return (
+        f"algorithm=fairlearn takes one of {', '.join(_FAIRLEARN_MOMENTS)}, over all groups of one "
+        "sensitive column (or all intersections), with no reference group and no min_share."
+    )
 
 
 def selector_of(options: Options) -> Any:
     """None stands for our own search."""
     if options.selector is None and not options.has_safety_test:
-        return SELECTORS[options.variant](options.estimator)
+        return (Fairlearn if options.variant == "fairlearn" else Unconstrained)(options.estimator)
     return options.selector
 
 
@@ -232,9 +213,8 @@ def _moment(definition: Any, stratum: np.ndarray, labels: np.ndarray) -> Any:
     label = {"equal_opportunity": 1, "predictive_equality": 0}.get(definition.name)
     counted = stratum if label is None else stratum[labels == label]
     larger = 0.5
-    if (
-        stratum.max() == 1
-    ):  # of two groups, the smaller lies the larger's share of the gap from the overall rate
+    # Of two groups, the smaller lies the larger's share of the gap from the overall rate.
+    if stratum.max() == 1:
         larger = np.bincount(counted, minlength=1).max() / max(1, len(counted))
     if definition.name == "disparate_impact":
         return moment(ratio_bound=definition.tolerance**larger, ratio_bound_slack=0.0)

@@ -107,12 +107,9 @@ def _joined(equal: list[Series]) -> Series:
     # Of a trial's copies, one that finished goes before one that raised, and then the fuller record.
     order = np.lexsort((trials.isna().sum(axis=1), trials["error"].fillna("") != ""))
     trials = trials.iloc[order].drop_duplicates(SAMPLE).sort_index()
-    label = first.label
-    if swept != first.swept:
-        label = label_of(first.algorithm, swept)
     configuration = replace(
         first,
-        label=label,
+        label=first.label if swept == first.swept else label_of(first.algorithm, swept),
         swept=swept,
         settings=shared_settings([each.configuration for each in equal]),
         code="+".join(sorted({part for each in equal for part in each.configuration.code.split("+")})),
@@ -149,13 +146,11 @@ def summary_table(series: Sequence[Series]) -> pd.DataFrame:
 
 
 def trials_table(series: Sequence[Series], *, with_seed: bool) -> pd.DataFrame:
-    tables = []
-    for each in series:
-        table = pd.concat([pd.Series(each.label, each.trials.index, name="algorithm"), each.trials], axis=1)
-        if not with_seed:
-            table = table.drop(columns="seed")
-        tables.append(table)
-    return _stacked(tables, series)
+    tables = [
+        pd.concat([pd.Series(each.label, each.trials.index, name="algorithm"), each.trials], axis=1)
+        for each in series
+    ]
+    return _stacked([each if with_seed else each.drop(columns="seed") for each in tables], series)
 
 
 def swept_columns(configurations: Iterable[Configuration]) -> pd.DataFrame:

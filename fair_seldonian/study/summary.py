@@ -66,10 +66,8 @@ def _further_columns(trials: pd.DataFrame) -> list[str]:
     names = ["mse"]
     for event in filter(_FURTHER_EVENT.fullmatch, trials):
         if trials[event].notna().any():
-            names += [
-                event,
-                *(TEST_MEANS if event == "test_violation" else [event.replace("violation", "true_g")]),
-            ]
+            means = TEST_MEANS if event == "test_violation" else [event.replace("violation", "true_g")]
+            names += [event, *means]
     return [name for name in names if name in trials]
 
 

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -79,12 +79,6 @@ class Selected:
     seconds: float  # kept with the choice, which may come from the cache
 
 
-class _Tested(NamedTuple):
-    claim: Claim
-    figures: dict[str, float]  # the safety test's
-    outputs: list[np.ndarray] | None  # the returned model's, for each of the population's tables
-
-
 def split_trial(population: Population, options: Options, n: int, trial: int) -> TrialSplit:
     """The sample depends on (seed, n, trial) alone, so every algorithm meets the same one."""
     random = np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=(n, trial)))
@@ -135,9 +129,8 @@ def _selected_model(
         # that remembers its fits by seed from reusing one that saw them.
         seed = int(np.random.SeedSequence([split.seed, len(split.rows.candidate)]).generate_state(1)[0])
         options = replace(options, random_state=seed)
-        return run_selector(
-            options.selector, table.take(split.rows.candidate), len(split.rows.safety), options
-        )
+        candidate = table.take(split.rows.candidate)
+        return run_selector(options.selector, candidate, len(split.rows.safety), options)
     rows = table.take(split.drawn)
     if options.selector is not None or (options.specification.is_plain_classifier and len(rows.classes) == 2):
         return run_selector(selector_of(options), rows.take(rows.labelled_rows), 0, options)
@@ -167,14 +160,12 @@ def judge_trial(
     if selected.choice is None:
         return row | {"fit_seconds": selected.seconds}
     try:
-        tested = _tested(population, options, split, selected.choice)
-        truth = (
-            {} if tested.outputs is None else _truth(population, options, split, tested.claim, tested.outputs)
-        )
+        claim, figures, outputs = _tested(population, options, split, selected.choice)
+        if outputs is not None:
+            figures |= _truth(population, options, split, claim, outputs)
     except Exception as error:  # as above
         return row | {"error": TrialError.of(error, population).message}
-    seconds = selected.seconds + tested.figures.get("fit_seconds", 0.0)
-    return row | tested.figures | truth | {"fit_seconds": seconds}
+    return row | figures | {"fit_seconds": selected.seconds + figures.get("fit_seconds", 0.0)}
 
 
 def _blank(population: Population, options: Options) -> dict[str, Any]:
@@ -220,20 +211,21 @@ def _truth(
 
 def _tested(
     population: Population, options: Options, split: TrialSplit, choice: Selection | list[PackedOutputs]
-) -> _Tested:
+) -> tuple[Claim, dict[str, float], list[np.ndarray] | None]:
+    """The claim, the safety test's figures, and any returned model's outputs for each of the population's tables."""
     table = population.sample
     if isinstance(choice, Selection):
         test = _test_path if options.safety_test is None else _own_test_of_path
         figures, model = test(table, split.rows, choice)
         if model is None:
-            return _Tested(choice.candidate.claim, figures, None)
+            return choice.candidate.claim, figures, None
         outputs = _outputs(lambda each: model.outputs(each.inputs(model.use_sensitive)), population)
-        return _Tested(choice.candidate.claim, figures, outputs)
+        return choice.candidate.claim, figures, outputs
     claim, outputs = make_claim(table, options), [each.values for each in choice]
     if not options.has_safety_test:
-        return _Tested(claim, {}, outputs)
+        return claim, {}, outputs
     figures, passed = _test_outputs(table, split, options, claim, outputs[0])
-    return _Tested(claim, figures, outputs if passed else None)
+    return claim, figures, outputs if passed else None
 
 
 def _test_path(table: Sample, rows: Split, selection: Selection) -> tuple[dict[str, float], Model | None]:

@@ -16,7 +16,6 @@ from ..errors import InputError
 from ..guarantee.expression import Expression
 from ..guarantee.groups import without_source
 from ..guarantee.intervals import NUDGES, enclose
-from ..guarantee.safety import Claim
 from ..guarantee.statistics import SufficientStatistics
 from ..options import Options
 from ..selection.loss import Loss
@@ -55,11 +54,8 @@ class TestTable:
         return {f"test_{name}": math.nan for name in (*self.outcomes, "g")} | {"test_violation": False}
 
     def figures(self, options: Options, loss: Loss, outputs: np.ndarray) -> dict[str, Any]:
-        rows, claim, weights = (
-            self.sample,
-            make_claim(self.sample, options),
-            as_target(self.sample, person_weights(self.sample)),
-        )
+        rows = self.sample
+        claim, weights = make_claim(rows, options), as_target(rows, person_weights(rows))
         g, is_violated = g_and_violation(claim.expression, rows.expected_statistics(outputs, claim, weights))
         figures = {"test_g": g, "test_violation": is_violated}
         for name, outcome in self.outcomes.items() if rows.sampling_frame.labelled else ():
@@ -87,9 +83,17 @@ def check_test_table(test: Sample, table: Sample, options: Options) -> None:
     for each in make_claim(table, options).estimands:
         resolve_group(without_source(each.group), test.strata)
     for group in (group for name in test.strata.columns for group in test.strata.groups((name,))):
-        if not _occurs(group, table):
-            raise InputError(f"the study's table has no {group_name(group)}. Correct or drop those rows.")
-    _require_rows(make_claim(test, options), test)
+        try:
+            resolve_group(group, table.strata)
+        except InputError:
+            raise InputError(
+                f"the study's table has no {group_name(group)}. Correct or drop those rows."
+            ) from None
+    claim = make_claim(test, options)
+    counted = test.row_counts(claim)
+    for each in claim.estimands:
+        if not counted.count(each.mean)[1][0]:
+            raise InputError(f"no row counts in {each.name} of {group_name(each.group)}.")
     options.specification.check_rows(test)
 
 
@@ -97,17 +101,3 @@ def _unseen_share(own: Feature, part: Category) -> float:
     """Of a category's rows that have a value, as the built-in models would read them."""
     ((_, is_seen),) = part.entries(own.take(own.is_known))
     return float(1 - is_seen.mean()) if len(is_seen) else 0.0
-
-
-def _occurs(group: Any, table: Sample) -> bool:
-    try:
-        return bool(resolve_group(group, table.strata))
-    except InputError:
-        return False
-
-
-def _require_rows(claim: Claim, rows: Sample) -> None:
-    counted = rows.row_counts(claim)
-    for each in claim.estimands:
-        if not counted.count(each.mean)[1][0]:
-            raise InputError(f"no row counts in {each.name} of {group_name(each.group)}.")
