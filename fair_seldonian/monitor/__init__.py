@@ -114,13 +114,11 @@ class Monitor:
         )
         if (scope := state.scope) and isinstance(table, pd.DataFrame):
             if sensitive_features is None:
-                sensitive_features = table[
-                    find_columns(scope.sensitive, [*table], "With no sensitive_features, X")
-                ]
+                columns = find_columns(scope.sensitive, [*table], "With no sensitive_features, X")
+                sensitive_features = table[columns]
             if control_features is None and scope.controls:
-                control_features = table[
-                    find_columns(scope.controls, [*table], "With no control_features, X")
-                ]
+                columns = find_columns(scope.controls, [*table], "With no control_features, X")
+                control_features = table[columns]
         if y_pred is None and terms.model is not None:
             if self._estimator is None or X is None:
                 raise InputError("Give y_pred, or else X and the model: load_monitor(path, model=model).")

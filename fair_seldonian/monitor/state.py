@@ -6,7 +6,7 @@ With a few groups it grows by about a kilobyte a batch, and by 8 bytes an id.
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from ..options import Options
 from ..spelling import is_worded_as
 from .drift import Profile
 from .repeats import MarkIndex, Marks
-from .terms import Scope, Terms, plain
+from .terms import Scope, Terms, plain, stored_fields
 
 STATE_FILE = "monitor.json"
 
@@ -66,9 +66,8 @@ class Breach:
 class State:
     terms: Terms
     scope: Scope | None = None
-    classes: list[Any] = field(
-        default_factory=list
-    )  # negative and positive, or several, once a batch has shown them
+    # Negative and positive, or several, once a batch has shown them.
+    classes: list[Any] = field(default_factory=list)
     seen: list[dict[str, str]] = field(default_factory=list)  # groups, in the order of their coming
     first_seen: list[int] = field(default_factory=list)  # 0 for those known from the start
     reference: dict[str, Profile] = field(default_factory=dict)
@@ -128,10 +127,8 @@ class State:
             classes: Sequence[Any] = () if self.terms.y_range else (0, 1)
             if isinstance(self.known_classes, SeveralClasses):
                 classes = self.known_classes
-            own, theirs = (
-                defined(each, classes, self.terms.options.specification.target.range),
-                watched[each.name],
-            )
+            own = defined(each, classes, self.terms.options.specification.target.range)
+            theirs = watched[each.name]
             if replace(own, author=theirs.author, values=theirs.values) != theirs:
                 raise InputError(
                     f"{each.name} is not the measure that the monitor watches: its values or range differ."
@@ -189,7 +186,7 @@ def locked(path: Path) -> Any:
 
 
 def write_state(state: State, path: Path) -> None:
-    content = json.loads(json.dumps(state, default=_stored_fields))
+    content = json.loads(json.dumps(state, default=stored_fields))
     stored = {
         "format_version": FORMAT_VERSION,
         "kind": "monitor",
@@ -197,10 +194,6 @@ def write_state(state: State, path: Path) -> None:
         "state": content,
     }
     write_text(path, json.dumps(stored, allow_nan=False, separators=(",", ":")) + "\n", durably=True)
-
-
-def _stored_fields(part: Any) -> dict[str, Any]:
-    return {each.name: getattr(part, each.name) for each in fields(part) if each.compare}
 
 
 def read_state(path: Path) -> State:

@@ -18,7 +18,6 @@ from ..spelling import listing, quote, value_text, wrapped
 from .dates import Timeline, timeline
 from .drift import distance
 from .state import Breach, State
-from .terms import Scope
 
 GROUP_DRIFT, FEATURE_DRIFT = "group_drift", "feature_drift"
 _MOST_NAMED = 6
@@ -174,7 +173,12 @@ class MonitorSummary:
         for column in scope.columns:
             if rows := int(self._shares(column)[-1, -1]):
                 lines.append(f"In the last batch, {rows:,} of {last.rows:,} rows have no {column} recorded.")
-        if small := self._too_small(scope):
+        small = [
+            f"{infix(measure)} in {times:,} of {len(state.batches):,} batches"
+            for at, measure in enumerate(scope.measures)
+            if (times := sum(at in each.too_few for each in state.batches))
+        ]
+        if small:
             lines.append(
                 f"A batch with under {scope.watched.fewest_rows} rows for a measure gives no evidence about it: "
                 f"{_some(small)}. If that is often, give larger batches."
@@ -189,13 +193,6 @@ class MonitorSummary:
                 f"Not shown for the last batch, as it would give a few people away: {_some(hidden)}."
             )
         return lines
-
-    def _too_small(self, scope: Scope) -> list[str]:
-        batches, small = self.state.batches, []
-        for at, measure in enumerate(scope.measures):
-            if times := sum(at in each.too_few for each in batches):
-                small.append(f"{infix(measure)} in {times:,} of {len(batches):,} batches")
-        return small
 
     @property
     def drift(self) -> str | None:

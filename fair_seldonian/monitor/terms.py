@@ -103,15 +103,14 @@ class Terms:
         formulas = (each for each in requests_in(options.constraints) if not isinstance(each, Definition))
         for formula in formulas:
             for comparison in chain.from_iterable(map(conjuncts, formula.parts)):
-                if all(
-                    each.name in MEASURES for each in leaves(comparison)
-                ):  # any other waits for the classes
+                # One with any other measure waits for the classes.
+                if all(each.name in MEASURES for each in leaves(comparison)):
                     refuse_unwatchable(with_estimands(comparison, terms._before_any_batch), comparison)
         return terms
 
     @property
     def stored(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        return stored_fields(self)
 
     @cached_property
     def options(self) -> Options:
@@ -144,6 +143,10 @@ def refuse_unwatchable(comparison: Expression, as_written: Expression | None = N
             f"A monitor cannot watch {constraint_text(as_written or comparison)}: {error}. It takes the builders, "
             "and sums, differences, abs and single ratios of measures over groups that share no row."
         ) from None
+
+
+def stored_fields(part: Any) -> dict[str, Any]:
+    return {each.name: getattr(part, each.name) for each in fields(part) if each.compare}
 
 
 def plain(value: Any) -> Any:
@@ -275,23 +278,18 @@ class Scope:
         by_column = []
         for column, at in zip(self.columns, map(strata.columns.index, found), strict=True):
             names = {value for group in (*known, *self.named) for own, value in group if own == column}
-            spelled = {row[at]: next(iter(matching(row[at], names)), row[at]) for row in sample.strata.values}
-            by_column.append([spelled[row[at]] for row in sample.strata.values])
-        values = tuple(tuple(column[at] for column in by_column) for at in range(len(sample.strata.values)))
+            spelled = {row[at]: next(iter(matching(row[at], names)), row[at]) for row in strata.values}
+            by_column.append([spelled[row[at]] for row in strata.values])
+        values = tuple(tuple(column[at] for column in by_column) for at in range(len(strata.values)))
         return replace(sample, strata=Strata(tuple(self.columns), values, tuple(self.controls)))
 
 
 def _found(wanted: list[str], given: list[str], role: str) -> list[str]:
     """By name, or else in order."""
-    if (
-        len(given) == len(wanted)
-        and not (are_named(given) and are_named(wanted))
-        and set(given) != set(wanted)
-    ):
+    have_names = are_named(given) and are_named(wanted)
+    if len(given) == len(wanted) and not have_names and set(given) != set(wanted):
         return given
-    if bool(given) != bool(wanted) or not (
-        set(given) >= set(wanted) or (are_named(given) and are_named(wanted))
-    ):
+    if bool(given) != bool(wanted) or not (set(given) >= set(wanted) or have_names):
         read = f"the {role} columns {listing(wanted)}" if wanted else f"no {role} column"
         raise InputError(f"The monitor reads {read}, but this batch has {len(given)}.")
     return find_columns(wanted, given, f"The batch's {role}_features")
