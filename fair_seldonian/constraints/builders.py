@@ -11,7 +11,6 @@ from typing import Literal, TypeVar
 from ..errors import InputError
 from ..guarantee.expression import Constant, Estimand, Expression, apply
 from ..guarantee.groups import Grouping
-from ..guarantee.hypotheses import MAX_HYPOTHESES
 from ..guarantee.means import Group
 from ..guarantee.measures import PREDICTION_MEASURES
 from ..spelling import value_text
@@ -73,13 +72,6 @@ class Definition:
     def compares_groups(self) -> bool:
         return self.name not in ON_EACH_GROUP
 
-    @property
-    def most_comparisons(self) -> int:
-        """A ratio's have one side each, and the others' two."""
-        if self.name == "disparate_impact":
-            return MAX_HYPOTHESES
-        return MAX_HYPOTHESES // 2
-
     def groupings(self, columns: tuple[str, ...]) -> list[Grouping]:
         singles: list[Grouping] = [(column,) for column in columns]
         together = [tuple(sorted(columns))]
@@ -139,14 +131,8 @@ def _define(
         raise InputError(
             f"{name}: min_share must be a share from 0 to below 1, such as 0.02, not {min_share!r}."
         )
-    return Definition(
-        name,
-        float(tolerance),
-        chosen,
-        None if reference is None else _group(reference),
-        intersect,
-        float(min_share),
-    )
+    against = None if reference is None else _group(reference)
+    return Definition(name, float(tolerance), chosen, against, intersect, float(min_share))
 
 
 _SHARED_PARAMETERS = {

@@ -19,6 +19,7 @@ from ..guarantee.groups import (
     Strata,
     grouping_of,
 )
+from ..guarantee.hypotheses import MAX_HYPOTHESES
 from ..guarantee.means import Group
 from ..guarantee.measures import MEASURES, OF_EVERY_CLASS, BaseMeasure, OwnMeasure, split_name
 from ..spelling import listing, matching, spelling_key
@@ -146,16 +147,13 @@ def bind(constraints: object, table: Strata, known: GroupCounts) -> Binding:
     for group in dict.fromkeys(each.group for tree in trees if table.controls for each in leaves(tree)):
         if not table.members(group).any():
             stratum = table.controls_in(group)
+            rest = tuple(each for each in group if each not in stratum)
             raise InputError(
-                f"The stratum {group_name(stratum)} has no row of {group_name(_without(group, stratum))}, so nothing can "
+                f"The stratum {group_name(stratum)} has no row of {group_name(rest)}, so nothing can "
                 "be shown there. Merge it with another, or take out its rows. With a builder, min_share "
                 "(constraint.min_share) leaves it out and says so."
             )
     return Binding(trees, tuple(dict.fromkeys(complete)), tuple(dict.fromkeys(exclusions)))
-
-
-def _without(group: Group, conditions: Group) -> Group:
-    return tuple(each for each in group if each not in conditions)
 
 
 def _strata_in(known: Strata) -> list[Group]:
@@ -298,9 +296,11 @@ def _within_the_limit(definition: Definition, comparisons: list[Expression]) -> 
         raise InputError(
             f"{definition} has too few groups left once the small ones are out. Lower min_share."
         )
-    if len(comparisons) > definition.most_comparisons:
+    # A ratio's comparisons have one side each, and the others' two.
+    most = MAX_HYPOTHESES if definition.name == "disparate_impact" else MAX_HYPOTHESES // 2
+    if len(comparisons) > most:
         raise InputError(
-            f"{definition} makes {len(comparisons):,} comparisons; the limit is {definition.most_comparisons:,}. "
+            f"{definition} makes {len(comparisons):,} comparisons; the limit is {most:,}. "
             "Merge them into fewer groups, cut a quantity into bands (data.bands), or compare each with a reference."
         )
     return worst_of(comparisons)

@@ -146,10 +146,8 @@ def _model(sentence: str) -> dict[str, Any]:
 def _recognised(patterns: dict[str, str], sentence: str) -> dict[str, Any]:
     for code, pattern in patterns.items():
         if found := re.fullmatch(pattern, sentence, re.S):
-            return {
-                "code": code,
-                "figures": {name: _figure(name, text) for name, text in found.groupdict().items()},
-            }
+            figures = {name: _figure(name, text) for name, text in found.groupdict().items()}
+            return {"code": code, "figures": figures}
     return _as_written(sentence)
 
 
@@ -210,10 +208,8 @@ def _values_in(tree: Any, column: str) -> Iterator[str | None]:
 
 def _cut_off(words: str) -> dict[str, Any]:
     last = words.split()[-1]
-    return {
-        "threshold": last if last == "median" else float(last),
-        "low_is_positive": words.startswith("below"),
-    }
+    threshold = last if last == "median" else float(last)
+    return {"threshold": threshold, "low_is_positive": words.startswith("below")}
 
 
 def _lift_evidence(stored: dict[str, Any]) -> dict[str, Any]:
