@@ -151,19 +151,27 @@ Returns
 -------
 Definition
     For the `constraints` of an estimator, `audit`, `plan` or `Monitor`."""
+_GAP_OF_RATES = "The largest gap allowed, from 0 to 1."
+_GAP_OF_AMOUNTS = "The largest gap allowed, in the label's unit."
 _Builder = TypeVar("_Builder", bound=Callable[..., Definition])
 
 
-def _with_shared_docs(builder: _Builder) -> _Builder:
-    """Puts its other parameters and its result in place of the line `{shared}`."""
-    if builder.__doc__ is not None:  # it is None under python -OO
-        _, *names = inspect.signature(builder).parameters
-        shared = "\n".join([*(_SHARED_PARAMETERS[name] for name in names), _RETURNS])
-        builder.__doc__ = inspect.cleandoc(builder.__doc__).replace("{shared}", shared)
-    return builder
+def _with_parameters(tolerance: str) -> Callable[[_Builder], _Builder]:
+    """Puts a builder's parameters and result in place of the line `{parameters}`. `tolerance` describes the first."""
+
+    def documented(builder: _Builder) -> _Builder:
+        first, *others = inspect.signature(builder).parameters.values()
+        default = "" if first.default is first.empty else f", default={first.default}"
+        lines = ["Parameters", "----------", f"{first.name} : float{default}", f"    {tolerance}"]
+        lines += [*(_SHARED_PARAMETERS[each.name] for each in others), _RETURNS]
+        if builder.__doc__ is not None:  # it is None under python -OO
+            builder.__doc__ = inspect.cleandoc(builder.__doc__).replace("{parameters}", "\n".join(lines))
+        return builder
+
+    return documented
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_RATES)
 def demographic_parity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -174,11 +182,7 @@ def demographic_parity(
 ) -> Definition:
     """The groups' rates of positive decisions (PR) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest gap allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -190,7 +194,7 @@ def demographic_parity(
     return _define("demographic_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_RATES)
 def equal_opportunity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -201,11 +205,7 @@ def equal_opportunity(
 ) -> Definition:
     """The groups' true positive rates (TPR) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest gap allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -215,7 +215,7 @@ def equal_opportunity(
     return _define("equal_opportunity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_RATES)
 def predictive_equality(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -226,11 +226,7 @@ def predictive_equality(
 ) -> Definition:
     """The groups' false positive rates (FPR) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest gap allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -240,7 +236,7 @@ def predictive_equality(
     return _define("predictive_equality", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_RATES)
 def equalized_odds(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -251,11 +247,7 @@ def equalized_odds(
 ) -> Definition:
     """The groups' TPRs differ by at most `epsilon`, and so do their FPRs.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest gap allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -265,7 +257,7 @@ def equalized_odds(
     return _define("equalized_odds", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_RATES)
 def predictive_parity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -276,11 +268,7 @@ def predictive_parity(
 ) -> Definition:
     """The groups' precisions (PPV) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest gap allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -290,7 +278,7 @@ def predictive_parity(
     return _define("predictive_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_RATES)
 def error_rate_parity(
     epsilon: float = 0.1,
     groups: Groups = None,
@@ -301,11 +289,7 @@ def error_rate_parity(
 ) -> Definition:
     """The groups' error rates (ERR) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest gap allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -315,17 +299,13 @@ def error_rate_parity(
     return _define("error_rate_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters("The largest error rate allowed, from 0 to 1.")
 def error_rate(
     epsilon: float = 0.1, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
     """Each group's error rate (ERR) is at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float, default=0.1
-        The largest error rate allowed, from 0 to 1.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -335,7 +315,7 @@ def error_rate(
     return _define("error_rate", epsilon, groups, None, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters("The smallest ratio allowed, from 0 to 1. The default is the four-fifths rule.")
 def disparate_impact(
     ratio: float = 0.8,
     groups: Groups = None,
@@ -346,11 +326,7 @@ def disparate_impact(
 ) -> Definition:
     """Each group's rate of positive decisions (PR) is at least `ratio` times each other's.
 
-    Parameters
-    ----------
-    ratio : float, default=0.8
-        The smallest ratio allowed, from 0 to 1. The default is the four-fifths rule.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -360,7 +336,7 @@ def disparate_impact(
     return _define("disparate_impact", ratio, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_AMOUNTS)
 def mean_prediction_parity(
     epsilon: float,
     groups: Groups = None,
@@ -371,11 +347,7 @@ def mean_prediction_parity(
 ) -> Definition:
     """The groups' mean predictions (MEAN) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest gap allowed, in the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -385,7 +357,7 @@ def mean_prediction_parity(
     return _define("mean_prediction_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_AMOUNTS)
 def mean_error_parity(
     epsilon: float,
     groups: Groups = None,
@@ -396,11 +368,7 @@ def mean_error_parity(
 ) -> Definition:
     """The groups' mean errors (ME), of prediction minus label, differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest gap allowed, in the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -410,7 +378,7 @@ def mean_error_parity(
     return _define("mean_error_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters(_GAP_OF_AMOUNTS)
 def mae_parity(
     epsilon: float,
     groups: Groups = None,
@@ -421,11 +389,7 @@ def mae_parity(
 ) -> Definition:
     """The groups' mean absolute errors (MAE) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest gap allowed, in the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -435,7 +399,7 @@ def mae_parity(
     return _define("mae_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters("The largest gap allowed, in the square of the label's unit.")
 def mse_parity(
     epsilon: float,
     groups: Groups = None,
@@ -446,11 +410,7 @@ def mse_parity(
 ) -> Definition:
     """The groups' mean squared errors (MSE) differ by at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest gap allowed, in the square of the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -460,17 +420,13 @@ def mse_parity(
     return _define("mse_parity", epsilon, groups, reference, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters("The largest mean error allowed, above or below 0, in the label's unit.")
 def bounded_mean_error(
     epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
     """Each group's mean error (ME) is within `epsilon` of 0.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest mean error allowed, above or below 0, in the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -480,17 +436,13 @@ def bounded_mean_error(
     return _define("bounded_mean_error", epsilon, groups, None, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters("The largest mean absolute error allowed, in the label's unit.")
 def bounded_mae(
     epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
     """Each group's mean absolute error (MAE) is at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest mean absolute error allowed, in the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
@@ -500,17 +452,13 @@ def bounded_mae(
     return _define("bounded_mae", epsilon, groups, None, intersect, min_share)
 
 
-@_with_shared_docs
+@_with_parameters("The largest mean squared error allowed, in the square of the label's unit.")
 def bounded_mse(
     epsilon: float, groups: Groups = None, *, intersect: Intersect = False, min_share: float = 0.0
 ) -> Definition:
     """Each group's mean squared error (MSE) is at most `epsilon`.
 
-    Parameters
-    ----------
-    epsilon : float
-        The largest mean squared error allowed, in the square of the label's unit.
-    {shared}
+    {parameters}
 
     Examples
     --------
