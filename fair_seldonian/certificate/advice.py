@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,36 +28,19 @@ _SMALL_SHARE, _LARGE = 0.1, 0.05  # of the rows
 _LITTLE_OF_A_RANGE = 0.01
 
 
-@dataclass(frozen=True)
 class Advice:
     """It is worded later, so it holds nothing of the user's, which may have changed by then."""
 
-    candidate: Candidate
-    candidate_ratio: float | str
-    wanted: dict[str, list[str]]  # the measures that each table could serve
-    n_rows: int  # that are independent, in the first table that is tested
-    unit: dict[str, str | None]  # what those are, as figures of a finding
-    tested_tables: int
-    has_unlabelled: bool
-    reads_groups: bool
-
-    @classmethod
-    def of(cls, candidate: Candidate, frame: SamplingFrame, options: Options) -> "Advice":
+    def __init__(self, candidate: Candidate, frame: SamplingFrame, options: Options) -> None:
         tested = options.tested_tables(frame)
-        n_rows = len(frame.independent_rows(0)[tested[0] == UNLABELLED])
+        self.candidate, self.candidate_ratio = candidate, options.candidate_ratio
+        self.wanted = tables_wanted(options.constraints)  # the measures that each table could serve
+        # The independent rows of the first table that is tested, and what they are, as figures of a finding.
+        self.n_rows = len(frame.independent_rows(0)[tested[0] == UNLABELLED])
         table = tested[0] if frame.labelled and frame.unlabelled else None
-        unit = {"table": table, "unit": "rows" if frame.person is None else "people"}
-        wanted = tables_wanted(options.constraints)
-        return cls(
-            candidate,
-            options.candidate_ratio,
-            wanted,
-            n_rows,
-            unit,
-            len(tested),
-            bool(frame.unlabelled),
-            bool(options.use_sensitive),
-        )
+        self.unit = {"table": table, "unit": "rows" if frame.person is None else "people"}
+        self.tests_both = len(tested) > 1
+        self.has_unlabelled, self.reads_groups = bool(frame.unlabelled), bool(options.use_sensitive)
 
     def findings(self) -> list[Finding]:
         return [*self._steps(), finding("fresh_rows_needed")]
@@ -87,7 +70,7 @@ class Advice:
         if was_likely:
             yield finding("likely_to_pass")
         elif growth is not None:
-            needed, both = rounded(growth * self.n_rows), self.tested_tables > 1
+            needed, both = rounded(growth * self.n_rows), self.tests_both
             yield finding("rows_needed", needed=needed, present=self.n_rows, both_tables=both, **self.unit)
         elif wide:
             yield from wide
@@ -96,20 +79,17 @@ class Advice:
             yield finding("nothing_to_adjust_on")
         elif not candidate.advice:
             yield finding("too_few_to_foresee" if is_rough else "no_model_looks_fair")
-        if not was_likely and growth is None and not is_rough:
-            yield from self._freedoms()
+        is_within_reach = was_likely or growth is not None or is_rough
+        if not is_within_reach:  # what the user withheld from the model may be why
+            if getattr(candidate.loss, "selection_rate", None):
+                yield finding("selection_rate_binds")
+            if not self.reads_groups:
+                yield finding("reading_groups_helps")
         if slack is not None:
             yield _loosened(claim, slack, candidate.counted(candidate.procedure.fallback))
-        if was_likely or growth is not None or is_rough:
+        if is_within_reach:
             yield from self._remedies(growth)
         yield from (*wide, *scarcest)
-
-    def _freedoms(self) -> Iterator[Finding]:
-        """What the user withheld from the model."""
-        if getattr(self.candidate.loss, "selection_rate", None):
-            yield finding("selection_rate_binds")
-        if not self.reads_groups:
-            yield finding("reading_groups_helps")
 
     def _remedies(self, growth: float | None) -> list[Finding]:
         """Unlabelled rows are cheap, but only another split costs nothing."""
@@ -131,8 +111,8 @@ class Advice:
         return [finding("unlabelled_rows_count", **figures)]
 
     def _automatic_split(self) -> list[Finding]:
-        share = candidate_share(self.candidate_ratio, self.n_rows)
-        if candidate_share("auto", self.n_rows) >= share:
+        share, automatic = (candidate_share(each, self.n_rows) for each in (self.candidate_ratio, "auto"))
+        if automatic >= share:
             return []
 
         def is_enough(growth: float) -> bool:
@@ -141,11 +121,7 @@ class Advice:
             resplit = replace(self.candidate, sizes=Sizes(own / share, tested))
             return chance_of_passing(resplit, self.candidate.approximation, growth) >= TARGET_CHANCE
 
-        figures: dict[str, Any] = {
-            "tested": 1 - candidate_share("auto", self.n_rows),
-            "now": 1 - share,
-            **self.unit,
-        }
+        figures: dict[str, Any] = {"tested": 1 - automatic, "now": 1 - share, **self.unit}
         figures["is_enough"] = is_enough(1)
         if not figures["is_enough"] and (growth := least_enough(is_enough, 2, 5000)):
             figures["needed"] = rounded(growth * self.n_rows)

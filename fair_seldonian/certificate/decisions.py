@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self, cast
@@ -22,13 +22,7 @@ from ..guarantee.groups import (
     source_of,
     without_source,
 )
-from ..guarantee.means import (
-    DECIDED_POSITIVE,
-    RIGHT,
-    Group,
-    cell_names,
-    rows_in,
-)
+from ..guarantee.means import DECIDED_POSITIVE, RIGHT, Group, cell_names, rows_in
 from ..guarantee.measures import uses_costs
 from ..guarantee.rows import DecisionRows
 from ..guarantee.safety import Claim, Verdict
@@ -53,28 +47,11 @@ from .record import (
 NEARLY_ALL = 0.98
 
 
-class DecisionEvidence(Evidence):
+class CountedEvidence(Evidence):
+    """Of any number of classes."""
+
     def after_audit(self, verdict: Verdict, low_is_positive: bool) -> Self:
         return self.pooled(verdict)
-
-    def after_training(self, verdict: Verdict, candidate: Candidate, scores: np.ndarray, **path: Any) -> Self:
-        pooled = self.pooled(verdict)
-        stats, rows = pooled.stats, cast(DecisionRows, pooled.stats.rows)
-        refused = ~rows.decisions[candidate.path.unconstrained]
-        path["gained"] = stats.count_by_part(rows.stratum, rows.decisions & refused).tolist()
-        every = cast(DecisionRows, self.stats.rows)
-        is_shown = applicant_strata(stats.strata)[every.stratum]
-        if stats.pools is not None:
-            is_shown &= stats.pools.keeps(every.stratum)
-        shown = slice(None) if is_shown.all() else is_shown
-        path |= changes_by_band(
-            scores[shown], path["is_given"], every.decisions[:, shown], candidate.path.unconstrained
-        )
-        cells = candidate.path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
-        if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
-            path["candidate_cells"] = np.rint(cells).astype(int).tolist()
-        path["costs"] = candidate.loss.describe()
-        return replace(pooled, path=PathRecord(**path))
 
     def written_sums(self) -> dict[str, Any]:
         return {
@@ -106,68 +83,12 @@ class DecisionEvidence(Evidence):
         check_pooled(pools, counts.swapaxes(0, 1))
         return stats
 
-    def check(self) -> None:
-        super().check()
-        if self.above_median is not None:
-            raise ValueError("only a regressor's audit counts the rows above the median")
-        if self.path is not None:
-            self.check_changes()
-
-    def check_changes(self) -> None:
-        self._along.check()
-
     def fits(self, labels: Labels | SeveralLabels | None) -> bool:
         classes, catalogue = labels.classes if labels else [], self.claim.catalogue
         return len(set(classes)) == len(classes) == catalogue.n_classes and catalogue.classes in (
             (),
             tuple(classes),
         )
-
-    def outcome_figures(self, model: int) -> dict[str, Any]:
-        figures: dict[str, Any] = {"accuracy": self._accuracy(model)}
-        for each in self.claim.estimands:
-            if uses_costs(each.name):
-                figures["costs"] = dict(zip(("FP", "FN"), each.scale, strict=True))
-        if self.path is not None:
-            figures |= self._along.figures(model)
-        return figures
-
-    def path_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._along.columns()
-
-    def uselessness(self, model: int) -> Iterator[Finding]:
-        stats, right = self.stats, self._accuracy(model)
-        along = None if self.path is None else self._along
-        positive = rows_in(DECIDED_POSITIVE, stats.counts)[model] / stats.n_rows
-        losses = along.losses(model) if along and self.claim.edition.judges_gain else None
-        little = list(self.little_gain(*losses)) if losses else []
-        if along and along.loss.selection_rate:
-            rate, wanted = float(along.selection_rate()[model]), along.loss.selection_rate
-            if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / along.rows()):
-                yield finding("selection_rate_missed", rate=rate, wanted=wanted)
-        # A label may be that rare, so where the gain is known it has the last word.
-        elif max(positive, 1 - positive) >= NEARLY_ALL and (little or not losses):
-            little = [finding("nearly_constant", share=max(positive, 1 - positive))]
-        elif right.model is None or right.majority is None:
-            pass
-        elif along and not along.loss.is_accuracy and along.cells is not None:
-            if along.cost[model] >= (blind := along.loss.blind_cost(along.cells[0])):
-                little = [finding("costs_no_less", blind=blind)]
-        elif right.model <= right.majority:
-            little = [finding("no_more_accurate", majority=right.majority)]
-        yield from little
-
-    def selected(self, model: int) -> dict[str | None, np.ndarray | None]:
-        return {None: _decided_positive(self.stats.parts[model])}
-
-    def confusion_counts(self, group: Group, model: int) -> list[int] | None:
-        """None unless all its rows have labels, and some are counted."""
-        stats = self.stats
-        has_gaps = SOURCE in stats.strata.columns and stats.rows_of((*group, (SOURCE, LABEL_MISSING)))
-        counts = stats.cells(group)[model]
-        if source_of(group) == UNLABELLED or has_gaps or (stats.withholds_from(group) and not counts.any()):
-            return None
-        return counts.tolist()
 
     def _accuracy(self, model: int) -> Accuracy:
         """On the labelled safety rows."""
@@ -184,48 +105,96 @@ class DecisionEvidence(Evidence):
             majority=int(counts[0].sum(axis=1).max()) / total,
         )
 
-    @property
-    def _along(self) -> "_DecisionPath":
-        assert self.path is not None
-        return _DecisionPath(self, self.path)
 
+class DecisionEvidence(CountedEvidence):
+    """Of two classes. Arrays are by model. What the path changes is of the unlabelled safety rows, if there are any."""
 
-@dataclass(frozen=True)
-class _DecisionPath:
-    """What each model costs and changes, as arrays by model. Of the unlabelled safety rows, if there are any."""
+    def after_training(self, verdict: Verdict, candidate: Candidate, scores: np.ndarray, **path: Any) -> Self:
+        pooled = self.pooled(verdict)
+        stats, rows = pooled.stats, cast(DecisionRows, pooled.stats.rows)
+        refused = ~rows.decisions[candidate.path.unconstrained]
+        path["gained"] = stats.count_by_part(rows.stratum, rows.decisions & refused).tolist()
+        every = cast(DecisionRows, self.stats.rows)
+        is_shown = applicant_strata(stats.strata)[every.stratum]
+        if stats.pools is not None:
+            is_shown &= stats.pools.keeps(every.stratum)
+        shown = slice(None) if is_shown.all() else is_shown
+        path |= changes_by_band(
+            scores[shown], path["is_given"], every.decisions[:, shown], candidate.path.unconstrained
+        )
+        cells = candidate.path.counts[:, labelled_strata(candidate.strata)].sum(axis=1)
+        if cells[0].sum() >= FEWEST_PEOPLE and not labelled_strata(stats.strata).any():
+            path["candidate_cells"] = np.rint(cells).astype(int).tolist()
+        path["costs"] = candidate.loss.describe()
+        return replace(pooled, path=PathRecord(**path))
 
-    evidence: Evidence
-    path: PathRecord
+    def outcome_figures(self, model: int) -> dict[str, Any]:
+        figures: dict[str, Any] = {"accuracy": self._accuracy(model)}
+        for each in self.claim.estimands:
+            if uses_costs(each.name):
+                figures["costs"] = dict(zip(("FP", "FN"), each.scale, strict=True))
+        if self.path is not None:
+            figures |= self._path_figures(model)
+        return figures
 
-    def check(self) -> None:
-        if self.path.shifts is not None or self.path.costs is None:
+    def uselessness(self, model: int) -> Iterator[Finding]:
+        right, loss = self._accuracy(model), None if self.path is None else self.loss
+        positive = rows_in(DECIDED_POSITIVE, self.stats.counts)[model] / self.stats.n_rows
+        losses = self.losses(model) if loss and self.claim.edition.judges_gain else None
+        little = list(self.little_gain(*losses)) if losses else []
+        if loss and loss.selection_rate:
+            rate, wanted = float(self.selection_rate()[model]), loss.selection_rate
+            if abs(rate - wanted) > RATE_TOLERANCE + 2 * math.sqrt(wanted * (1 - wanted) / self.rows()):
+                yield finding("selection_rate_missed", rate=rate, wanted=wanted)
+        # A label may be that rare, so where the gain is known it has the last word.
+        elif max(positive, 1 - positive) >= NEARLY_ALL and (little or not losses):
+            little = [finding("nearly_constant", share=max(positive, 1 - positive))]
+        elif right.model is None or right.majority is None:
+            pass
+        elif loss and not loss.is_accuracy and self.cells is not None:
+            if self.cost[model] >= (blind := loss.blind_cost(self.cells[0])):
+                little = [finding("costs_no_less", blind=blind)]
+        elif right.model <= right.majority:
+            little = [finding("no_more_accurate", majority=right.majority)]
+        yield from little
+
+    def selected(self, model: int) -> dict[str | None, np.ndarray | None]:
+        return {None: self._positive[model]}
+
+    def confusion_counts(self, group: Group, model: int) -> list[int] | None:
+        """None unless all its rows have labels, and some are counted."""
+        stats = self.stats
+        has_gaps = SOURCE in stats.strata.columns and stats.rows_of((*group, (SOURCE, LABEL_MISSING)))
+        counts = stats.cells(group)[model]
+        if source_of(group) == UNLABELLED or has_gaps or (stats.withholds_from(group) and not counts.any()):
+            return None
+        return counts.tolist()
+
+    def check_path(self, path: PathRecord) -> None:
+        if path.shifts is not None or path.costs is None:
             raise ValueError("the path is not that of such outputs")
-        (gained, lost), start = self._changed, self._start
-        refused = self.evidence.stats.parts.sum(axis=-1) - self._positive
-        if (
-            gained[start].any()
-            or (gained > refused[start]).any()
-            or (lost < 0).any()
-            or (lost > refused).any()
-        ):
+        gained, lost = self._changed
+        refused = self.stats.parts.sum(axis=-1) - self._positive
+        too_many = (gained > refused[self.start]) | (lost > refused)
+        if gained[self.start].any() or too_many.any() or (lost < 0).any():
             raise ValueError("the path's changed decisions do not fit its counts")
-        check_pooled(self.evidence.stats.pools, gained.T)
-        if self.path.band_rows is not None:
-            by_band, rows = np.array([self.path.gained_by_band, self.path.lost_by_band]), self.path.band_rows
+        check_pooled(self.stats.pools, gained.T)
+        if path.band_rows is not None:
+            by_band, rows = np.array([path.gained_by_band, path.lost_by_band]), path.band_rows
             is_whole = sum(rows) == self.rows() and np.array_equal(by_band.sum(axis=2), self._changes(()))
             if not is_whole or (by_band.sum(axis=0) > rows).any():
                 raise ValueError("the changes in the bands of the score do not fit the counts")
 
-    def figures(self, model: int) -> dict[str, Any]:
+    def _path_figures(self, model: int) -> dict[str, Any]:
         def beside(values: np.ndarray, **more: float) -> BesideUnconstrained:
             return BesideUnconstrained(
-                model=float(values[model]), unconstrained=float(values[self._start]), **more
+                model=float(values[model]), unconstrained=float(values[self.start]), **more
             )
 
         labelled = None
         if self.cells is not None:
             labelled = LabelledOutcomes(
-                rows="safety" if self.path.candidate_cells is None else "candidate",
+                rows="safety" if self._path.candidate_cells is None else "candidate",
                 count=int(self.cells[0].sum()),
                 accuracy=beside(self.accuracy),
                 cost=beside(self.cost, blind=self.loss.blind_cost(self.cells[0])),
@@ -244,7 +213,7 @@ class _DecisionPath:
         return {"outcomes": outcomes, "changes": changes, "changes_by_band": self._by_band(model)}
 
     def _by_band(self, model: int) -> list[BandChanges] | None:
-        path = self.path
+        path = self._path
         if path.band_rows is None or path.gained_by_band is None or path.lost_by_band is None:
             return None
         edges: list[Any] = [None] * (len(path.band_rows) + 1)
@@ -262,14 +231,14 @@ class _DecisionPath:
         """What it is called, and that of the model, of the unconstrained one and of a rule that reads nothing."""
         if self.cells is not None:
             name = "error rate" if self.loss.fp == self.loss.fn == 1 else "cost for a row"
-            return name, self.cost[model], self.cost[self._start], self.loss.blind_cost(self.cells[0])
+            return name, self.cost[model], self.cost[self.start], self.loss.blind_cost(self.cells[0])
         if not self.rows():
             return None
-        rate = self.selection_rate()[self._start]
+        rate = self.selection_rate()[self.start]
         blind = 2 * rate * (1 - rate) if self.loss.selection_rate else min(rate, 1 - rate)
         return "share of changed decisions", self.changed[model], 0.0, blind
 
-    def columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def path_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
         overall = {
             "selection_rate": self.selection_rate(),
             "changed": self.changed,
@@ -280,17 +249,16 @@ class _DecisionPath:
 
     @property
     def loss(self) -> Costs:
-        assert self.path.costs is not None
-        return Costs(**self.path.costs.to_dict())
+        assert self._path.costs is not None
+        return Costs(**self._path.costs.to_dict())
 
     @cached_property
     def cells(self) -> np.ndarray | None:
         """Of the labelled rows."""
-        stats = self.evidence.stats
-        cells = stats.cells_of(labelled_strata(stats.strata))
+        cells = self.stats.cells_of(labelled_strata(self.stats.strata))
         if cells.any():
             return cells
-        return None if self.path.candidate_cells is None else np.array(self.path.candidate_cells)
+        return None if self._path.candidate_cells is None else np.array(self._path.candidate_cells)
 
     @property
     def accuracy(self) -> np.ndarray:
@@ -300,63 +268,51 @@ class _DecisionPath:
 
     @property
     def cost(self) -> np.ndarray:
-        if self.cells is None:
-            return self._unknown
-        return self.loss.cost(self.cells)
+        return self._unknown if self.cells is None else self.loss.cost(self.cells)
 
     @property
     def changed(self) -> np.ndarray:
-        return self._share(np.add(*self._changes(())), ())
+        return np.add(*self._changes(())) / (self.rows() or np.nan)
 
     def rows(self, group: Group = ()) -> int:
         """That are counted: none, if they are too few."""
-        return int(self.evidence.stats.cells_of(self._members(group))[0].sum())
+        return int(self.stats.cells_of(self._members(group))[0].sum())
 
     def selection_rate(self, group: Group = ()) -> np.ndarray:
-        cells = self.evidence.stats.cells_of(self._members(group))
-        return self._share(_decided_positive(cells), group)
-
-    @property
-    def _start(self) -> int:
-        return self.evidence.unconstrained or 0
+        cells = self.stats.cells_of(self._members(group))
+        return _decided_positive(cells) / (self.rows(group) or np.nan)
 
     @property
     def _unknown(self) -> np.ndarray:
-        return np.full(len(self.path.multipliers), np.nan)
+        return np.full(len(self.stats.counts), np.nan)
 
     @cached_property
     def _groups(self) -> list[Group]:
         """Those of each sensitive column, and then the intersections that a constraint names."""
-        strata = self.evidence.stats.strata
+        strata = self.stats.strata
         single = [
             group for column in strata.sensitive for group in strata.groups(strata.controlled([column]))
         ]
-        named = [without_source(each.group) for each in self.evidence.claim.estimands]
+        named = [without_source(each.group) for each in self.claim.estimands]
         return [group for group in dict.fromkeys([*single, *named]) if group and self.rows(group)]
 
     def _members(self, group: Group) -> np.ndarray:
-        strata = self.evidence.stats.strata
-        return strata.members(group) & applicant_strata(strata)
-
-    def _share(self, counts: np.ndarray, group: Group) -> np.ndarray:
-        if not self.rows(group):
-            return self._unknown
-        return counts / self.rows(group)
+        return self.stats.strata.members(group) & applicant_strata(self.stats.strata)
 
     @cached_property
     def _changed(self) -> tuple[np.ndarray, np.ndarray]:
         """`[model, part]`: those turned positive from the unconstrained model's, and those turned negative."""
-        gained, positive = np.array(self.path.gained, dtype=np.int64), self._positive
+        gained, positive = np.array(self._path.gained, dtype=np.int64), self._positive
         if gained.shape != positive.shape:
             raise ValueError("the path's changed decisions do not fit its counts")
-        return gained, gained - (positive - positive[self._start])
+        return gained, gained - (positive - positive[self.start])
 
     @property
     def _positive(self) -> np.ndarray:
-        return _decided_positive(self.evidence.stats.parts)
+        return _decided_positive(self.stats.parts)
 
     def _changes(self, group: Group) -> list[np.ndarray]:
-        parts = self.evidence.stats.parts_of(self._members(group))
+        parts = self.stats.parts_of(self._members(group))
         return [each[:, parts].sum(axis=1) for each in self._changed]
 
 

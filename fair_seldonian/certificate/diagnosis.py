@@ -11,7 +11,7 @@ from ..findings import Finding, finding
 from ..guarantee.disclosure import FEWEST_PEOPLE
 from ..guarantee.expression import Estimand
 from ..guarantee.groups import Strata
-from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells, Mean
+from ..guarantee.means import DECIDED_POSITIVE, EVERY_CELL, LABELLED_POSITIVE, Cells
 from ..guarantee.measures import MEASURES
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
@@ -133,19 +133,14 @@ def _why_failed(
             code = "looks_unfair"
         else:
             code = "over_within_chance"
-        limit = {}
+        limit: dict[str, Any] = {}
         if code != "looks_unfair":
             widest = np.round(abs(forecast.term_spread[0, at]), 12).argmax()
-            limit = _limiting_rows(approximation.rates[approximation.term_rates[at, widest]], reported)
+            mean = approximation.rates[approximation.term_rates[at, widest]]
+            whose, group = ("group", mean.group) if mean.without is None else ("beside", mean.without)
+            limit = {whose: group_name(group), "rows": round(reported.count(mean)[1][0])}
         why = finding(code, by=abs(estimate))
         found.append(finding("not_established", comparison=constraint_text(hypothesis), why=why, **limit))
     if len(failed) > _MOST_LISTED:
         found.append(finding("more_failed", count=len(failed) - _MOST_LISTED))
     return found
-
-
-def _limiting_rows(mean: Mean, reported: SufficientStatistics) -> dict[str, Any]:
-    rows = round(reported.count(mean)[1][0])
-    if mean.without is None:
-        return {"group": group_name(mean.group), "rows": rows}
-    return {"beside": group_name(mean.without), "rows": rows}

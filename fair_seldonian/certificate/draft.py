@@ -135,11 +135,7 @@ def audit_draft(
 
 
 def training_draft(
-    sample: Sample,
-    split: Split,
-    options: Options,
-    judged: Judgement,
-    attempts: int,
+    sample: Sample, split: Split, options: Options, judged: Judgement, attempts: int
 ) -> Draft | CertificateRecord:
     verdict, stats, model, candidate, rows, base, tilt = judged
     specification, predicted = options.specification, partial(candidate.predicted_bound, verdict.model)
@@ -178,7 +174,7 @@ def training_draft(
         model=candidate.scorer.description,
         **known,
     )
-    advice = None if verdict.passed else Advice.of(candidate, frame, options)
+    advice = None if verdict.passed else Advice(candidate, frame, options)
     return Draft(circumstances, evidence, verdict, predicted, advice).without_rows()
 
 
@@ -228,10 +224,8 @@ def _circumstances(
 def _labels(target: Target) -> dict[str, Any] | None:
     classes = list(map(value_text, target.classes))
     if len(classes) > 2:
-        return {
-            "classes": classes,
-            "positive": None if target.positive is None else value_text(target.positive),
-        }
+        positive = None if target.positive is None else value_text(target.positive)
+        return {"classes": classes, "positive": positive}
     return dict(zip(("negative", "positive"), classes, strict=False)) or None
 
 
@@ -252,14 +246,13 @@ def _thinned(evidence: Evidence, verdict: Verdict) -> tuple[Evidence, Verdict]:
     assert path is not None
     places = np.linspace(path.multipliers[0], path.multipliers[-1], _MOST_UNTESTED)
     others = np.searchsorted(path.multipliers, places).clip(max=len(path.multipliers) - 1).tolist()
-    start = evidence.unconstrained or 0
-    models = list(dict.fromkeys([verdict.model, start, *others]))
+    models = list(dict.fromkeys([verdict.model, evidence.start, *others]))
     alone, errors = evidence.claim.rule.for_one_model(evidence.claim), evidence.errors
     thinned = replace(
         evidence,
         procedure=replace(alone, vetoed=(0,) if verdict.vetoed else ()),
         stats=evidence.stats.only(models),
-        unconstrained=models.index(start),
+        unconstrained=models.index(evidence.start),
         path=path.only(models),
         errors=errors and ErrorsRecord(models=[errors.models[at] for at in models], constant=errors.constant),
     )

@@ -43,6 +43,16 @@ class Evidence(ABC):
     def is_audit(self) -> bool:
         return self.unconstrained is None
 
+    @property
+    def start(self) -> int:
+        """The unconstrained model, or an audit's only one."""
+        return self.unconstrained or 0
+
+    @property
+    def _path(self) -> PathRecord:
+        assert self.path is not None
+        return self.path
+
     def test(self) -> Verdict:
         return safety_test(self.claim, self.procedure, self.stats)
 
@@ -86,6 +96,12 @@ class Evidence(ABC):
 
     def check(self) -> None:
         """Raises ValueError if what is stored beside the sums does not fit them."""
+        if self.above_median is not None:
+            if not (self.is_audit and self.claim.prediction_measures):
+                raise ValueError("only a regressor's audit counts the rows above the median")
+            if not all(above <= n for above, n in zip(self.above_median, self.stats.part_sizes, strict=True)):
+                raise ValueError("the rows above the median are not counts of the strata's")
+            check_pooled(self.stats.pools, np.array(self.above_median))
         path, start = self.path, self.unconstrained
         if path is None:
             return
@@ -93,6 +109,11 @@ class Evidence(ABC):
         moves = (path.multipliers, path.offsets, path.shifts or path.offsets)
         if start is None or lengths != {len(self.stats.counts)} or any(each[start] for each in moves):
             raise ValueError("the path does not fit the sums")
+        self.check_path(path)
+
+    @abstractmethod
+    def check_path(self, path: PathRecord) -> None:
+        """The same, for the path's fields that are of such outputs."""
 
     @abstractmethod
     def fits(self, labels: Labels | SeveralLabels | None) -> bool:

@@ -8,19 +8,18 @@ import numpy as np
 
 from ..findings import Finding, finding
 from ..guarantee.groups import applicant_strata, labelled_strata
-from ..guarantee.means import Group
 from ..guarantee.measures import split_name
 from ..guarantee.rows import DecisionRows
 from ..guarantee.safety import Verdict
 from ..selection.search import Candidate
-from .decisions import NEARLY_ALL, DecisionEvidence
+from .decisions import NEARLY_ALL, CountedEvidence
 from .evidence import check_pooled, finite
 from .record import DecisionOutcomes, PathRecord
 
 _HARDLY = 0.1  # of the rows that have a class
 
 
-class MulticlassEvidence(DecisionEvidence):
+class MulticlassEvidence(CountedEvidence):
     def after_training(self, verdict: Verdict, candidate: Candidate, scores: np.ndarray, **path: Any) -> Self:
         pooled = self.pooled(verdict)
         rows = cast(DecisionRows, pooled.stats.rows)
@@ -29,7 +28,7 @@ class MulticlassEvidence(DecisionEvidence):
             pooled, path=PathRecord(**path, gained=pooled.stats.count_by_part(rows.stratum, changed).tolist())
         )
 
-    def check_changes(self) -> None:
+    def check_path(self, path: PathRecord) -> None:
         changed, decided = self._changes, self._decided
         least = np.abs(decided - decided[self.unconstrained]).sum(axis=-1) / 2
         if changed.shape != least.shape or ((changed < least) | (changed > self.stats.part_sizes)).any():
@@ -65,15 +64,9 @@ class MulticlassEvidence(DecisionEvidence):
 
     def selected(self, model: int) -> dict[str | None, np.ndarray | None]:
         """Of the classes that the constraints name, or else of them all."""
-        named, classes = (
-            {split_name(each.name)[1] for each in self.claim.estimands},
-            self.claim.catalogue.classes,
-        )
-        by_class = zip(classes, self._decided[model].T, strict=True)
+        named = {split_name(each.name)[1] for each in self.claim.estimands}
+        by_class = zip(self.claim.catalogue.classes, self._decided[model].T, strict=True)
         return {name: counts for name, counts in by_class if name in named or named == {None}}
-
-    def confusion_counts(self, group: Group, model: int) -> None:
-        return None
 
     @property
     def _cells(self) -> np.ndarray:
@@ -87,7 +80,7 @@ class MulticlassEvidence(DecisionEvidence):
 
     @property
     def _changes(self) -> np.ndarray:
-        return np.array(cast(PathRecord, self.path).gained, dtype=np.int64)
+        return np.array(self._path.gained, dtype=np.int64)
 
     @property
     def _applicants(self) -> np.ndarray:

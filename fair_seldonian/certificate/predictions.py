@@ -15,7 +15,7 @@ from ..guarantee.rows import PredictionRows
 from ..guarantee.safety import Claim, Verdict
 from ..guarantee.statistics import SufficientStatistics
 from ..selection.search import Candidate
-from .evidence import Evidence, by_stratum, check_pooled, read_group
+from .evidence import Evidence, by_stratum, read_group
 from .record import (
     Accuracy,
     DeclaredRanges,
@@ -96,17 +96,9 @@ class PredictionEvidence(Evidence):
                 raise ValueError("no rows inside the declared range have these sums")
         return replace(stats, is_coarse=stored.rounded, pools=pools)
 
-    def check(self) -> None:
-        super().check()
-        if self.path is not None and (self.path.shifts is None or self.path.costs is not None):
+    def check_path(self, path: PathRecord) -> None:
+        if path.shifts is None or path.costs is not None:
             raise ValueError("the path is not that of such outputs")
-        if self.above_median is None:
-            return
-        if not self.is_audit:
-            raise ValueError("only a regressor's audit counts the rows above the median")
-        if not all(above <= n for above, n in zip(self.above_median, self.stats.part_sizes, strict=True)):
-            raise ValueError("the rows above the median are not counts of the strata's")
-        check_pooled(self.stats.pools, np.array(self.above_median))
 
     def fits(self, labels: Labels | SeveralLabels | None) -> bool:
         return labels is None
@@ -128,8 +120,7 @@ class PredictionEvidence(Evidence):
         return figures
 
     def path_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        assert self.path is not None
-        return {"shift": self.path.shifts, "mse": self.errors.models if self.errors else np.nan}, {}
+        return {"shift": self._path.shifts, "mse": self.errors.models if self.errors else np.nan}, {}
 
     def uselessness(self, model: int) -> Iterator[Finding]:
         errors = self.errors

@@ -4,7 +4,7 @@ Reading raises ValueError for anything that no rows could have given.
 """
 
 import base64
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -41,37 +41,24 @@ def write_evidence(evidence: Evidence) -> EvidenceRecord:
         written["pools"] = [np.flatnonzero(each).tolist() for each in stats.pools.members]
     if stats.transcript and not claim.inequality.is_supplied:
         written["transcript"] = _write_transcript(stats.transcript)
-    sequences = [
-        {
-            "pieces": list(each.hypotheses),
-            "order": list(each.order),
-            "share": each.share,
-            "errors": list(each.errors),
-        }
-        for each in procedure.sequences
-    ]
     written |= {
         "edition": claim.edition.number,
         "constraints": list(map(write_tree, claim.constraints)),
         **write_catalogue(claim.catalogue),
-        "controls": list(stats.strata.controls),
+        "controls": stats.strata.controls,
         "complete": [list(map(dict, groups)) for groups in claim.complete],
         "exclusions": list(map(write_exclusion, claim.exclusions)),
         "descriptive": claim.is_descriptive,
-        "sequences": sequences,
-        "windows": list(map(list, procedure.windows)),
-        "preference": list(procedure.preference),
-        "fallback": procedure.fallback,
+        **asdict(procedure),
         "unconstrained": evidence.unconstrained,
-        "vetoed": list(procedure.vetoed),
-        "doubted": list(evidence.doubted),
-        "columns": list(stats.strata.columns),
-        "strata": list(map(list, stats.strata.values)),
+        "doubted": evidence.doubted,
+        "columns": stats.strata.columns,
+        "strata": stats.strata.values,
         "errors": evidence.errors,
         "above_median": evidence.above_median,
         "path": evidence.path,
     }
-    return EvidenceRecord.model_validate(written)
+    return EvidenceRecord.model_validate(written, strict=False)  # so that tuples become lists
 
 
 def read_evidence(record: CertificateRecord) -> Evidence:
@@ -130,12 +117,8 @@ def write_tree(tree: Expression) -> Any:
 
 def read_tree(stored: Any, catalogue: Catalogue) -> Expression:
     if isinstance(stored, dict):
-        return Estimand(
-            stored["measure"],
-            read_group(stored["group"]),
-            tuple(map(float, stored.get("scale", ()))),
-            catalogue,
-        )
+        scale = tuple(map(float, stored.get("scale", ())))
+        return Estimand(stored["measure"], read_group(stored["group"]), scale, catalogue)
     if isinstance(stored, list):
         return Operation(stored[0], tuple(read_tree(each, catalogue) for each in stored[1:]))
     return Constant(float(stored))
@@ -189,11 +172,8 @@ def _read_procedure(stored: EvidenceRecord, n_models: int) -> Procedure:
 def _read_statistics(stored: EvidenceRecord, claim: Claim) -> SufficientStatistics:
     strata = Strata(tuple(stored.columns), tuple(map(tuple, stored.strata)), tuple(stored.controls))
     is_whole = all(len(values) == len(strata.columns) for values in strata.values)
-    if (
-        not is_whole
-        or not set(stored.controls) <= set(stored.columns)
-        or len(set(strata.values)) < len(strata.values)
-    ):
+    are_distinct = len(set(strata.values)) == len(strata.values)
+    if not (is_whole and are_distinct and set(stored.controls) <= set(stored.columns)):
         raise ValueError("the strata are not distinct combinations of the sensitive columns' values")
     if len({each.scale for each in claim.estimands} - {()}) > 1:
         raise ValueError("the measures disagree on the range or the costs")

@@ -151,11 +151,9 @@ class CertificateView:
     @property
     def reported(self) -> str:
         """The model that the figures are of, after No Solution Found."""
-        return (
-            "the model before any adjustment"
-            if self.record.evidence.windows
-            else "the model that came closest"
-        )
+        if self.record.evidence.windows:
+            return "the model before any adjustment"
+        return "the model that came closest"
 
     @property
     def heading(self) -> str:
