@@ -159,12 +159,8 @@ class Encoder:
 
     def places(self, names: Collection[str]) -> list[int]:
         """Of the constant, and of those columns' encodings."""
-        start, places = 1, [0]
-        for part in self.parts:
-            if part.name in names:
-                places += range(start, start + part.width)
-            start += part.width
-        return places
+        parts = self.by_part(np.arange(self.width))
+        return [0, *(at for part, own in parts if part.name in names for at in own.tolist())]
 
     def by_part(self, weights: np.ndarray) -> Iterator[tuple[Quantity | Category, np.ndarray]]:
         """Each part with its own of the encoded columns' weights."""
@@ -190,12 +186,10 @@ class Encoder:
 
     @classmethod
     def from_list(cls, stored: list[dict[str, Any]], key: Callable[[object], str]) -> "Encoder":
-        parts: list[Quantity | Category] = []
-        for part in stored:
-            if "categories" in part:
-                parts.append(Category(part["name"], part["categories"], key))
-            else:
-                parts.append(Quantity(**part))
+        parts = (
+            Category(each["name"], each["categories"], key) if "categories" in each else Quantity(**each)
+            for each in stored
+        )
         return cls(tuple(parts))
 
 

@@ -118,8 +118,8 @@ class Features:
         columns = (replace(each, is_coded=True) if each.name in names else each for each in self.columns)
         return replace(self, columns=tuple(columns))
 
-    def with_id(self, name: str) -> "Features":
-        columns = (replace(each, is_id=True) if each.name == name else each for each in self.columns)
+    def with_ids(self, names: Collection[str]) -> "Features":
+        columns = (replace(each, is_id=True) if each.name in names else each for each in self.columns)
         return replace(self, columns=tuple(columns))
 
     @property

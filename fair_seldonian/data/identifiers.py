@@ -7,7 +7,6 @@ over 100 rare texts each keep to one group. The ids of shops and products span t
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -49,11 +48,8 @@ def rows_by_value(feature: Feature) -> tuple[np.ndarray, np.ndarray]:
 
 def with_ids_marked(features: Features, stratum: np.ndarray, sensitive: Sequence[str]) -> Features:
     exempt = {*map(fold, sensitive), fold(" & ".join(sensitive))}  # a group keeps to itself too
-    marked = list(features.columns)
-    for at, each in enumerate(marked):
-        if fold(each.name) not in exempt and is_id(each, stratum):
-            marked[at] = replace(each, is_id=True)
-    return replace(features, columns=tuple(marked))
+    ids = {each.name for each in features.columns if fold(each.name) not in exempt and is_id(each, stratum)}
+    return features.with_ids(ids)
 
 
 def is_id(feature: Feature, stratum: np.ndarray) -> bool:
@@ -68,10 +64,13 @@ def is_id(feature: Feature, stratum: np.ndarray) -> bool:
     if is_named or _mostly(EMAIL, values):
         return True
     has_few_rows = bool(np.median(rows) < _CROWD)
-    if is_hinted or _mostly(_SERIAL, values):
-        return _keeps_to_groups(feature, rows, stratum, otherwise=has_few_rows)
-    is_scattered = has_few_rows and len(values) > _MANY_VALUES
-    return is_scattered and _keeps_to_groups(feature, rows, stratum, otherwise=False)
+    is_suspect = bool(is_hinted) or _mostly(_SERIAL, values)
+    if not (is_suspect or (has_few_rows and len(values) > _MANY_VALUES)):
+        return False
+    by_chance = _mixed_by_chance(rows, stratum)
+    if by_chance < _ENOUGH_MIXED:
+        return is_suspect and has_few_rows
+    return bool(_groups_by_value(feature, stratum)[1].sum() <= 0.2 * by_chance)
 
 
 def _mostly(pattern: re.Pattern[str], values: np.ndarray) -> bool:
@@ -79,15 +78,8 @@ def _mostly(pattern: re.Pattern[str], values: np.ndarray) -> bool:
     return sum(bool(pattern.fullmatch(str(each).strip())) for each in some) > len(some) / 2
 
 
-def _keeps_to_groups(feature: Feature, rows: np.ndarray, stratum: np.ndarray, *, otherwise: bool) -> bool:
-    """Whether far fewer values occur in several groups than chance would give; `otherwise` if it would give few."""
-    by_chance = _mixed_by_chance(rows, stratum)
-    if by_chance < _ENOUGH_MIXED:
-        return otherwise
-    return bool(_groups_by_value(feature, stratum)[1].sum() <= 0.2 * by_chance)
-
-
 def _mixed_by_chance(rows: np.ndarray, stratum: np.ndarray) -> float:
+    """The number of values that chance would put in several groups."""
     shares, (sizes, values_of_size) = np.bincount(stratum) / len(stratum), np.unique(rows, return_counts=True)
     return (1 - np.power.outer(shares, sizes).sum(axis=0)) @ values_of_size
 

@@ -162,23 +162,17 @@ class LoggedOutputs(ABC):
     def target_without_labels(self) -> Target:
         return self.options.specification.target
 
+    @abstractmethod
     def read(self, sample: "Sample") -> Outputs:
         """Before any cut-off, for rows whose labels are read."""
-        outputs = self._read(sample)
-        if len(outputs.values) != len(sample):
-            raise InputError(f"y_pred has {len(outputs.values):,} rows but y_true has {len(sample):,}.")
-        return outputs
-
-    @abstractmethod
-    def _read(self, sample: "Sample") -> Outputs: ...
 
     def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
         """With any scores cut into decisions, and notes on how they were read."""
-        return replace(sample, outputs_name=self.column)
+        return sample
 
 
 class LoggedPredictions(LoggedOutputs):
-    def _read(self, sample: "Sample") -> Outputs:
+    def read(self, sample: "Sample") -> Outputs:
         y_range = checked_range(self.options.y_range)
         return Outputs(numbers_within(self.given, y_range, "y_pred", ABOUT_PREDICTIONS), self.name)
 
@@ -194,7 +188,7 @@ class LoggedScores(LoggedOutputs):
         check_naming(self.pos_label, self.cut_off.low_is_positive)
         return Binary(classes_without_labels(self.pos_label))
 
-    def _read(self, sample: "Sample") -> Outputs:
+    def read(self, sample: "Sample") -> Outputs:
         scores = read_numbers(self.given, "y_pred", "beside a threshold")
         return Outputs(scores, self.name, self.cut_off.direction)
 
@@ -208,7 +202,6 @@ class LoggedScores(LoggedOutputs):
             sample,
             outputs=cut_off.decisions(scores, precision, self.name, is_later_batch=is_later_batch),
             scores=scores,
-            outputs_name=self.column,
             notes=(*sample.notes, note),
             decision_kinds=sample.classes if sample.label_name else (),
         )
@@ -244,15 +237,13 @@ class LoggedDecisions(LoggedOutputs):
         self.kinds = classes
         return classes
 
-    def _read(self, sample: "Sample") -> Outputs:
+    def read(self, sample: "Sample") -> Outputs:
         if isinstance(sample.target, Multiclass):
             self.kinds, (codes, levels) = sample.classes, coded_column(self.given, "y_pred")
             return Outputs(places_among(sample.classes, levels, "y_pred")[codes], self.name)
         if sample.label_name:
-            known = tuple(self.known_classes or ())
-            self.kinds = (
-                kinds_of_decision(self.given, self.pos_label, known, sample.classes) or sample.classes
-            )
+            kinds = kinds_of_decision(self.given, self.pos_label, self.known_classes or (), sample.classes)
+            self.kinds = kinds or sample.classes
         values = read_decisions(self.given, self.kinds or sample.classes, len(sample)).astype(bool)
         if set(map(spelling_key, sample.classes)) == {"0", "1"}:
             refuse_opposite_names(sample.label_name, self.name)
@@ -272,7 +263,7 @@ class LoggedDecisions(LoggedOutputs):
             notes.append(
                 finding("decisions_joined", column=self.name, positive=positive, others=[first, *others])
             )
-        return replace(sample, notes=tuple(notes), outputs_name=self.column, decision_kinds=tuple(self.kinds))
+        return replace(sample, notes=tuple(notes), decision_kinds=tuple(self.kinds))
 
     @property
     def _says_whether_positive(self) -> bool:

@@ -6,7 +6,7 @@ that stands here holds for them all.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,8 @@ from .outputs import LoggedOutputs, Outputs
 from .population import read_shift, read_weights
 from .sample import Sample
 from .sensitive import Groups, read_groups, sensitive_columns, unknown_wordings
-from .targets import Target
-from .unlabelled import Unlabelled
+from .targets import ReadLabels
+from .unlabelled import with_unlabelled
 
 if TYPE_CHECKING:
     from ..options import Options
@@ -80,14 +80,15 @@ def read_sample(
         outputs = options.specification.outputs(sample)
     else:
         outputs = logged.read(sample)
+        if len(outputs.values) != len(sample):
+            raise InputError(f"y_pred has {len(outputs.values):,} rows but y_true has {len(sample):,}.")
     if outputs is not None:
         sample = replace(sample, outputs=outputs.values)
     sample, remarks = _one_row_each(sample, given, outputs)
-    direction = 0
-    if outputs is not None and outputs.direction:
-        direction = outputs.direction
-        _check_direction(sample, outputs)
-    digests = _digests(sample, direction)
+    if outputs is not None and outputs.direction and len(known := sample.labelled_rows):
+        rising = pd.Series(outputs.direction * sample.outputs[known], name=outputs.name)
+        refuse_backwards(rising, sample.labels[known], sample.stratum[known], sample.classes[1])
+    digests = _digests(sample, outputs.direction if outputs else 0)
     notes = groups.notes
     if candidates is not None and groups.merged:
         sample, notes = _respelled(
@@ -101,7 +102,7 @@ def read_sample(
         shuffle_digests=digests,
     )
     if logged is not None:
-        return logged.as_tested(sample, is_later_batch=is_later_batch)
+        return logged.as_tested(replace(sample, outputs_name=logged.column), is_later_batch=is_later_batch)
     return sample
 
 
@@ -127,39 +128,36 @@ def _with_roles(
         raise InputError(
             "control_features (data.control) cannot be combined with unlabeled (data.unlabeled)."
         )
-    labels = _read_labels(given, options, logged, known_classes)
-    n_rows = len(labels.is_known)
-    if logged is not None and given.y is None:
-        n_rows = len(logged)
+    labels, is_known = _read_labels(given, options, logged, known_classes)
+    n_rows = len(logged) if logged is not None and given.y is None else len(is_known)
     features = _read_features(given, n_rows)
     check_alignment(_by_name(given))
 
     ids = [] if cluster is None else [person_keys(cluster, features.n_rows)]
     if given.unlabeled is not None:
-        if not labels.is_known.all():
+        if not is_known.all():
             raise InputError("Beside unlabeled, every row of the first table needs its label.")
-        more = Unlabelled.read(given.unlabeled, has_ids=cluster is not None)
-        check_alignment(more.named_parts)
-        features, sensitive = more.below(features, sensitive, options.missing_groups)
-        if cluster is not None:
-            ids.append(person_keys(more.ids, len(more.table)))
+        features, sensitive = with_unlabelled(
+            features, sensitive, given.unlabeled, options.missing_groups, has_ids=bool(ids)
+        )
+        if ids:
+            ids.append(person_keys(given.unlabeled[2], features.n_rows - len(ids[0])))
     if isinstance(name := getattr(as_pandas(cluster), "name", None), str):
-        features = features.with_id(name)
+        features = features.with_ids([name])
 
-    unknown = unknown_wordings(options.unknown_groups)
     bands = bands_by_column(options.bands, [*sensitive, *controls])
     features = _with_categories(features, [name for name in controls if not bands.get(name)])
     groups = read_groups(
         sensitive | controls,
         features.n_rows,
         missing_groups=options.missing_groups,
-        unknown_groups=unknown,
+        unknown_groups=unknown_wordings(options.unknown_groups),
         controls=tuple(controls),
         bands=bands,
         may_be_quantities=knows_groups,
     )
     options.specification.check_target(labels.target)
-    is_labelled = np.pad(labels.is_known, (0, features.n_rows - len(labels.is_known)))
+    is_labelled = np.pad(is_known, (0, features.n_rows - len(is_known)))
     values = np.full(features.n_rows, labels.target.lowest)
     values[is_labelled] = labels.values
     sample = Sample(
@@ -171,7 +169,7 @@ def _with_roles(
         GroupCounts(groups.strata, np.bincount(groups.stratum)),
         labels.name,
         is_labelled=None if is_labelled.all() else is_labelled,
-        has_label_gaps=not labels.is_known.all(),
+        has_label_gaps=not is_known.all(),
         notes=tuple(labels.notes),
         merged_spellings=tuple(groups.merged),
         written=groups.written,
@@ -235,32 +233,23 @@ def _by_name(given: Columns) -> dict[str, Any]:
     return named | {f"sensitive_features {name!r}": each for name, each in sensitive.items()}
 
 
-class _Labels(NamedTuple):
-    values: np.ndarray  # of the rows that have one
-    is_known: np.ndarray  # by row of the first table; empty if it has no labels
-    target: Target
-    name: str
-    notes: list[Finding]
-
-
 def _read_labels(
     given: Columns, options: "Options", logged: LoggedOutputs | None, known_classes: Sequence[Any] | None
-) -> _Labels:
+) -> tuple[ReadLabels, np.ndarray]:
+    """And which rows of the first table have one. That is empty if no labels were given."""
     y = given.y
     if y is None and (logged is not None or options.specification.is_given):
         if given.unlabeled is not None:
             raise InputError("With no labels, every row is unlabelled: give them all as one table.")
         target = (options.specification if logged is None else logged).target_without_labels()
-        return _Labels(np.zeros(0, dtype=np.int8), np.zeros(0, dtype=bool), target, "", [])
-    is_known = None
-    if options.missing_labels == KEEP:
-        y, is_known = without_gaps(y)
-    values, target, name, notes = options.specification.target.read(y, options.pos_label, known_classes)
+        return ReadLabels(np.zeros(0, dtype=np.int8), target, "", []), np.zeros(0, dtype=bool)
+    y, is_known = without_gaps(y) if options.missing_labels == KEEP else (y, None)
+    labels = options.specification.target.read(y, options.pos_label, known_classes)
     if is_known is None:
-        is_known = np.ones(len(values), dtype=bool)
-    if not is_known.all():
-        notes.append(finding("labels_missing", count=len(is_known) - len(values), rows=len(is_known)))
-    return _Labels(values, is_known, target, name, notes)
+        return labels, np.ones(len(labels.values), dtype=bool)
+    if missing := len(is_known) - len(labels.values):
+        labels.notes.append(finding("labels_missing", count=missing, rows=len(is_known)))
+    return labels, is_known
 
 
 def _read_features(given: Columns, n_rows: int) -> Features:
@@ -302,13 +291,6 @@ def _one_row_each(sample: Sample, given: Columns, outputs: Outputs | None) -> tu
         return sample, notes
     rows = np.repeat(np.arange(len(sample)), read_counts(given.count, len(sample)))
     return replace(sample.take(rows), origin=rows), [*notes, finding("table_of_counts", rows=len(sample))]
-
-
-def _check_direction(sample: Sample, outputs: Outputs) -> None:
-    known = sample.labelled_rows
-    if len(known):
-        rising = pd.Series(outputs.direction * sample.outputs[known], name=outputs.name)
-        refuse_backwards(rising, sample.labels[known], sample.stratum[known], sample.classes[1])
 
 
 def _respelled(sample: Sample, groups: Groups, candidates: np.ndarray) -> tuple[Sample, list[Finding]]:

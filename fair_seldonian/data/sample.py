@@ -57,9 +57,7 @@ class Sample:
     scores: np.ndarray | None = None  # that those decisions were cut from
     # The classes, if the values named both, and any other kinds of decision.
     decision_kinds: tuple[Any, ...] = ()
-    reweighting: Reweighting | None = (
-        None  # if the promise is to be about another population than these rows'
-    )
+    reweighting: Reweighting | None = None  # if the promise is about another population than these rows'
     bands: Bands = field(default_factory=dict)  # at which sensitive or control columns were cut
     notes: tuple[Finding, ...] = ()
     merged_spellings: tuple[frozenset[str], ...] = ()  # of the groups
@@ -102,11 +100,8 @@ class Sample:
 
     def group_frame(self) -> pd.DataFrame:
         stratum, strata = self.groups
-        return (
-            pd.DataFrame(list(strata.values), columns=list(strata.columns))
-            .take(stratum)
-            .reset_index(drop=True)
-        )
+        table = pd.DataFrame(list(strata.values), columns=list(strata.columns))
+        return table.take(stratum).reset_index(drop=True)
 
     @cached_property
     def weights(self) -> np.ndarray | None:

@@ -46,13 +46,12 @@ def unknown_wordings(unknown_groups: Any) -> tuple[str, ...]:
     return tuple(sorted(map(value_text, unknown_groups)))
 
 
-def coded_groups(column: Any, description: str, missing_groups: str) -> tuple[np.ndarray, list[Any]]:
-    return coded_column(
-        column,
-        description,
-        gap=UNKNOWN if missing_groups == KEEP else None,
-        advice=f" {_WITH_KEEP}",
-    )
+def coded_groups(column: Any, called: str, n_rows: int, missing_groups: str) -> tuple[np.ndarray, list[Any]]:
+    gap = UNKNOWN if missing_groups == KEEP else None
+    codes, levels = coded_column(column, called, gap=gap, advice=f" {_WITH_KEEP}")
+    if len(codes) != n_rows:
+        raise InputError(f"{called} has {len(codes):,} rows, not {n_rows:,}.")
+    return codes, levels
 
 
 def sensitive_columns(given: Any, role: str = "sensitive_features", unnamed: str = "group") -> dict[str, Any]:
@@ -111,9 +110,7 @@ def read_groups(
     notes, merged, written = [], [], {}
     for name, column in columns.items():
         called = f"The {'control' if name in controls else 'sensitive'} column {name!r}"
-        codes, levels = coded_groups(column, called, missing_groups)
-        if len(codes) != n_rows:
-            raise InputError(f"{called} has {len(codes):,} rows, not {n_rows:,}.")
+        codes, levels = coded_groups(column, called, n_rows, missing_groups)
         texts = list(map(value_text, levels))
         shared = compress(levels, np.bincount(codes, minlength=len(levels)) > 1)
         written[name] = {each: each for each in shared if isinstance(each, str)}
@@ -121,13 +118,10 @@ def read_groups(
             _refuse_ids(called, codes, texts)
         texts, remarks = _with_gaps(name, called, codes, texts, missing_groups, unknown_groups)
         notes += remarks
+        is_category = name in (*bands, *controls) or str(getattr(column, "dtype", "")) == "category"
         if bands.get(name):
             texts = in_bands(name, texts, bands[name])
-        elif not (
-            may_be_quantities
-            or name in (*bands, *controls)
-            or str(getattr(column, "dtype", "")) == "category"
-        ):
+        elif not (may_be_quantities or is_category):
             refuse_quantity(name, levels, texts)
         if known is None:
             counted = codes if spelled_by is None else codes[spelled_by]

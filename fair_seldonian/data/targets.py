@@ -34,7 +34,7 @@ _STRAY = 0.01  # of the rarer label's rows
 
 
 class ReadLabels(NamedTuple):
-    values: np.ndarray
+    values: np.ndarray  # of the rows that have one
     target: "Target"  # with the classes that they showed
     name: str
     notes: list[Finding]
