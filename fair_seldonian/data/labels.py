@@ -27,7 +27,7 @@ _RARE = 0.04  # of the rows. In a toy table, a class of one row is no slip.
 _MOST_NUMBERED_DECISIONS = 5  # with no labels to show the classes, more are scores that lack their threshold
 NO_DECISION = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown", "missing")
 _IF_CONTINUOUS = {
-    "label": "for a regression, use SeldonianRegressor (task=regression) with its range.",
+    "label": "for a regression, set task=regression (in Python, use SeldonianRegressor) and give its range.",
     "decision": "for scores give their threshold, and for a regressor's predictions y_range.",
 }
 _IF_GUESSED = {

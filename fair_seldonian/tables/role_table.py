@@ -142,7 +142,7 @@ class RoleTable(ABC):
             self.ids = np.array(column.texts.to_pylist(), dtype=object)[column.codes]
         if set(outputs) & set(self.positions):
             raise InputError(
-                f"data.prediction={source.prediction} has another role too, such as the label or a sensitive column. "
+                f"data.prediction={source.prediction} is also the label, or has another role. "
                 "If the file has no true outcomes, leave out data.label."
             )
 

@@ -166,8 +166,9 @@ def test_decisions_of_three_kinds_are_the_named_one_against_the_rest(applicants,
         command("audit", table, *log, "data.label=y", status=3),
     ):
         pd.testing.assert_frame_equal(found.groups, wanted)
-    with pytest.raises(InputError, match="pos_label"):
-        fs.audit(None, kinds, **options)
+    every_kind = fs.audit(None, kinds, **options).groups
+    assert set(every_kind.decision) == set(kinds)
+    assert every_kind.query("decision == 'approve'").selected.tolist() == wanted.selected.tolist()
 
     monitor = fs.Monitor(RULE, pos_label="approve")
     for rows in (

@@ -64,7 +64,9 @@ def test_the_sql_decides_the_file_as_it_is_written(run, loans):
         ):
             assert [str(each) for (each,) in found.fetchall()] == list(map(str, scored.decision))
     # The same folder must not keep the SQL of an earlier model.
-    assert "holds an" in " ".join(run("train", *LOANS, "estimator=boosting", "out=run1").out.split())
+    assert "This model is neither" in " ".join(
+        run("train", *LOANS, "estimator=boosting", "out=run1").out.split()
+    )
     assert not Path("run1/model.sql").exists()
 
 

@@ -160,7 +160,7 @@ def test_bands(run, tracked, table):
     assert "PR(age=62 or more)" in run("monitor", "data.path=later.csv", "model=t/model", "out=m").out
     run("audit", "data.path=staff.csv", "data.prediction=hired", *AGES, "constraint.epsilon=0.3", "out=a")
     cut = pd.cut(table.age, [0, 40, 62, 99], right=False, labels=[BANDS[2], *BANDS[:2]])
-    assert pd.read_csv("a/groups.csv").rows.tolist() == cut.value_counts()[BANDS].tolist()
+    assert pd.read_csv("a/groups.csv").rows.tolist() == cut.value_counts(sort=False).tolist()
 
 
 @pytest.mark.parametrize(
