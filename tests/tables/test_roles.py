@@ -99,7 +99,7 @@ def test_positive_label(classes, given, expected):
         ([0, 2], None, "'0', '2'"),
         ([1, 2], True, "not a value"),
         (["no", "yes"], "paid", "not a value"),
-        (["a", "b", "c"], "a", "has 3: 'a', 'b', 'c'"),
+        (["a", "b", "c"], "d", "not one of the classes: 'a', 'b', 'c'"),
         (["a"], "a", "has 1: 'a'"),
     ],
 )
