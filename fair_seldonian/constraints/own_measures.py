@@ -73,12 +73,16 @@ class Measure:
 
 
 class _Unread:
-    """In place of the labels. Any use of it fails, so a measure that takes it reads none."""
+    """In place of the labels. Any use of it fails, and is remembered, since a library may swallow the error."""
 
-    def __bool__(self, *_: Any, **__: Any) -> NoReturn:
+    def __init__(self, uses: list[bool]) -> None:
+        self.uses = uses
+
+    def _use(self, *_: Any, **__: Any) -> NoReturn:
+        object.__getattribute__(self, "uses").append(True)
         raise TypeError("the labels are not known")
 
-    __eq__ = __ne__ = __array__ = __hash__ = __bool__
+    __getattribute__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __array__ = _use
 
 
 @dataclass(frozen=True)
@@ -88,16 +92,21 @@ class _Values:
     measure: Measure
     reads_labels: bool = False
 
-    def runs(self, y: Any, outputs: np.ndarray) -> bool:
+    def answers(self, labels: np.ndarray | None, outputs: np.ndarray) -> np.ndarray | None:
+        """None if its code fails."""
         with suppress(Exception), np.errstate(all="ignore"):
-            return bool(self._ask(y, outputs))
-        return False
+            return np.array(self._ask(labels, outputs))
+        return None
+
+    def ignores_labels(self, labels: np.ndarray, outputs: np.ndarray) -> bool:
+        """Whether it answers without them, and just as it does with them."""
+        blind, seeing = self.answers(None, outputs), self.answers(labels, outputs)
+        return blind is not None and seeing is not None and np.array_equal(blind, seeing, equal_nan=True)
 
     def __call__(self, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         name, (low, high) = self.measure.name, self.measure.range
         try:
-            y = np.broadcast_to(labels, outputs.shape).flatten() if self.reads_labels else _Unread()
-            values, counted = self._ask(y, outputs.flatten())
+            values, counted = self._ask(labels if self.reads_labels else None, outputs)
         except MemoryError:
             raise
         except Exception as error:  # the user's code may raise anything
@@ -114,12 +123,17 @@ class _Values:
             )
         return np.where(counted > 0, values, np.nan).reshape(outputs.shape)
 
-    def _ask(self, y: Any, outputs: np.ndarray) -> list[np.ndarray]:
-        where = self.measure.where
+    def _ask(self, labels: np.ndarray | None, outputs: np.ndarray) -> list[np.ndarray]:
+        uses: list[bool] = []
+        y = _Unread(uses) if labels is None else np.broadcast_to(labels, outputs.shape).flatten()
+        where, outputs = self.measure.where, outputs.flatten()
         counted = True if where is None else np.array(where(y, outputs))
         with np.errstate(all="ignore"):  # a row that does not count may have no value
-            answers = self.measure.value(y, outputs), counted
-        return [np.broadcast_to(np.asarray(each, dtype=float), outputs.shape) for each in answers]
+            given = self.measure.value(y, outputs), counted
+        answers = [np.broadcast_to(np.asarray(each, dtype=float), outputs.shape) for each in given]
+        if uses:
+            raise TypeError("it reads the labels for some outputs only")
+        return answers
 
 
 def own_measures(measures: Any) -> tuple[OwnMeasure, ...]:
@@ -134,9 +148,10 @@ def own_measures(measures: Any) -> tuple[OwnMeasure, ...]:
 
 def _own(measure: Measure) -> OwnMeasure:
     code = measure.value if hasattr(measure.value, "__qualname__") else type(measure.value)
-    runs, some, (low, high) = _Values(measure).runs, np.arange(2), map(float, measure.range)
-    # Code that fails either way may need the classes themselves, and is asked again once they are known.
-    values = _Values(measure, reads_labels=runs(some, some) and not runs(_Unread(), some))
+    values, some, (low, high) = _Values(measure), _pairs(np.arange(2)), map(float, measure.range)
+    # Code that fails on these may need the classes themselves, and is asked again once they are known.
+    if values.answers(*some) is not None:
+        values = replace(values, reads_labels=not values.ignores_labels(*some))
     author = f"{getattr(code, '__module__', None)}.{code.__qualname__}".removesuffix(".<lambda>")
     return OwnMeasure(
         measure.name, low, high, author, values.reads_labels, measure.where is not None, values=values
@@ -145,11 +160,12 @@ def _own(measure: Measure) -> OwnMeasure:
 
 def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float]) -> OwnMeasure:
     """For these classes, or with none for this range."""
-    shown = np.arange(2) if len(classes) == 2 else np.array(classes or y_range)
-    if isinstance(own.values, _Values) and not own.values.runs(_Unread(), shown):
+    shown = np.arange(2) if len(classes) == 2 else np.array(classes)
+    tried = _pairs(shown) if classes else _all_over(y_range)
+    if isinstance(own.values, _Values) and not own.values.ignores_labels(*tried):
         own = replace(own, values=replace(own.values, reads_labels=True), reads_labels=True)
     if not classes:
-        return _of_predictions(own, y_range)
+        return replace(own, fingerprint=_digest(_tried(own, *tried, _BATCHES)))
     own_cells = _of_classes(own, shown)
     if len(classes) == 2 and all(isinstance(each, Real) for each in classes):
         _refuse_two_readings(own, own_cells, classes)
@@ -158,7 +174,7 @@ def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float
 
 def _of_classes(own: OwnMeasure, shown: np.ndarray) -> OwnMeasure:
     """With its value for each label and decision, after which its code is not needed."""
-    values = _tried(own, np.repeat(shown, len(shown)), np.tile(shown, len(shown)), len(shown) ** 2)
+    values = _tried(own, *_pairs(shown), len(shown) ** 2)
     if len(set(values[~np.isnan(values)])) < 2:
         raise InputError(
             f"The measure {own.name} has one value or none, whatever is decided. It is given labels and decisions "
@@ -181,11 +197,15 @@ def _refuse_two_readings(own: OwnMeasure, coded: OwnMeasure, classes: Sequence[A
         )
 
 
-def _of_predictions(own: OwnMeasure, y_range: tuple[float, float]) -> OwnMeasure:
-    """Tried all over the range: a value that these rows happen not to reach would void the promise."""
+def _pairs(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.repeat(classes, len(classes)), np.tile(classes, len(classes))
+
+
+def _all_over(y_range: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """Made-up labels and predictions: a value that the real rows happen not to reach would void the promise."""
     grid = np.stack(np.meshgrid(*[np.linspace(*y_range, _GRID)] * 2)).reshape(2, -1)
     labels, outputs = np.hstack([grid, np.random.default_rng(0).uniform(*y_range, (2, _DRAWN))])
-    return replace(own, fingerprint=_digest(_tried(own, labels, outputs, _BATCHES)))
+    return labels, outputs
 
 
 def _tried(own: OwnMeasure, labels: np.ndarray, outputs: np.ndarray, batches: int) -> np.ndarray:

@@ -238,3 +238,38 @@ def test_the_one_row_in_which_it_is_not_zero_cannot_be_read_from_the_sums(measur
         return [sums[name] for name in ("OVER", "OVER OVER", "MEAN OVER")]
 
     assert stored(1.0, 3.4) == stored(0.8, 3.1)
+
+
+def swallowing(y, output):
+    try:
+        return y > 0
+    except TypeError:
+        return True
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        lambda y, output: pd.Series(y) != 0,
+        lambda y, output: pd.Series(y) == 1,
+        lambda y, output: ~pd.Series(y).isin([0]),
+        lambda y, output: pd.Series(y).astype(float).astype(str) != "0.0",
+        lambda y, output: pd.DataFrame({"y": y, "output": output}).y != 0,
+        swallowing,
+    ],
+)
+@pytest.mark.parametrize("kind", [int, float])
+def test_however_it_reads_the_labels_it_is_given_them(where, kind):
+    """Over all the rows the groups are alike. Over the positive ones they could not differ more."""
+    outputs = GOOD.where(GROUP == 1, 1 - GOOD).astype(kind)
+    own, formula = Measure("OWN", lambda y, output: output, (0, 4), where), "abs(OWN(0) - OWN(1)) <= 0.3"
+    certificate = audited(formula, own, y=GOOD.astype(kind), outputs=outputs)
+    assert [rate for rate, _ in figures(certificate)] == pytest.approx([0, 1], abs=0.01)
+    assert certificate.comparisons.verdict.tolist() == ["violated"]
+    with pytest.raises(InputError, match="need labels for OWN"):
+        audited(formula, own, y=None, outputs=outputs)
+
+
+def test_a_label_that_no_made_up_row_has_still_counts():
+    own = Measure("OWN", lambda y, output: output, (0, 4), lambda y, output: pd.Series(y) != 1.2345)
+    assert figures(audited("OWN <= 4", own, y=Y.mask(GROUP == 1, 1.2345)))[0][1] == (GROUP == 0).sum()
