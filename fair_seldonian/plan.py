@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
@@ -21,17 +22,22 @@ from .declarations import OPTIONS, PLAN, REGRESSION, takes_options
 from .errors import InputError
 from .findings import sentences
 from .guarantee.groups import LABELLED, UNLABELLED
+from .guarantee.reweighting import Weights
+from .guarantee.split import SamplingFrame, Split
 from .options import Options, candidate_share
 from .selection.forecast import Sizes
 from .selection.search import MOST_ROWS, TARGET_CHANCE, larger_shift, least_enough, propose, rounded
 from .selection.variant import Prospect
 from .spelling import value_text
-from .stages import check_problem, make_claim
+from .stages import check_cap, check_problem, judge, make_claim, select_candidate, split_data
 
 _SMALLEST_SHARE = 0.001
 _MANY_ROWS = 100_000
 _MANY_MORE = 1.25
 _MADE_UP_ROWS = 40_000
+_MOST_TRIED = 10_000  # candidate rows, from which a fit finds about the pilot's own model
+# Failures that the forecast may have, and that a figure in its place may. A chance of 80% gives about five.
+_TRIALS, _DOUBTED, _BORNE_OUT = 24, 7, 4
 
 
 @dataclass(frozen=True)
@@ -206,15 +212,17 @@ def plan_from_shares(
         f"From the shares alone, with {basis}\n"
         "and a model that can be tuned to parity. A pilot file gives a closer figure."
     )
-    for name in ("adjust_on", "max_shift", "max_weight", "target_shares"):
+    for name in ("adjust_on", "bands", "max_shift", "max_weight", "target_shares"):
         if getattr(options, name) != OPTIONS[name].default:
             raise InputError(f"To plan under {name}, give a pilot in place of the shares.")
     # The groups stand in for their proxies, and are cut at only if the real model may read them.
     tunable = replace(options, estimator=None, use_sensitive=True)
-    return _rows_needed(pilot, tunable, basis, may_cut_by_group=bool(options.use_sensitive))
+    return _rows_needed(pilot, tunable, basis, is_real=False, may_cut_by_group=bool(options.use_sensitive))
 
 
-def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_group: bool = True) -> RowPlan:
+def _rows_needed(
+    pilot: Sample, options: Options, basis: str, *, is_real: bool = True, may_cut_by_group: bool = True
+) -> RowPlan:
     check_problem(pilot, options)
     sampling_frame, tested = pilot.sampling_frame, options.tested_tables(pilot.sampling_frame)
     labelled, unlabelled = sampling_frame.independent_rows(options.seed)
@@ -237,6 +245,10 @@ def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_grou
 
     # Weighted candidates count for fewer, and only some of the safety rows are kept.
     kept = 1.0 if pilot.weights is None else pilot.weights.mean() / pilot.weights.max()
+    if isinstance(weights := pilot.reweighting, Weights) and weights.max_weight:
+        everyone, base = np.arange(len(pilot)), problem.family.base
+        check_cap(pilot, Split(everyone[:0], everyone), claim, lambda _: pilot.target.outputs(base))
+        kept = weights.capped(everyone).values.mean() / weights.max_weight
     tested_share = kept * len(pilot) / pilot.effective_size
 
     @cache
@@ -246,6 +258,9 @@ def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_grou
 
     rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
     if rows is not None:
+        allowed = _DOUBTED
+        while is_real and _falls_short(pilot, options, round(rows), allowed):
+            rows, allowed = rows * _MANY_MORE, _BORNE_OUT
         useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
         loss = f"Such a model may lose over half of the unconstrained model's lead on {problem.family.loss.blind_rule}."
         if useful is None:
@@ -260,6 +275,28 @@ def _rows_needed(pilot: Sample, options: Options, basis: str, *, may_cut_by_grou
     remarks += [textwrap.fill(str(each), 100) for each in (*scarcest_group(claim, counted), *wide)]
     texts = tuple(map(constraint_text, claim.comparisons))
     return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks), unit)
+
+
+def _falls_short(pilot: Sample, options: Options, n: int, allowed: int) -> bool:
+    """Whether over `allowed` real fits, each on n of the pilot's rows, fail.
+
+    The forecast takes the model that the whole pilot gives, and fewer candidate rows than that may not find it.
+    """
+    frame, failures, candidates = pilot.sampling_frame, 0, candidate_share(options.candidate_ratio, n) * n
+    if (frame.labelled and frame.unlabelled) or candidates >= min(len(pilot), _MOST_TRIED):
+        return False
+    sizes = (n, 0) if frame.labelled else (0, n)
+    for trial in range(_TRIALS):
+        rows, passed = np.random.default_rng([n, trial]).choice(len(pilot), n), False
+        drawn = SamplingFrame(*sizes, reweighting=pilot.reweighting and pilot.reweighting[rows])
+        split = split_data(drawn, options).among(rows)
+        with suppress(InputError):  # so few rows can be refused
+            passed = judge(
+                pilot, split, select_candidate(pilot, split, options, is_trial=True)
+            ).verdict.passed
+        if (failures := failures + (not passed)) > allowed:
+            return True
+    return False
 
 
 def _classification_pilot(

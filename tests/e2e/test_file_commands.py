@@ -342,6 +342,8 @@ def test_plan_from_shares_or_a_pilot(command):
     assert rows("plan.shares={Female:0.05,Male:0.95}") > 2 * rows("plan.shares={Female:0.5,Male:0.5}")
     assert rows(*DATA, "constraint.epsilon=0.05") > 2 * rows(*DATA, "constraint.epsilon=0.2")
     assert "not both" in command("plan", *DATA, "plan.shares={a:0.5,b:0.5}", status=2)
+    banded = ("plan.shares={a:1,b:1}", "constraint=demographic_parity", "data.bands={age:[40]}")
+    assert "To plan under bands, give a pilot" in command("plan", *banded, status=2)
     assert "go with plan.shares" in command("plan", *DATA, "plan.base_rate=0.2", status=2)
 
 

@@ -141,6 +141,21 @@ def test_plan_tells_a_certificate_from_a_useful_one(loans):
     assert plan.rows is not None and "More rows may not help" in plan.explain()
 
 
+def test_plan_does_not_count_on_a_model_that_few_rows_would_not_find():
+    def staff(n, seed):
+        random = np.random.default_rng(seed)
+        job = random.random(n) < 0.5
+        is_man = random.random(n) < 0.3 + 0.4 * job
+        merit = random.normal(job - 0.5 + 0.2 * is_man, 1)
+        return (np.c_[merit, job], merit + random.normal(0, 0.7, n) > 0, is_man), job
+
+    parity, (pilot, job) = fs.demographic_parity(0.05), staff(20_000, 0)
+    plan = fs.plan(parity, pilot=pilot, control_features=job)
+    tables = (staff(int(1.5 * plan.rows), seed) for seed in range(1, 21))
+    fits = [fs.SeldonianClassifier(parity).fit(*rows, control_features=job) for rows, job in tables]
+    assert np.mean([each.solution_found_ for each in fits]) >= 0.8
+
+
 def test_plan_needs_no_accuracy_for_a_rare_label():
     assert fs.plan(PARITY, shares={"F": 1, "M": 2}, base_rate=0.05).rows is not None
 
