@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import bdtr, bdtrc
 
 from ..constraints.formulas import group_name
 from ..data.sample import Sample
@@ -16,7 +17,8 @@ from .record import PopulationRecord
 
 # A group's weight, over its heaviest row's. With less, whoever knew the weights could read decisions from its rate.
 _FEWEST_TO_WEIGH = 20
-_FARTHEST = 3.8  # over the root of n. By Hoeffding, a share of n draws strays further with a chance of 1e-12.
+_NEVER = 1e-12  # a chance
+_FARTHEST = 3.8  # over the root of n. By Hoeffding, a share of n draws strays further with less than that.
 
 
 def population_of(sample: Sample, split: Split) -> PopulationRecord | None:
@@ -58,19 +60,23 @@ def audited_population(sample: Sample, split: Split, claim: Claim) -> Population
 
 def fits_the_counts(population: PopulationRecord, evidence: Evidence) -> bool:
     """Whether the tested rows could be a plain sample of it."""
+    stats, tested = evidence.stats, int(evidence.stats.sizes.sum())
     if abs(sum((population.shares or {"": 1}).values()) - 1) > 1e-9:
         return False
+    for value, share in (population.shares or {}).items():
+        found = stats.rows_of(((population.column, value),))
+        if min(bdtr(found, tested, share), bdtrc(found - 1, tested, share)) < _NEVER:
+            return False
+    # Rates are rounded, and are of other rows too, so they get more room.
     return all(
         abs(n * stated - found) <= _FARTHEST * n**0.5 + 0.005 * n
-        for stated, found, n in _shares(population, evidence)
+        for stated, found, n in _rates(population, evidence)
     )
 
 
-def _shares(population: PopulationRecord, evidence: Evidence) -> Iterator[tuple[float, int, int]]:
+def _rates(population: PopulationRecord, evidence: Evidence) -> Iterator[tuple[float, int, int]]:
     """Each that it states, and how many of how many tested rows have it."""
     stats, strata = evidence.stats, evidence.stats.strata
-    for value, share in (population.shares or {}).items():
-        yield share, stats.rows_of(((population.column, value),)), stats.sizes.sum()
     for group in (
         group for grouping in evidence.claim.groupings(strata) for group in strata.groups(grouping)
     ):

@@ -71,8 +71,8 @@ class PopulationRecord(_Part):
     column: str
     rows: Positive  # before the thinning
     shares: dict[str, Annotated[float, Field(gt=0)]] | None = None
-    max_weight: float | None = None  # if the user gave one
-    cap: float | None = None  # as a multiple of the mean weight, since it may be one person's
+    max_weight: Annotated[float, Field(gt=0)] | None = None  # if the user gave one
+    cap: Annotated[float, Field(gt=0)] | None = None  # over the mean weight, since it may be one person's
     rates: dict[str, list[float]] = {}  # of an audit's groups, by class: over all its rows, weighted
 
 

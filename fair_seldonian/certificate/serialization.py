@@ -138,6 +138,9 @@ def read_catalogue(classes: list[str], own_measures: list[dict[str, Any]]) -> Ca
     names = [*MEASURES, *(each.name for each in own)]
     if len(set(names)) < len(names) or len(set(classes)) < len(classes) or len(classes) == 1:
         raise ValueError("the classes or the measures do not have distinct names")
+    for each in own:
+        if not all(each.picks_rows if cell is None else each.low <= cell <= each.high for cell in each.cells):
+            raise ValueError(f"the values of {each.name} do not fit its definition")
     return Catalogue(tuple(classes), own)
 
 

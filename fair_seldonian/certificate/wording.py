@@ -157,6 +157,11 @@ def population_text(record: CertificateRecord) -> str:
             f"the population that the weights {quote(population.column)} describe, capped at {population.cap:.1f} "
             f"times their mean, which removes at most {MOST_CAPPED:.0%} of the weight behind any measure in these rows"
         )
+        if population.max_weight is None:
+            whose += (
+                ". The cap comes from these rows, so rare people who weigh more count for less than their weight, "
+                "and may be unseen. To cover them, give the design's largest weight as max_weight"
+            )
     return (
         f"It is about {whose}. Of {population.rows:,} rows, {record.rows.safety:,} were effectively tested: they were "
         "thinned at random to a plain sample of it."

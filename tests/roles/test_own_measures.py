@@ -273,3 +273,11 @@ def test_however_it_reads_the_labels_it_is_given_them(where, kind):
 def test_a_label_that_no_made_up_row_has_still_counts():
     own = Measure("OWN", lambda y, output: output, (0, 4), lambda y, output: pd.Series(y) != 1.2345)
     assert figures(audited("OWN <= 4", own, y=Y.mask(GROUP == 1, 1.2345)))[0][1] == (GROUP == 0).sum()
+
+
+@pytest.mark.parametrize("edit", [{"high": 0.5}, {"picks_rows": False}], ids=str)
+def test_values_that_contradict_its_definition_do_not_verify(problems_in, edit):
+    own = Measure("OWN", lambda y, d: d, (0, 1), lambda y, d: y == 1)
+    record = audited("OWN >= 0.5", own, y=GOOD, outputs=ACCEPTED).to_dict()
+    record["evidence"]["own_measures"][0] |= edit
+    assert "the values of OWN do not fit its definition" in problems_in(record)

@@ -122,6 +122,34 @@ def test_a_plan_allows_for_the_thinning():
     assert fs.plan(PARITY, pilot=pilot, sample_weight=ROWS.w).rows > 1.5 * fs.plan(PARITY, pilot=pilot).rows
 
 
+def test_a_plan_allows_for_max_weight():
+    def rows(cap):
+        return fs.plan(
+            PARITY, pilot=(ROWS[["score", "proxy"]], ROWS.y, ROWS.sex), sample_weight=ROWS.w, max_weight=cap
+        ).rows
+
+    def rate(n):
+        tables = (survey(int(n), seed) for seed in range(2, 22))
+        fits = (
+            fs.SeldonianClassifier(PARITY, max_weight=85).fit(
+                t[["score", "proxy"]], t.y, t.sex, sample_weight=t.w
+            )
+            for t in tables
+        )
+        return np.mean([each.solution_found_ for each in fits])
+
+    assert rows(17) == pytest.approx(rows(None), rel=0.1)
+    assert rate(rows(None)) < 0.5 and rate(1.5 * rows(85)) >= 0.8
+    with pytest.raises(InputError, match="capped at max_weight, which removes up to"):
+        rows(10)
+
+
+@pytest.mark.parametrize("cap", [None, 17])
+def test_a_cap_from_the_rows_is_not_said_to_cover_everyone(cap):
+    said = " ".join(audited(sample_weight=ROWS.w, max_weight=cap).explain().split())
+    assert ("rare people who weigh more" in said) == (cap is None)
+
+
 def with_first(value, rows=1):
     return ROWS.w.mask(ROWS.index < rows, value)
 
@@ -212,6 +240,7 @@ def test_a_rate_that_one_heavy_row_would_show_is_not_kept():
     [
         {"shares": {"town": 0.15, "country": 0.85}},
         {"shares": {"town": 0.85, "country": 0.15, "moon": 0.001}},
+        {"shares": {"town": 0.84, "country": 0.14, "moon": 0.02}},
         {"rates": {"sex=F": [0.5, 0.5], "sex=M": [0.5, 0.5]}},
     ],
     ids=str,
