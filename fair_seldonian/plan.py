@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from .data.sample import Sample
 from .declarations import OPTIONS, PLAN, REGRESSION, takes_options
 from .errors import InputError
 from .findings import sentences
+from .guarantee.disclosure import FEWEST_PEOPLE
 from .guarantee.groups import LABELLED, UNLABELLED
 from .guarantee.reweighting import Weights
 from .guarantee.split import SamplingFrame, Split
@@ -283,19 +285,35 @@ def _falls_short(pilot: Sample, options: Options, n: int, allowed: int) -> bool:
     The forecast takes the model that the whole pilot gives, and fewer candidate rows than that may not find it.
     """
     frame, failures, candidates = pilot.sampling_frame, 0, candidate_share(options.candidate_ratio, n) * n
-    if (frame.labelled and frame.unlabelled) or candidates >= min(len(pilot), _MOST_TRIED):
+    have, tested = np.array([frame.labelled, frame.unlabelled]), options.tested_tables(frame)
+    size = frame.labelled if tested[0] == LABELLED else frame.unlabelled
+    if candidates >= min(size, _MOST_TRIED):
         return False
-    sizes = (n, 0) if frame.labelled else (0, n)
+    sizes = np.ceil(have * n / size).astype(int)
+    if LABELLED not in tested:  # the plan is then of the unlabelled rows alone
+        sizes[0] = min(frame.labelled, _MOST_TRIED)
     for trial in range(_TRIALS):
-        rows, passed = np.random.default_rng([n, trial]).choice(len(pilot), n), False
-        drawn = SamplingFrame(*sizes, reweighting=pilot.reweighting and pilot.reweighting[rows])
-        split = split_data(drawn, options).among(rows)
-        with suppress(InputError):  # so few rows can be refused
-            passed = judge(
-                pilot, split, select_candidate(pilot, split, options, is_trial=True)
-            ).verdict.passed
-        if (failures := failures + (not passed)) > allowed:
+        random = np.random.default_rng([n, trial])
+        rows = np.r_[random.choice(have[0], sizes[0]), have[0] + random.choice(have[1], sizes[1])]
+        drawn = SamplingFrame(
+            int(sizes[0]), int(sizes[1]), reweighting=pilot.reweighting and pilot.reweighting[rows]
+        )
+        failures += not _passes(pilot, split_data(drawn, options).among(rows), rows[: sizes[0]], options)
+        if failures > allowed:
             return True
+    return False
+
+
+def _passes(pilot: Sample, split: Split, labelled: np.ndarray, options: Options) -> bool:
+    """So few rows can also be refused, as for a class that is hardly seen."""
+    if (
+        pilot.classes
+        and len(labelled)
+        and np.bincount(pilot.labels[labelled], minlength=len(pilot.classes)).min() < FEWEST_PEOPLE
+    ):
+        return False
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return judge(pilot, split, select_candidate(pilot, split, options, is_trial=True)).verdict.passed
     return False
 
 

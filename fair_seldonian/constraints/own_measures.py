@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from ..guarantee.measures import MEASURES, OwnMeasure
@@ -91,22 +92,27 @@ class _Values:
 
     measure: Measure
     reads_labels: bool = False
+    # A label and an output that go ahead of every batch. Some code, like np.vectorize, takes its type from the first.
+    first: tuple[float, float] | None = None
 
-    def answers(self, labels: np.ndarray | None, outputs: np.ndarray) -> np.ndarray | None:
+    def answers(self, labels: Any, outputs: Any) -> np.ndarray | None:
         """None if its code fails."""
-        with suppress(Exception), np.errstate(all="ignore"):
-            return np.array(self._ask(labels, outputs))
+        with suppress(Exception):
+            values, counted = self._ask(labels, outputs)
+            return np.where(counted > 0, values, np.nan)
         return None
 
     def ignores_labels(self, labels: np.ndarray, outputs: np.ndarray) -> bool:
         """Whether it answers without them, and just as it does with them."""
-        blind, seeing = self.answers(None, outputs), self.answers(labels, outputs)
-        return blind is not None and seeing is not None and np.array_equal(blind, seeing, equal_nan=True)
+        return _agree(self.answers(None, outputs), self.answers(labels, outputs))
 
     def __call__(self, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         name, (low, high) = self.measure.name, self.measure.range
+        y, rows = np.broadcast_to(labels if self.reads_labels else 0, outputs.shape).ravel(), outputs.ravel()
+        if self.first:
+            y, rows = np.r_[self.first[0], y], np.r_[self.first[1], rows]
         try:
-            values, counted = self._ask(labels if self.reads_labels else None, outputs)
+            values, counted = self._ask(y if self.reads_labels else None, rows)
         except MemoryError:
             raise
         except Exception as error:  # the user's code may raise anything
@@ -121,19 +127,24 @@ class _Values:
                 f"The measure {name} has the value {outside[0]:.3g}, outside its range of {low:g} to {high:g}. The range "
                 "must hold for every label and output that could occur. Widen it, or clip the value."
             )
-        return np.where(counted > 0, values, np.nan).reshape(outputs.shape)
+        return np.where(counted > 0, values, np.nan)[bool(self.first) :].reshape(outputs.shape)
 
-    def _ask(self, labels: np.ndarray | None, outputs: np.ndarray) -> list[np.ndarray]:
-        uses: list[bool] = []
-        y = _Unread(uses) if labels is None else np.broadcast_to(labels, outputs.shape).flatten()
-        where, outputs = self.measure.where, outputs.flatten()
-        counted = True if where is None else np.array(where(y, outputs))
-        with np.errstate(all="ignore"):  # a row that does not count may have no value
-            given = self.measure.value(y, outputs), counted
-        answers = [np.broadcast_to(np.asarray(each, dtype=float), outputs.shape) for each in given]
-        if uses:
-            raise TypeError("it reads the labels for some outputs only")
-        return answers
+    def _ask(self, labels: Any, outputs: Any) -> tuple[np.ndarray, np.ndarray]:
+        def ask(function: Callable[[Any, Any], Any]) -> np.ndarray:
+            uses: list[bool] = []
+            with np.errstate(all="ignore"):  # a row that does not count may have no value
+                given = function(_Unread(uses) if labels is None else labels.copy(), outputs.copy())
+            if np.ma.isMaskedArray(given):
+                raise TypeError("it gave a masked array. Say which rows count with where")
+            answer = np.asarray(given, dtype=float)
+            if uses:
+                raise TypeError("it reads the labels for some outputs only")
+            if answer.shape != outputs.shape:
+                raise ValueError("it did not give one value for each row")
+            return answer
+
+        where = self.measure.where
+        return ask(self.measure.value), np.ones(len(outputs)) if where is None else ask(where)
 
 
 def own_measures(measures: Any) -> tuple[OwnMeasure, ...]:
@@ -161,15 +172,20 @@ def _own(measure: Measure) -> OwnMeasure:
 def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float]) -> OwnMeasure:
     """For these classes, or with none for this range."""
     shown = np.arange(2) if len(classes) == 2 else np.array(classes)
-    tried = _pairs(shown) if classes else _all_over(y_range)
-    if isinstance(own.values, _Values) and not own.values.ignores_labels(*tried):
-        own = replace(own, values=replace(own.values, reads_labels=True), reads_labels=True)
+    labels, outputs = _pairs(shown) if classes else _all_over(y_range)
+    if not isinstance(code := own.values, _Values):
+        own.values_of(labels, outputs)  # which says that the code is not stored
+        return own
+    code = _Values(code.measure, code.reads_labels or not code.ignores_labels(labels, outputs))
+    own = replace(own, values=code, reads_labels=code.reads_labels)
     if not classes:
-        return replace(own, fingerprint=_digest(_tried(own, *tried, _BATCHES)))
-    own_cells = _of_classes(own, shown)
-    if len(classes) == 2 and all(isinstance(each, Real) for each in classes):
-        _refuse_two_readings(own, own_cells, classes)
-    return own_cells
+        fingerprint = _digest(_tried(own, labels, outputs, _BATCHES))
+        return replace(own, fingerprint=fingerprint, values=replace(code, first=(labels[0], outputs[0])))
+    own = _of_classes(own, shown)
+    for function in filter(None, (code.measure.value, code.measure.where)):
+        if doubt := _other_reading(_Values(replace(code.measure, value=function, where=None)), classes):
+            raise InputError(f"The measure {own.name} {doubt}")
+    return own
 
 
 def _of_classes(own: OwnMeasure, shown: np.ndarray) -> OwnMeasure:
@@ -184,27 +200,49 @@ def _of_classes(own: OwnMeasure, shown: np.ndarray) -> OwnMeasure:
     return replace(own, cells=cells, fingerprint=_digest(values), values=None)
 
 
-def _refuse_two_readings(own: OwnMeasure, coded: OwnMeasure, classes: Sequence[Any]) -> None:
-    """Its code may have been written for the labels' own numbers."""
-    try:
-        as_written = _of_classes(own, np.array(classes, dtype=float))
-    except InputError:
-        return
-    if as_written.cells != coded.cells:
-        raise InputError(
-            f"The measure {own.name} could be about the labels {classes[0]!r} and {classes[1]!r}, or about 0 and 1 in "
-            "their place, and the two differ. Write the labels as words, or as 0 and 1 with 1 as the positive label."
+def _other_reading(code: _Values, classes: Sequence[Any]) -> str | None:
+    """Its code may have been written for the labels as their owner holds them, and mean something else on ours."""
+
+    def answers(shown: Any) -> np.ndarray | None:
+        return code.answers(*_pairs(shown))
+
+    def differ(one: np.ndarray | None, other: np.ndarray | None) -> bool:
+        return one is not None and not _agree(one, other)
+
+    written = np.array(classes)
+    as_written, are_numbers = answers(written), all(isinstance(each, Real) for each in classes)
+    if len(classes) > 2:
+        backwards = pd.Categorical(written, sorted(written.tolist(), reverse=True), ordered=True)
+        if not are_numbers and differ(answers(backwards), as_written):
+            return "compares words, which have no order here. Look up their ranks, or write the classes as numbers."
+    elif not are_numbers:
+        if differ(as_written, answers(np.char.add("_", written.astype(str)))):
+            return f"names the labels, but it is given 1 for {classes[1]!r} and 0 for {classes[0]!r}. Write it for those."
+    elif differ(as_written, answers(np.arange(2))):
+        return (
+            f"could be about the labels {classes[0]!r} and {classes[1]!r}, or about 0 and 1 in their place, and the two "
+            "differ. Write the labels as 0 and 1, with 1 as the positive label, and the measure for those."
         )
+    return None
 
 
-def _pairs(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.repeat(classes, len(classes)), np.tile(classes, len(classes))
+def _agree(one: np.ndarray | None, other: np.ndarray | None) -> bool:
+    return one is not None and other is not None and np.array_equal(one, other, equal_nan=True)
+
+
+def _pairs(classes: Any) -> tuple[Any, Any]:
+    labels, outputs = np.divmod(np.arange(len(classes) ** 2), len(classes))
+    return classes[labels], classes[outputs]
 
 
 def _all_over(y_range: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
     """Made-up labels and predictions: a value that the real rows happen not to reach would void the promise."""
+    random, width = np.random.default_rng(0), y_range[1] - y_range[0]
     grid = np.stack(np.meshgrid(*[np.linspace(*y_range, _GRID)] * 2)).reshape(2, -1)
-    labels, outputs = np.hstack([grid, np.random.default_rng(0).uniform(*y_range, (2, _DRAWN))])
+    drawn = random.uniform(*y_range, (2, _DRAWN))
+    # Real errors may be any small part of the range.
+    errors = width * random.choice([-1, 1], _DRAWN) * 10 ** random.uniform(-8, 0, _DRAWN)
+    labels, outputs = np.hstack([grid, drawn, [drawn[0], np.clip(drawn[0] + errors, *y_range)]])
     return labels, outputs
 
 

@@ -123,6 +123,7 @@ class State:
         """Of the user's measures, which no file holds. Each must give the values that it gave before."""
         code, scope = own_measures(measures), self.scope
         watched = {each.name: each for each in scope.catalogue.own} if scope else {}
+        checked = []
         for each in (each for each in code if each.name in watched):
             classes: Sequence[Any] = () if self.terms.y_range else (0, 1)
             if isinstance(self.known_classes, SeveralClasses):
@@ -133,7 +134,10 @@ class State:
                 raise InputError(
                     f"{each.name} is not the measure that the monitor watches: its values or range differ."
                 )
-        return replace(self, terms=replace(self.terms, code=code), scope=scope and replace(scope, code=code))
+            checked.append(own)
+        return replace(
+            self, terms=replace(self.terms, code=code), scope=scope and replace(scope, code=tuple(checked))
+        )
 
     @property
     def reading_options(self) -> Options:

@@ -110,6 +110,8 @@ def test_the_sums_of_a_few_picked_rows_are_not_kept():
         (Measure("M", lambda y, output: np.random.default_rng().random(len(y)), (0, 1)), "other values"),
         (Measure("M", lambda y, output: 1 if output > y else 0, (0, 1)), "must take two arrays.*ValueError"),
         (Measure("M", lambda y, output: output, (0, 4), where=lambda y, output: y), "true or false"),
+        (Measure("M", lambda y, output: np.ma.masked_less(output - y, 0), (-4, 4)), "masked array"),
+        (Measure("M", lambda y, output: np.allclose(y, output, atol=0.5), (0, 1)), "one value for each row"),
         (lambda y, output: output, "must be a list of fair_seldonian.Measure"),
         (OVER, "'M' is no measure"),
     ],
@@ -244,7 +246,7 @@ def swallowing(y, output):
     try:
         return y > 0
     except TypeError:
-        return True
+        return output >= 0
 
 
 @pytest.mark.parametrize(
@@ -281,3 +283,72 @@ def test_values_that_contradict_its_definition_do_not_verify(problems_in, edit):
     record = audited("OWN >= 0.5", own, y=GOOD, outputs=ACCEPTED).to_dict()
     record["evidence"]["own_measures"][0] |= edit
     assert "the values of OWN do not fit its definition" in problems_in(record)
+
+
+GRADES = pd.cut(Y, [-1, 1.5, 2.5, 4], labels=["low", "mid", "high"])
+WORDS = {
+    "y": GOOD.map(["bad", "good"].__getitem__),
+    "outputs": ACCEPTED.map(["bad", "good"].__getitem__),
+    "pos_label": "good",
+}
+
+
+@pytest.mark.parametrize(
+    ("value", "given", "message"),
+    [
+        (lambda y, d: d > y, {"y": GRADES, "outputs": GRADES[::-1].to_numpy()}, "words, which have no order"),
+        (
+            lambda y, d: pd.Series(d) >= "mid",
+            {"y": None, "outputs": GRADES.to_numpy()},
+            "words, which have no order",
+        ),
+        (lambda y, d: y & (1 - d), {"y": GOOD, "outputs": ACCEPTED, "pos_label": 0}, "or about 0 and 1"),
+        (lambda y, d: np.logical_and(~y, d), {"y": GOOD > 0, "outputs": ACCEPTED > 0}, "or about 0 and 1"),
+        (lambda y, d: np.where(y == "good", 1, 0.1) * (y != d), WORDS, "given 1 for 'good' and 0 for 'bad'"),
+    ],
+)
+def test_code_that_could_mean_something_else_on_the_users_labels_is_refused(value, given, message):
+    with pytest.raises(InputError, match=message):
+        audited("M <= 0.9", Measure("M", value, (0, 1)), **given)
+
+
+def test_so_is_a_where_that_names_the_labels():
+    with pytest.raises(InputError, match="names the labels"):
+        audited("M <= 0.9", Measure("M", lambda y, d: d, (0, 1), lambda y, d: y != "good"), **WORDS)
+
+
+def test_code_for_zero_and_one_is_taken_whatever_the_two_labels_are():
+    own = Measure("M", lambda y, d: np.where(y == 1, 1, 0.1) * (y != d), (0, 1), lambda y, d: d != 0)
+    expected = pytest.approx(0.1 * (GOOD == 0)[ACCEPTED == 1].mean())
+    for given in (WORDS, {"y": GOOD > 0, "outputs": ACCEPTED > 0}):
+        assert figures(audited("M <= 0.9", own, **given))[0][0] == expected
+
+
+def test_no_row_sets_the_type_of_the_others(tmp_path):
+    own = Measure("M", np.vectorize(lambda y, output: 0 if y == 4 else abs(output - y)), (0, 4))
+    labels = Y.mask(Y.index % 2 == 0, 4.0)
+    expected = pytest.approx(((PREDICTED - labels).abs() * (labels < 4)).mean(), abs=1e-3)
+    for seed in range(8):
+        assert figures(audited("M <= 4", own, y=labels, random_state=seed))[0][0] == expected
+    monitor = fs.Monitor("M <= 4", y_range=(0, 4), measures=[own])
+    for rows in np.split(Y.index.to_numpy(), 8):
+        monitor.update(labels[rows], PREDICTED[rows], sensitive_features=GROUP[rows]).save(tmp_path)
+        monitor = fs.load_monitor(tmp_path, measures=[own])
+    assert monitor.history.g.min() > 0.1 - 4
+
+
+def test_what_where_does_to_its_arrays_does_not_reach_the_value():
+    def is_over(y, output):
+        output -= y
+        return output > 0
+
+    own, errors = Measure("M", lambda y, output: abs(output - y), (0, 4), is_over), PREDICTED - Y
+    assert figures(audited("M <= 4", own))[0][0] == pytest.approx(errors[errors > 0].mean(), abs=1e-3)
+
+
+def test_a_monitor_tells_measures_apart_that_differ_only_for_small_errors(tmp_path):
+    near, far = (Measure("M", lambda y, output, at=at: abs(output - y) > at, (0, 1)) for at in (100, 200))
+    monitor = fs.Monitor("M <= 0.5", y_range=(0, 1e6), measures=[near])
+    monitor.update(1e3 * Y, 1e3 * PREDICTED, sensitive_features=GROUP).save(tmp_path)
+    with pytest.raises(InputError, match="M is not the measure"):
+        fs.load_monitor(tmp_path, measures=[far])

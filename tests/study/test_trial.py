@@ -156,6 +156,27 @@ def test_plan_does_not_count_on_a_model_that_few_rows_would_not_find():
     assert np.mean([each.solution_found_ for each in fits]) >= 0.8
 
 
+def drawn(n, seed, cuts=(0,)):
+    random = np.random.default_rng(seed)
+    is_man = random.random(n) < 0.5
+    X = random.normal(size=(n, 2)) + np.outer(is_man, [0.3, 0])
+    return X, np.digitize(X[:, 0] + random.normal(size=n), cuts), is_man
+
+
+def test_a_plan_of_unlabelled_rows_is_borne_out():
+    parity = fs.demographic_parity(0.25)
+    n = int(1.5 * fs.plan(parity, pilot=drawn(2000, 0), unlabeled=drawn(2000, 1)[::2]).rows)
+    model = fs.SeldonianClassifier(parity)
+    fits = (model.fit(*drawn(2000, at), unlabeled=drawn(n, at + 1)[::2]) for at in range(2, 42, 2))
+    assert np.mean([each.solution_found_ for each in fits]) >= 0.8
+
+
+@pytest.mark.parametrize("cuts", [(0, 3), (3.3,)])
+def test_a_plan_has_enough_rows_of_a_rare_class(cuts):
+    pilot = drawn(2000, 0, cuts)
+    assert fs.plan(fs.demographic_parity(0.5), pilot=pilot).rows * np.bincount(pilot[1]).min() / 2000 >= 5
+
+
 def test_plan_needs_no_accuracy_for_a_rare_label():
     assert fs.plan(PARITY, shares={"F": 1, "M": 2}, base_rate=0.05).rows is not None
 
