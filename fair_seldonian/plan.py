@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import accumulate
 from numbers import Real
 from typing import Any
 
@@ -38,8 +39,8 @@ _MANY_ROWS = 100_000
 _MANY_MORE = 1.25
 _MADE_UP_ROWS = 40_000
 _MOST_TRIED = 10_000  # candidate rows, from which a fit finds about the pilot's own model
-# Failures that the forecast may have, and that a figure in its place may. A chance of 80% gives about five.
-_TRIALS, _DOUBTED, _BORNE_OUT = 24, 7, 4
+_TRIALS = 24  # of which a chance of 80% fails about five
+_FAILURES_OF_FORECAST, _FAILURES_OF_RAISED = 7, 4  # the most that each figure may have
 
 
 @dataclass(frozen=True)
@@ -217,14 +218,14 @@ def plan_from_shares(
     for name in ("adjust_on", "bands", "max_shift", "max_weight", "target_shares"):
         if getattr(options, name) != OPTIONS[name].default:
             raise InputError(f"To plan under {name}, give a pilot in place of the shares.")
-    # The groups stand in for their proxies, and are cut at only if the real model may read them.
-    tunable = replace(options, estimator=None, use_sensitive=True)
-    return _rows_needed(pilot, tunable, basis, is_real=False, may_cut_by_group=bool(options.use_sensitive))
+    return _rows_needed(pilot, options, basis, is_made_up=True)
 
 
-def _rows_needed(
-    pilot: Sample, options: Options, basis: str, *, is_real: bool = True, may_cut_by_group: bool = True
-) -> RowPlan:
+def _rows_needed(pilot: Sample, options: Options, basis: str, *, is_made_up: bool = False) -> RowPlan:
+    # Made-up groups stand in for their proxies, and are cut at only if the real model may read them.
+    may_cut_by_group = bool(options.use_sensitive)
+    if is_made_up:
+        options = replace(options, estimator=None, use_sensitive=True)
     check_problem(pilot, options)
     sampling_frame, tested = pilot.sampling_frame, options.tested_tables(pilot.sampling_frame)
     labelled, unlabelled = sampling_frame.independent_rows(options.seed)
@@ -242,7 +243,7 @@ def _rows_needed(
     pilot = pilot.take(np.r_[labelled, unlabelled] if UNLABELLED in tested else labelled)
     claim = make_claim(pilot, options)
     problem = options.specification.problem(pilot, claim)
-    if not may_cut_by_group:
+    if is_made_up and not may_cut_by_group:
         problem = replace(problem, group_plan=None)
 
     # Weighted candidates count for fewer, and only some of the safety rows are kept.
@@ -260,9 +261,8 @@ def _rows_needed(
 
     rows = least_enough(lambda each: prospect(each).chance >= TARGET_CHANCE, 100, MOST_ROWS)
     if rows is not None:
-        allowed = _DOUBTED
-        while is_real and _falls_short(pilot, options, round(rows), allowed):
-            rows, allowed = rows * _MANY_MORE, _BORNE_OUT
+        if not is_made_up:
+            rows = _confirmed(pilot, options, rows, size)
         useful = least_enough(lambda each: prospect(each).useful_chance >= TARGET_CHANCE, 100, MOST_ROWS)
         loss = f"Such a model may lose over half of the unconstrained model's lead on {problem.family.loss.blind_rule}."
         if useful is None:
@@ -279,39 +279,34 @@ def _rows_needed(
     return RowPlan(None if rows is None else rounded(rows), texts, "\n".join(remarks), unit)
 
 
-def _falls_short(pilot: Sample, options: Options, n: int, allowed: int) -> bool:
-    """Whether over `allowed` real fits, each on n of the pilot's rows, fail.
+def _confirmed(pilot: Sample, options: Options, rows: float, size: int) -> float:
+    """Raises the forecast until real fits on resamples of the pilot bear it out. `size` is the pilot's, in its unit.
 
     The forecast takes the model that the whole pilot gives, and fewer candidate rows than that may not find it.
     """
-    frame, failures, candidates = pilot.sampling_frame, 0, candidate_share(options.candidate_ratio, n) * n
-    have, tested = np.array([frame.labelled, frame.unlabelled]), options.tested_tables(frame)
-    size = frame.labelled if tested[0] == LABELLED else frame.unlabelled
-    if candidates >= min(size, _MOST_TRIED):
-        return False
-    sizes = np.ceil(have * n / size).astype(int)
-    if LABELLED not in tested:  # the plan is then of the unlabelled rows alone
-        sizes[0] = min(frame.labelled, _MOST_TRIED)
-    for trial in range(_TRIALS):
-        random = np.random.default_rng([n, trial])
-        rows = np.r_[random.choice(have[0], sizes[0]), have[0] + random.choice(have[1], sizes[1])]
-        drawn = SamplingFrame(
-            int(sizes[0]), int(sizes[1]), reweighting=pilot.reweighting and pilot.reweighting[rows]
-        )
-        failures += not _passes(pilot, split_data(drawn, options).among(rows), rows[: sizes[0]], options)
-        if failures > allowed:
-            return True
-    return False
+    allowed = _FAILURES_OF_FORECAST
+    while candidate_share(options.candidate_ratio, n := round(rows)) * n < min(size, _MOST_TRIED):
+        failures = accumulate(not _passes(pilot, options, n, size, trial) for trial in range(_TRIALS))
+        if all(each <= allowed for each in failures):
+            break
+        rows, allowed = rows * _MANY_MORE, _FAILURES_OF_RAISED
+    return rows
 
 
-def _passes(pilot: Sample, split: Split, labelled: np.ndarray, options: Options) -> bool:
-    """So few rows can also be refused, as for a class that is hardly seen."""
-    if (
-        pilot.classes
-        and len(labelled)
-        and np.bincount(pilot.labels[labelled], minlength=len(pilot.classes)).min() < FEWEST_PEOPLE
-    ):
-        return False
+def _passes(pilot: Sample, options: Options, n: int, size: int, trial: int) -> bool:
+    """One fit. So few rows can also be refused, as for a class that is hardly seen."""
+    frame, random = pilot.sampling_frame, np.random.default_rng([n, trial])
+    n_labelled, n_unlabelled = (math.ceil(each * n / size) for each in (frame.labelled, frame.unlabelled))
+    if LABELLED not in options.tested_tables(frame):  # the plan is then of the unlabelled rows alone
+        n_labelled = min(frame.labelled, _MOST_TRIED)
+    labelled = random.choice(frame.labelled, n_labelled)
+    if pilot.classes and n_labelled:
+        by_class = np.bincount(pilot.labels[labelled], minlength=len(pilot.classes))
+        if by_class.min() < FEWEST_PEOPLE:
+            return False
+    rows = np.r_[labelled, frame.labelled + random.choice(frame.unlabelled, n_unlabelled)]
+    drawn = SamplingFrame(n_labelled, n_unlabelled, reweighting=pilot.reweighting and pilot.reweighting[rows])
+    split = split_data(drawn, options).among(rows)
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         return judge(pilot, split, select_candidate(pilot, split, options, is_trial=True)).verdict.passed
     return False

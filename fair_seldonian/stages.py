@@ -233,8 +233,10 @@ def check_cap(sample: Sample, split: Split, claim: Claim, outputs_of: Callable[[
 
     This reads the safety rows, which only takes passes away.
     """
-    weights, offered = sample.reweighting, np.r_[split.safety, split.dropped]
-    if not isinstance(weights, Weights) or weights.values[offered].max() <= weights.cap(split.candidate):
+    if not isinstance(weights := sample.reweighting, Weights):
+        return
+    offered = np.r_[split.safety, split.dropped]
+    if weights.values[offered].max() <= weights.cap(split.candidate):
         return
     rows = sample.take(offered)
     outputs = outputs_of(rows)

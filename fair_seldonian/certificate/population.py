@@ -1,6 +1,5 @@
 """What a certificate says of the population that weights or target shares describe. It decides nothing."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,8 @@ from scipy.special import bdtr, bdtrc
 from ..constraints.formulas import group_name
 from ..data.sample import Sample
 from ..guarantee.disclosure import FEWEST_PEOPLE
+from ..guarantee.groups import Strata
+from ..guarantee.means import Group
 from ..guarantee.reweighting import Shift, Weights
 from ..guarantee.safety import Claim, pools_for
 from ..guarantee.split import Split
@@ -51,7 +52,7 @@ def audited_population(sample: Sample, split: Split, claim: Claim) -> Population
         weights, totals = rows.weights * kept, np.zeros((len(strata.values), len(rows.classes)))
         np.add.at(totals, (stratum, rows.outputs.astype(int)), weights)
         np.maximum.at(heaviest := np.zeros(len(totals)), stratum, weights)
-        for group in (group for grouping in claim.groupings(strata) for group in strata.groups(grouping)):
+        for group in _shown_groups(claim, strata):
             own = totals[members := strata.members(group)].sum(axis=0)
             if (size := int(own.sum() / (heaviest[members].max() or 1))) >= _FEWEST_TO_WEIGH:
                 rates[group_name(group)] = (own / own.sum()).round(len(str(size))).tolist()
@@ -67,19 +68,15 @@ def fits_the_counts(population: PopulationRecord, evidence: Evidence) -> bool:
         found = stats.rows_of(((population.column, value),))
         if min(bdtr(found, tested, share), bdtrc(found - 1, tested, share)) < _NEVER:
             return False
-    # Rates are rounded, and are of other rows too, so they get more room.
-    return all(
-        abs(n * stated - found) <= _FARTHEST * n**0.5 + 0.005 * n
-        for stated, found, n in _rates(population, evidence)
-    )
-
-
-def _rates(population: PopulationRecord, evidence: Evidence) -> Iterator[tuple[float, int, int]]:
-    """Each that it states, and how many of how many tested rows have it."""
-    stats, strata = evidence.stats, evidence.stats.strata
-    for group in (
-        group for grouping in evidence.claim.groupings(strata) for group in strata.groups(grouping)
-    ):
+    for group in _shown_groups(evidence.claim, stats.strata):
         if rates := population.rates.get(group_name(group)):
             decided = stats.cells(group)[0].reshape(len(rates), len(rates)).sum(axis=0)
-            yield from ((rate, found, decided.sum()) for rate, found in zip(rates, decided, strict=True))
+            n = decided.sum()
+            # Rates are rounded, and are of other rows too, so they get more room.
+            if not (np.abs(n * np.array(rates) - decided) <= _FARTHEST * n**0.5 + 0.005 * n).all():
+                return False
+    return True
+
+
+def _shown_groups(claim: Claim, strata: Strata) -> list[Group]:
+    return [group for grouping in claim.groupings(strata) for group in strata.groups(grouping)]

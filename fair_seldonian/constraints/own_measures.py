@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -173,9 +173,7 @@ def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float
     """For these classes, or with none for this range."""
     shown = np.arange(2) if len(classes) == 2 else np.array(classes)
     labels, outputs = _pairs(shown) if classes else _all_over(y_range)
-    if not isinstance(code := own.values, _Values):
-        own.values_of(labels, outputs)  # which says that the code is not stored
-        return own
+    code = cast(_Values, own.code)
     code = _Values(code.measure, code.reads_labels or not code.ignores_labels(labels, outputs))
     own = replace(own, values=code, reads_labels=code.reads_labels)
     if not classes:

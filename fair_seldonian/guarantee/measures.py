@@ -266,12 +266,16 @@ class OwnMeasure:
             needs_labels=self.reads_labels,
         )
 
-    def values_of(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    @property
+    def code(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         if self.values is None:
             raise InputError(
                 f"The code of the measure {self.name} is not stored. Give it again, as in measures=[mine.over]."
             )
-        return self.values(labels, predictions)
+        return self.values
+
+    def values_of(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return self.code(labels, predictions)
 
 
 @hashed_once
