@@ -163,7 +163,7 @@ def with_first(value, rows=1):
         ({"sample_weight": ROWS.w * 0}, "all zero"),
         ({"sample_weight": ROWS.w[:9]}, "has 9 rows"),
         ({"sample_weight": "w"}, "the column itself"),
-        ({"sample_weight": ROWS.w, "max_weight": 10}, "capped at max_weight, which removes up to"),
+        ({"sample_weight": ROWS.w, "max_weight": 10}, "capped at max_weight, which removes up to 31.5%"),
         ({"max_weight": 20}, "needs sample_weight"),
         (
             {"sample_weight": ROWS.w, "target_shares": SHARES},
