@@ -26,6 +26,23 @@ PATIENCE_SECONDS = 240  # a bound on a hang, not a measure of speed
 SERVER_VARIABLES = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_HOME", "MLFLOW_TRACKING_URI")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_servers_of_the_shell():
+    """The tests must neither log to a developer's own servers nor depend on them."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in SERVER_VARIABLES:
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_server_left_set():
+    """One left set would fail some later test instead, and only when the two share a worker."""
+    before = [os.environ.get(name) for name in SERVER_VARIABLES]
+    yield
+    assert [os.environ.get(name) for name in SERVER_VARIABLES] == before
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):

@@ -81,12 +81,12 @@ def test_strata(run, tracked, table):
     assert "job=clerk" in run("plan", *FILE, "data.label=hired", "data.control=job", *BY_SEX).out
 
 
-def test_several_classes(run, tracked, table, ui):
+def test_several_classes(run, tracked, table, ui, monkeypatch):
     record, _ = trained(run, tracked, "data.label=grade", *BY_SEX)
     decided = fs.load_model("t/model").predict(table)
     assert record["labels"] == {"classes": ["high", "low", "mid"], "positive": None}
     assert pd.read_csv("scored.csv").decision.tolist() == decided.tolist()
-    mlflow.set_tracking_uri(ui.store)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", ui.store)
     logged = tracked("t")[-1].outputs.model_outputs[0].model_id
     assert (
         mlflow.pyfunc.load_model(f"models:/{logged}").predict(table[:200]).tolist() == decided[:200].tolist()
