@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
-from .constraints.own_measures import own_measures
+from .constraints.own_measures import check_rows, check_scores, check_spellings, fingerprint_on, own_measures
 from .constraints.resolution import (
     formula_measures,
     own_measures_in,
     requests_in,
     tables_wanted,
 )
+from .data.features import as_pandas, precision_of
+from .data.labels import coded_column
 from .data.outputs import CutOff
 from .data.reader import Columns, read_sample
 from .data.sample import Sample
@@ -114,6 +117,31 @@ class Options(Declared):
     def read(self, X: Any, y: Any, sensitive_features: Any, **roles: Any) -> Sample:
         """These rows, as the options say to read them. `roles` are those of `Columns`."""
         return read_sample(Columns(X, y, sensitive_features, **roles), self)
+
+    def check_measures(self, given: Columns, sample: Sample) -> None:
+        """A user's must mean on the rows as they were read what it does on those that were given."""
+        target, y, y_pred = sample.target, as_pandas(given.y), as_pandas(given.y_pred)
+        for own in own_measures_in(self.constraints):
+            if not target.classes:
+                outputs = None if sample.outputs is None else target.outputs(sample.outputs)
+                held = (
+                    precision_of(y, sample.labels),
+                    precision_of(y_pred, np.zeros(1) if outputs is None else outputs),
+                )
+                check_rows(own, target.range, sample.labels, outputs, held)
+                continue
+            for column in (y, None if self.cut_off else y_pred):
+                levels = [] if column is None else coded_column(column, "", gap="")[1]
+                check_spellings(own, target.classes, [each for each in levels if each != ""])
+            if self.cut_off and own.values:  # a monitor needs no code after its first batch
+                check_scores(own, sample.outputs)
+
+    def describe_measures(self, sample: Sample) -> dict[str, str]:
+        """By their values, since one name and one file can give two measures."""
+        rows = (sample.classes, sample.target.range, sample.labels)
+        return {
+            f"measures.{each.name}": fingerprint_on(each, *rows) for each in own_measures_in(self.constraints)
+        }
 
     def tested_tables(self, frame: SamplingFrame) -> list[str]:
         """Those that give safety rows."""

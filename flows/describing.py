@@ -44,7 +44,7 @@ def stage_keys(job: Job) -> StageKeys:
     selection = _key(
         "selection",
         split,
-        options.describe(),
+        options.describe() | options.describe_measures(dataset),
         options.describe_rows(),  # in case one changes a part of the sample that its digest leaves out
         config.model_dump(include={"constraint", "estimator", "measures"}),
         [part for part in config.algorithm.model_dump().values() if isinstance(part, dict)],
@@ -100,6 +100,7 @@ def parameters(job: Job) -> dict[str, str]:
     values = {
         "algorithm": job.algorithm,
         **options.describe(),
+        **options.describe_measures(job.dataset),
         **({} if options.has_safety_test else {"inequality": "none"}),
         "inflation": options.inflation,
         **_section("algorithm.inequality", config.algorithm.inequality),

@@ -84,6 +84,7 @@ def read_sample(
             raise InputError(f"y_pred has {len(outputs.values):,} rows but y_true has {len(sample):,}.")
     if outputs is not None:
         sample = replace(sample, outputs=outputs.values)
+    options.check_measures(given, sample)
     sample, remarks = _one_row_each(sample, given, outputs)
     if outputs is not None and outputs.direction and len(known := sample.labelled_rows):
         rising = pd.Series(outputs.direction * sample.outputs[known], name=outputs.name)

@@ -56,7 +56,8 @@ def quote_override(argument: str, *, sweeping: bool) -> str:
     key = written_key.lstrip("+~")
     if key.startswith(_OPEN) and key == written_key:
         return f"++{argument}"
-    if key == "study.test" and value.startswith("{"):  # a source, whose arguments keep their types
+    # These name code, whose arguments keep their types.
+    if key == "measures" or (key == "study.test" and value.startswith("{")):
         return argument
     if key.startswith(_TEXTS_BY_NAME):
         return f"++{key}={_quote_value(key, {str}, value)}" if equals else argument

@@ -194,6 +194,35 @@ def test_each_can_be_studied(run, table, settings):
     assert (trials.error == "").all() and trials.query("algorithm == 'tight' and n == 5000").useful.sum() >= 2
 
 
+SMALL = ("study.sizes=[2000]", "study.trials=2", "executor.workers=1")
+
+
+def test_studies_that_cover_other_classes_are_not_pooled(run, table):
+    run("study", "-m", *FILE, "data.label=grade", *BY_SEX, *SMALL, "data.positive=mid,high,null", "out=s")
+    assert pd.read_csv("s/summary.csv").trials.tolist() == [2, 2, 2]
+
+
+def test_two_measures_of_one_name_and_file_share_neither_a_cache_nor_a_pool(run, table, monkeypatch):
+    Path("made.py").write_text(
+        "import os, fair_seldonian as fs\n"
+        "def over(by):\n"
+        "    return fs.Measure('OVER', lambda y, output: output > y + by + float(os.environ['BY']), (0, 1))\n"
+    )
+    given = (
+        *FILE,
+        *OVER[:-1],
+        "measures=[{_target_:made.over,by:0.1}]",
+        "constraint.expression=OVER <= 0.15",
+    )
+    for by in "0", "1":
+        monkeypatch.setenv("BY", by)
+        run("study", *given, *SMALL, "algorithm=unconstrained", f"out=s{by}")
+    strict, loose = (pd.read_parquet(f"s{by}/trials.parquet").true_g for by in "01")
+    assert strict.min() > 0 > loose.max()
+    run("compare", "runs=[s0,s1]", "out=c")
+    assert pd.read_csv("c/summary.csv").trials.tolist() == [2, 2]
+
+
 def test_a_studys_truth_is_under_the_shift(run, table):
     """The rule's rate is that of the jobs, mixed by their shares."""
     rule = ("data.score=merit", "threshold=0", "algorithm=unconstrained", "constraint.expression=PR <= 0.5")

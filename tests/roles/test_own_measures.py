@@ -286,6 +286,8 @@ def test_values_that_contradict_its_definition_do_not_verify(problems_in, edit):
 
 
 GRADES = pd.cut(Y, [-1, 1.5, 2.5, 4], labels=["low", "mid", "high"])
+RANKS = {"low": 0, "mid": 1, "high": 2}
+THREE = {"y": GRADES, "outputs": GRADES[::-1].to_numpy()}
 WORDS = {
     "y": GOOD.map(["bad", "good"].__getitem__),
     "outputs": ACCEPTED.map(["bad", "good"].__getitem__),
@@ -296,7 +298,35 @@ WORDS = {
 @pytest.mark.parametrize(
     ("value", "given", "message"),
     [
-        (lambda y, d: d > y, {"y": GRADES, "outputs": GRADES[::-1].to_numpy()}, "words, which have no order"),
+        (lambda y, d: d > y, THREE, "words, which have no order"),
+        (np.vectorize(lambda y, d: d > y), THREE, "words, which have no order"),
+        (lambda y, d: [a < b for a, b in zip(y, d, strict=True)], THREE, "words, which have no order"),
+        (lambda y, d: d > y, WORDS | {"pos_label": "bad"}, "compares their order"),
+        (
+            lambda y, d: np.where(["oo" in str(each) for each in y], 1, 0.1) * (y != d),
+            WORDS,
+            "names the labels",
+        ),
+        (
+            lambda y, d: np.where(d == "MID", 1, 0.1) * (y == "low"),
+            {"y": GRADES, "outputs": GRADES.str.upper()},
+            "each class written in one way",
+        ),
+        (
+            lambda y, d: np.where(d == 1, 1, 0.1) * (y == "0"),
+            {"y": GRADES.cat.codes.astype(str), "outputs": GRADES.cat.codes},
+            "have [012] beside '0', '1', '2'",
+        ),
+        (
+            lambda y, d: (y == 0) * d,
+            {"y": GOOD, "outputs": PREDICTED / 4, "threshold": 0.5, "y_range": None},
+            "could be about the scores",
+        ),
+        (
+            lambda y, output: output >= 0.7,
+            {"outputs": PREDICTED.round(1).astype("float32"), "y_range": (0, 4)},
+            "other values on these rows in float32",
+        ),
         (
             lambda y, d: pd.Series(d) >= "mid",
             {"y": None, "outputs": GRADES.to_numpy()},
@@ -322,6 +352,47 @@ def test_code_for_zero_and_one_is_taken_whatever_the_two_labels_are():
     expected = pytest.approx(0.1 * (GOOD == 0)[ACCEPTED == 1].mean())
     for given in (WORDS, {"y": GOOD > 0, "outputs": ACCEPTED > 0}):
         assert figures(audited("M <= 0.9", own, **given))[0][0] == expected
+
+
+def test_a_measure_of_decisions_is_taken_beside_a_threshold():
+    own = Measure("M", lambda y, d: (y == 0) & (d == 1), (0, 1))
+    certificate = audited("M <= 0.9", own, y=GOOD, threshold=2, y_range=None)
+    assert figures(certificate)[0][0] == pytest.approx(((GOOD == 0) & (PREDICTED >= 2)).mean())
+
+
+def test_ranks_may_be_looked_up():
+    own = Measure("M", lambda y, d: pd.Series(d).map(RANKS) < pd.Series(y).map(RANKS), (0, 1))
+    ranks = GRADES.cat.codes.to_numpy()
+    assert figures(audited("M <= 0.9", own, **THREE))[0][0] == pytest.approx((ranks[::-1] < ranks).mean())
+
+
+def test_numbers_beside_a_word_stay_numbers():
+    classes = np.array([0, 1, "2+"], dtype=object)[GRADES.cat.codes]
+    own = Measure("M", lambda y, d: np.where(d == 1, 1, 0.1) * (y != d), (0, 1))
+    certificate = audited("M <= 0.9", own, y=classes, outputs=classes[::-1])
+    assert figures(certificate)[0][0] == pytest.approx(own.value(classes, classes[::-1]).mean())
+
+
+def test_rounding_is_not_outside_the_range_nor_another_value():
+    own = Measure("M", lambda y, output: 0.1 * abs(output - y), (0, 0.3))  # 0.1 * 3 is over 0.3
+    certificate = audited(
+        "M <= 0.2", own, y=0.75 * Y, outputs=(0.75 * PREDICTED).astype("f4"), y_range=(0, 3)
+    )
+    assert figures(certificate)[0][0] == pytest.approx(0.075 * (PREDICTED - Y).abs().mean())
+
+
+@pytest.mark.parametrize(
+    "door",
+    [
+        lambda **given: fs.audit(Y, PREDICTED, sensitive_features=GROUP, **given),
+        lambda **given: fs.Monitor(**given).update(Y, PREDICTED, sensitive_features=GROUP),
+        lambda **given: fs.SeldonianRegressor(**given).fit(X, Y, sensitive_features=GROUP),
+    ],
+)
+def test_values_cut_to_whole_numbers_are_refused_though_no_made_up_row_shows_it(door):
+    value = np.vectorize(lambda y, output: (output - y) / output if y < 4 and 0.1 < y < output < 4 else 0)
+    with pytest.raises(InputError, match=r"on their own.*otypes"):
+        door(constraints="M <= 0.05", y_range=(0, 1e6), measures=[Measure("M", value, (0, 1))])
 
 
 def test_no_row_sets_the_type_of_the_others(tmp_path):
