@@ -181,3 +181,8 @@ def test_a_class_that_hardly_anyone_gets_is_a_warning():
     with pytest.warns(fs.GuaranteeWarning, match="'b' is hardly ever decided"):
         certificate = fs.audit(y, decided, sensitive_features=group, constraints=fs.demographic_parity(0.2))
     assert certificate.passed and certificate.verify() == []
+
+
+def test_covering_another_class_is_another_attempt():
+    certificates = [audited(PARITY, pos_label=each, random_state=77) for each in ("mid", "mid", "high", None)]
+    assert np.diff([each.to_dict()["attempts"] for each in certificates]).tolist() == [0, 1, 1]
