@@ -6,9 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import TypeAdapter
 
-from .constraints.own_measures import check_rows, check_scores, check_spellings, fingerprint_on, own_measures
+from .constraints.measure_readings import (
+    Written,
+    check_classes,
+    check_predictions,
+    check_scores,
+    fingerprint_on,
+)
+from .constraints.own_measures import as_array, own_measures
 from .constraints.resolution import (
     formula_measures,
     own_measures_in,
@@ -120,21 +128,19 @@ class Options(Declared):
 
     def check_measures(self, given: Columns, sample: Sample) -> None:
         """A user's must mean on the rows as they were read what it does on those that were given."""
-        target, y, y_pred = sample.target, as_pandas(given.y), as_pandas(given.y_pred)
+        target, y, outputs = sample.target, as_pandas(given.y), sample.outputs
+        y_pred = as_pandas(given.y_pred if given.written_decisions is None else given.written_decisions)
         for own in own_measures_in(self.constraints):
             if not target.classes:
-                outputs = None if sample.outputs is None else target.outputs(sample.outputs)
-                held = (
-                    precision_of(y, sample.labels),
-                    precision_of(y_pred, np.zeros(1) if outputs is None else outputs),
-                )
-                check_rows(own, target.range, sample.labels, outputs, held)
-                continue
-            for column in (y, None if self.cut_off else y_pred):
-                levels = [] if column is None else coded_column(column, "", gap="")[1]
-                check_spellings(own, target.classes, [each for each in levels if each != ""])
-            if self.cut_off and own.values:  # a monitor needs no code after its first batch
-                check_scores(own, sample.outputs)
+                held = [precision_of(y, sample.labels)]
+                held.append(held[0] if outputs is None else precision_of(y_pred, outputs))
+                within = None if outputs is None else target.outputs(outputs)
+                check_predictions(own, target.range, sample.labels, within, held)
+            elif own.values:  # a monitor needs no code after its first batch
+                if has_scores := self.cut_off is not None or self.score_column is not None:
+                    check_scores(own, outputs)
+                columns = _written(y, sample.labels), None if has_scores else _written(y_pred, outputs)
+                check_classes(own, target.classes, columns)
 
     def describe_measures(self, sample: Sample) -> dict[str, str]:
         """By their values, since one name and one file can give two measures."""
@@ -207,6 +213,18 @@ _DESCRIBED = (
     *("candidate_ratio", "random_state", "inflation", "selector", "safety_test", "measures"),
 )
 _SPECIFICATIONS = {CLASSIFICATION: ClassifierSpecification, REGRESSION: RegressorSpecification}
+
+
+def _written(column: Any, read_as: np.ndarray) -> Written | None:
+    if column is None:
+        return None
+    codes, levels = coded_column(column, "", gap="")
+    firsts = {levels[code]: row for code, row in zip(*np.unique(codes, return_index=True), strict=True)}
+    firsts.pop("", None)
+    values: Any = as_array(list(firsts))
+    if getattr(getattr(column, "dtype", None), "ordered", False):
+        values = pd.Categorical(values, dtype=column.dtype)
+    return Written(values, read_as[list(firsts.values())].astype(int))
 
 
 def _task_of(constraints: Any, y_range: Any) -> str:

@@ -244,6 +244,11 @@ class LoggedDecisions(LoggedOutputs):
         if sample.label_name:
             kinds = kinds_of_decision(self.given, self.pos_label, self.known_classes or (), sample.classes)
             self.kinds = kinds or sample.classes
+        if len(self.kinds) > len(sample.classes) and self.options.tells_classes_apart:
+            raise InputError(
+                f"The decisions are {listing(self.kinds)}, but the classes are {listing(sample.classes)}. A measure "
+                "of your own, or one that names a class, needs them to be the same."
+            )
         values = read_decisions(self.given, self.kinds or sample.classes, len(sample)).astype(bool)
         if set(map(spelling_key, sample.classes)) == {"0", "1"}:
             refuse_opposite_names(sample.label_name, self.name)
@@ -254,11 +259,6 @@ class LoggedDecisions(LoggedOutputs):
     def as_tested(self, sample: "Sample", *, is_later_batch: bool) -> "Sample":
         notes = [*sample.notes, *self.notes]
         if len(self.kinds) > len(sample.classes):
-            if self.options.tells_classes_apart:
-                raise InputError(
-                    f"The decisions are {listing(self.kinds)}, but the classes are {listing(sample.classes)}. A measure "
-                    "of your own, or one that names a class, needs them to be the same."
-                )
             first, positive, *others = map(value_text, self.kinds)
             notes.append(
                 finding("decisions_joined", column=self.name, positive=positive, others=[first, *others])

@@ -54,6 +54,7 @@ class Columns:
     count: Any = None  # how many people each row stands for; False says that no column is a count
     control_features: Any = None  # within whose combinations the groups are compared
     sample_weight: Any = None
+    written_decisions: Any = None  # as a file has them, before they were put in the labels' values
     others: Sequence[Feature] = ()  # the table's columns with no role, which may yet be ids or counts
     notes: Sequence[Finding] = ()  # on how a file was read
 

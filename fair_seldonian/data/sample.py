@@ -259,7 +259,9 @@ class Sample:
         for name in ("is_labelled", "person"):
             if (values := getattr(self, name)) is not None:
                 digest.update(name.encode() + values.tobytes())
-        if len(self.classes) > 2:  # the labels' codes show the positive one of two
+        if (
+            len(self.classes) > 2 and self.target.positive is not None
+        ):  # the labels' codes show the positive one of two
             digest.update(repr(self.target.positive).encode())
         if self.strata.controls:
             digest.update(repr(self.strata.controls).encode())

@@ -301,6 +301,7 @@ def _tells_more(
             continue
         said = [own.get(each) for each in chosen if section_of(each) == section]
         implied = {"algorithm": job.algorithm, "code": job.identity, "test_digest": job.test}
+        implied["measures"] = job.problem[0]  # one's fingerprint goes with the table
         said.append(implied.get(section))
         # A file under another name may be the same table, and other options the same constraint.
         table, constraints = job.problem

@@ -37,6 +37,8 @@ from .table import Table, naming
 class RoleTable(ABC):
     """One table, with its labels, groups and people read. The labels and the people may be None."""
 
+    written_decisions: pd.Series | None = None  # once they are read
+
     def __init__(
         self,
         source: DataSource,
@@ -184,6 +186,7 @@ class RoleTable(ABC):
             count=self.counts,
             control_features=self.strata,
             sample_weight=self.weights,
+            written_decisions=self.written_decisions,
             others=found,
             **roles,
         )
@@ -319,9 +322,9 @@ class _ClassTable(RoleTable):
         table = self.table
         if self.options.cut_off is not None:
             return pd.Series(read_scores(table, position), name=table.names[position])
+        self.written_decisions = decisions = read_categories(table, position)
         if self._labels is not None:
-            return read_decisions(table, position, self._classes, self.positive)
-        decisions = read_categories(table, position)
+            return read_decisions(table, position, decisions, self._classes, self.positive)
         self._find_classes(decisions, known_classes, "decision")
         return decisions
 

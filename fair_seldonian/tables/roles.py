@@ -169,10 +169,11 @@ def read_scores(table: Table, position: int) -> np.ndarray:
     return scores
 
 
-def read_decisions(table: Table, position: int, classes: Sequence[object], positive: object) -> pd.Series:
+def read_decisions(
+    table: Table, position: int, written: pd.Series, classes: Sequence[object], positive: object
+) -> pd.Series:
     """Each row's decision, as the label's class that it stands for if there is one."""
     name = quote(table.names[position])
-    written = read_categories(table, position)
     values = sorted(written.unique().tolist())
     meanings = {}
     for value in values:

@@ -57,7 +57,7 @@ def quote_override(argument: str, *, sweeping: bool) -> str:
     if key.startswith(_OPEN) and key == written_key:
         return f"++{argument}"
     # These name code, whose arguments keep their types.
-    if key == "measures" or (key == "study.test" and value.startswith("{")):
+    if (key == "measures" and "_target_" in value) or (key == "study.test" and value.startswith("{")):
         return argument
     if key.startswith(_TEXTS_BY_NAME):
         return f"++{key}={_quote_value(key, {str}, value)}" if equals else argument

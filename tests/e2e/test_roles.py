@@ -221,6 +221,21 @@ def test_two_measures_of_one_name_and_file_share_neither_a_cache_nor_a_pool(run,
     assert strict.min() > 0 > loose.max()
     run("compare", "runs=[s0,s1]", "out=c")
     assert pd.read_csv("c/summary.csv").trials.tolist() == [2, 2]
+    staff("other.csv", 3000, 1)
+    run("study", *given[1:], "data.path=other.csv", *SMALL, "algorithm=unconstrained", "out=other")
+    assert "OVER=" not in run("compare", "runs=[s1,other]", "out=d").out
+
+
+def test_a_measure_is_tried_on_the_decisions_as_the_file_spells_them(run, table):
+    table.assign(given=table.grade.str.title()).to_csv("log.csv", index=False)
+    Path("spelled.py").write_text(
+        "import fair_seldonian as fs\n"
+        "écart = fs.Measure('M', lambda y, d: (y == 'high') * (0.1 + 0.9 * (d == 'High')), (0, 1))\n",
+        encoding="utf-8",
+    )
+    log = ("data.path=log.csv", "data.label=grade", "data.prediction=given", "data.sensitive=sex")
+    refused = run("audit", *log, "measures=[spelled.écart]", "constraint.expression=M <= 0.2", status=2)
+    assert "as they are written" in " ".join(refused.err.split())
 
 
 def test_a_studys_truth_is_under_the_shift(run, table):

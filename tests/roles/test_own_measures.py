@@ -122,11 +122,11 @@ def test_a_measure_that_breaks_its_terms_is_an_error(measure, message):
 
 
 def test_one_that_no_decision_changes_is_an_error():
-    hired = Measure("HIRED", lambda y, decided: decided == "yes", (0, 1))
-    with pytest.raises(InputError, match=r"one value or none.*1 is the positive label"):
-        audited(
-            "HIRED <= 0.1", hired, y=None, outputs=ACCEPTED.map(["no", "yes"].__getitem__), pos_label="yes"
-        )
+    given = {"y": None, "outputs": ACCEPTED.map(["no", "yes"].__getitem__), "pos_label": "yes"}
+    for word, message in (("Yes", "one value or none.*1 is the positive label"), ("yes", "names the labels")):
+        hired = Measure("HIRED", lambda y, decided, word=word: decided == word, (0, 1))
+        with pytest.raises(InputError, match=message):
+            audited("HIRED <= 0.1", hired, **given)
     with pytest.raises(InputError, match="need labels for OVER"):
         audited("OVER <= 0.1", OVER, y=None)
 
@@ -301,6 +301,14 @@ WORDS = {
         (lambda y, d: d > y, THREE, "words, which have no order"),
         (np.vectorize(lambda y, d: d > y), THREE, "words, which have no order"),
         (lambda y, d: [a < b for a, b in zip(y, d, strict=True)], THREE, "words, which have no order"),
+        (lambda y, d: pd.Series(y).str.contains("high|mid") & (d < y), THREE, "words, which have no order"),
+        (lambda y, d: np.logical_and(y == 1, ~d), {"y": GOOD, "outputs": ACCEPTED > 0}, "or about 0 and 1"),
+        (lambda y, d: np.logical_and(y == 1, ~d), WORDS | {"outputs": ACCEPTED > 0}, "or about 0 and 1"),
+        (
+            lambda y, d: (y == 0) * d,
+            {"y": GOOD, "outputs": (PREDICTED / 2).round() / 2, "threshold": 0.7, "y_range": None},
+            "could be about the scores",
+        ),
         (lambda y, d: d > y, WORDS | {"pos_label": "bad"}, "compares their order"),
         (
             lambda y, d: np.where(["oo" in str(each) for each in y], 1, 0.1) * (y != d),
@@ -310,12 +318,12 @@ WORDS = {
         (
             lambda y, d: np.where(d == "MID", 1, 0.1) * (y == "low"),
             {"y": GRADES, "outputs": GRADES.str.upper()},
-            "each class written in one way",
+            r"as they are written \(.*'MID'",
         ),
         (
             lambda y, d: np.where(d == 1, 1, 0.1) * (y == "0"),
             {"y": GRADES.cat.codes.astype(str), "outputs": GRADES.cat.codes},
-            "have [012] beside '0', '1', '2'",
+            "or about '0' and '1' and '2' in their place",
         ),
         (
             lambda y, d: (y == 0) * d,
@@ -358,6 +366,29 @@ def test_a_measure_of_decisions_is_taken_beside_a_threshold():
     own = Measure("M", lambda y, d: (y == 0) & (d == 1), (0, 1))
     certificate = audited("M <= 0.9", own, y=GOOD, threshold=2, y_range=None)
     assert figures(certificate)[0][0] == pytest.approx(((GOOD == 0) & (PREDICTED >= 2)).mean())
+
+
+def test_a_measure_of_scores_is_refused_where_a_column_of_them_is_adjusted():
+    given = {
+        "measures": [Measure("M", lambda y, d: (y == 0) * d, (0, 1))],
+        "score_column": "s",
+        "threshold": 2,
+    }
+    with pytest.raises(InputError, match="could be about the scores"):
+        fs.SeldonianClassifier("M <= 0.1", **given).fit(X.assign(s=PREDICTED), GOOD, sensitive_features=GROUP)
+
+
+@pytest.mark.parametrize("given", [WORDS, THREE])
+def test_decisions_may_be_spelled_otherwise_if_it_names_no_word(given):
+    own, capitals = Measure("M", lambda y, d: y != d, (0, 1)), pd.Series(given["outputs"]).str.upper()
+    expected = figures(audited("M <= 0.9", own, **given))
+    assert figures(audited("M <= 0.9", own, **given | {"outputs": capitals})) == expected
+
+
+def test_made_up_outputs_do_not_tie_with_float32_labels():
+    own = Measure("M", lambda y, output: (output + 1) / (y + 1) > 1, (0, 1))
+    model = fs.SeldonianRegressor("M <= 0.9", y_range=(0, 4), measures=[own])
+    assert model.fit(X, Y.astype("float32"), sensitive_features=GROUP).certificate_.passed
 
 
 def test_ranks_may_be_looked_up():
