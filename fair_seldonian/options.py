@@ -5,26 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from pydantic import TypeAdapter
 
-from .constraints.measure_readings import (
-    Written,
-    check_classes,
-    check_predictions,
-    check_scores,
-    fingerprint_on,
-)
-from .constraints.own_measures import as_array, own_measures
+from .constraints.own_measures import own_measures
 from .constraints.resolution import (
     formula_measures,
     own_measures_in,
     requests_in,
     tables_wanted,
 )
-from .data.features import as_pandas, precision_of
-from .data.labels import coded_column
 from .data.outputs import CutOff
 from .data.reader import Columns, read_sample
 from .data.sample import Sample
@@ -36,6 +25,7 @@ from .guarantee.inequalities import Bound, Supplied, bound_for
 from .guarantee.measures import PREDICTION_MEASURES, split_name
 from .guarantee.split import SamplingFrame
 from .selection.fingerprints import describe_own
+from .selection.measure_readings import check_reading, fingerprint_on
 from .selection.specification import (
     ClassifierSpecification,
     ModelSpecification,
@@ -128,25 +118,15 @@ class Options(Declared):
 
     def check_measures(self, given: Columns, sample: Sample) -> None:
         """A user's must mean on the rows as they were read what it does on those that were given."""
-        target, y, outputs = sample.target, as_pandas(given.y), sample.outputs
-        y_pred = as_pandas(given.y_pred if given.written_decisions is None else given.written_decisions)
+        has_scores = self.cut_off is not None or self.score_column is not None
         for own in own_measures_in(self.constraints):
-            if not target.classes:
-                held = [precision_of(y, sample.labels)]
-                held.append(held[0] if outputs is None else precision_of(y_pred, outputs))
-                within = None if outputs is None else target.outputs(outputs)
-                check_predictions(own, target.range, sample.labels, within, held)
-            elif own.values:  # a monitor needs no code after its first batch
-                if has_scores := self.cut_off is not None or self.score_column is not None:
-                    check_scores(own, outputs)
-                columns = _written(y, sample.labels), None if has_scores else _written(y_pred, outputs)
-                check_classes(own, target.classes, columns)
+            check_reading(own, given, sample, has_scores=has_scores)
 
     def describe_measures(self, sample: Sample) -> dict[str, str]:
         """By their values, since one name and one file can give two measures."""
-        rows = (sample.classes, sample.target.range, sample.labels)
         return {
-            f"measures.{each.name}": fingerprint_on(each, *rows) for each in own_measures_in(self.constraints)
+            f"measures.{each.name}": fingerprint_on(each, sample)
+            for each in own_measures_in(self.constraints)
         }
 
     def tested_tables(self, frame: SamplingFrame) -> list[str]:
@@ -213,18 +193,6 @@ _DESCRIBED = (
     *("candidate_ratio", "random_state", "inflation", "selector", "safety_test", "measures"),
 )
 _SPECIFICATIONS = {CLASSIFICATION: ClassifierSpecification, REGRESSION: RegressorSpecification}
-
-
-def _written(column: Any, read_as: np.ndarray) -> Written | None:
-    if column is None:
-        return None
-    codes, levels = coded_column(column, "", gap="")
-    firsts = {levels[code]: row for code, row in zip(*np.unique(codes, return_index=True), strict=True)}
-    firsts.pop("", None)
-    values: Any = as_array(list(firsts))
-    if getattr(getattr(column, "dtype", None), "ordered", False):
-        values = pd.Categorical(values, dtype=column.dtype)
-    return Written(values, read_as[list(firsts.values())].astype(int))
 
 
 def _task_of(constraints: Any, y_range: Any) -> str:

@@ -163,7 +163,7 @@ def own_measures(measures: Any) -> tuple[OwnMeasure, ...]:
 
 def _own(measure: Measure) -> OwnMeasure:
     code = measure.value if hasattr(measure.value, "__qualname__") else type(measure.value)
-    values, some, (low, high) = Values(measure), _pairs(np.arange(2)), map(float, measure.range)
+    values, some, (low, high) = Values(measure), pairs(np.arange(2), np.arange(2)), map(float, measure.range)
     # Code that fails on these may need the classes themselves, and is asked again once they are known.
     if values.answers(*some) is not None:
         values = replace(values, reads_labels=not values.ignores_labels(*some))
@@ -176,7 +176,7 @@ def _own(measure: Measure) -> OwnMeasure:
 def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float]) -> OwnMeasure:
     """For these classes, or with none for this range."""
     shown = as_shown(classes)
-    labels, outputs = _pairs(shown) if classes else _all_over(y_range)
+    labels, outputs = pairs(shown, shown) if classes else _all_over(y_range)
     code = cast(Values, own.code)
     code = Values(code.measure, code.reads_labels or not code.ignores_labels(labels, outputs))
     own = replace(own, values=code, reads_labels=code.reads_labels)
@@ -188,7 +188,7 @@ def defined(own: OwnMeasure, classes: Sequence[Any], y_range: tuple[float, float
 
 def _of_classes(own: OwnMeasure, shown: np.ndarray) -> OwnMeasure:
     """With its value for each label and decision, after which its code is not needed."""
-    values = _tried(own, *_pairs(shown), len(shown) ** 2)
+    values = _tried(own, *pairs(shown, shown), len(shown) ** 2)
     if len(set(values[~np.isnan(values)])) < 2:
         raise InputError(
             f"The measure {own.name} has one value or none, whatever is decided. It is given labels and decisions "
@@ -213,9 +213,10 @@ def agree(one: np.ndarray | None, other: np.ndarray | None) -> bool:
     return one is not None and other is not None and np.array_equal(one, other, equal_nan=True)
 
 
-def _pairs(classes: Any) -> tuple[Any, Any]:
-    labels, outputs = np.divmod(np.arange(len(classes) ** 2), len(classes))
-    return classes[labels], classes[outputs]
+def pairs(labels: Any, outputs: Any) -> tuple[Any, Any]:
+    """Each label with each output."""
+    first, second = np.divmod(np.arange(len(labels) * len(outputs)), len(outputs))
+    return labels[first], outputs[second]
 
 
 def _all_over(y_range: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:

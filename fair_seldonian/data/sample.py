@@ -259,9 +259,8 @@ class Sample:
         for name in ("is_labelled", "person"):
             if (values := getattr(self, name)) is not None:
                 digest.update(name.encode() + values.tobytes())
-        if (
-            len(self.classes) > 2 and self.target.positive is not None
-        ):  # the labels' codes show the positive one of two
+        # With two classes, the labels' codes show which is positive.
+        if len(self.classes) > 2 and self.target.positive is not None:
             digest.update(repr(self.target.positive).encode())
         if self.strata.controls:
             digest.update(repr(self.strata.controls).encode())

@@ -8,26 +8,68 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 
+from ..constraints.own_measures import (
+    ROW_BY_ROW,
+    Values,
+    agree,
+    as_array,
+    as_shown,
+    defined,
+    fingerprint_of,
+    pairs,
+)
+from ..data.features import as_pandas, precision_of
+from ..data.labels import coded_column
+from ..data.reader import Columns
+from ..data.sample import Sample
 from ..errors import InputError
 from ..guarantee.measures import OwnMeasure
-from .own_measures import ROW_BY_ROW, Values, agree, as_array, as_shown, defined, fingerprint_of
 
 _TRIED = 500  # of the user's rows
 _ROUNDING = 1e-4  # in single precision, as a share of its range
 _NO_WORD = 0xE800  # around it lie characters that no code names
 
 
-class Written(NamedTuple):
+class _Written(NamedTuple):
     """The distinct values of a column of labels or decisions, and the class that each was read as."""
 
     values: Any
     codes: np.ndarray
 
 
-def check_classes(own: OwnMeasure, classes: Sequence[Any], columns: Sequence[Written | None]) -> None:
+def check_reading(own: OwnMeasure, given: Columns, sample: Sample, *, has_scores: bool) -> None:
+    """This reads the safety rows, which only takes passes away."""
+    target, y, outputs = sample.target, as_pandas(given.y), sample.outputs
+    y_pred = as_pandas(given.y_pred if given.written_decisions is None else given.written_decisions)
+    if not target.classes:
+        of_labels = precision_of(y, sample.labels)
+        of_outputs = of_labels if outputs is None else precision_of(y_pred, outputs)
+        within = None if outputs is None else target.outputs(outputs)
+        _check_predictions(own, target.range, sample.labels, within, (of_labels, of_outputs))
+    elif own.values:  # a monitor needs no code after its first batch
+        if has_scores:
+            _check_scores(own, outputs)
+        columns = _written(y, sample.labels), None if has_scores else _written(y_pred, outputs)
+        _check_classes(own, target.classes, columns)
+
+
+def _written(column: Any, read_as: np.ndarray) -> _Written | None:
+    if column is None:
+        return None
+    codes, levels = coded_column(column, "", gap="")
+    firsts = {levels[code]: row for code, row in zip(*np.unique(codes, return_index=True), strict=True)}
+    firsts.pop("", None)
+    values: Any = as_array(list(firsts))
+    if getattr(getattr(column, "dtype", None), "ordered", False):
+        values = pd.Categorical(values, dtype=column.dtype)
+    return _Written(values, read_as[list(firsts.values())].astype(int))
+
+
+def _check_classes(own: OwnMeasure, classes: Sequence[Any], columns: Sequence[_Written | None]) -> None:
     """`columns` are the labels and the decisions, where there are any. They may lack a class."""
-    measure, every = cast(Values, own.code).measure, Written(as_array(classes), np.arange(len(classes)))
+    measure, every = cast(Values, own.code).measure, _Written(as_array(classes), np.arange(len(classes)))
     for function in filter(None, (measure.value, measure.where)):
         code = Values(replace(measure, value=function, where=None))
         for tried in ((every, every), [each or every for each in columns]):
@@ -35,13 +77,12 @@ def check_classes(own: OwnMeasure, classes: Sequence[Any], columns: Sequence[Wri
                 raise InputError(f"The measure {own.name} {doubt}")
 
 
-def _other_reading(code: Values, classes: Sequence[Any], *columns: Written) -> str | None:
+def _other_reading(code: Values, classes: Sequence[Any], *columns: _Written) -> str | None:
     shown, is_binary = as_shown(classes), len(classes) == 2
     words = {word: at for each in columns for word, at in zip(*each, strict=True) if isinstance(word, str)}
 
     def answers(labels: Any, decisions: Any) -> np.ndarray | None:
-        first, second = np.divmod(np.arange(len(labels) * len(decisions)), len(decisions))
-        return code.answers(labels[first], decisions[second])
+        return code.answers(*pairs(labels, decisions))
 
     def reworded(new: dict[str, Any], array: Any = as_array) -> np.ndarray | None:
         return answers(*(array([new.get(value, value) for value in each.values]) for each in columns))
@@ -89,7 +130,7 @@ def _backwards(kind: Any) -> type:
     return type("Backwards", (kind,), turned)
 
 
-def check_scores(own: OwnMeasure, scores: np.ndarray) -> None:
+def _check_scores(own: OwnMeasure, scores: np.ndarray) -> None:
     """These are cut into decisions before its code meets them. Code for 0 and 1 answers alike on all other numbers."""
     scores = np.setdiff1d(np.r_[scores[:: len(scores) // _TRIED + 1], 0.25, 0.75], (0, 1))
     for label in (0, 1):
@@ -101,7 +142,7 @@ def check_scores(own: OwnMeasure, scores: np.ndarray) -> None:
             )
 
 
-def check_predictions(
+def _check_predictions(
     own: OwnMeasure, y_range: Any, labels: Any, outputs: Any, precisions: Sequence[str]
 ) -> None:
     """On single rows, in the user's own precision, it must give the values that are tested."""
@@ -125,12 +166,13 @@ def check_predictions(
     )
 
 
-def fingerprint_on(own: OwnMeasure, classes: Sequence[Any], y_range: Any, labels: np.ndarray) -> str:
+def fingerprint_on(own: OwnMeasure, sample: Sample) -> str:
     """Two measures of predictions may differ only in the small part of the range where these labels lie."""
-    own = defined(own, classes, y_range)
-    if classes:
+    own = defined(own, sample.classes, sample.target.range)
+    if sample.classes:
         return own.fingerprint
-    return own.fingerprint[:8] + fingerprint_of(own.values_of(*_some_rows(labels, None, y_range)))[:8]
+    values = own.values_of(*_some_rows(sample.labels, None, sample.target.range))
+    return own.fingerprint[:8] + fingerprint_of(values)[:8]
 
 
 def _some_rows(labels: np.ndarray, outputs: Any, y_range: Any) -> tuple[np.ndarray, np.ndarray]:
